@@ -1,0 +1,45 @@
+"""The ``longtask`` command.
+
+Each subcommand is a module here with ``add_arguments(parser)`` and ``run(args)``. A module imports
+heavy libraries inside ``run``, so that ``--help`` is quick.
+"""
+
+import argparse
+import errno
+import importlib
+import sys
+from collections.abc import Sequence
+
+from .. import __version__
+from ..core.errors import LongTaskError
+
+_COMMANDS = {
+    "analyze": "analyze",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="longtask", description="How long a task can an agent finish?"
+    )
+    parser.add_argument("--version", action="version", version=f"longtask {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module_name in _COMMANDS.items():
+        module = importlib.import_module(f".{module_name}", __name__)
+        summary = (module.__doc__ or "").splitlines()[0]
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        return args.run(args) or 0
+    except LongTaskError as error:
+        message, status = str(error), 2
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "Free some space" if full else "Check the path and its permissions"
+        message, status = f"{error}. {fix}, then run again. Files already written are whole", 1
+    except KeyboardInterrupt:
+        message, status = "interrupted", 130
+    print(f"longtask {args.command}: {message}", file=sys.stderr)
+    return status

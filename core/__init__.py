@@ -1,0 +1,1 @@
+"""What every part shares: the episode record, run folders, seeds and time. Internal."""

@@ -1,0 +1,52 @@
+"""Errors that a user can fix, and the checks that raise them."""
+
+import difflib
+import importlib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+
+class LongTaskError(ValueError):
+    """Bad input. The message names the cause and the fix; the command line prints it alone."""
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """Return ``value`` as an int if it is a whole number from ``low`` to ``high``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise LongTaskError(
+            f"{name} must be a whole number from {low:,} to {high:,}; got {value!r}"
+        )
+    return int(value)
+
+
+def number(name: str, value: Any, low: float, high: float, *, above: bool = False) -> float:
+    """Return ``value`` as a float if it lies in the range; ``above`` leaves ``low`` out."""
+    given = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not low <= given <= high or (above and given == low):
+        start = "above" if above else "at least"
+        raise LongTaskError(
+            f"{name} must be a number {start} {low:,.10g} and at most {high:,.10g}; got {value!r}"
+        )
+    return given
+
+
+def unknown(what: str, name: Any, known: Iterable[str], also: str = "") -> LongTaskError:
+    """The error for a name that isn't among ``known``, with the nearest one if there is any."""
+    names = list(known)
+    nearest = difflib.get_close_matches(str(name), names, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return LongTaskError(f"unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}{also}")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra installs it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise LongTaskError(
+            f"this needs the {extra!r} extra ({error}). "
+            f'In your clone of longtask, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,95 @@
+"""The episode record: one row for each task, stored as Parquet parts."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .errors import LongTaskError
+from .files import whole_file
+
+FORMAT_VERSION = 1
+_VERSION_KEY = b"longtask_format"
+
+SUCCESS = "success"
+"""The ``cause`` of a task that succeeded."""
+ERROR = "error"
+"""The ``cause`` of a task that wasn't scored, as when a model call failed. ``success`` is null."""
+
+SCHEMA = pa.schema(
+    [
+        ("agent", pa.string()),
+        ("env", pa.string()),
+        ("task_id", pa.string()),
+        ("seed", pa.int64()),  # Replays the Gymnasium episode. A career's tasks share it.
+        ("length", pa.int32()),
+        ("success", pa.bool_()),
+        ("progress", pa.int32()),
+        ("cause", pa.string()),
+        ("actions", pa.int64()),
+        ("thoughts", pa.int64()),
+        ("interventions", pa.int32()),
+        ("world_seconds", pa.float64()),
+        ("cost", pa.float64()),  # The time charge in reward units, or a language model's bill.
+        ("position", pa.int32()),  # From 0 in a career; otherwise null.
+        ("train_steps", pa.int64()),
+        ("answer", pa.string()),
+        ("target", pa.string()),
+    ],
+    metadata={_VERSION_KEY: str(FORMAT_VERSION)},
+)
+
+
+def make_table(columns: Mapping[str, Any], **constants: Any) -> pa.Table:
+    """Build records from columns and from values that all rows share. The rest is null."""
+    rows = len(columns["length"])
+    arrays = [
+        pa.array(columns[field.name]).cast(field.type)
+        if field.name in columns and field.name not in constants
+        else pa.repeat(pa.scalar(constants.get(field.name), field.type), rows)
+        for field in SCHEMA
+    ]
+    return pa.Table.from_arrays(arrays, schema=SCHEMA)
+
+
+def write_part(folder: Path, name: str, table: pa.Table) -> None:
+    with whole_file(folder / f"{name}.parquet") as draft:
+        pq.write_table(table, draft, compression="zstd", write_page_checksum=True)
+
+
+def part_paths(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.parquet"))
+
+
+def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as part:
+            version = (part.schema_arrow.metadata or {}).get(_VERSION_KEY, b"")
+            table = part.read(columns)
+    except (pa.ArrowException, OSError) as error:
+        raise LongTaskError(
+            f"{path} is damaged ({error}). Restore it from a copy, or move it out of the folder"
+        ) from error
+    check_version(path, int(version) if version.isdigit() else None)
+    return table
+
+
+def read_parts(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    """All the records in a folder of parts, in the order of the parts' names."""
+    empty = SCHEMA.empty_table().select(columns or SCHEMA.names)
+    return pa.concat_tables([empty, *(read_part(path, columns) for path in part_paths(folder))])
+
+
+def check_version(path: Path, version: Any) -> None:
+    if not isinstance(version, int) or version < 1:
+        raise LongTaskError(
+            f"{path} has no longtask format version, so it is damaged or from another program. "
+            "Restore it from a copy, or move it out of the folder"
+        )
+    if version > FORMAT_VERSION:
+        raise LongTaskError(
+            f"{path} is in format {version}, and this longtask reads up to {FORMAT_VERSION}. "
+            "Upgrade longtask to open it"
+        )

@@ -1,0 +1,135 @@
+"""The run folder: ``run.json``, ``episodes/`` and whatever a command adds beside them."""
+
+import json
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pyarrow as pa
+
+from . import records
+from .errors import LongTaskError
+from .files import write_text
+
+MANIFEST = "run.json"
+_OUTPUTS = (MANIFEST, "episodes", "report.html", "model.zip", "hazard.csv")
+_PACKAGES = (
+    *("longtask-gym", "gymnasium", "numpy", "numba", "simpy"),
+    *("torch", "stable-baselines3", "sb3-contrib"),
+)
+
+
+@dataclass
+class RunFolder:
+    """An open run folder. Use ``RunFolder.open`` to read one and ``claim`` to write one."""
+
+    path: Path
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, path: str | Path) -> "RunFolder":
+        file = Path(path) / MANIFEST
+        if not file.is_file():
+            raise LongTaskError(
+                f"{path} is not a run folder: it has no {MANIFEST}. Name a folder that --out made"
+            )
+        try:
+            manifest = json.loads(file.read_bytes())
+            records.check_version(file, manifest["format_version"])
+            for key, kind in (("command", str), ("settings", dict), ("seeds", dict)):
+                if not isinstance(manifest[key], kind):
+                    raise TypeError(f"{key} is not a {kind.__name__}")
+        except LongTaskError:
+            raise
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise LongTaskError(
+                f"{file} is damaged ({type(error).__name__}: {error}). "
+                "Restore it from a copy, or start again in a new folder"
+            ) from error
+        return cls(Path(path), manifest)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.manifest["settings"]
+
+    @property
+    def episodes(self) -> Path:
+        return self.path / "episodes"
+
+    def records(self, columns: Sequence[str] | None = None) -> pa.Table:
+        return records.read_parts(self.episodes, columns)
+
+    def update(self, **entries: Any) -> None:
+        """Add entries to ``run.json``."""
+        self.manifest.update(entries)
+        write_text(self.path / MANIFEST, json.dumps(self.manifest, indent=2) + "\n")
+
+
+@contextmanager
+def claim(
+    path: str | Path,
+    command: str,
+    settings: dict[str, Any],
+    seeds: dict[str, Any],
+    *,
+    resume: bool = False,
+) -> Iterator[RunFolder]:
+    """Hold a run folder for writing: a new one or, with ``resume``, the same run begun earlier."""
+    path = Path(path)
+    path.mkdir(parents=True, exist_ok=True)
+    settings = json.loads(json.dumps(settings))
+    lock = filelock.FileLock(path / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise LongTaskError(
+            f"another longtask process is writing to {path}. Wait for it, or choose another --out"
+        ) from None
+    try:
+        if resume and (path / MANIFEST).exists():
+            run = RunFolder.open(path)
+            _check_same_run(run, command, settings)
+        else:
+            if taken := [name for name in _OUTPUTS if (path / name).exists()]:
+                raise LongTaskError(
+                    f"{path} already holds a run ({taken[0]}), which is never overwritten. "
+                    "Choose another --out, or go on from it with --resume"
+                )
+            run = RunFolder(path, {"format_version": records.FORMAT_VERSION})
+            run.update(command=command, settings=settings, seeds=seeds, versions=_versions())
+        run.episodes.mkdir(exist_ok=True)
+        yield run
+    finally:
+        lock.release()
+
+
+def free_folder(stem: str) -> Path:
+    """The first of ``runs/STEM``, ``runs/STEM-2``, ... that doesn't exist."""
+    path, count = Path("runs", stem), 1
+    while path.exists():
+        count += 1
+        path = Path("runs", f"{stem}-{count}")
+    return path
+
+
+def _check_same_run(run: RunFolder, command: str, settings: dict[str, Any]) -> None:
+    stored = {"command": run.manifest["command"], **run.settings}
+    for key, value in {"command": command, **settings}.items():
+        if stored.get(key) != value:
+            raise LongTaskError(
+                f"{run.path} holds another run: its {key} is {stored.get(key)!r}, not {value!r}. "
+                "Repeat its settings to go on from it, or choose another --out"
+            )
+
+
+def _versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        for package in metadata.distributions(name=name):
+            found.setdefault(name, package.version)
+    return found

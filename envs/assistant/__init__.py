@@ -1,0 +1,1 @@
+"""``LongTaskAssistant-v0``: a world of apps and tools."""
