@@ -13,6 +13,10 @@ class LongTaskError(ValueError):
     """Bad input. The message names the cause and the fix; the command line prints it alone."""
 
 
+class CannotPlay(LongTaskError):
+    """An agent and a world that don't fit each other."""
+
+
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """Return ``value`` as an int if it is a whole number from ``low`` to ``high``."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

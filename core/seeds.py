@@ -14,9 +14,9 @@ MAX_RUN_SEED = 2**20 - 1
 MAX_EPISODES = 2**32
 
 
-def training_seed(run_seed: int, resumes: int = 0) -> int:
-    """The first of 4,096 consecutive seeds for a run's training envs."""
-    return (run_seed << 20) + (resumes % 256 << 12)
+def training_seed(run_seed: int, segment: int) -> int:
+    """The first of 4,096 consecutive seeds for the training envs of one segment of a run."""
+    return (run_seed << 20) + (segment % 256 << 12)
 
 
 def evaluation_seed(run_seed: int) -> int:

@@ -9,6 +9,17 @@ _STILL = {"changes_per_minute": 0.0, "requests_per_minute": 0.0}
 CHAIN_PRESETS: dict[str, dict[str, Any]] = {
     "LongTask-v0": {},
     "LongTaskCalm-v0": _STILL,
+    "LongTaskRealtime-v0": {"requests_per_minute": 0.5, "request_seconds": 60},
+    "LongTaskRecall-v0": {
+        **_STILL,
+        **{"length": 32, "gap": 4, "clarity": 1.0, "trap_kinds": 0, "blind_share": 0.0, "asks": 0},
+    },
+    "LongTaskCareer-v0": {
+        **_STILL,
+        **{"length": 4, "tasks": 8, "kinds": 4, "trap_kinds": 1},
+        **{"clarity": (0.8, 1.0), "blind_share": 1.0, "asks": 0},
+    },
+    "LongTaskNines-v0": {"blind_share": 0.0, "minutes_per_step": 3, "asks": 0},
 }
 
 

@@ -1,0 +1,52 @@
+"""How this package compiles with Numba."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Compiled code here never allocates, so it needs no reference counting.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def rule(function: F) -> F:
+    """Compile a function that other compiled functions call."""
+    return numba.njit(function, forceinline=True, **_OPTIONS)
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and keep it on disk where a folder is writable."""
+    # Numba notices edits to the function's own file only. The name is part of its cache key.
+    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename))}"
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        return compiled  # Nowhere to write: each process compiles for itself.
+    return compiled
+
+
+@intrinsic
+def copy_bytes(typing: Any, array: Any, record: Any, count: Any) -> Any:
+    """``copy_bytes(array, record, count)`` copies a record's first bytes into an array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target = context.make_array(array)(context, builder, arguments[0]).data
+        cgutils.raw_memcpy(builder, target, arguments[1], arguments[2], 1)
+
+    return numba.void(array, record, numba.int64), generate
+
+
+@functools.cache
+def _fingerprint(caller: Path) -> str:
+    root = Path(__file__).parent.parent
+    sources = [root / "core" / f"{name}.py" for name in ("clock", "jit", "keyed", "seeds")]
+    sources += sorted({caller, *(root / "envs" / "chain").glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

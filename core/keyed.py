@@ -1,0 +1,63 @@
+"""Random draws that are a pure function of (key, purpose, entity, occurrence).
+
+No generator is advanced, so one more draw for one purpose leaves all other luck as it was.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .jit import rule
+from .seeds import FOLLOW_ON
+
+# Numba turns ``uint64 + 1`` into a signed number, so every constant here is typed.
+_PURPOSE = np.uint64(0x9E3779B97F4A7C15)
+_ENTITY = np.uint64(0xD1B54A32D192ED03)
+_OCCURRENCE = np.uint64(0x8CB92BA72F3D8DD7)
+_HALF = np.uint64(32)
+_LOW_HALF = np.uint64(0xFFFFFFFF)
+
+
+@rule
+def scramble(value: Any) -> Any:
+    """SplitMix64's finaliser: a one-to-one map under which near numbers become unrelated."""
+    bits = np.uint64(value)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@rule
+def draw(key: Any, purpose: int, entity: int, occurrence: int) -> Any:
+    """64 random bits. ``key`` must come from ``scramble`` or from another draw."""
+    return scramble(
+        np.uint64(key)
+        + np.uint64(purpose) * _PURPOSE
+        + np.uint64(entity) * _ENTITY
+        + np.uint64(occurrence) * _OCCURRENCE
+    )
+
+
+@rule
+def unit(bits: Any) -> float:
+    """A number in [0, 1) from the high half of a draw, independent of ``below``."""
+    return float(np.int64(bits >> _HALF)) * 2.0**-32
+
+
+@rule
+def below(bits: Any, count: int) -> Any:
+    """A whole number in [0, count) from the low half of a draw."""
+    return np.int64(((bits & _LOW_HALF) * np.uint64(count)) >> _HALF)
+
+
+@rule
+def exponential(bits: Any, mean: float) -> int:
+    """A waiting time of at least one tick."""
+    return 1 + int(-math.log(1.0 - unit(bits)) * mean)
+
+
+@rule
+def follow_on(bits: Any) -> Any:
+    """A seed in the range that is kept for episodes which follow another."""
+    return np.int64(bits >> np.uint64(2)) | FOLLOW_ON

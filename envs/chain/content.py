@@ -1,0 +1,114 @@
+"""What a task and a workplace hold: pure functions of their ids, so nothing can re-roll them."""
+
+import math
+
+from ...core.jit import rule
+from ...core.keyed import below, draw, unit
+from .actions import OPTIONS
+from .settings import MAX_KINDS
+from .state import Need, Purpose, Record
+
+
+@rule
+def draw_length(s: Record) -> int:
+    if s.shortest == s.longest:
+        return s.shortest
+    spread = math.log((s.longest + 1) / s.shortest)
+    share = unit(draw(s.content, Purpose.LENGTH, 0, 0))
+    return min(int(s.shortest * math.exp(share * spread)), s.longest)
+
+
+@rule
+def draw_workplace(s: Record, r: Record) -> None:
+    for kind in range(len(s.house_rules)):
+        s.house_rules[kind] = -1
+    for number in range(r.trap_kinds):
+        _add_house_rule(s, r, number)
+
+
+@rule
+def drift_workplace(s: Record, r: Record) -> None:
+    """Drop each house rule with chance ``drift``, and draw as many new ones."""
+    dropped = 0
+    for kind in range(r.kinds):
+        if s.house_rules[kind] >= 0 and unit(draw(s.content, Purpose.DRIFT, kind, 0)) < r.drift:
+            s.house_rules[kind] = -1
+            dropped += 1
+    for number in range(dropped):
+        _add_house_rule(s, r, number)
+
+
+@rule
+def _add_house_rule(s: Record, r: Record, number: int) -> None:
+    attempt = 0
+    while True:
+        bits = draw(s.content, Purpose.TRAP, number, attempt)
+        kind = below(bits, r.kinds)
+        if s.house_rules[kind] < 0:
+            s.house_rules[kind] = int(unit(bits) * OPTIONS)
+            return
+        attempt += 1
+
+
+@rule
+def kind_of(s: Record, r: Record, step: int) -> int:
+    return below(draw(s.content, Purpose.KIND, step, 0), r.kinds)
+
+
+@rule
+def clue_at(s: Record, step: int) -> int:
+    return below(draw(s.content, Purpose.CLUE, step, 0), OPTIONS)
+
+
+@rule
+def right_option(s: Record, r: Record, step: int, need: int) -> int:
+    """The right option before any change of requirement."""
+    if need == Need.CLUE:
+        return clue_at(s, step - r.gap)
+    if need == Need.RESULT:
+        step -= r.gap
+    house_rule = s.house_rules[kind_of(s, r, step)]
+    return (
+        house_rule if house_rule >= 0 else below(draw(s.content, Purpose.RIGHT, step, 0), OPTIONS)
+    )
+
+
+@rule
+def need_of(s: Record, r: Record, step: int) -> int:
+    if not _looks_back(s, r, step):
+        return Need.NOTHING.value
+    # A result comes from an ordinary step, so that all that is needed lies exactly ``gap`` back.
+    wants_result = below(draw(s.content, Purpose.CLUE, step, 1), 2) == 0
+    if wants_result and not _looks_back(s, r, step - r.gap):
+        return Need.RESULT.value
+    return Need.CLUE.value
+
+
+@rule
+def _looks_back(s: Record, r: Record, step: int) -> bool:
+    return 0 < r.gap <= step and unit(draw(s.content, Purpose.CLUE, step, 0)) < r.recall_share
+
+
+@rule
+def load_step(s: Record, r: Record) -> None:
+    """Put the properties of step ``s.step`` in the state."""
+    step = s.step
+    kind = kind_of(s, r, step)
+    need = need_of(s, r, step)
+    right = right_option(s, r, step, need)
+    lure_bits = draw(s.content, Purpose.LURE, step, 0)
+    trap = s.house_rules[kind] >= 0
+    s.kind_index = kind
+    s.kind = kind / MAX_KINDS
+    s.need = need
+    s.right = right
+    s.trap = trap
+    s.favoured = (right + trap * (1 + below(lure_bits, OPTIONS - 1))) % OPTIONS
+    s.blind = unit(lure_bits) < r.blind_share
+    s.irreversible = unit(draw(s.content, Purpose.KIND, step, 0)) < r.irreversible_share
+    spread = r.clarity_high - r.clarity_low
+    s.clarity = r.clarity_low + spread * unit(draw(s.content, Purpose.RIGHT, step, 0))
+    if need != Need.NOTHING:  # Only memory helps: thoughts are uniform, and checks see nothing.
+        s.clarity = 1 / OPTIONS
+        s.blind = True
+        s.trap = False

@@ -1,0 +1,233 @@
+"""The single env: the compiled rules, scheduled by SimPy."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+
+from ...core.errors import LongTaskError, unknown, whole_number
+from ...core.jit import kernel
+from ...core.seeds import FOLLOW_ON, MAX_SEED
+from .actions import Action
+from .batch import write_masks
+from .episode import end_task, leave_feedback, start_episode
+from .observation import observe
+from .rules import act, settle
+from .settings import parse_options
+from .simulation import Process, Simulation
+from .state import CAUSE_NAMES, ENDED, STATE, Cause, Phase, compile_rules
+from .timeline import Timeline
+from .world import ChainWorld
+
+_ASK = Action.ASK.value
+
+
+class LongTaskEnv(ChainWorld, gym.Env):
+    """How long a chain of steps can an agent finish, when one unrepaired mistake fails it?
+
+    Each step has four options, one of them right. The agent thinks, dry-runs, verifies, rolls
+    back, asks and reads to get it right, while requirements change and requests expire.
+
+    - **Observation:** a float32 ``Box``, named by ``observation_names``.
+    - **Action:** ``Discrete``, named by ``longtask.envs.Action``.
+    - **Reward:** 0.1 for each step when it is banked, less 0.003 a minute.
+    - **Endings**, all ``terminated``: submitting; an irreversible step on wrong work; a request
+      that expires; running out of time. The last ``info`` of a task holds ``is_success``,
+      ``task_length``, ``progress`` and ``cause``.
+
+    Args:
+        render_mode: None, "ansi" or "rgb_array".
+        processes: Generator functions of a ``Simulation``, started anew with each task.
+        **settings: ``length`` and the other settings in the manual.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}
+
+    def __init__(
+        self, *, render_mode: str | None = None, processes: Sequence[Process] = (), **settings: Any
+    ) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        if not isinstance(processes, list | tuple) or not all(map(callable, processes)):
+            raise LongTaskError("processes must be a list of generator functions, not yet called")
+        self.render_mode = render_mode
+        self._processes = tuple(processes)
+        self._timeline = Timeline() if render_mode else None
+        self._configure(settings)
+
+    def _rebuild(self, observation_space: spaces.Box, action_space: spaces.Discrete) -> None:
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self._rules = compile_rules(self.settings, self.conditions)
+        self._latency = self._rules["latency"].item()
+        self._state = np.zeros(1, STATE)
+        self._no_tasks = np.zeros(0, ENDED)
+        self._width = len(self.observation_names)
+        self._choices = len(self.action_names)
+        self._started = self._running = False
+        self._simulation: Simulation | None = None  # None between tasks.
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """``options["task"]`` fixes the content, ``seed`` the luck; ``length`` is an option too."""
+        task_and_lengths = parse_options(options, self.settings)
+        if seed is not None:
+            seed = whole_number("seed", seed, 0, MAX_SEED)
+            super().reset(seed=seed)
+        else:
+            seed = -1 if self._started else int(self.np_random.integers(FOLLOW_ON, MAX_SEED))
+        observation = np.empty(self._width, np.float32)
+        _reset(self._state, self._rules, seed, *task_and_lengths, observation)
+        self._started = self._running = True
+        self._ended = self._no_tasks
+        self._begin_task()
+        return observation, {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if type(action) is not int or not 0 <= action < self._choices:
+            action = self._checked(action)
+        state, rules, simulation = self._state, self._rules, self._simulation
+        observation = np.empty(self._width, np.float32)
+        if simulation is None:
+            if not self._running:
+                when = "the episode is over: call reset()" if self._started else "call reset()"
+                raise ResetNeeded(f"{when} before step()")
+            _next_task(state, rules, action, observation)
+            self._ended = self._no_tasks
+            self._begin_task()
+            return observation, 0.0, False, False, {}
+        began = simulation.now
+        if delay := self._latency + self._charged:
+            self._charged = 0
+            state["until"] = began + delay
+            simulation._run_until(int(began + delay))
+        until = _act(state, rules, action)
+        if action == _ASK:
+            simulation._set_alarm()
+        simulation._run_until(until)
+        reward, ended = _settle(state, rules, began, observation)
+        if self._timeline is not None:
+            self._timeline.action(action, state[0])
+        if not ended:
+            return observation, reward, False, False, {}
+        info = self._end_task(observation)
+        return observation, reward, not self._running, False, info
+
+    def action_masks(self) -> np.ndarray:
+        """For each action, whether it makes sense now. One that doesn't only costs time."""
+        if not self._started:
+            raise ResetNeeded("call reset() before action_masks()")
+        masks = np.empty((1, self._choices), bool)
+        write_masks(self._state, masks)
+        return masks[0]
+
+    def render(self) -> Any:
+        """The task so far as a timeline: text for "ansi", a picture for "rgb_array"."""
+        if self._timeline is None:
+            gym.logger.warn('nothing to render: pass render_mode="ansi" or "rgb_array" to make')
+            return None
+        if not self._started:
+            raise ResetNeeded("call reset() before render()")
+        from . import render
+
+        draw = render.text if self.render_mode == "ansi" else render.picture
+        return draw(self._timeline, self._state[0])
+
+    def _begin_task(self) -> None:
+        self._charged = 0
+        if self._timeline is not None:
+            self._timeline.clear()
+        self._simulation = Simulation(self._state, self._rules, self._timeline)
+        for process in self._processes:
+            self._simulation.process(process(self._simulation))
+
+    def _end_task(self, observation: np.ndarray) -> dict[str, Any]:
+        self._simulation = None
+        self._ended = np.zeros(1, ENDED)
+        self._running, length, progress, cause, position = _end(
+            self._state, self._rules, self._ended, observation
+        )
+        info = {
+            "is_success": cause == Cause.SUCCESS,
+            "task_length": length,
+            "progress": progress,
+            "cause": CAUSE_NAMES[cause],
+        }
+        return info | {"position": position} if self.conditions.tasks else info
+
+    def _checked(self, action: Any) -> int:
+        try:
+            if 0 <= (index := operator.index(action)) < self._choices:
+                return int(index)
+        except TypeError:
+            pass
+        raise LongTaskError(
+            f"an action must be a whole number from 0 to {self._choices - 1}; got {action!r}"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._processes and self._simulation is not None:
+            raise LongTaskError(
+                "an env can't be copied or pickled while your SimPy processes run, because Python "
+                "can't copy a generator. Copy it before reset(), or replay the seed and actions"
+            )
+        # The state record holds every due time, so SimPy's queue can be rebuilt from it.
+        return vars(self) | {"_simulation": self._simulation is not None}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        vars(self).update(stored, _simulation=None)
+        if stored["_simulation"]:
+            self._simulation = Simulation(self._state, self._rules, self._timeline)
+
+
+@kernel
+def _reset(
+    state: np.ndarray,
+    rules: np.ndarray,
+    seed: int,
+    task: int,
+    shortest: int,
+    longest: int,
+    observation: np.ndarray,
+) -> None:
+    start_episode(state[0], rules[0], seed, task, shortest, longest)
+    observe(state[0], rules[0], observation)
+
+
+@kernel
+def _next_task(state: np.ndarray, rules: np.ndarray, action: int, observation: np.ndarray) -> None:
+    leave_feedback(state[0], rules[0], action)
+    observe(state[0], rules[0], observation)
+
+
+@kernel
+def _act(state: np.ndarray, rules: np.ndarray, action: int) -> int:
+    s = state[0]
+    if s.cause == Cause.RUNNING:  # The task may have ended while the agent decided.
+        s.now = s.until
+        act(s, rules[0], action)
+    return s.until
+
+
+@kernel
+def _settle(
+    state: np.ndarray, rules: np.ndarray, began: int, observation: np.ndarray
+) -> tuple[float, bool]:
+    reward = settle(state[0], rules[0], began)
+    observe(state[0], rules[0], observation)
+    return reward, state[0].cause != Cause.RUNNING
+
+
+@kernel
+def _end(
+    state: np.ndarray, rules: np.ndarray, ended: np.ndarray, observation: np.ndarray
+) -> tuple[bool, int, int, int, int]:
+    s = state[0]
+    end_task(s, rules[0], ended[0])
+    observe(s, rules[0], observation)
+    return s.phase != Phase.OVER, s.length, ended[0].progress, s.cause, s.position

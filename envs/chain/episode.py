@@ -1,0 +1,73 @@
+"""How episodes and tasks begin and end. An episode is one task, or a career of them."""
+
+from ...core.jit import rule
+from ...core.keyed import draw, follow_on, scramble
+from .actions import NotebookAction
+from .content import draw_length, draw_workplace, drift_workplace
+from .events import deadline, start_world
+from .rules import arrive, lesson_kind, progress, squash, write_note
+from .state import Cause, Phase, Purpose, Record
+
+
+@rule
+def start_episode(s: Record, r: Record, seed: int, task: int, shortest: int, longest: int) -> None:
+    """A negative ``seed`` follows on from the last episode's; a negative ``task`` is the seed."""
+    s.seed = seed if seed >= 0 else follow_on(draw(scramble(s.seed), Purpose.NEXT_SEED, 0, 0))
+    s.task = task if task >= 0 else s.seed
+    s.shortest = shortest
+    s.longest = longest
+    s.position = s.earlier_actions = 0
+    if r.notebook:
+        for kind in range(len(s.notes)):
+            s.notes[kind] = -1
+    _start_task(s, r)
+
+
+@rule
+def leave_feedback(s: Record, r: Record, action: int) -> None:
+    """Any action starts the career's next task. One that writes a note does that first."""
+    kind = lesson_kind(s, r)
+    if kind >= 0 and NotebookAction.NOTE_0 <= action <= NotebookAction.ERASE:
+        write_note(s, kind, action)
+    s.earlier_actions += s.actions + 1
+    s.position += 1
+    s.task = follow_on(draw(s.content, Purpose.NEXT_TASK, 0, 0))
+    _start_task(s, r)
+
+
+@rule
+def _start_task(s: Record, r: Record) -> None:
+    s.content = scramble(s.task)
+    s.luck = draw(scramble(s.seed), Purpose.LUCK, s.position, 0)
+    if s.position == 0 or r.control:
+        draw_workplace(s, r)
+    elif r.drift:
+        drift_workplace(s, r)
+    s.length = draw_length(s)
+    s.limit = min(int(r.step_allowance * s.length + r.extra_allowance + 0.5), deadline(s, r))
+    s.phase = Phase.WORKING
+    s.cause = s.verdict = Cause.RUNNING
+    s.now = s.until = s.actions = s.thoughts = s.interventions = s.rollbacks = 0
+    s.step = s.banked = s.checked = s.inbox = 0
+    s.mistake = s.furthest = -1
+    s.asks_left = squash(r.asks, 1)
+    s.alarm = s.urgent = s.asked = s.reply_ready = s.waiting = s.doing = s.banking = False
+    start_world(s, r)
+    arrive(s, r, 0, 0)
+
+
+@rule
+def end_task(s: Record, r: Record, ended: Record) -> None:
+    """Write what is recorded of a task whose cause is set."""
+    s.phase = Phase.FEEDBACK if s.position + 1 < r.tasks else Phase.OVER
+    ended.seed = s.seed
+    ended.task = s.task
+    ended.actions = s.actions
+    ended.thoughts = s.thoughts
+    ended.ticks = s.now
+    ended.length = s.length
+    ended.progress = progress(s)
+    ended.interventions = s.interventions
+    ended.position = s.position
+    ended.cause = s.cause
+    ended.mistake_option = s.mistake_option if s.mistake >= 0 else -1

@@ -1,0 +1,81 @@
+"""The state as the agent sees it, in the order of ``layout``."""
+
+import numpy as np
+
+from ...core.clock import MINUTE
+from ...core.jit import copy_bytes, rule
+from ...core.keyed import below, draw, unit
+from . import layout as at
+from .actions import OPTIONS
+from .content import clue_at, need_of, right_option
+from .rules import lesson_kind, squash
+from .settings import MAX_KINDS
+from .state import Cause, Need, Phase, Purpose, Record
+
+_RECALL_SIZE = len(at.RECALL)
+_CAREER_SIZE = len(at.CAREER)
+
+
+@rule
+def observe(s: Record, r: Record, out: np.ndarray) -> None:
+    pace = (s.length - s.step + 1) * at.PACE_MINUTES * MINUTE
+    copy_bytes(out, s, 4 * at.BASE_SIZE)
+    out[at.TIME_LEFT] = squash(s.limit - s.now, pace)
+    if len(out) > at.BASE_SIZE:
+        _observe_memory(s, r, out)
+    if r.corruption:
+        _corrupt(s, r, out)
+
+
+@rule
+def _observe_memory(s: Record, r: Record, out: np.ndarray) -> None:
+    in_feedback = r.tasks > 0 and s.phase != Phase.WORKING
+    for index in range(0 if in_feedback else at.BASE_SIZE, len(out)):
+        out[index] = 0
+    on_a_step = s.step < s.length and not in_feedback
+    start = at.BASE_SIZE
+    if r.gap:
+        if on_a_step:
+            out[start + clue_at(s, s.step)] = 1
+            out[start + at.NEEDS_CLUE] = s.need == Need.CLUE
+            out[start + at.NEEDS_RESULT] = s.need == Need.RESULT
+            out[start + at.LABEL] = s.step % (r.gap + 1) / at.LABEL_SCALE
+            out[start + at.WANTED_LABEL] = (s.step + 1) % (r.gap + 1) / at.LABEL_SCALE
+        start += _RECALL_SIZE
+    if r.tasks:
+        out[start + at.TASKS_LEFT] = (r.tasks - 1 - s.position) / r.tasks
+        if in_feedback:
+            _observe_feedback(s, r, out, start)
+        elif on_a_step:
+            out[start + at.CHANGED] = s.known_shift != 0
+            out[start + _CAREER_SIZE + s.kind_index] = 1
+        start += _CAREER_SIZE + r.kinds
+    if r.notebook and on_a_step and s.looked_up:
+        out[start + at.LOOKED_UP] = 1
+        if s.notes[s.kind_index] >= 0:
+            out[start + s.notes[s.kind_index]] = 1
+
+
+@rule
+def _observe_feedback(s: Record, r: Record, out: np.ndarray, start: int) -> None:
+    out[start + at.FEEDBACK] = 1
+    out[start + at.SUCCEEDED] = s.cause == Cause.SUCCESS
+    kind = lesson_kind(s, r)
+    if kind >= 0:
+        need = need_of(s, r, s.mistake)
+        house_rule = s.house_rules[kind] >= 0 and need == Need.NOTHING
+        shift = 0 if house_rule else s.mistake_shift  # A house rule outlasts a change.
+        out[start + (right_option(s, r, s.mistake, need) + shift) % OPTIONS] = 1
+        out[start + at.HOUSE_RULE] = house_rule
+        out[start + _CAREER_SIZE + kind] = 1
+        out[at.KIND] = kind / MAX_KINDS
+
+
+@rule
+def _corrupt(s: Record, r: Record, out: np.ndarray) -> None:
+    """Sometimes replace one value with a random one from its range."""
+    bits = draw(s.luck, Purpose.CORRUPTION, 0, s.actions)
+    if unit(bits) < r.corruption:
+        index = below(bits, len(out))
+        value = unit(draw(s.luck, Purpose.CORRUPTION, 1, s.actions))
+        out[index] = 2 * value - 1 if at.MARK <= index < at.MARK + OPTIONS else value

@@ -1,0 +1,99 @@
+"""The keyword arguments of the chain world, checked."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from ...core.conditions import Conditions
+from ...core.errors import LongTaskError, number, unknown, whole_number
+from ...core.seeds import MAX_SEED
+
+MAX_LENGTH = 1_000_000
+MAX_KINDS = 32
+MAX_GAP = 1000
+_CAREER = ("tasks", "drift", "control")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What can be set on any chain id. A pair is (lowest, highest); one number means both."""
+
+    length: Any = 64
+    clarity: Any = (0.45, 0.85)
+    irreversible_share: float = 0.15
+    blind_share: float = 0.02
+    kinds: int = 32
+    trap_kinds: int = 2
+    changes_per_minute: float = 0.02
+    requests_per_minute: float = 0.02
+    request_seconds: float = 300
+    minutes_per_step: float = 8
+    extra_minutes: float = 20
+    asks: int = 3
+    gap: int = 0
+    recall_share: float = 0.25
+    reward: str = "steps"
+
+    def __post_init__(self) -> None:
+        low, high = (number("clarity", x, 0.25, 1, above=True) for x in _pair(self.clarity))
+        if low > high:
+            raise LongTaskError(f"clarity must be (lowest, highest); got {self.clarity!r}")
+        object.__setattr__(self, "clarity", (low, high))
+        object.__setattr__(self, "length", length_range(self.length))
+        for name in ("irreversible_share", "blind_share", "recall_share"):
+            number(name, getattr(self, name), 0, 1)
+        for name in ("changes_per_minute", "requests_per_minute"):
+            number(name, getattr(self, name), 0, 600)
+        for name in ("request_seconds", "minutes_per_step"):
+            number(name, getattr(self, name), 0, 1e6, above=True)
+        number("extra_minutes", self.extra_minutes, 0, 1e6)
+        whole_number("kinds", self.kinds, 1, MAX_KINDS)
+        whole_number("trap_kinds", self.trap_kinds, 0, self.kinds)
+        whole_number("asks", self.asks, 0, MAX_LENGTH)
+        whole_number("gap", self.gap, 0, MAX_GAP)
+        if self.reward not in ("steps", "success"):
+            raise unknown("reward", self.reward, ("steps", "success"))
+
+    @property
+    def floor(self) -> float:
+        """The share of steps that are both a trap and a blind spot.
+
+        Without memory or questions, no agent fails less often than this.
+        """
+        return self.trap_kinds / self.kinds * self.blind_share
+
+
+def parse(keywords: dict[str, Any]) -> tuple[Settings, Conditions]:
+    """Split an env's keyword arguments into its settings and its career."""
+    known = [field.name for field in dataclasses.fields(Settings)]
+    for name in keywords:
+        if name not in (*known, *_CAREER):
+            raise unknown("setting", name, (*known, *_CAREER))
+    settings = Settings(**{name: keywords[name] for name in known if name in keywords})
+    conditions = Conditions(**{name: keywords[name] for name in _CAREER if name in keywords})
+    if conditions.tasks is None and (conditions.drift or conditions.control):
+        raise LongTaskError("drift and control apply to a career; set tasks as well")
+    return settings, conditions
+
+
+def parse_options(options: dict[str, Any] | None, settings: Settings) -> tuple[int, int, int]:
+    """``reset``'s options as (task, shortest, longest). Task -1 means the episode's seed."""
+    if not options:
+        return -1, *settings.length
+    for name in options:
+        if name not in ("length", "task"):
+            raise unknown("reset option", name, ("length", "task"))
+    task = whole_number("task", options["task"], 0, MAX_SEED) if "task" in options else -1
+    return task, *length_range(options.get("length", settings.length))
+
+
+def length_range(length: Any) -> tuple[int, int]:
+    low, high = (whole_number("length", x, 1, MAX_LENGTH) for x in _pair(length))
+    if low > high:
+        raise LongTaskError(f"length must be (shortest, longest); got {length!r}")
+    return low, high
+
+
+def _pair(value: Any) -> tuple[Any, Any]:
+    is_pair = isinstance(value, tuple | list) and len(value) == 2
+    return (value[0], value[1]) if is_pair else (value, value)

@@ -1,0 +1,108 @@
+"""The SimPy clock of the single env, and what a user's process can do to the world."""
+
+from collections.abc import Callable, Generator
+from typing import Any
+
+import numpy as np
+import simpy
+
+from ...core.clock import SECOND, ticks
+from ...core.errors import number
+from ...core.jit import kernel
+from .events import Event, change_requirement, fire, notify, reschedule, send_request
+from .state import NEVER, Cause
+
+Process = Callable[["Simulation"], Generator[simpy.Event, Any, Any]]
+
+
+class Simulation(simpy.Environment):
+    """One task's world: a SimPy environment whose time is in whole milliseconds.
+
+    A process that you attach gets this as its argument, and may use all of SimPy on it.
+    """
+
+    def __init__(self, state: np.ndarray, rules: np.ndarray, log: Any = None) -> None:
+        self._state = state
+        self._rules = rules
+        self._log = log
+        self._alarm_at = NEVER
+        self._changes = 0
+        super().__init__(state["now"].item())
+        self._set_alarm()
+
+    @property
+    def seconds(self) -> float:
+        """World time since the task began."""
+        return self.now / SECOND
+
+    @property
+    def steps_done(self) -> int:
+        """How many steps the agent has done, right or wrong."""
+        return self._state["step"].item()
+
+    def sleep(self, seconds: float) -> simpy.Timeout:
+        """An event to ``yield``, which happens after this much world time."""
+        return self.timeout(ticks(number("seconds", seconds, 0, 1e12)))
+
+    def change_requirement(self) -> None:
+        """Move the current step's right option, and notify the agent."""
+        self._changes += 1
+        self._cause(Event.CHANGE, self._changes)
+
+    def request(self, seconds: float) -> None:
+        """Send an urgent request, which fails the task unless it is read within ``seconds``."""
+        self._cause(Event.REQUEST, ticks(number("seconds", seconds, 0, 1e12)))
+
+    def notify(self) -> None:
+        """Send a notification that doesn't matter."""
+        self._cause(Event.DISTRACTOR, 0)
+
+    def _run_until(self, until: int) -> None:
+        """Run all events up to and at ``until``. One may end the action, or the task, sooner."""
+        while self.peek() <= until:
+            self.step()
+            until = self._state["until"].item()
+        self._now = until
+
+    def _cause(self, event: Event, argument: int) -> None:
+        _inject(self._state, int(self.now), event.value, argument)
+        self._note(event)
+        self._set_alarm()
+
+    def _set_alarm(self) -> None:
+        """Have SimPy wake the rules when their next event is due."""
+        due = self._state["next_due"].item()
+        if due < self._alarm_at:
+            self._alarm_at = due
+            self.timeout(due - self.now).callbacks.append(self._ring)
+
+    def _ring(self, _: simpy.Event) -> None:
+        if self._alarm_at <= self.now:
+            self._alarm_at = NEVER
+        while (event := _fire_due(self._state, self._rules, int(self.now))) >= 0:
+            self._note(event)
+        self._set_alarm()
+
+    def _note(self, event: int) -> None:
+        if self._log is not None and event != Event.END:
+            self._log.event(self.now, Event(event))
+
+
+@kernel
+def _fire_due(state: np.ndarray, rules: np.ndarray, now: int) -> int:
+    return fire(state[0], rules[0]) if state[0].next_due <= now else -1
+
+
+@kernel
+def _inject(state: np.ndarray, now: int, event: int, argument: int) -> None:
+    s = state[0]
+    if s.cause != Cause.RUNNING:
+        return
+    s.now = now
+    if event == Event.CHANGE:
+        change_requirement(s, 1, argument)
+    elif event == Event.REQUEST:
+        send_request(s, argument)
+    else:
+        notify(s)
+    reschedule(s)

@@ -1,0 +1,170 @@
+"""The compiled batch behind ``gymnasium.make_vec``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from ...core.errors import LongTaskError, unknown, whole_number
+from ...core.seeds import FOLLOW_ON, MAX_SEED
+from .batch import Batch
+from .settings import parse_options
+from .state import CAUSE_NAMES, Cause, Phase, compile_rules
+from .world import ChainWorld
+
+MAX_ENVS = 2**22
+_CAUSES = np.array(CAUSE_NAMES, object)
+
+
+class LongTaskVectorEnv(ChainWorld, VectorEnv):
+    """Many chain worlds in one compiled loop.
+
+    After ``reset(seed=s)``, env ``i`` gives the trajectory of a single env with seed ``s + i``,
+    bit for bit, through every autoreset.
+
+    Args:
+        num_envs: How many worlds.
+        autoreset_mode: A ``gymnasium.vector.AutoresetMode``, or its value, such as "SameStep".
+        threads: Threads that share each step. They pay from about 30,000 envs, and never
+            change a result.
+        max_episode_steps: Truncate episodes after this many actions.
+        **settings: As for the single env.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        threads: int = 1,
+        max_episode_steps: int | None = None,
+        render_mode: None = None,
+        **settings: Any,
+    ) -> None:
+        if render_mode is not None or settings.pop("processes", None):
+            raise LongTaskError(
+                "the compiled batch neither renders nor runs SimPy processes. "
+                'Pass vectorization_mode="sync" to make_vec for a batch of single envs'
+            )
+        try:
+            self._mode = AutoresetMode(autoreset_mode)
+        except ValueError:
+            modes = [mode.value for mode in AutoresetMode]
+            raise unknown("autoreset_mode", autoreset_mode, modes) from None
+        self.metadata = {"autoreset_mode": self._mode, "render_modes": []}
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        self._threads = whole_number("threads", threads, 1, 256)
+        self.max_episode_steps = None
+        if max_episode_steps not in (None, -1):
+            self.max_episode_steps = whole_number("max_episode_steps", max_episode_steps, 1, 2**62)
+        self._configure(settings)
+
+    def _rebuild(self, observation_space: spaces.Box, action_space: spaces.Discrete) -> None:
+        self.single_observation_space = observation_space
+        self.single_action_space = action_space
+        self.observation_space = batch_space(observation_space, self.num_envs)
+        self.action_space = batch_space(action_space, self.num_envs)
+        rules = compile_rules(self.settings, self.conditions, self.max_episode_steps or 0)
+        sizes = self.num_envs, len(self.observation_names), len(self.action_names)
+        self._batch = Batch(rules, *sizes, self._threads)
+        self._started = False
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Options are ``length`` and ``task``, for these episodes only, and ``reset_mask``."""
+        options = dict(options or {})
+        slots = self._slots(options.pop("reset_mask", None))
+        task, shortest, longest = parse_options(options, self.settings)
+        seeds = self._seeds(seed)
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+        if not self._started:
+            fresh = self.np_random.integers(FOLLOW_ON, MAX_SEED, self.num_envs)
+            seeds = np.where(seeds < 0, fresh, seeds)
+        observations = self._batch.observations()
+        tasks = np.full(len(slots), task)
+        self._batch.start(slots, seeds[slots], tasks, (shortest, longest), observations)
+        self._started = True
+        self._charged = 0
+        self._ended = self._ended[:0]
+        return observations, {}
+
+    def step(
+        self, actions: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        if not self._started:
+            raise ResetNeeded("call reset() before step()")
+        mode = self._mode
+        if mode is AutoresetMode.DISABLED and (self._batch.states["phase"] == Phase.OVER).any():
+            raise ResetNeeded('reset finished envs first: reset(options={"reset_mask": done})')
+        outcome = self._batch.step(actions, mode is AutoresetMode.NEXT_STEP, self._charged)
+        observations, rewards, terminated, truncated, self._ended = outcome
+        self._charged = 0
+        if mode is not AutoresetMode.SAME_STEP:
+            return observations, rewards, terminated, truncated, self._info(self._ended)
+        done = terminated | truncated
+        final = done[self._ended["slot"]]
+        info = self._info(self._ended[~final])
+        if len(slots := np.flatnonzero(done)):
+            info["final_obs"] = np.empty(self.num_envs, object)
+            info["final_obs"][slots] = np.fromiter(observations[slots], object, len(slots))
+            info["final_info"] = self._info(self._ended[final])
+            info["_final_obs"], info["_final_info"] = done, done.copy()
+            self._batch.follow_on(slots, observations)
+        return observations, rewards, terminated, truncated, info
+
+    def action_masks(self) -> np.ndarray:
+        """For each env and action, whether the action makes sense now."""
+        if not self._started:
+            raise ResetNeeded("call reset() before action_masks()")
+        return self._batch.masks()
+
+    def _info(self, ended: np.ndarray) -> dict[str, Any]:
+        if not len(ended):
+            return {}
+        slots, causes = ended["slot"].copy(), ended["cause"]
+        columns = [
+            ("is_success", bool, causes == Cause.SUCCESS.value),
+            ("task_length", int, ended["length"]),
+            ("progress", int, ended["progress"]),
+        ]
+        if self.conditions.tasks:
+            columns.append(("position", int, ended["position"]))
+        mask = np.zeros(self.num_envs, bool)
+        mask[slots] = True
+        info = {"cause": np.empty(self.num_envs, object), "_cause": mask}
+        info["cause"][slots] = _CAUSES.take(causes)
+        for key, dtype, values in columns:
+            info[key] = column = np.zeros(self.num_envs, dtype)
+            column[slots] = values
+            info[f"_{key}"] = mask.copy()
+        return info
+
+    def _slots(self, mask: Any) -> np.ndarray:
+        if mask is None:
+            return np.arange(self.num_envs)
+        mask = np.asarray(mask)
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise LongTaskError(f"reset_mask must be {self.num_envs} booleans, one for each env")
+        if not self._started and not mask.all():
+            raise ResetNeeded("reset all the envs once before resetting some of them")
+        return np.flatnonzero(mask)
+
+    def _seeds(self, seed: Any) -> np.ndarray:
+        """One seed for each env; -1 where there is none."""
+        if seed is None:
+            return np.full(self.num_envs, -1)
+        if not isinstance(seed, Sequence | np.ndarray):
+            first = whole_number("seed", seed, 0, MAX_SEED - self.num_envs)
+            return first + np.arange(self.num_envs)
+        if len(seed) != self.num_envs:
+            raise LongTaskError(f"give one seed, or one for each of {self.num_envs} envs")
+        return np.array([-1 if x is None else whole_number("seed", x, 0, MAX_SEED) for x in seed])
