@@ -1,0 +1,113 @@
+"""Which runs are not independent of each other. Every interval here counts clusters, not runs."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+LINKS = ("family", "task_id", "seed")
+MAX_GROUPS = 251
+"""Resampling deals more clusters than this into this many groups. A prime, so that seeds which
+were handed out with a stride still reach every group."""
+Z = float(special.ndtri(0.975))
+
+
+def codes(column: pd.Series) -> np.ndarray:
+    """Number the distinct values from 0, in sorted order. A null is unlike every other value."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        found = column.cat.codes.to_numpy(np.int32, copy=True)
+    elif column.dtype.kind in "iu" and not column.hasnans:
+        return rank(column.to_numpy(np.int64))
+    else:
+        found = pd.factorize(column, sort=True)[0].astype(np.int32)
+    null = found < 0
+    found[null] = found.max(initial=-1) + 1 + np.arange(null.sum(), dtype=np.int32)
+    return rank(found)
+
+
+def rank(values: np.ndarray) -> np.ndarray:
+    """Renumber integers as 0, 1, 2, ... in their own order."""
+    if not len(values):
+        return values.astype(np.int32)
+    lowest = values.min()
+    if (span := int(values.max()) - int(lowest)) < 4 * len(values) + 1024:
+        shifted = values - lowest
+        present = np.zeros(span + 1, bool)
+        present[shifted] = True
+        return (np.cumsum(present, dtype=np.int32) - 1)[shifted]
+    order = np.argsort(values, kind="stable")
+    ranks = np.empty(len(values), np.int32)
+    ordered = values[order]
+    ranks[order[0]] = 0
+    ranks[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
+    return ranks
+
+
+def pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the distinct pairs of two sets of codes."""
+    return rank(first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second)
+
+
+def tasks(runs: pd.DataFrame) -> np.ndarray:
+    """Number the tasks. An id names a task within its family; a run without one stands alone."""
+    if "task_id" not in runs:
+        return np.arange(len(runs), dtype=np.int32)
+    task = codes(runs["task_id"])
+    if "family" not in runs:
+        return task
+    return pairs(np.where(runs["family"].isna(), 0, codes(runs["family"]) + 1), task)
+
+
+def clusters(runs: pd.DataFrame) -> np.ndarray:
+    """Number the sets of runs that a shared family, task or seed ties together.
+
+    A tie that would join most of the runs (one task throughout, or the same three seeds on every
+    task) leaves nothing to compare. It is ignored, so intervals are conditional on it.
+    """
+    found = None
+    for name in LINKS:
+        if name not in runs or runs[name].isna().all():
+            continue
+        link = tasks(runs) if name == "task_id" else codes(runs[name])
+        if found is None:
+            found = link if link.max() > 0 else None
+        elif (joined := _join(found, link)) is not found:
+            largest = np.bincount(joined).max()
+            if largest <= len(runs) / 2 or largest == np.bincount(found).max():
+                found = joined
+    return np.arange(len(runs), dtype=np.int32) if found is None else found
+
+
+def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    if _nested(second, first):
+        return first
+    if _nested(first, second):
+        return second
+    from scipy.sparse import coo_array, csgraph
+
+    # Tie each run's first code to that of one chosen run with the same second code.
+    chosen = np.empty(second.max() + 1, np.int32)
+    chosen[second] = first
+    size = first.max() + 1
+    graph = coo_array((np.ones(len(first), bool), (first, chosen[second])), shape=(size, size))
+    return csgraph.connected_components(graph, directed=False)[1][first]
+
+
+def _nested(inner: np.ndarray, outer: np.ndarray) -> bool:
+    home = np.empty(inner.max() + 1, np.int32)
+    home[inner] = outer
+    return bool((home[inner] == outer).all())
+
+
+def effective_count(sizes: np.ndarray) -> float:
+    """Kish's count: how many clusters of equal size these are worth."""
+    return float(sizes.sum() ** 2 / np.square(sizes, dtype=float).sum())
+
+
+def t_critical(count: float) -> float:
+    """The multiple of a standard error from ``count`` clusters that gives a 95% interval."""
+    return float(special.stdtrit(max(count - 1, 1), 0.975))
+
+
+def t_test(statistic: float, count: float) -> float:
+    """The two-sided p-value that goes with ``t_critical``."""
+    return float(2 * special.stdtr(max(count - 1, 1), -abs(statistic)))

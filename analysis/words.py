@@ -1,0 +1,41 @@
+"""Numbers as they appear in sentences and tables."""
+
+import math
+
+import numpy as np
+
+MISSING = "–"
+
+
+def known(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+def figures(value: float | None) -> str:
+    """Three significant figures, or the whole number from 1,000 up."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    if value and not 1e-6 <= abs(value) < 1e12:
+        return f"{value:.3g}"
+    if abs(value) >= 999.5:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def estimate(value: float | None, low: float | None, high: float | None) -> str:
+    """A value with its interval, or the bound that stands in for it."""
+    if known(low) and known(high):
+        span = f"{figures(low)} to {figures(high)}"
+    elif known(low) or known(high):
+        span = f"above {figures(low)}" if known(low) else f"below {figures(high)}"
+    else:
+        return figures(value)
+    return f"{figures(value)} ({span})" if known(value) else span
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

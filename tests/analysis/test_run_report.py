@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+from browser import inspect_page
+from simulated import episodes, run_folder
+
+from longtask.analysis import hazard
+from longtask.analysis.page import Section
+from longtask.analysis.run_report import write_run_report
+from longtask.analysis.words import estimate
+from longtask.core.errors import LongTaskError
+from longtask.core.records import make_table, write_part
+
+NAME = "<b>$\\oops{$</b>"
+
+
+def checkpoint(level, steps=None, count=300, **columns):
+    rng = np.random.default_rng(steps or 0)
+    columns = {"agent": NAME, "seed": np.arange(count), "train_steps": steps} | columns
+    records = episodes(rng, level, count=count, **columns)
+    records["cause"] = np.where(records["success"], "success", rng.choice(["slip", "trap"], count))
+    return records
+
+
+def text(folder):
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_training_report_shows_everything_in_a_browser(tmp_path):
+    levels = [0.64, 0.16, 0.04, 0.01, 0.009, 0.01]
+    parts = [checkpoint(level, 1000 * i) for i, level in enumerate(levels)]
+    references = {"hasty": 0.38, "careful": None, "floor": 0.00125}
+    run_folder(tmp_path, "train", parts, {"algo": "ppo"}, references=references)
+    (tmp_path / "actions.csv").write_text("train_steps,DO_0,DO_1,THINK\n0,3,3,2\n5000,1,1,6\n")
+
+    figures = write_run_report(tmp_path, [Section("Extra", ["More."])])
+
+    assert set(figures) == {"hazard", "survival", "hazard_by_step", "causes", "actions"}
+    assert [label.get_text() for label in figures["actions"].legends[0].texts] == ["THINK", "DO"]
+    drawn = figures["hazard"].axes[0].lines[0].get_ydata()
+    assert list(drawn) == [hazard(part).hazard for part in parts]
+    seen, last = inspect_page(tmp_path / "report.html"), hazard(parts[-1])
+    assert seen["title"] == f"{NAME} on Sim-v0"
+    assert estimate(last.hazard, last.low, last.high) in seen["text"]
+    assert "4 checkpoints from 0 to 3,000 steps" in seen["text"]
+    assert "Extra" in seen["headings"]
+    assert len(seen["images"]) == 5 and all(seen["images"])
+    assert "b" not in seen["tags"] and not seen["addresses"] and not seen["overflows"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "says"),
+    [
+        ([], "No task has been scored yet"),
+        ([checkpoint(1.0, 0)], "needs two checkpoints"),
+        ([checkpoint(1e-12, 0, count=1)], "one-sided 95% bounds"),
+        ([checkpoint(0.1, 0).assign(success=None)], "300 of 300 tasks ended in an error"),
+    ],
+)
+def test_interrupted_or_odd_training_still_gets_a_report(tmp_path, parts, says):
+    write_run_report(run_folder(tmp_path, "train", parts))
+    assert says in text(tmp_path)
+
+
+def test_career_is_compared_with_its_control(tmp_path):
+    where = {"seed": np.repeat(np.arange(200), 3), "position": np.tile([0, 1, 2], 200)}
+    run_folder(tmp_path, "eval", [checkpoint(np.tile([0.2, 0.1, 0.05], 200), None, 600, **where)])
+    control = checkpoint(0.2, None, 600, **where)
+    write_part(tmp_path / "control", "0", make_table(dict(control.items())))
+
+    figures = write_run_report(tmp_path)
+
+    memory, control = (line.get_ydata() for line in figures["position"].axes[0].lines)
+    assert memory == pytest.approx([0.2, 0.1, 0.05], rel=0.2)
+    assert control == pytest.approx([0.2] * 3, rel=0.2)
+    assert "times the control&#39;s, paired by seed" in text(tmp_path)
+
+
+def test_repeats_add_incoherence_and_the_bytes_repeat(tmp_path):
+    task = np.repeat(np.arange(30), 10)
+    records = checkpoint(0.02, task_id=task.astype(str), thoughts=task, target="correct")
+    records["answer"] = records["cause"].replace("success", "correct")
+    run_folder(tmp_path, "eval", [records])
+    pd.DataFrame({"train_steps": [None], "DO_0": [3]}).to_csv(tmp_path / "actions.csv", index=False)
+
+    assert {"incoherence", "actions", "causes"} <= set(write_run_report(tmp_path))
+    first = text(tmp_path)
+    write_run_report(tmp_path)
+    assert text(tmp_path) == first
+
+
+def test_damaged_action_counts_are_named(tmp_path):
+    run_folder(tmp_path, "eval", [checkpoint(0.1)])
+    (tmp_path / "actions.csv").write_text("train_steps,DO_0\n0,many\n")
+    with pytest.raises(LongTaskError, match=r"actions\.csv is damaged"):
+        write_run_report(tmp_path)
