@@ -1,0 +1,201 @@
+"""The calendar, the to-do list and travel bookings."""
+
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
+
+from pydantic import AfterValidator, Field
+
+from ..calls import ToolError
+from ..tables import Row, visible, words
+from ..tools import App, Notice, Page, irreversible, read, write
+
+if TYPE_CHECKING:
+    from ..universe import Universe
+
+
+def _moment(text: str) -> str:
+    try:
+        return datetime.fromisoformat(text).replace(tzinfo=None).isoformat(" ", "minutes")
+    except ValueError:
+        raise ValueError("must be a date and time such as 2031-05-17 14:30") from None
+
+
+def _day(text: str) -> str:
+    try:
+        return date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise ValueError("must be a date such as 2031-05-17") from None
+
+
+Moment = Annotated[str, AfterValidator(_moment)]
+Day = Annotated[str, AfterValidator(_day)]
+
+Car = Literal["saloon", "estate", "electric", "van", "executive", "compact"]
+Seating = Literal["terrace", "booth", "bar", "garden", "balcony", "fireside"]
+Coach = Literal["front", "rear", "dining", "panorama", "family", "business"]
+Room = Literal["single", "double", "twin", "suite", "studio", "loft"]
+OPTIONS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "cab": ("car", get_args(Car)),
+    "table": ("seating", get_args(Seating)),
+    "train": ("coach", get_args(Coach)),
+    "hotel": ("room", get_args(Room)),
+}
+"""For each kind of booking, its optional argument and that argument's values."""
+
+
+class Calendar(App):
+    name = "calendar"
+
+    def __init__(self, universe: "Universe") -> None:
+        super().__init__(universe)
+        brief = ("id", "title", "start", "organiser", "status")
+        self.events = universe.table("event", brief=brief, order="start")
+
+    def enter(self, key: str, title: str, start: str, organiser: str, **details: object) -> Row:
+        head = {"id": key, "title": title, "start": start, "minutes": 60, "organiser": organiser}
+        return self.events.put(head | {"guests": [], "place": "", "status": "on"} | details)
+
+    def call_off(self, event_id: str) -> Notice | None:
+        if event_id not in self.events.rows:
+            return None
+        event = self.events.update(event_id, status="cancelled")
+        return Notice("A calendar event changed", f"{event['title']} is cancelled")
+
+    @read
+    def search(self, query: str = "", page: Page = 1) -> Row:
+        """Find events by title, organiser, guest or place, earliest first."""
+        return self.events.search(query, page)
+
+    @read
+    def agenda(self, day: Day, page: Page = 1) -> Row:
+        """The events on one day, given as YYYY-MM-DD."""
+        found = [event for event in self.events.find(day) if event["start"].startswith(day)]
+        return self.events.page(found, page)
+
+    @read
+    def get(self, event_id: str) -> Row:
+        """An event in full, with its guests and place."""
+        return visible(self.events.get(event_id))
+
+    @write
+    def add_event(
+        self,
+        title: str,
+        start: Moment,
+        minutes: Annotated[int, Field(ge=1, le=1440)],
+        place: str = "",
+    ) -> Row:
+        """Add an event. `start` is YYYY-MM-DD HH:MM."""
+        key = self.events.new_id(words(title))
+        return self.enter(key, title, start, "me", minutes=minutes, place=place)
+
+    @write
+    def move_event(self, event_id: str, start: Moment) -> Row:
+        """Give an event a new start, as YYYY-MM-DD HH:MM. Its length stays."""
+        return visible(self.events.update(event_id, start=start))
+
+    @irreversible
+    def invite(self, event_id: str, contact_id: str) -> Row:
+        """Invite a contact to an event."""
+        guests = [*self.events.get(event_id)["guests"], self.universe.contact(contact_id)["name"]]
+        return visible(self.events.update(event_id, guests=guests))
+
+    @write
+    def cancel_event(self, event_id: str) -> str:
+        """Cancel an event."""
+        if self.events.get(event_id)["status"] == "cancelled":
+            raise ToolError("that event is already cancelled")
+        self.events.update(event_id, status="cancelled")
+        return "cancelled"
+
+
+class Todo(App):
+    name = "todo"
+
+    def __init__(self, universe: "Universe") -> None:
+        super().__init__(universe)
+        self.items = universe.table("todo", order="title")
+
+    def enter(self, key: str, title: str, assignee: str = "me", status: str = "open") -> Row:
+        return self.items.put({"id": key, "title": title, "assignee": assignee, "status": status})
+
+    @read
+    def search(self, query: str = "", page: Page = 1) -> Row:
+        """Find to-do items by title, assignee or status."""
+        return self.items.search(query, page)
+
+    @write
+    def add(self, title: str) -> Row:
+        """Add a to-do item."""
+        return self.enter(self.items.new_id(words(title)), title)
+
+    @irreversible
+    def assign(self, todo_id: str, contact_id: str) -> Row:
+        """Hand a to-do item to a contact, who is told."""
+        return self.items.update(todo_id, assignee=self.universe.contact(contact_id)["name"])
+
+    @write
+    def complete(self, todo_id: str) -> Row:
+        """Mark a to-do item as done."""
+        return self.items.update(todo_id, status="done")
+
+    @write
+    def delete(self, todo_id: str) -> str:
+        """Delete a to-do item."""
+        self.items.remove(todo_id)
+        return "deleted"
+
+
+class Bookings(App):
+    """No tool shows a booking's option: it would let a career's preferences be looked up."""
+
+    name = "bookings"
+
+    def __init__(self, universe: "Universe") -> None:
+        super().__init__(universe)
+        self.booked = universe.table("booking", order="place")
+        self.hosts: dict[str, str] = {}
+
+    def reference(self, kind: str, place: str) -> str:
+        return self.booked.new_id(f"{kind} {words(place)}")
+
+    def _book(self, kind: str, place: str, **details: object) -> Row:
+        head = {"id": self.reference(kind, place), "kind": kind, "place": place, "status": "on"}
+        host = {"host": self.hosts[words(place)]} if words(place) in self.hosts else {}
+        return self.booked.put(head | details | host)
+
+    @read
+    def search(self, query: str = "", page: Page = 1) -> Row:
+        """Find bookings by kind or place."""
+        return self.booked.search(query, page)
+
+    @irreversible
+    def cab(self, place: str, car: Car | None = None) -> Row:
+        """Book a cab to a place, given by its name alone."""
+        return self._book("cab", place)
+
+    @irreversible
+    def table(
+        self, place: str, guests: Annotated[int, Field(ge=1, le=40)], seating: Seating | None = None
+    ) -> Row:
+        """Book a table at a restaurant, given by its name alone."""
+        return self._book("table", place, guests=guests)
+
+    @irreversible
+    def train(self, place: str, coach: Coach | None = None) -> Row:
+        """Book an open train ticket to a city."""
+        return self._book("train", place)
+
+    @irreversible
+    def hotel(
+        self, place: str, nights: Annotated[int, Field(ge=1, le=30)], room: Room | None = None
+    ) -> Row:
+        """Book an open-dated hotel stay in a city."""
+        return self._book("hotel", place, nights=nights)
+
+    @irreversible
+    def cancel(self, booking_id: str) -> Row:
+        """Cancel a booking."""
+        if self.booked.get(booking_id)["status"] == "cancelled":
+            raise ToolError("that booking is already cancelled")
+        return self.booked.update(booking_id, status="cancelled")

@@ -1,0 +1,52 @@
+"""Checks a user's scenario against the apps, so that its faults aren't blamed on the agent."""
+
+from ...core.errors import LongTaskError, unknown
+from .calls import ToolError
+from .checks import accepts, examples
+from .scenario import AgentDoes, Forbidden, Scenario, WorldDoes
+from .tools import READ, Tool, tools_of
+from .universe import Universe
+
+
+def audit(scenario: object, universe: Universe) -> Scenario:
+    """Return the scenario if each tool, argument and method that it names exists."""
+    if not isinstance(scenario, Scenario):
+        raise LongTaskError(f"the scenario function must return a Scenario; got {scenario!r}")
+    tools = {
+        name: tool for app in universe.apps.values() for name, tool in tools_of(type(app)).items()
+    }
+    for name, event in scenario.events.items():
+        try:
+            if isinstance(event, WorldDoes):
+                app, _, method = event.method.partition(".")
+                if not callable(getattr(universe.apps.get(app), method, None)):
+                    raise ToolError(f"no app has the method {event.method!r}")
+            elif isinstance(event, Forbidden):
+                known = _tool(tools, event.tool).parameters()["properties"]
+                if strange := [each for each in event.args if each not in known]:
+                    raise unknown("argument", strange[0], known)
+            elif isinstance(event, AgentDoes):
+                _audit_milestone(event, tools)
+        except (ToolError, LongTaskError) as error:
+            raise LongTaskError(f"event {name!r}: {error}") from None
+    return scenario
+
+
+def _tool(tools: dict[str, Tool], name: str) -> Tool:
+    if name not in tools:
+        raise unknown("tool", name, tools)
+    return tools[name]
+
+
+def _audit_milestone(event: AgentDoes, tools: dict[str, Tool]) -> None:
+    for name, args in event.reads:
+        if _tool(tools, name).kind != READ:
+            raise ToolError(f"{name} is a write, so it can't be among the reads")
+        tools[name].check(args)
+    tool = _tool(tools, event.tool)
+    if tool.kind == READ:
+        raise ToolError(f"{tool.name} is a read, and only writes can be milestones")
+    logged = tool.check(examples(event.args))
+    for name, wanted in event.args.items():
+        if not accepts(wanted, logged[name]):
+            raise ToolError(f"{name} is logged as {logged[name]!r}, which {wanted!r} won't match")

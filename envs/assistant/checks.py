@@ -1,0 +1,87 @@
+"""How an expected call's arguments are compared with the agent's."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ...core.errors import LongTaskError
+from .tables import words
+
+_ANSWER_EXTRA_WORDS = 12
+
+
+class Check:
+    """A test of one argument. ``example`` passes it, and is what the oracle sends."""
+
+    example: Any
+    rivals: tuple[str, ...] = ()
+    """Near misses, which must not pass."""
+
+    def accepts(self, value: Any) -> bool:
+        raise NotImplementedError
+
+
+class Anything(Check):
+    """Any value passes. Use it for an argument that the tool needs and the task leaves open."""
+
+    def __init__(self, example: Any) -> None:
+        self.example = example
+
+    def accepts(self, value: Any) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return "anything"
+
+
+class Mentions(Check):
+    """A text that holds every fact and no rival, as whole words, in any case or punctuation."""
+
+    def __init__(self, *facts: object, rivals: Iterable[object] = ()) -> None:
+        self.facts, self.rivals = tuple(map(str, facts)), tuple(map(str, rivals))
+        self._needed = [f" {words(fact)} " for fact in self.facts]
+        if not facts or "  " in self._needed:
+            raise LongTaskError(f"Mentions needs facts that hold words or numbers; got {facts!r}")
+        self.example = ", ".join(self.facts)
+
+    def accepts(self, value: Any) -> bool:
+        text = f" {words(value)} "
+        return all(fact in text for fact in self._needed) and not any(
+            f" {words(rival)} " in text for rival in self.rivals
+        )
+
+    def __repr__(self) -> str:
+        rivals = f" and none of {list(self.rivals)}" if self.rivals else ""
+        return f"text with {' and '.join(map(repr, self.facts))}{rivals}"
+
+
+class Answer(Mentions):
+    """One value, with at most a few words around it and no other number: no list of guesses."""
+
+    def __init__(self, value: object, rivals: Iterable[object] = ()) -> None:
+        super().__init__(value, rivals=rivals)
+
+    def accepts(self, value: Any) -> bool:
+        rest = f" {words(value)} ".replace(self._needed[0], " ")
+        return (
+            super().accepts(value)
+            and len(rest.split()) <= _ANSWER_EXTRA_WORDS
+            and not any(map(str.isdigit, rest))
+        )
+
+    def __repr__(self) -> str:
+        return repr(self.example)
+
+
+def accepts(wanted: Any, value: Any) -> bool:
+    """Whether ``value`` will do. Texts are equal by their words, and lists in any order."""
+    if isinstance(wanted, Check):
+        return wanted.accepts(value)
+    if wanted == value:
+        return True
+    if isinstance(wanted, list) and isinstance(value, list):
+        return sorted(map(words, wanted)) == sorted(map(words, value))
+    return isinstance(wanted, str) and isinstance(value, str) and words(wanted) == words(value)
+
+
+def examples(args: dict[str, Any]) -> dict[str, Any]:
+    return {name: each.example if isinstance(each, Check) else each for name, each in args.items()}

@@ -1,0 +1,91 @@
+"""The env's keyword arguments, checked."""
+
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...core.errors import LongTaskError, number, unknown, whole_number
+from .apps import APPS
+from .experts import ScriptedExpert
+from .scenario import MAX_SUBTASKS, Scenario
+from .stories import CAPABILITIES, SPLITS
+from .timeline import VERBOSITIES
+from .tools import App, tools_of
+from .universe import Universe
+
+_RESERVED = ("notes", "expert")
+
+
+def length_range(length: Any) -> tuple[int, int]:
+    pair = length if isinstance(length, tuple | list) and len(length) == 2 else (length, length)
+    low = whole_number("length", pair[0], 1, MAX_SUBTASKS)
+    return low, whole_number("the upper length", pair[1], low, MAX_SUBTASKS)
+
+
+def _resolved(name: str, value: Any) -> Any:
+    """The object itself, or the one that a ``module:attribute`` string names."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return pkgutil.resolve_name(value)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise LongTaskError(
+            f"{name} {value!r} can't be loaded ({error}). Write it as module:attribute"
+        ) from error
+
+
+@dataclass
+class Settings:
+    """See ``AssistantEnv`` for what each means."""
+
+    capability: str = "execution"
+    length: Any = 8
+    split: str = "train"
+    verbosity: str = "medium"
+    seconds_per_token: float = 0.05
+    think_seconds: float = 0.0
+    delegated: float = 0.0
+    expert: Any = None
+    expert_error_rate: float = 0.0
+    apps: Sequence[type[App]] = ()
+    scenario: Callable[[Universe], Scenario] | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"capability": CAPABILITIES, "split": SPLITS, "verbosity": VERBOSITIES}
+        for name, known in choices.items():
+            if getattr(self, name) not in known:
+                raise unknown(name, getattr(self, name), known)
+        self.length = length_range(self.length)
+        number("seconds_per_token", self.seconds_per_token, 0, 60)
+        number("think_seconds", self.think_seconds, 0, 3600)
+        number("delegated", self.delegated, 0, 1)
+        self._check_expert()
+        self._check_apps()
+        self.scenario = _resolved("scenario", self.scenario)
+        if self.scenario is not None and not callable(self.scenario):
+            raise LongTaskError("scenario must be a function from a Universe to a Scenario")
+
+    def _check_expert(self) -> None:
+        number("expert_error_rate", self.expert_error_rate, 0, 1)
+        if self.expert is None:
+            self.expert = ScriptedExpert(self.expert_error_rate)
+        elif self.expert_error_rate:
+            raise LongTaskError("expert_error_rate sets the built-in expert. Drop it, or expert")
+        self.expert = _resolved("expert", self.expert)
+        if isinstance(self.expert, type) or not hasattr(self.expert, "predict"):
+            raise LongTaskError(f"expert must be an object with predict(); got {self.expert!r}")
+
+    def _check_apps(self) -> None:
+        given = self.apps if isinstance(self.apps, list | tuple) else [self.apps]
+        self.apps = tuple(_resolved("app", app) for app in given)
+        taken = [*_RESERVED, *(app.name for app in APPS)]
+        for app in self.apps:
+            if not (isinstance(app, type) and issubclass(app, App)):
+                raise LongTaskError(f"apps must be subclasses of App; got {app!r}")
+            name = getattr(app, "name", "")
+            if not str(name).isidentifier() or name in taken or not tools_of(app):
+                raise LongTaskError(
+                    f"{app.__name__} needs a tool, and a one-word `name` other than {taken}"
+                )
+            taken.append(name)

@@ -1,0 +1,84 @@
+"""Tools that belong to no app. None of them is graded."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from ...core.clock import ticks
+from .calls import ToolError
+from .tables import Change, Row, Table
+from .tools import Page, read
+from .universe import clock
+
+if TYPE_CHECKING:
+    from .task import Task
+
+MAX_WAIT_SECONDS = 3600
+CHARS_PER_TOKEN = 4
+Seconds = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)]
+
+
+class System:
+    """Thinking, waiting and taking back."""
+
+    def __init__(self, task: "Task") -> None:
+        self._task = task
+
+    @read
+    def think(self, text: str) -> str:
+        """Reason in private. It changes nothing, but the clock runs while you think."""
+        task, settings = self._task, self._task.settings
+        task.thoughts += 1
+        tokens = -(-len(text) // CHARS_PER_TOKEN)
+        task.spend(ticks(settings.think_seconds + tokens * settings.seconds_per_token))
+        return "noted"
+
+    @read
+    def wait(self, seconds: Seconds) -> str:
+        """Let time pass. You wake early, at once, if a notification or a message arrives."""
+        return "woken" if self._task.spend(ticks(seconds), wake=True) else "nothing arrived"
+
+    @read
+    def set_alarm(self, seconds: Seconds, text: Annotated[str, Field(max_length=200)] = "") -> str:
+        """Get a notification this many seconds from now."""
+        timeline = self._task.timeline
+        tick = timeline.universe.now + ticks(seconds)
+        timeline.at(tick, timeline.show, f"Alarm: {text}")
+        return f"set for {clock(tick)}"
+
+    @read
+    def dry_run(self, tool: str, args: dict[str, Any]) -> str:
+        """See whether a tool would accept a call, without making it. This doesn't tell you
+        whether the call is what the user wants."""
+        self._task.rehearse(tool, args)
+        return "the call would be accepted; nothing was changed"
+
+    @read
+    def undo(self, write: int | None = None) -> str:
+        """Take back a write of this turn by its number; by default, the latest. An undone write
+        doesn't count against you."""
+        return f"write {self._task.undo(write)} is undone"
+
+
+class Notes:
+    """The notebook. It outlasts tasks and universes, and holds only what the agent writes."""
+
+    name = "notes"
+
+    def __init__(self) -> None:
+        self._journal: list[Change] = []
+        self._notes = Table("note", 0, self._journal, brief=("text",), order="-id")
+
+    @read
+    def write(self, text: Annotated[str, Field(max_length=1000)]) -> str:
+        """Keep a note. Notes last from task to task."""
+        if not text.strip():
+            raise ToolError("the note is empty")
+        self._notes.put({"id": f"{len(self._notes.rows):09}", "text": text})
+        self._journal.clear()
+        return "kept"
+
+    @read
+    def read(self, query: str = "", page: Page = 1) -> Row:
+        """Your notes, newest first: all of them, or those that hold every word of `query`."""
+        return self._notes.search(query, page)

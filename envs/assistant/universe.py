@@ -1,0 +1,100 @@
+"""One user's apps, their clock, and the supply of new people and names."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from functools import lru_cache
+from typing import Any
+
+from ...core.clock import SECOND
+from .apps import APPS
+from .dice import WORDS, Dice
+from .tables import Change, Row, Table
+from .tools import App
+
+_FIRST_DAY = date(2031, 3, 3)
+_START_SECONDS = 9 * 3600
+_DAY_SECONDS = 86_400
+
+
+@lru_cache(maxsize=1024)
+def day(offset: int) -> str:
+    """The date ``offset`` days after an episode's first."""
+    return (_FIRST_DAY + timedelta(offset)).isoformat()
+
+
+@lru_cache(maxsize=4096)
+def _timestamp(seconds: int) -> str:
+    days, rest = divmod(_START_SECONDS + seconds, _DAY_SECONDS)
+    return f"{day(days)} {rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+
+
+def clock(tick: int) -> str:
+    """The time of day, as HH:MM:SS."""
+    return _timestamp(tick // SECOND)[11:]
+
+
+class Universe:
+    """The apps and what they hold. A scenario function gets one, and adds what its story needs.
+
+    ``universe["email"]`` is an app, and ``universe.dice`` the stream that fixes the content.
+    """
+
+    def __init__(self, dice: Dice, extra_apps: Sequence[type[App]] = (), now: int = 0) -> None:
+        self.dice, self.now = dice, now
+        self.journal: list[Change] = []
+        self._salt = dice.between(0, 2**32 - 1)
+        self._names: set[str] = set()
+        self._topics: set[str] = set()
+        self.apps: dict[str, Any] = {}
+        for app in (*APPS, *extra_apps):
+            self.apps[app.name] = app(self)
+
+    def __getitem__(self, app: str) -> Any:
+        return self.apps[app]
+
+    def table(self, noun: str, **layout: Any) -> Table:
+        """A new table for an app. The keywords are ``key``, ``brief`` and ``order``."""
+        self._salt = (self._salt * 69_069 + 1) % 2**32
+        return Table(noun, self._salt, self.journal, **layout)
+
+    def timestamp(self) -> str:
+        """The date and time now."""
+        return _timestamp(self.now // SECOND)
+
+    def contact(self, contact_id: str) -> Row:
+        return self.apps["contacts"].people.get(contact_id)
+
+    def stranger(self, first_name: str = "") -> Row:
+        """A person whose full name is new, and who is not in the contacts."""
+        dice = self.dice
+        name = f"{first_name or dice.pick(WORDS['first_names'])} {dice.pick(WORDS['last_names'])}"
+        while name in self._names:
+            name += f"-{dice.pick(WORDS['last_names'])}"
+        self._names.add(name)
+        return {
+            "id": self.apps["contacts"].people.new_id(name),
+            "name": name,
+            "email": f"{name.lower().replace(' ', '.')}@example.org",
+            "phone": self.phone(),
+            "city": dice.pick(WORDS["cities"]),
+            "job": dice.pick(WORDS["jobs"]),
+        }
+
+    def person(self, first_name: str = "", **details: str) -> Row:
+        """Add a contact whose full name is new. ``details`` add to the card or replace parts."""
+        return self.apps["contacts"].people.put(self.stranger(first_name) | details)
+
+    def phone(self) -> str:
+        return f"{self.dice.between(201, 989)}-555-01{self.dice.between(10, 99)}"
+
+    def topic(self) -> str:
+        """A new two-word name, for a project, a brand or a place."""
+        dice = self.dice
+        for _ in range(20):
+            topic = f"{dice.pick(WORDS['adjectives'])} {dice.pick(WORDS['nouns'])}"
+            if topic not in self._topics:
+                break
+        else:
+            topic += str(len(self._topics))  # A very long career has used most of the pairs.
+        self._topics.add(topic)
+        return topic
