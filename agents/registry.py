@@ -21,6 +21,7 @@ BUILT_IN: dict[str, tuple[str, str, dict[str, Any]]] = {
     "thinker": (CHAIN, "scripted:Scripted", {"lead": 7}),
     "checker": (CHAIN, "scripted:Scripted", {"lead": 7, "verify_every": 1}),
     "careful": (CHAIN, "scripted:Scripted", {"lead": 7, "verify_every": 1, "dry_runs": True}),
+    "thrifty": (CHAIN, "scripted:Scripted", {"lead": 2, "verify_every": 2, "dry_runs": True}),
     "rememberer": (CHAIN, "scripted:Rememberer", {}),
     "amnesiac": (CHAIN, "scripted:Rememberer", {"amnesia": True}),
     "optimal": (CHAIN, "optimal:Optimal", {}),

@@ -14,7 +14,8 @@ from .. import __version__
 from ..core.errors import LongTaskError
 
 _COMMANDS = {
-    "analyze": "analyze",
+    "train": "train",
+    "eval": "eval",
 }
 
 

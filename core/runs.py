@@ -47,10 +47,7 @@ class RunFolder:
         except LongTaskError:
             raise
         except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise LongTaskError(
-                f"{file} is damaged ({type(error).__name__}: {error}). "
-                "Restore it from a copy, or start again in a new folder"
-            ) from error
+            raise _damaged(file, error) from error
         return cls(Path(path), manifest)
 
     @property
@@ -60,6 +57,14 @@ class RunFolder:
     @property
     def episodes(self) -> Path:
         return self.path / "episodes"
+
+    @contextmanager
+    def fields(self) -> Iterator[None]:
+        """Report a missing or odd entry, met inside this block, as damage to ``run.json``."""
+        try:
+            yield
+        except (KeyError, TypeError, AttributeError) as error:
+            raise _damaged(self.path / MANIFEST, error) from error
 
     def records(self, columns: Sequence[str] | None = None) -> pa.Table:
         return records.read_parts(self.episodes, columns)
@@ -115,6 +120,13 @@ def free_folder(stem: str) -> Path:
         count += 1
         path = Path("runs", f"{stem}-{count}")
     return path
+
+
+def _damaged(file: Path, error: Exception) -> LongTaskError:
+    return LongTaskError(
+        f"{file} is damaged ({type(error).__name__}: {error}). "
+        "Restore it from a copy, or start again in a new folder"
+    )
 
 
 def _check_same_run(run: RunFolder, command: str, settings: dict[str, Any]) -> None:

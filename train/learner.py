@@ -1,0 +1,123 @@
+"""One Stable-Baselines3 model learning by a recipe, in segments that each have their own seeds."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import ConstantSchedule
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
+
+from ..agents.learned import Learned, load_model, model_class
+from ..core.errors import LongTaskError
+from ..core.runs import RunFolder
+from ..core.seeds import training_seed
+from .recipes import Recipe
+from .sb3 import SB3VecEnv
+from .worlds import WorldSpec
+
+
+class Learner:
+    def __init__(
+        self,
+        recipe: Recipe,
+        world: WorldSpec,
+        seed: int,
+        device: str = "cpu",
+        saved: RunFolder | None = None,
+    ) -> None:
+        # The networks are too small to gain from threads, and results would depend on their number.
+        torch.set_num_threads(1)
+        torch.distributions.Distribution.set_default_validate_args(False)
+        self.recipe = recipe
+        self._seed = seed
+        envs = _curriculum(recipe, world).make_vec(recipe.num_envs, autoreset_mode="SameStep")
+        self._envs: VecEnv = SB3VecEnv(envs)
+        if recipe.frames > 1:
+            self._envs = VecFrameStack(self._envs, recipe.frames)
+        if saved is None:
+            self.model = _new_model(recipe, self._envs, seed, device)
+        else:
+            self.model = load_model(saved, env=self._envs, device=device)
+        self.model.set_logger(Logger(None, []))
+        names = list(envs.unwrapped.observation_names)  # type: ignore[attr-defined]
+        self.agent = Learned(self.model, names, recipe.frames, envs)
+
+    @property
+    def steps(self) -> int:
+        return self.model.num_timesteps
+
+    def learn(self, until: int, segment: int, report: Callable[[int], Any] = int) -> None:
+        """Train up to a step count. All chance is seeded anew, so a resumed run is the same run."""
+        self.model.set_random_seed(
+            int(np.random.SeedSequence([self._seed, segment]).generate_state(1)[0])
+        )
+        self._envs.seed(training_seed(self._seed, segment))
+        self.model.set_env(self._envs, force_reset=True)
+        callback = _Schedules(self.recipe, report)
+        self.model.learn(until - self.steps, callback, log_interval=None, reset_num_timesteps=False)
+
+
+def check_device(device: str) -> None:
+    try:
+        if device != "auto":
+            torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise LongTaskError(f"can't use the device {device!r} ({reason}). Try cpu") from error
+
+
+def _curriculum(recipe: Recipe, world: WorldSpec) -> WorldSpec:
+    env: Any = world.make_vec(1).unwrapped
+    shortest, longest = env.settings.length
+    if env.conditions.tasks or env.settings.gap or shortest < longest:
+        return world
+    return world.with_settings(length=(min(recipe.shortest, longest), longest))
+
+
+def _new_model(recipe: Recipe, envs: VecEnv, seed: int, device: str) -> Any:
+    policy: Any = "MlpPolicy"
+    network: dict[str, Any] = {
+        "net_arch": list(recipe.layers),
+        "optimizer_kwargs": {"fused": True, "eps": 1e-5},
+    }
+    if recipe.lstm:
+        policy, network["lstm_hidden_size"] = "MlpLstmPolicy", recipe.lstm
+    rollout = {"train_freq" if recipe.model == "DQN" else "n_steps": recipe.rollout}
+    return model_class(recipe.model)(
+        policy,
+        envs,
+        batch_size=recipe.batch,
+        policy_kwargs=network,
+        seed=seed,
+        device=device,
+        **rollout,
+        **recipe.options,
+    )
+
+
+class _Schedules(BaseCallback):
+    """Sets the rates from the whole run's progress. SB3's schedules see only one ``learn``."""
+
+    def __init__(self, recipe: Recipe, report: Callable[[int], Any]) -> None:
+        super().__init__()
+        self._recipe = recipe
+        self._report = report
+
+    def _on_rollout_start(self) -> None:
+        recipe, model = self._recipe, self.model
+        rate, exploration = (
+            first + (last - first) * model.num_timesteps / recipe.steps
+            for first, last in (recipe.learning_rate, recipe.exploration)
+        )
+        model.lr_schedule = ConstantSchedule(rate)
+        if recipe.model == "DQN":
+            vars(model)["exploration_schedule"] = ConstantSchedule(exploration)
+        else:
+            vars(model)["ent_coef"] = exploration
+        self._report(model.num_timesteps)
+
+    def _on_step(self) -> bool:
+        return True
