@@ -11,9 +11,11 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
 from ..agents.learned import Learned, load_model, model_class
+from ..agents.networks import Features, LstmPolicy
 from ..core.errors import LongTaskError
 from ..core.runs import RunFolder
 from ..core.seeds import training_seed
+from ..envs.chain.settings import MAX_LENGTH
 from .recipes import Recipe
 from .sb3 import SB3VecEnv
 from .worlds import WorldSpec
@@ -74,18 +76,25 @@ def _curriculum(recipe: Recipe, world: WorldSpec) -> WorldSpec:
     shortest, longest = env.settings.length
     if env.conditions.tasks or env.settings.gap or shortest < longest:
         return world
-    return world.with_settings(length=(min(recipe.shortest, longest), longest))
+    lengths = (min(max(round(longest * share), 1), MAX_LENGTH) for share in recipe.lengths)
+    return world.with_settings(length=tuple(lengths))
 
 
 def _new_model(recipe: Recipe, envs: VecEnv, seed: int, device: str) -> Any:
     policy: Any = "MlpPolicy"
     network: dict[str, Any] = {
+        "features_extractor_class": Features,
+        "features_extractor_kwargs": {"frames": recipe.frames},
         "net_arch": list(recipe.layers),
+        "activation_fn": torch.nn.ReLU,
         "optimizer_kwargs": {"fused": True, "eps": 1e-5},
     }
     if recipe.lstm:
-        policy, network["lstm_hidden_size"] = "MlpLstmPolicy", recipe.lstm
-    rollout = {"train_freq" if recipe.model == "DQN" else "n_steps": recipe.rollout}
+        policy, network["lstm_hidden_size"] = LstmPolicy, recipe.lstm
+    if recipe.model == "DQN":
+        loop = {"train_freq": recipe.rollout, "gradient_steps": recipe.epochs}
+    else:
+        loop = {"n_steps": recipe.rollout, "n_epochs": recipe.epochs}
     return model_class(recipe.model)(
         policy,
         envs,
@@ -93,13 +102,15 @@ def _new_model(recipe: Recipe, envs: VecEnv, seed: int, device: str) -> Any:
         policy_kwargs=network,
         seed=seed,
         device=device,
-        **rollout,
+        **loop,
         **recipe.options,
     )
 
 
 class _Schedules(BaseCallback):
     """Sets the rates from the whole run's progress. SB3's schedules see only one ``learn``."""
+
+    model: Any
 
     def __init__(self, recipe: Recipe, report: Callable[[int], Any]) -> None:
         super().__init__()
@@ -108,16 +119,25 @@ class _Schedules(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         recipe, model = self._recipe, self.model
-        rate, exploration = (
-            first + (last - first) * model.num_timesteps / recipe.steps
-            for first, last in (recipe.learning_rate, recipe.exploration)
-        )
-        model.lr_schedule = ConstantSchedule(rate)
+        done = model.num_timesteps / recipe.steps
+        model.lr_schedule = ConstantSchedule(_straight(recipe.learning_rate, done))
+        exploration = _straight(recipe.exploration, done)
+        model.gamma = 1 - 1 / _geometric(recipe.horizon, done)
         if recipe.model == "DQN":
-            vars(model)["exploration_schedule"] = ConstantSchedule(exploration)
+            model.exploration_schedule = ConstantSchedule(exploration)
         else:
-            vars(model)["ent_coef"] = exploration
+            model.ent_coef = exploration
+            model.rollout_buffer.gamma = model.gamma
+            model.rollout_buffer.gae_lambda = 1 - 1 / _geometric(recipe.credit, done)
         self._report(model.num_timesteps)
 
     def _on_step(self) -> bool:
         return True
+
+
+def _straight(ends: tuple[float, float], done: float) -> float:
+    return ends[0] + (ends[1] - ends[0]) * done
+
+
+def _geometric(ends: tuple[float, float], done: float) -> float:
+    return ends[0] * (ends[1] / ends[0]) ** done

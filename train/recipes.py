@@ -8,28 +8,32 @@ from ..core.errors import LongTaskError, unknown
 
 @dataclass(frozen=True)
 class Recipe:
-    """Pairs are (first, last): the value moves in a straight line over the run."""
+    """A pair is (first, last): the value moves from one to the other over the run."""
 
     model: str = "PPO"
     env: str = "LongTask-v0"
     """The world to train on when none is named."""
-    steps: int = 6_000_000
-    num_envs: int = 512
+    steps: int = 10_000_000
+    num_envs: int = 256
     rollout: int = 32
     """Steps of each env between two updates."""
-    batch: int = 2048
+    batch: int = 1024
+    epochs: int = 2
+    """Passes over a rollout, or for DQN the gradient steps after one."""
     layers: tuple[int, ...] = (64, 64)
     learning_rate: tuple[float, float] = (3e-3, 0.0)
-    exploration: tuple[float, float] = (0.01, 0.01)
+    exploration: tuple[float, float] = (0.05, 0.0)
     """The entropy bonus, or for DQN the chance of a random action."""
-    shortest: int = 2
-    """Train on lengths from this up to the evaluated one. Careers and recall use that one alone."""
+    horizon: tuple[float, float] = (100, 500)
+    """1 / (1 - gamma), in actions. A short one stops stalling; a long one makes care pay."""
+    credit: tuple[float, float] = (10, 20)
+    """1 / (1 - GAE's lambda), in actions."""
+    lengths: tuple[float, float] = (1 / 32, 1)
+    """The range of training lengths, over the evaluated length. Careers and recall ignore it."""
     frames: int = 1
     lstm: int = 0
     notebook: bool = False
-    options: dict[str, Any] = field(
-        default_factory=lambda: {"n_epochs": 4, "gamma": 0.998, "gae_lambda": 0.9}
-    )
+    options: dict[str, Any] = field(default_factory=dict)
     """Other arguments of the model."""
 
 
@@ -46,11 +50,11 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             num_envs=256,
             rollout=4,
             batch=512,
+            epochs=4,
+            horizon=(100, 100),
             learning_rate=(2e-3, 0.0),
             exploration=(0.1, 0.01),
             options={
-                "gamma": 0.99,
-                "gradient_steps": 4,
                 "buffer_size": 200_000,
                 "learning_starts": 0,
                 "target_update_interval": 16_384,
