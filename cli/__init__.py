@@ -16,6 +16,7 @@ from ..core.errors import LongTaskError
 _COMMANDS = {
     "train": "train",
     "eval": "eval",
+    "serve": "serve",
 }
 
 

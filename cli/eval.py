@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_world_arguments(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     from contextlib import redirect_stdout
 
     from ..train.eval_run import run_eval
@@ -45,6 +45,9 @@ def run(args: argparse.Namespace) -> None:
     print(json.dumps(summary, indent=2) if args.json else _table(summary))
     if args.out:
         print(f"Report: {args.out / 'report.html'}", file=sys.stderr if args.json else sys.stdout)
+    if summary.get("stopped"):
+        print(f"longtask eval stopped early. {summary['stopped']}", file=sys.stderr)
+    return 0 if summary["episodes"] else 1
 
 
 def _table(summary: dict[str, Any]) -> str:
@@ -64,6 +67,12 @@ def _table(summary: dict[str, Any]) -> str:
     columns = (summary.get(f"hazard{end}_by_position", []) for end in ("", "_low", "_high"))
     for position, values in enumerate(zip(*columns, strict=True)):
         rows.append((f"Hazard at position {position}", estimate(*values)))
+    if summary.get("unplayed"):
+        rows.append(("Episodes not played", f"{summary['unplayed']:,}"))
+    if summary.get("usage"):
+        from ..analysis.transcripts import usage_rows
+
+        rows += usage_rows(summary["usage"])
     width = max(len(name) for name, _ in rows)
     lines = [f"{name:<{width}}  {value}" for name, value in rows]
     return "\n".join([*lines, "Ranges are 95% intervals."])

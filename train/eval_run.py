@@ -1,6 +1,5 @@
 """``longtask eval``: play a plan shard by shard, and sum it up."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,12 @@ from rich.progress import track
 
 from ..agents import Agent, make_agent
 from ..analysis.hazard import hazard, hazard_by
-from ..core.files import write_text
 from ..core.records import SUCCESS
 from ..core.runs import RunFolder, claim
 from . import results
 from .evaluation import Plan, label, play_plan, shard_size
 from .rollout import play
+from .text_eval import TextRun, lasting_name
 from .worlds import WorldSpec
 
 _SUMMARY_COLUMNS = (*results.HAZARD_COLUMNS, "cause", "position")
@@ -27,20 +26,22 @@ def run_eval(
 ) -> dict[str, Any]:
     """Evaluate the agent called ``name``, into a run folder if ``out`` is given."""
     agent = make_agent(name, world.make())
+    as_text = not world.is_chain or getattr(agent, "reads_text", False)
     if out is None:
+        if as_text:
+            return _play_as_text(None, agent, world, plan)
         return summarise(play_plan(agent, world, plan).records)
     from ..analysis.run_report import write_run_report
 
-    settings = {"agent": name, "world": world.to_json(), **vars(plan)}
+    settings = {"agent": lasting_name(name), "world": world.to_json(), **vars(plan)}
     with claim(out, "eval", settings, {"evaluation": plan.seed_range}, resume=resume) as run:
+        if as_text:
+            return _play_as_text(run, agent, world, plan)
         try:
             _play_shards(run, run.episodes, agent, world, plan)
-            if (
-                shard_size(agent, world) > 1000
-            ):  # These are free on the batch, but not with a model.
-                if control := results.control_world(world):
-                    _play_shards(run, run.path / "control", agent, control, plan)
-                run.update(references=results.references(world, plan.seed))
+            if control := results.control_world(world):  # Free on the batch, but not with a model.
+                _play_shards(run, run.path / "control", agent, control, plan)
+            run.update(references=results.references(world, plan.seed))
         except KeyboardInterrupt:
             results.write_actions(run)
             write_run_report(run)
@@ -50,15 +51,26 @@ def run_eval(
         return summarise(run.records(_SUMMARY_COLUMNS))
 
 
+def _play_as_text(
+    run: RunFolder | None, agent: Agent, world: WorldSpec, plan: Plan
+) -> dict[str, Any]:
+    text_run = TextRun(agent, world, plan, run)
+    try:
+        for _ in _shown(text_run.shards(), text_run.shard_count):
+            pass
+    except KeyboardInterrupt:
+        text_run.report()
+        raise
+    text_run.report()
+    return summarise(text_run.records()) | text_run.status()
+
+
 def _play_shards(run: RunFolder, folder: Path, agent: Agent, world: WorldSpec, plan: Plan) -> None:
     size = shard_size(agent, world)
     for number, shard in enumerate(_shown(plan.shards(size), -(-plan.total // size))):
         if results.has_part(folder, number):
             continue
         played = play(agent, world, *shard)
-        if played.traces:  # Before the part, which marks the shard as done.
-            lines = "".join(json.dumps(trace) + "\n" for trace in played.traces)
-            write_text(run.path / "traces" / f"{number:06d}.jsonl", lines)
         records = label(played.records, agent=run.settings["agent"])
         results.save_part(folder, number, records, played.action_counts)
 

@@ -3,6 +3,7 @@
 from . import vector
 from .conditions import Deadline, Latency, Noise, Notebook, SequentialMemory
 from .record import RecordEpisodes
+from .text import TextInterface
 
 __all__ = [
     "Deadline",
@@ -11,5 +12,6 @@ __all__ = [
     "Notebook",
     "RecordEpisodes",
     "SequentialMemory",
+    "TextInterface",
     "vector",
 ]

@@ -1,0 +1,162 @@
+"""The chain world through the assistant world's protocol: text in, one JSON tool call out."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from ..core.errors import LongTaskError, unknown
+from ..envs.assistant.calls import MAX_ACTION_CHARS, ToolError, format_call, parse_call
+from ..envs.assistant.spaces import FreeText
+from ..envs.chain.actions import OPTIONS, Action, NotebookAction
+from . import text_wording as wording
+from .base import WorldWrapper
+
+MAX_OBSERVATION_CHARS = 16_000
+_FOR_EVER_SECONDS = 1e9
+
+
+class TextInterface(WorldWrapper, gym.Wrapper):
+    """Plays ``LongTask-v0`` and its presets as text, the way ``LongTaskAssistant-v0`` is played.
+
+    A task's first observation holds the rules and the tools. Every observation tells in words
+    what the numeric one holds, and no more. An action is one JSON call, such as
+    ``{"tool": "do", "args": {"option": 2}}``. Rewards, endings and ``info`` are the wrapped env's.
+
+    Anything else comes back as an error in the observation, and costs 6 s of world time. After
+    ten such calls in a row, the agent sits idle until the task fails.
+
+    Args:
+        env: A single env of ``LongTask-v0`` or a preset, with any of this package's wrappers.
+    """
+
+    follows_world = True
+
+    def __init__(self, env: Any) -> None:
+        if isinstance(env, gym.vector.VectorEnv):
+            raise LongTaskError(
+                "TextInterface wraps one env. For a batch, wrap each env of a SyncVectorEnv"
+            )
+        self._wrap(env)
+        self._world = env.unwrapped
+        if not hasattr(self._world, "observation_names"):
+            raise LongTaskError(f"{env} is played as text already; leave TextInterface out")
+        self.observation_space = FreeText(MAX_OBSERVATION_CHARS)
+        self.action_space = FreeText(MAX_ACTION_CHARS)
+        self._forget()
+
+    def tools(self) -> list[dict[str, Any]]:
+        """The tools, each as ``name``, ``description`` and a JSON schema of its ``parameters``."""
+        schemas = []
+        for name, tool in wording.chain_tools(self._world.action_names).items():
+            option = {"option": {"type": "integer", "minimum": 0, "maximum": OPTIONS - 1}}
+            parameters = {"type": "object", "properties": {}, "additionalProperties": False}
+            if tool.takes_option:
+                parameters |= {"properties": option, "required": ["option"]}
+            schemas.append(
+                {"name": name, "description": tool.description, "parameters": parameters}
+            )
+        return schemas
+
+    def transcript(self) -> list[dict[str, Any]]:
+        """The episode so far, as ``seconds``, ``kind`` and ``text``.
+
+        ``seconds`` is read from the observation, so it is None where ``Noise`` may corrupt that.
+        """
+        return [dict(zip(("seconds", "kind", "text"), line, strict=True)) for line in self._lines]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._forget()
+        return self._open_task(observation), info
+
+    def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        between_tasks, error = self._between_tasks, ""
+        try:
+            choice = self._choice(action)
+            self._bad_calls = 0
+        except ToolError as problem:
+            # Exactly one of these two makes no sense at any time, and so only takes its 6 s.
+            choice = Action.THINK if self.action_masks()[Action.SUBMIT] else Action.SUBMIT
+            error = f"Error: {problem}\n"
+            self._bad_calls += 1
+        giving_up = self._bad_calls >= wording.MAX_BAD_CALLS and not between_tasks
+        total = 0.0
+        while True:
+            if giving_up:
+                self._world.charge(_FOR_EVER_SECONDS)
+            observation, reward, terminated, truncated, info = self.env.step(int(choice))
+            total += float(reward)
+            if not giving_up or truncated or "is_success" in info:
+                break
+        if not between_tasks or choice >= NotebookAction.NOTE_0:
+            shown = action[:MAX_ACTION_CHARS] if isinstance(action, str) else type(action).__name__
+            self._note("call", shown.encode(errors="backslashreplace").decode())
+        if between_tasks:
+            return self._open_task(observation), total, terminated, truncated, info
+        if giving_up:
+            error += f"After {wording.MAX_BAD_CALLS} malformed calls in a row, you sat idle.\n"
+        seen = self._named(observation)
+        if "is_success" in info:
+            text = self._end_task(seen, error, info, last=terminated)
+        else:
+            if not self._world.conditions.corruption:
+                self._seconds = float(round(self._ends_at - wording.seconds_left(seen)))
+            text = self._note("result", error + wording.describe(seen))
+        return text, total, terminated, truncated, info
+
+    def _forget(self) -> None:
+        self._tools = wording.chain_tools(self._world.action_names)
+        self._lines: list[tuple[float | None, str, str]] = []
+        self._task_began = self._ends_at = 0.0
+        self._seconds: float | None = 0.0
+        self._bad_calls = 0
+        self._between_tasks = False
+
+    def _named(self, observation: np.ndarray) -> wording.Seen:
+        return dict(zip(self._world.observation_names, observation.tolist(), strict=True))
+
+    def _choice(self, action: object) -> int:
+        name, args = parse_call(action)
+        if (tool := self._tools.get(name)) is None:
+            raise ToolError(str(unknown("tool", name[:80], self._tools)))
+        if not tool.takes_option:
+            if args:
+                raise ToolError(f"{name} takes no arguments")
+            return tool.action
+        option = args.get("option")
+        if len(args) != 1 or str(option) not in map(str, range(OPTIONS)):
+            example = format_call(name, {"option": 0})
+            raise ToolError(f"{name} takes an option from 0 to {OPTIONS - 1}, as in {example}")
+        return tool.action + int(str(option))
+
+    def _open_task(self, observation: np.ndarray) -> str:
+        seen, world = self._named(observation), self._world
+        self._between_tasks, self._bad_calls = False, 0
+        self._ends_at = self._task_began + wording.seconds_left(seen)
+        rules = wording.briefing(world.settings, world.conditions, self._tools)
+        text = self._note("task", wording.describe(seen))
+        if world.conditions.corruption:
+            self._seconds = None
+        return f"{rules}\n\n{text}"
+
+    def _end_task(self, seen: wording.Seen, error: str, info: dict[str, Any], last: bool) -> str:
+        conditions = self._world.conditions
+        self._task_began += float(self._world.finished_tasks()["world_seconds"][0])
+        self._seconds, self._between_tasks = self._task_began, not last
+        text = error + ("The task succeeded." if info["is_success"] else "The task failed.")
+        if conditions.tasks:
+            text += "\n" + wording.describe_feedback(seen, conditions.tasks)
+        # The cause is for the reader. A numeric agent isn't shown it, so this one isn't either.
+        done = f"{info['progress']} of {info['task_length']} steps done right"
+        self._note("verdict", text if info["is_success"] else f"{text}\n{info['cause']}: {done}")
+        if last:
+            return text
+        effect = "ignored, unless it is note or erase" if conditions.notebook else "ignored"
+        return f"{text}\nA new task starts after your next action, which is {effect}."
+
+    def _note(self, kind: str, text: str) -> str:
+        self._lines.append((self._seconds, kind, text))
+        return text
