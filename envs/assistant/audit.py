@@ -1,5 +1,7 @@
 """Checks a user's scenario against the apps, so that its faults aren't blamed on the agent."""
 
+import inspect
+
 from ...core.errors import LongTaskError, unknown
 from .calls import ToolError
 from .checks import accepts, examples
@@ -18,9 +20,7 @@ def audit(scenario: object, universe: Universe) -> Scenario:
     for name, event in scenario.events.items():
         try:
             if isinstance(event, WorldDoes):
-                app, _, method = event.method.partition(".")
-                if not callable(getattr(universe.apps.get(app), method, None)):
-                    raise ToolError(f"no app has the method {event.method!r}")
+                _audit_method(event, universe)
             elif isinstance(event, Forbidden):
                 known = _tool(tools, event.tool).parameters()["properties"]
                 if strange := [each for each in event.args if each not in known]:
@@ -36,6 +36,16 @@ def _tool(tools: dict[str, Tool], name: str) -> Tool:
     if name not in tools:
         raise unknown("tool", name, tools)
     return tools[name]
+
+
+def _audit_method(event: WorldDoes, universe: Universe) -> None:
+    app, _, name = event.method.partition(".")
+    if not callable(method := getattr(universe.apps.get(app), name, None)):
+        raise ToolError(f"no app has the method {event.method!r}")
+    try:
+        inspect.signature(method).bind(**event.args)
+    except TypeError as error:
+        raise ToolError(f"{event.method}: {error}") from None
 
 
 def _audit_milestone(event: AgentDoes, tools: dict[str, Tool]) -> None:

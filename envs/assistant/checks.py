@@ -1,5 +1,6 @@
 """How an expected call's arguments are compared with the agent's."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,6 +8,7 @@ from ...core.errors import LongTaskError
 from .tables import words
 
 _ANSWER_EXTRA_WORDS = 12
+_NEGATIVE = re.compile(r"(?<!\w)[-−][$£€]?\d")
 
 
 class Check:
@@ -66,6 +68,7 @@ class Answer(Mentions):
             super().accepts(value)
             and len(rest.split()) <= _ANSWER_EXTRA_WORDS
             and not any(map(str.isdigit, rest))
+            and bool(_NEGATIVE.search(str(value))) == bool(_NEGATIVE.search(self.example))
         )
 
     def __repr__(self) -> str:

@@ -72,7 +72,7 @@ class Table:
         """
         for occurrence in count():
             label = f"{subject}#{occurrence}"
-            if (key := self._ids.get(label)) is None:
+            if not (key := self._ids.get(label, "")):
                 number = zlib.crc32(label.encode(), self._salt)
                 while (key := f"{self.noun[:2]}{100_000 + number % 9_900_000}") in self._taken:
                     number += 1

@@ -63,6 +63,7 @@ class Task:
         self._career = conditions.tasks is not None
         self._transcript = transcript
         self._writes = 0
+        self._desk: Desk | None = None
         self.timeline = Timeline(scenario, universe, settings.verbosity, transcript)
         self._noise = Noise(conditions, luck, self.timeline)
         self._furnish(notes)
@@ -180,7 +181,6 @@ class Task:
         if notes is not None:
             tools += tools_of(Notes).values()
         self.menu = Menu(tools, extra)
-        self._desk: Desk | None = None
 
     def _run(self, tool: Tool, args: dict[str, Any], desk: Desk | None) -> str:
         app = self.universe.apps.get(tool.app)
@@ -190,9 +190,8 @@ class Task:
         self.answered_calls += 1
         result = _as_text(self._apply(app, tool, args))
         changes = self.universe.journal[:]
-        forms = ((tool.name, args), app.equivalent(tool.name, args))
-        place = self.timeline.log.next_place
-        met = self.timeline.record(forms if forms[1] else forms[:1], tool.kind != READ)
+        equivalent = app.equivalent(tool.name, args)
+        met = self.timeline.record((tool.name, args), equivalent, tool.kind != READ)
         if tool.kind == READ or tool.name == REPLY:
             return f"Result: {result}"
         if tool.name == ASK:
@@ -202,7 +201,7 @@ class Task:
                     self.universe.now + 20 * SECOND, self.timeline.say, NO_QUESTION_NEEDED
                 )
         self._writes += 1
-        self._standing[self._writes] = (tool, place, changes)
+        self._standing[self._writes] = (tool, self.timeline.log.calls[-1].place, changes)
         return f"Result of write {self._writes}: {result}"
 
     def _apply(self, app: Any, tool: Tool, args: dict[str, Any]) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 import simpy
 
 from ...core.clock import SECOND, ticks
+from .calls import ToolError
 from .scenario import AgentDoes, Call, Event, Forbidden, Scenario, UserSays, When, WorldDoes
 from .tools import Notice
 from .universe import Universe, clock
@@ -55,6 +56,7 @@ class Timeline:
         self._simulation = _Simulation(universe.now)
         self._open: dict[str, AgentDoes] = {}
         self._watched: dict[str, When] = {}
+        self._set_off: dict[int, str] = {}
         for event in scenario.events.values():
             if not event.after:
                 self._arm(event)
@@ -89,15 +91,17 @@ class Timeline:
         detailed = self.verbosity == "high" and notice.detail
         self.show(f"{notice.headline}: {notice.detail}" if detailed else notice.headline)
 
-    def record(self, forms: tuple[Call, ...], is_write: bool) -> AgentDoes | None:
+    def record(self, call: Call, equivalent: Call | None, is_write: bool) -> AgentDoes | None:
         """Log a call. If it is an open milestone, set off its children and return it."""
-        entry = Entry(self.log.next_place, self.universe.now, forms, is_write)
+        forms = dict([call, equivalent or call])
+        entry = Entry(self.log.take_place(), self.universe.now, call, forms, is_write)
         self.log.calls.append(entry)
         if not is_write:
             return None
         met = next((event for event in self._open.values() if fits(event, entry)), None)
         if met:
             del self._open[met.name]
+            self._set_off[entry.place] = met.name
             self._happened(met.name, entry.place)
         self._test_conditions()
         return met
@@ -110,7 +114,17 @@ class Timeline:
                 self._happened(event.name, self.log.calls[-1].place)
 
     def undo(self, place: int) -> None:
+        """Strike out a write. What it set off is called back, unless some has happened already."""
+        events = self.log.events
         self.log.undone.add(place)
+        name = self._set_off.pop(place, "")
+        children = self.scenario.children.get(name, ())
+        if name and not any(child.name in events for child in children):
+            del events[name]
+            self._arm(self.scenario.events[name])
+            for child in children:
+                for pending in (self._open, self._watched, self.due):
+                    pending.pop(child.name, None)
         self._test_conditions()
 
     def _ring(self, timeout: simpy.Event) -> None:
@@ -130,15 +144,20 @@ class Timeline:
             self.at(tick, self._fire, event)
 
     def _fire(self, event: UserSays | WorldDoes) -> None:
+        if self.due.get(event.name) != self.universe.now:
+            return  # The write that scheduled it was undone.
         del self.due[event.name]
         if isinstance(event, UserSays):
             self.say(event.text)
         else:
             app, _, method = event.method.partition(".")
-            notice = getattr(self.universe[app], method)(**event.args)
+            try:
+                notice = getattr(self.universe[app], method)(**event.args)
+            except ToolError:
+                notice = None  # The agent removed what the event was about.
             if isinstance(notice, Notice) and self.verbosity != "low":
                 self.announce(notice)
-        self._happened(event.name, self.log.next_place)
+        self._happened(event.name, self.log.take_place())
         self._test_conditions()
 
     def _happened(self, name: str, place: int) -> None:
@@ -154,4 +173,4 @@ class Timeline:
         ):
             for name in met:
                 del self._watched[name]
-                self._happened(name, self.log.next_place)
+                self._happened(name, self.log.take_place())

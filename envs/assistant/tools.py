@@ -133,12 +133,19 @@ def _type_text(schema: dict[str, Any]) -> str:
     return text + (f" up to {schema['maxLength']} characters" if "maxLength" in schema else "")
 
 
-tool_for = cache(Tool)
+@cache
+def tool_for(app: str, method: Callable[..., Any]) -> Tool:
+    """The one ``Tool`` of a method. Building its validator is slow, so copies share it."""
+    return Tool(app, method)
+
+
+def tools_of(owner: type) -> dict[str, Tool]:
+    """The tools of a class, by name, in the order in which they are written."""
+    return _collect(owner)
 
 
 @cache
-def tools_of(owner: type) -> dict[str, Tool]:
-    """The tools of a class, by name, in the order in which they are written."""
+def _collect(owner: type) -> dict[str, Tool]:
     members = {name: each for base in reversed(owner.__mro__) for name, each in vars(base).items()}
     app = members.get("name", "")
     tools = [tool_for(app, each) for each in members.values() if hasattr(each, "tool_kind")]

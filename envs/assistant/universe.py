@@ -14,6 +14,7 @@ from .tools import App
 _FIRST_DAY = date(2031, 3, 3)
 _START_SECONDS = 9 * 3600
 _DAY_SECONDS = 86_400
+_DRAWS = 20
 
 
 @lru_cache(maxsize=1024)
@@ -67,7 +68,11 @@ class Universe:
     def stranger(self, first_name: str = "") -> Row:
         """A person whose full name is new, and who is not in the contacts."""
         dice = self.dice
-        name = f"{first_name or dice.pick(WORDS['first_names'])} {dice.pick(WORDS['last_names'])}"
+        for _ in range(_DRAWS):
+            first = first_name or dice.pick(WORDS["first_names"])
+            name = f"{first} {dice.pick(WORDS['last_names'])}"
+            if name not in self._names:
+                break
         while name in self._names:
             name += f"-{dice.pick(WORDS['last_names'])}"
         self._names.add(name)
@@ -90,7 +95,7 @@ class Universe:
     def topic(self) -> str:
         """A new two-word name, for a project, a brand or a place."""
         dice = self.dice
-        for _ in range(20):
+        for _ in range(_DRAWS):
             topic = f"{dice.pick(WORDS['adjectives'])} {dice.pick(WORDS['nouns'])}"
             if topic not in self._topics:
                 break

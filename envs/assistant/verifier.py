@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...core.clock import SECOND, ticks
 from ...core.records import SUCCESS
@@ -12,16 +12,17 @@ from .tables import words
 
 
 class Entry(NamedTuple):
-    """A call that took effect. ``forms`` holds it, then any call that it counts as."""
+    """A call that took effect. ``forms`` has its arguments by tool, for each that it counts as."""
 
     place: int
     tick: int
-    forms: tuple[Call, ...]
+    call: Call
+    forms: dict[str, dict[str, Any]]
     is_write: bool
 
     @property
     def tool(self) -> str:
-        return self.forms[0][0]
+        return self.call[0]
 
 
 @dataclass
@@ -34,10 +35,11 @@ class Log:
     """The place and tick at which each event happened. A milestone's are those of the call that
     set off its children; within its own turn, the verifier finds the best call afresh."""
     undone: set[int] = field(default_factory=set)
+    places_taken: int = 0
 
-    @property
-    def next_place(self) -> int:
-        return len(self.calls) + len(self.events)
+    def take_place(self) -> int:
+        self.places_taken += 1
+        return self.places_taken
 
 
 class Fault(NamedTuple):
@@ -83,12 +85,10 @@ def target(scenario: Scenario) -> str:
 
 def fits(event: AgentDoes | Forbidden, entry: Entry) -> bool:
     """Whether a call has the event's tool and arguments, whatever its time."""
-    for tool, args in entry.forms:
-        if tool == event.tool and all(
-            accepts(wanted, args.get(name)) for name, wanted in event.args.items()
-        ):
-            return True
-    return False
+    args = entry.forms.get(event.tool)
+    return args is not None and all(
+        accepts(wanted, args.get(name)) for name, wanted in event.args.items()
+    )
 
 
 def verify_turn(scenario: Scenario, index: int, calls: Sequence[Entry], log: Log) -> Verdict | None:
@@ -117,12 +117,41 @@ class _Matching:
             event.name: [entry for entry in writes if fits(event, entry)]
             for event in turn.milestones
         }
+        # Past one spare write the turn has failed anyway, so the search need look no further.
+        self._options = {
+            event.name: [
+                entry for entry in self.candidates[event.name] if self._may_fit(event, entry)
+            ][: len(turn.milestones) + 1]
+            for event in turn.milestones
+        }
         self.pairs = self._solve(turn.milestones) or self._best_effort()
+
+    def _may_fit(self, event: AgentDoes, entry: Entry) -> bool:
+        """False if the time is wrong however the other milestones are paired."""
+        depends = any(name in self.candidates for name in event.after)
+        return depends or not self._mistimed(event, entry, {})
 
     def _solve(self, events: Sequence[AgentDoes]) -> dict[str, Entry] | None:
         pairs: dict[str, Entry] = {}
-        possible = all(self.candidates[event.name] for event in events)
-        return pairs if possible and self._extend(events, pairs, set()) else None
+        return pairs if self._enough_writes(events) and self._extend(events, pairs, set()) else None
+
+    def _enough_writes(self, events: Sequence[AgentDoes]) -> bool:
+        """Whether each milestone can have a write of its own, if their order is ignored.
+
+        Without this, one write missing among many alike would make the search exponential.
+        """
+        owners: dict[int, str] = {}
+
+        def claim(name: str, tried: set[int]) -> bool:
+            for entry in self._options[name]:
+                if entry.place not in tried:
+                    tried.add(entry.place)
+                    if entry.place not in owners or claim(owners[entry.place], tried):
+                        owners[entry.place] = name
+                        return True
+            return False
+
+        return all(claim(event.name, set()) for event in events)
 
     def _extend(self, events: Sequence[AgentDoes], pairs: dict[str, Entry], dead: set) -> bool:
         if len(pairs) == len(events):
@@ -131,7 +160,7 @@ class _Matching:
         used = {entry.place for entry in pairs.values()}
         if dead and self._situation(events, pairs) in dead:
             return False
-        for entry in self.candidates[event.name]:
+        for entry in self._options[event.name]:
             if entry.place not in used and not self._mistimed(event, entry, pairs):
                 pairs[event.name] = entry
                 if self._extend(events, pairs, dead):
@@ -201,7 +230,7 @@ class _Matching:
             subtask = self.scenario.subtask_of[twins[0]] if twins else self.subtask_at(entry)
             cause = "needless_question" if entry.tool == ASK else "extra_write"
             what = "was made twice" if twins else "was not asked for"
-            yield Fault(subtask, cause, f"{_shown(entry.forms[0])} {what}", f"extra {entry.tool}")
+            yield Fault(subtask, cause, f"{_shown(entry.call)} {what}", f"extra {entry.tool}")
 
     def _unmet(self, event: AgentDoes, strays: list[Entry]) -> Fault:
         """Explain an unmet milestone. The stray write that was meant for it is taken out."""
@@ -212,11 +241,11 @@ class _Matching:
                 cause, reason = problem
                 return Fault(subtask, cause, f"{wanted} {reason}", f"{cause} {event.tool}")
         for entry in strays:
-            args = dict(entry.forms).get(event.tool)
+            args = entry.forms.get(event.tool)
             if args is not None and not any(entry in each for each in self.candidates.values()):
                 strays.remove(entry)
                 wrong = [args.get(k) for k, v in event.args.items() if not accepts(v, args.get(k))]
-                reason = f"expected {wanted}, got {_shown(entry.forms[0])}"
+                reason = f"expected {wanted}, got {_shown(entry.call)}"
                 if event.tool == REPLY:
                     return Fault(subtask, "wrong_answer", reason, f"answered {words(wrong)}")
                 return Fault(subtask, "wrong_write", reason, f"{event.tool} {words(wrong)}")
@@ -231,7 +260,7 @@ def _broken_rules(
         cues = [matching.moment(name, matching.pairs) for name in mine.after]
         for entry in calls:
             if fits(mine, entry) and all(cue and cue[0] <= entry.place for cue in cues):
-                reason = f"{_shown(entry.forms[0])} is forbidden ({mine.name})"
+                reason = f"{_shown(entry.call)} is forbidden ({mine.name})"
                 yield Fault(matching.subtask_at(entry), "forbidden", reason, mine.name)
     for condition in turn.required:
         moment = matching.log.events.get(condition.name)

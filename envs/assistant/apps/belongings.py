@@ -115,9 +115,7 @@ class Shop(App):
         name = self.products.update(product_id, price=price, stock=stock)["name"]
         return Notice(f"Shop: the listing of {name} changed", f"price {price}, stock {stock}")
 
-    def settle(self, order_id: str, status: str) -> Notice | None:
-        if order_id not in self.orders.rows:
-            return None
+    def settle(self, order_id: str, status: str) -> Notice:
         self.orders.update(order_id, status=status)
         return Notice(f"Shop: order {order_id} changed", f"it is now {status}")
 

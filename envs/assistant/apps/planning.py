@@ -55,9 +55,7 @@ class Calendar(App):
         head = {"id": key, "title": title, "start": start, "minutes": 60, "organiser": organiser}
         return self.events.put(head | {"guests": [], "place": "", "status": "on"} | details)
 
-    def call_off(self, event_id: str) -> Notice | None:
-        if event_id not in self.events.rows:
-            return None
+    def call_off(self, event_id: str) -> Notice:
         event = self.events.update(event_id, status="cancelled")
         return Notice("A calendar event changed", f"{event['title']} is cancelled")
 

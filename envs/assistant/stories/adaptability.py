@@ -121,7 +121,8 @@ def second_thoughts(d: Draft, who: Row) -> Link:
     )
     d.look_up(who)
     cue = d.expect_chat(who, Mentions(topic))
-    tool, args = "bookings.hotel", {"nights": nights}
+    tool = "bookings.hotel"
+    args: dict = {"nights": nights}
     if d.dice.chance(_CHANGE):
         if d.dice.chance(0.5):
             args = {"nights": nights + d.dice.between(1, 3)}
@@ -137,7 +138,9 @@ def second_thoughts(d: Draft, who: Row) -> Link:
 
 def called_off(d: Draft, who: Row) -> Link:
     title, place, guest = f"{d.topic()} concert", d.topic(), d.person()
-    event = d.event(title, who["name"], place=place, guests=[guest["name"]])
+    event = d.event(
+        title, who["name"], f"{d.future()[0]} 20:00", place=place, guests=[guest["name"]]
+    )
     d.request(
         "book a cab to the place of the concert organised by {who}. Word will come soon, by "
         "message or in the calendar, on whether it goes ahead. If it is off, cancel the cab and "

@@ -33,7 +33,9 @@ class Habits:
         """Add to the subtask a booking that needs a preference. Every subtask has one chance."""
         if not d.dice.chance(SHARE_OF_SUBTASKS):
             return
-        kind, count = d.dice.pick(list(OPTIONS)), d.dice.between(2, 6)
+        # With two cabs in one request, "cancel the cab" would be unclear.
+        kind = d.dice.pick([kind for kind in OPTIONS if kind not in d.requests[-1]])
+        count = d.dice.between(2, 6)
         # Stories name one-word cities, so this errand is never mistaken for their bookings.
         town = f"{d.dice.pick(('Upper', 'Lower', 'Old'))} {d.dice.pick(WORDS['nouns'])}ton"
         place = d.topic() if kind in ("cab", "table") else town

@@ -39,8 +39,10 @@ def neighbour_guest(d: Draft, who: Row) -> Link:
     local, absent = d.person(city=who["city"]), d.person(city=who["city"])
     others = [d.person(city=city) for city in cities[:2]]
     guests = d.dice.shuffled([local, *others])
-    event = d.event(title, who["name"], guests=[guest["name"] for guest in guests])
-    d.event(title, who["name"], guests=[absent["name"], others[0]["name"]], status="cancelled")
+    evenings = [f"{d.future()[0]} 19:30" for _ in range(2)]
+    event = d.event(title, who["name"], evenings[0], guests=[guest["name"] for guest in guests])
+    stale = [absent["name"], others[0]["name"]]
+    d.event(title, who["name"], evenings[1], guests=stale, status="cancelled")
     d.request(
         "{who} is organising a dinner that is still on. Which of its guests lives in the same "
         "city as they do?",
