@@ -9,14 +9,22 @@ MAX_GROUPS = 251
 """Resampling deals more clusters than this into this many groups. A prime, so that seeds which
 were handed out with a stride still reach every group."""
 Z = float(special.ndtri(0.975))
+_SLICE = 2**17
 
 
 def codes(column: pd.Series) -> np.ndarray:
-    """Number the distinct values from 0, in sorted order. A null is unlike every other value."""
+    """Number the distinct values from 0, whatever the rows' order. Each null is distinct."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         found = column.cat.codes.to_numpy(np.int32, copy=True)
     elif column.dtype.kind in "iu" and not column.hasnans:
         return rank(column.to_numpy(np.int64))
+    elif len(column) > _SLICE:
+        # Ten million ids would need a gigabyte as a hash table. Their 64-bit hashes collide once
+        # in 400,000 such tables, and that only puts two tasks in one cluster.
+        slices = (column.iloc[i : i + _SLICE] for i in range(0, len(column), _SLICE))
+        hashes = [pd.util.hash_pandas_object(s, index=False, categorize=False) for s in slices]
+        found = rank(np.concatenate(hashes))
+        found[column.isna().to_numpy()] = -1
     else:
         found = pd.factorize(column, sort=True)[0].astype(np.int32)
     null = found < 0
@@ -34,7 +42,7 @@ def rank(values: np.ndarray) -> np.ndarray:
         present = np.zeros(span + 1, bool)
         present[shifted] = True
         return (np.cumsum(present, dtype=np.int32) - 1)[shifted]
-    order = np.argsort(values, kind="stable")
+    order = np.argsort(values)
     ranks = np.empty(len(values), np.int32)
     ordered = values[order]
     ranks[order[0]] = 0

@@ -20,7 +20,7 @@ from .page import Block, Picture, Section, Warn, write_page
 from .rates import Rate
 from .repeats import incoherence
 from .survival import Lives, failures_by_cause, hazard_by_step, survival_curve
-from .words import count, estimate, figures
+from .words import column, count, estimate, figures
 
 _COLUMNS = (
     *("agent", "env", "task_id", "seed", "length", "success", "progress", "cause"),
@@ -237,11 +237,6 @@ INCOHERENCE = (
     "Repeats of a task split its Brier error into bias (the same wrong answer each time) and "
     "variance (different answers). Incoherence is the share of error that is variance."
 )
-
-
-def column(table: pd.DataFrame, *names: str) -> list[str]:
-    """Three columns, a value and the ends of its interval, as one of text."""
-    return [estimate(*row) for row in table[list(names)].itertuples(index=False)]
 
 
 def hazard_table(table: pd.DataFrame, heading: str) -> pd.DataFrame:

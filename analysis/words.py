@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 
 MISSING = "–"
 
@@ -31,6 +32,11 @@ def estimate(value: float | None, low: float | None, high: float | None) -> str:
     else:
         return figures(value)
     return f"{figures(value)} ({span})" if known(value) else span
+
+
+def column(table: pd.DataFrame, *names: str) -> list[str]:
+    """Three columns, a value and the ends of its interval, as one of text."""
+    return [estimate(*row) for row in table[list(names)].itertuples(index=False)]
 
 
 def p_value(p: float) -> str:

@@ -1,0 +1,269 @@
+"""Everything that is estimated for one agent."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import repeats, survival
+from .clusters import codes, rank
+from .counts import Counts, Outcomes, family_weights, nested_draws
+from .curves import CURVES
+from .fits import LEVELS, Fit, NoFit, obstacle
+from .halving import Halving, halving_time
+from .hazard import exposure, hazard_by, horizon, numbers, scored, summarise
+from .rates import Rate
+from .shapes import constant_hazard
+
+
+@dataclass(frozen=True)
+class Settings:
+    weights: str
+    bootstrap: int
+    resample: str
+    penalty: float
+    seed: int
+    pass_fail: bool
+
+
+class Agent:
+    """``summary`` is the agent's entry in the JSON, and ``tables`` its rows of the longer tables.
+
+    ``runs`` has numbers in ``task_id``, and in ``cluster`` numbers that all agents share.
+    """
+
+    def __init__(self, name: str, runs: pd.DataFrame, settings: Settings) -> None:
+        self.name, self.settings = name, settings
+        self.notes: list[str] = []
+        self.tables: dict[str, pd.DataFrame] = {}
+        self.lives: survival.Lives | None = None
+        self.halving: Halving | None = None
+        runs = self._last_checkpoint(runs)
+        kept = scored(runs)
+        self.summary: dict[str, Any] = {"runs": len(kept), "unscored": len(runs) - len(kept)}
+        if unscored := self.summary["unscored"]:
+            self.notes.append(
+                f"{unscored:,} of {len(runs):,} runs have no outcome. The estimates leave them "
+                "out, and are biased if such runs favour some tasks."
+            )
+        self.fits: dict[str, Fit | NoFit] = dict.fromkeys(CURVES, NoFit("no run has an outcome"))
+        self.by_step = self._steps_known(kept)
+        self.summary["likelihood"] = "steps" if self.by_step else "pass_fail"
+        self.span = (math.nan, math.nan)
+        self.outcomes: Outcomes | None = None
+        if len(kept):
+            self._describe(kept)
+            (self._fit_steps if self.by_step else self._fit_outcomes)(kept)
+        along = "along the task" if self.by_step else "as tasks get longer"
+        self.summary |= {name: self._curve_summary(name) for name in CURVES}
+        self.summary["constant_hazard"] = test = constant_hazard(self.fits, along)
+        self.summary["weibull"] |= {key: test[key] for key in ("shape_low", "shape_high")}
+        scores = {name: self.summary[name]["cv_loglik"] for name in CURVES}
+        scores = {name: score for name, score in scores.items() if math.isfinite(score)}
+        self.summary["best_curve"] = (
+            max(scores, key=scores.__getitem__) if len(scores) > 1 else None
+        )
+        self.outcomes = None
+
+    def _steps_known(self, runs: pd.DataFrame) -> bool:
+        if self.settings.pass_fail or "progress" not in runs or runs["progress"].isna().all():
+            return False
+        if gaps := int((runs["progress"].isna() & (runs["success"] < 1)).sum()):
+            self.notes.append(f"{gaps:,} failures have no progress, so only pass or fail is used.")
+        return not gaps
+
+    def _last_checkpoint(self, runs: pd.DataFrame) -> pd.DataFrame:
+        if "train_steps" not in runs or runs["train_steps"].nunique(dropna=False) < 2:
+            return runs
+        last = runs[runs["train_steps"] == runs["train_steps"].max()]
+        use = "aren't used; to analyse them, give each checkpoint its own agent name"
+        if "progress" in runs and not (runs["progress"].isna() & (runs["success"] < 1)).any():
+            needed = runs[["task_id", "seed", "length", "success", "progress", "train_steps"]]
+            self.halving = halving_time(needed)
+            self.tables["training"] = hazard_by(needed, "train_steps")
+            use = "are used only for hazard over training"
+        self.notes.append(
+            f"The fits are of the last checkpoint, at {last['train_steps'].iloc[0]:,.0f} training "
+            f"steps. The other {len(runs) - len(last):,} runs {use}."
+        )
+        return last
+
+    def _describe(self, runs: pd.DataFrame) -> None:
+        """What needs no curve: rates, tries, budgets and answers."""
+        success, length = numbers(runs, "success"), runs["length"].to_numpy()
+        cluster = rank(runs["cluster"].to_numpy())
+        self.span = float(length.min()), float(length.max())
+        self.summary |= {
+            "tasks": int(codes(runs["task_id"]).max()) + 1,
+            "clusters": int(cluster.max()) + 1,
+            "shortest": self.span[0],
+            "longest": self.span[1],
+        }
+        self._rate("success_rate", success, cluster)
+        if "interventions" in runs:
+            asked = numbers(runs, "interventions")
+            self._rate(
+                "unaided_rate", np.where(np.isnan(asked), np.nan, success * (asked == 0)), cluster
+            )
+        if "progress" in runs and runs["progress"].notna().any():
+            self._rate("progress", np.where(success == 1, 1, runs["progress"] / length), cluster)
+        if "world_seconds" in runs:
+            times = runs["world_seconds"][success == 1].dropna()
+            quartiles = times.quantile([0.5, 0.25, 0.75])
+            self.summary |= zip(
+                ("solve_seconds", "solve_seconds_q1", "solve_seconds_q3"), quartiles, strict=True
+            )
+        if "cost" in runs and runs["cost"].notna().any():
+            self.tables["budget"] = budget_curve(numbers(runs, "cost"), success, cluster)
+            if blank := int((runs["cost"].isna() & (success > 0)).sum()):
+                self.notes.append(f"{blank:,} successes have no cost, so fit within no budget.")
+        if self.summary["tasks"] == len(runs):
+            return
+        if np.isin(success, (0, 1)).all():
+            self.tables["pass_at_k"] = repeats.pass_at_k(runs)
+        if "answer" in runs and "target" in runs and len(whole := repeats.incoherence(runs)):
+            self.tables["incoherence"] = whole
+            for by in ("length", "thoughts"):
+                if by in runs and runs[by].notna().any():
+                    self.tables[f"incoherence_by_{by}"] = repeats.incoherence(runs, by)
+
+    def _rate(self, name: str, values: np.ndarray, cluster: np.ndarray) -> None:
+        if (blank := np.isnan(values)).all():
+            return
+        if blank.any():
+            self.notes.append(f"{blank.sum():,} runs lack what {name} needs, and aren't in it.")
+            values, cluster = values[~blank], cluster[~blank]
+        rate = Rate.of(values, None, cluster)
+        low, high = rate.interval()
+        self.summary |= {name: rate.value, f"{name}_low": low, f"{name}_high": high}
+
+    def _fit_steps(self, runs: pd.DataFrame) -> None:
+        self.lives = lives = survival.Lives(*exposure(runs), runs["cluster"].to_numpy())
+        self.hazard = summarise(Rate.of(lives.failed, lives.steps, rank(lives.cluster)))
+        self.span = 1, int(lives.steps.max())
+        self.tables["survival"] = curve = survival.survival_curve(lives)
+        self.tables["hazard_by_step"] = survival.hazard_by_step(lives)
+        self.summary |= {
+            "failures": self.hazard.failures,
+            "exposure": self.hazard.exposure,
+            "hazard": self.hazard.hazard,
+            "hazard_low": self.hazard.low,
+            "hazard_high": self.hazard.high,
+            "median_step": survival.median_step(curve),
+        }
+        if "cause" in runs and lives.failed.any():
+            causes, self.incidence = survival.failures_by_cause(lives, runs["cause"])
+            self.tables["causes"] = causes
+        if "position" in runs and runs["position"].nunique() > 1:
+            needed = runs[["task_id", "seed", "length", "success", "progress", "position"]]
+            self.tables["position"] = hazard_by(needed, "position")
+            self.notes.append("The fits pool all positions in the career.")
+        if not lives.failed.any():
+            self.fits = dict.fromkeys(CURVES, NoFit("there are no failures"))
+        elif self.hazard.hazard == 1:
+            self.fits = dict.fromkeys(CURVES, NoFit("every run fails at its first step"))
+        else:
+            steps = lives.steps[lives.failed]
+            one_step = steps.min() == steps.max() and steps[0] in self.span
+            blocked = NoFit(f"every failure is at step {steps[0]:,}") if one_step else None
+            self._fit(Counts.by_step(lives), blocked, 0)
+
+    def _fit_outcomes(self, runs: pd.DataFrame) -> None:
+        task, weight = codes(runs["task_id"]), np.ones(len(runs))
+        if self.settings.weights == "family":
+            weight = family_weights(task, codes(runs["family"]) if "family" in runs else task)
+        length, success = runs["length"].to_numpy(), numbers(runs, "success")
+        self.outcomes = outcomes = Outcomes(
+            length, success, weight, task, runs["cluster"].to_numpy()
+        )
+        self.tables["success_by_length"] = success_by_length(outcomes)
+        blocked = obstacle(outcomes)
+        if blocked and (success.max() == 0 or success.min() == 1):
+            self.fits = dict.fromkeys(CURVES, blocked)
+            if success.min() == 1:
+                rate = Rate.of(0 * length, length, rank(outcomes.cluster))
+                bound = math.log(2) * rate.effective_trials() / -math.log(0.05)
+                self.fits["exponential"] = NoFit(blocked.reason, low=bound)
+            return
+        self._fit(Counts.at_lengths(outcomes), blocked, self.settings.penalty)
+
+    def _fit(self, counts: Counts, blocked: NoFit | None, penalty: float) -> None:
+        for name, curve in CURVES.items():
+            if blocked and curve.second:
+                self.fits[name] = blocked
+            else:
+                self.fits[name] = Fit.of(name, counts, penalty if name == "logistic" else 0)
+        if isinstance(weibull := self.fits["weibull"], NoFit):
+            self.fits["mixture"] = weibull
+            self.notes.append(
+                f"The exponential assumes a constant hazard, unchecked here: {weibull.reason}."
+            )
+        if counts.effective < 10:
+            self.notes.append(
+                f"The runs are worth only {counts.effective:.0f} independent clusters, so the "
+                "intervals are rough."
+            )
+
+    def _curve_summary(self, name: str) -> dict[str, Any]:
+        fit, curve, settings = self.fits[name], CURVES[name], self.settings
+        keys = [level + end for level in LEVELS for end in ("", "_low", "_high")]
+        keys += [*filter(None, [curve.second]), "loglik", "aic", "cv_loglik"]
+        found: dict[str, Any] = dict.fromkeys(keys, math.nan)
+        exact = self.lives is not None and name == "exponential"
+        if exact:
+            # The closed form, so that analyze and eval print the same half-life and interval.
+            ends = asdict(self.hazard)
+            for level, success in LEVELS.items():
+                for end, key in (("", "hazard"), ("_low", "high"), ("_high", "low")):
+                    if ends[key] is not None:
+                        found[level + end] = horizon(ends[key], success)
+        if isinstance(fit, NoFit):
+            found |= {} if exact else {"t50_low": fit.low, "t50_high": fit.high}
+            return found | {"outside": [], "reason": fit.reason}
+        if not exact:
+            draws = fit.counts.draws(settings.bootstrap, settings.seed)
+            if settings.resample == "nested" and self.outcomes:
+                draws = nested_draws(self.outcomes, settings.bootstrap, settings.seed)
+            found |= fit.horizons(draws)
+        if curve.second:
+            found[curve.second] = float(fit.params[1]) if fit.params[1] > curve.low else 0.0
+        outside = [level for level in LEVELS if not self.span[0] <= found[level] <= self.span[1]]
+        return found | {
+            "loglik": fit.loglik,
+            "aic": 2 * curve.parameters - 2 * fit.loglik,
+            "cv_loglik": float(fit.held_out.sum()),
+            "outside": outside,
+            "reason": None,
+        }
+
+
+def success_by_length(runs: Outcomes) -> pd.DataFrame:
+    """The weighted success rate in bins that each span a factor of 4, or of 2 in a narrow suite."""
+    log = np.log2(runs.length.astype(float))
+    bins = rank(np.floor(log / (2 if np.ptp(log) > 10 else 1)).astype(int))
+    rows = []
+    for mine in (bins == number for number in range(bins.max() + 1)):
+        weight = runs.weight[mine] / runs.weight[mine].mean()
+        rate = Rate.of(weight * runs.success[mine], weight, rank(runs.cluster[mine]))
+        length = 2 ** np.average(log[mine], weights=weight)
+        rows.append((length, len(weight), rate.value, *rate.interval()))
+    return pd.DataFrame(rows, columns=["length", "runs", "success_rate", "low", "high"])
+
+
+def budget_curve(cost: np.ndarray, success: np.ndarray, cluster: np.ndarray) -> pd.DataFrame:
+    """The share of all runs that succeeded at a cost of at most each of up to 41 budgets."""
+    counted = (success > 0) & ~np.isnan(cost)
+    paid = cost[counted] if counted.any() else cost[~np.isnan(cost)]
+    budgets = np.unique(np.quantile(paid, np.linspace(0, 1, 41), method="inverted_cdf"))
+    group = cluster % survival.MAX_GROUPS
+    runs = np.bincount(group)
+    cell = group[counted] * len(budgets) + np.searchsorted(budgets, cost[counted])
+    solved = np.bincount(cell, success[counted], len(runs) * len(budgets)).reshape(len(runs), -1)
+    rates = [Rate(column, runs, runs) for column in solved.cumsum(1).T]
+    table = pd.DataFrame(
+        [(r.value, *r.interval()) for r in rates], columns=["solved", "low", "high"]
+    )
+    table.insert(0, "budget", budgets)
+    return table

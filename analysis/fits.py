@@ -1,0 +1,156 @@
+"""A curve fitted to one agent: horizons with intervals, likelihood and cross-validation."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from . import curves
+from .clusters import MAX_GROUPS, Z, t_critical
+from .counts import Counts, Outcomes
+from .curves import Array, Curve
+
+LEVELS = {"t50": 0.5, "t80": 0.8, "t90": 0.9, "t99": 0.99}
+_WITNESSES = 5
+"""Five independent results on one side of an even chance happen 1 time in 32."""
+_BEYOND = 100.0
+"""Log lengths are held within this. An interval that ends near it has no end."""
+
+
+@dataclass(frozen=True)
+class NoFit:
+    """Why a curve can't be fitted, and the bounds on T50 that the data still give."""
+
+    reason: str
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    curve: Curve
+    counts: Counts
+    params: Array
+    penalty: float
+
+    @classmethod
+    def of(cls, name: str, counts: Counts, penalty: float = 0) -> "Fit | NoFit":
+        """``penalty`` is METR's, on the slope for each doubling of length."""
+        curve, cells = curves.CURVES[name], counts.cells
+        passed, failed = counts.whole()
+        level = math.log(failed.sum() / ((passed + failed) @ (cells.end - cells.start))[0])
+        start = curves.fit(
+            curves.CURVES["exponential"], cells, passed, failed, np.array([level, 1])
+        )
+        penalty *= math.log(2) ** 2
+        params = curves.fit(curve, cells, passed, failed, start[0], penalty)[0]
+        if curve.second and params[1] >= curve.high:
+            return NoFit(f"its {curve.second} grows without limit on these runs")
+        if curve.low == curves.FLAT and params[1] <= curve.low:
+            return NoFit("success doesn't fall as tasks get longer")
+        return cls(curve, counts, params, penalty)
+
+    def refit(self, passed: Array, failed: Array) -> Array:
+        return curves.fit(self.curve, self.counts.cells, passed, failed, self.params, self.penalty)
+
+    def log_horizon(self, success: float, params: Array | None = None) -> Array:
+        level, second = (self.params if params is None else params).T
+        return self.curve.log_horizon(level, second, success) + math.log(self.counts.unit)
+
+    def success(self, length: Array) -> Array:
+        return np.exp(-self.curve.risk(*self.params, length / self.counts.unit)[0])
+
+    def horizons(self, draws: Iterable[tuple[Array, Array]]) -> dict[str, float]:
+        """T50 to T99, each with ``_low`` and ``_high`` from the bootstrap ``draws``."""
+        refits = np.concatenate([np.empty((0, 2)), *(self.refit(*draw) for draw in draws)])
+        found = {}
+        for name, success in LEVELS.items():
+            centre = float(self.log_horizon(success))
+            low, high = percentiles(
+                centre, self.log_horizon(success, refits), self.counts.effective
+            )
+            for end, value in (("", centre), ("_low", low), ("_high", high)):
+                found[name + end] = math.exp(value) if abs(value) < _BEYOND / 2 else math.nan
+        return found
+
+    @cached_property
+    def loglik(self) -> float:
+        args = self.curve, self.params[None], self.counts.cells, *self.counts.whole()
+        return float(curves.log_likelihood(*args)[0])
+
+    @cached_property
+    def left_out(self) -> Array:
+        """The parameters without each group in turn."""
+        return self.refit(*self.counts.times(1 - np.eye(len(self.counts.groups))))
+
+    @cached_property
+    def held_out(self) -> Array:
+        """Each group's log-likelihood under the curve fitted to the others."""
+        counts = self.counts
+        if not np.isfinite(self.left_out).all():
+            return np.full(len(counts.groups), np.nan)
+        return curves.log_likelihood(
+            self.curve, self.left_out, counts.cells, counts.passed, counts.failed
+        )
+
+    def influence(self, left_out: Array) -> Array:
+        """Jackknife terms of a statistic, placed by group so that two agents' terms line up.
+
+        Their sum of squares is its variance.
+        """
+        terms = np.full(MAX_GROUPS, 0.0 if np.isfinite(self.left_out).all() else np.nan)
+        if np.isfinite(terms[0]):
+            terms[self.counts.groups] = (left_out - left_out.mean()) * (
+                1 - 1 / len(left_out)
+            ) ** 0.5
+        return terms
+
+    def independent_variance(self) -> float:
+        """The second parameter's variance if runs were independent."""
+        args = self.curve, self.params[None], self.counts.cells, *self.counts.whole(), np.zeros(1)
+        *_, h00, h01, h11 = curves.score(*args)[0]
+        return float(h00 / (h00 * h11 - h01**2))
+
+
+def percentiles(centre: float, draws: Array, clusters: float) -> tuple[float, float]:
+    """A 95% percentile interval, widened as a t interval is for the few clusters behind it."""
+    if len(draws) < 2 or clusters < 1.5:
+        return math.nan, math.nan
+    # A draw that gives no estimate counts against both ends.
+    low, high = (
+        np.quantile(np.nan_to_num(draws, nan=worst).clip(-_BEYOND, _BEYOND), share)
+        for share, worst in ((0.025, -_BEYOND), (0.975, _BEYOND))
+    )
+    widen = t_critical(clusters) / Z * math.sqrt(clusters / (clusters - 1))
+    return centre - widen * max(centre - low, 0), centre + widen * max(high - centre, 0)
+
+
+def obstacle(runs: Outcomes) -> NoFit | None:
+    """What keeps a curve with a free slope from being fitted to passes and failures, if anything.
+
+    The bounds assume only that success doesn't rise with length.
+    """
+    wins, losses = runs.success > 0, runs.success < 1
+    if not wins.any():
+        reason = "there are no successes"
+    elif not losses.any():
+        reason = "there are no failures"
+    elif runs.length.min() == runs.length.max():
+        return NoFit("all tasks have one length")
+    elif runs.length[wins].max() <= runs.length[losses].min():
+        reason = "passes and failures are separated by length, so the slope has no estimate"
+    else:
+        return None
+    below = runs.length < runs.length[losses].min() if losses.any() else wins
+    above = runs.length > runs.length[wins].max() if wins.any() else losses
+    return NoFit(reason, _witness(runs, below, -1), _witness(runs, above, 1))
+
+
+def _witness(runs: Outcomes, chosen: Array, direction: int) -> float | None:
+    """Going up or down the lengths of the chosen runs, where the fifth cluster is met."""
+    first = np.full(runs.cluster.max() + 1, np.inf)
+    np.minimum.at(first, runs.cluster[chosen], direction * runs.length[chosen].astype(float))
+    met = np.sort(first[np.isfinite(first)])
+    return float(direction * met[_WITNESSES - 1]) if len(met) >= _WITNESSES else None

@@ -1,0 +1,127 @@
+"""Turning cells into names and numbers. What could mean two things is refused, not guessed."""
+
+import math
+import re
+import reprlib
+import unicodedata
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .cells import Cells
+
+NULLS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "—", "\\n"}
+_OUTCOMES = {
+    **dict.fromkeys(("true", "t", "yes", "y", "pass", "passed", "success", "correct"), 1.0),
+    **dict.fromkeys(("false", "f", "no", "n", "fail", "failed", "failure", "incorrect"), 0.0),
+    **dict.fromkeys(("wahr", "vrai", "verdadero"), 1.0),  # As spreadsheets write TRUE abroad.
+    **dict.fromkeys(("falsch", "faux", "falso"), 0.0),
+}
+_NUMBER = {
+    point: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:\{point}\d*)?|\{point}\d+)"
+        r"(?:e[+-]?\d+)?"
+    )
+    for point, group in (".,", ",.")
+}
+_quote = reprlib.Repr()
+_quote.maxstring = _quote.maxother = 60
+quote = _quote.repr
+
+
+def clean(text: str) -> str:
+    """Text without the differences that can't be seen."""
+    text = re.sub("[\u200b\ufeff]", "", re.sub("[\u00a0\u202f\u2009]", " ", text))
+    return unicodedata.normalize("NFC", text.strip()).encode(errors="replace").decode()
+
+
+def each(cells: Cells, name: str, convert: Callable[[Any], Any]) -> tuple[np.ndarray, list[Any]]:
+    """Convert each distinct cell once. The codes are −1 for null. A ValueError gets its place."""
+    column = cells.frame[name]
+    try:
+        found, distinct = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        first = int(np.argmin([pd.api.types.is_scalar(cell) for cell in column]))
+        problem = f"{quote(column.iloc[first])} is not a single value. Flatten it"
+        raise cells.error(name, first, problem) from None
+    converted = []
+    for code, cell in enumerate(distinct):
+        try:
+            converted.append(convert(cell))
+        except (ValueError, OverflowError) as error:
+            raise cells.error(name, int(np.argmax(found == code)), str(error)) from None
+    return found, converted
+
+
+def label(cell: Any) -> str:
+    """A name. A spreadsheet may have made the name 7 into the number 7.0."""
+    return clean(str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell))
+
+
+def labels(cells: Cells, name: str, nulls: Iterable[str] = ("",)) -> pd.Categorical:
+    found, names = each(cells, name, label)
+    blanks = set(nulls)
+    distinct = pd.Categorical([None if text.casefold() in blanks else text for text in names])
+    return pd.Categorical.from_codes(np.append(distinct.codes, -1)[found], dtype=distinct.dtype)
+
+
+def _readings(text: str) -> dict[str, float]:
+    """What the text is worth with a decimal point and with a decimal comma, where it can be."""
+    text = text.replace("−", "-").removeprefix("'").strip("$€£ ")
+    scale = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").rstrip()
+    return {
+        point: float(re.sub(rf"[^\de+\-{point}]", "", text).replace(",", ".")) / scale
+        for point, pattern in _NUMBER.items()
+        if len(text) < 100 and pattern.fullmatch(text)
+    }
+
+
+def decimal_marks(cells: Cells, names: Iterable[str]) -> set[str]:
+    """The decimal marks that some cell of these columns can't be read without."""
+    marks: set[str] = set()
+    for name in names:
+        if not pd.api.types.is_numeric_dtype(cells.frame[name]):
+            for text in each(cells, name, lambda cell: cell if isinstance(cell, str) else "")[1]:
+                readings = _readings(clean(text).casefold())
+                marks.update(readings if len(readings) == 1 else ())
+    return marks
+
+
+def numbers(cells: Cells, name: str, marks: set[str], fix: str) -> np.ndarray:
+    """A column as floats. ``marks`` settles 1,234 and 1.234 if it holds just one mark."""
+    column = cells.frame[name]
+    if pd.api.types.is_numeric_dtype(column):
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind != "b"
+        return column.to_numpy() if plain else column.to_numpy(np.float64, na_value=np.nan)
+    usual = "," if cells.delimiter == ";" else "."
+
+    def convert(cell: Any) -> float:
+        if isinstance(cell, Real | Decimal | np.bool_):
+            return float(cell)
+        text = clean(cell).casefold() if isinstance(cell, str) else "?"
+        if text in NULLS:
+            return math.nan
+        if name == "success" and text in _OUTCOMES:
+            return _OUTCOMES[text]
+        readings = _readings(text)
+        if not readings:
+            wanted = "true, false or a number" if name == "success" else "a number"
+            raise ValueError(f"{quote(cell)} is not {wanted}. {fix}")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if len(marks) == 1:
+            return readings[next(iter(marks))]
+        if not marks and usual in text:
+            return readings[usual]
+        raise ValueError(
+            f"{quote(cell)} could be {readings['.']:g} or {readings[',']:g}. "
+            "Say which with --decimal . or --decimal ,"
+        )
+
+    found, values = each(cells, name, convert)
+    return np.append(np.array(values, float), np.nan)[found]

@@ -1,0 +1,141 @@
+"""Scenarios with a known truth. Each simulates one data set, and says which intervals held the
+truth and which tests rejected it. The tests run a few sets, and the benchmark many."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import simulated as sim
+
+from longtask.analysis import halving_time, hazard, hazard_ratio, incoherence, kaplan_meier
+from longtask.analysis.clusters import clusters
+from longtask.analysis.counts import Counts, Outcomes, family_weights, nested_draws
+from longtask.analysis.fits import LEVELS, Fit
+from longtask.analysis.shapes import constant_hazard, differences
+from longtask.analysis.survival import Lives, log_rank
+
+DRAWS = 400
+
+
+def holds(low, truth, high):
+    """An end that is missing is open."""
+    return not (low is not None and truth < low) and not (high is not None and truth > high)
+
+
+def careers(rng, level=0.01, count=60, size=8, correlation=0.5):
+    seed = np.repeat(np.arange(count), size)
+    return sim.lives(sim.failing_steps(sim.linked(rng, seed, correlation), level), 64, seed=seed)
+
+
+def outcomes(runs):
+    task, family = (runs[name].to_numpy() for name in ("task_id", "family"))
+    length, success = (runs[name].to_numpy() for name in ("length", "success"))
+    return Outcomes(length, success, family_weights(task, family), task, clusters(runs))
+
+
+def fits(counts):
+    return {name: Fit.of(name, counts) for name in ("exponential", "weibull", "mixture")}
+
+
+def step_hazard(rng, level=0.01, **design):
+    found = hazard(careers(rng, level, **design))
+    return {"hazard covered": holds(found.low, level, found.high)}
+
+
+def frailty(rng):
+    found = hazard(sim.episodes(rng, rng.choice([0.002, 0.2], 300)))
+    failing = 1 - (1 - np.array([0.002, 0.2])) ** 64
+    truth = failing.sum() / (failing / [0.002, 0.2]).sum()
+    return {"hazard covered": holds(found.low, truth, found.high)}
+
+
+def career_steps(rng):
+    records = careers(rng, 0.02)
+    at = kaplan_meier(records).iloc[-1]
+    test = constant_hazard(fits(Counts.by_step(Lives.of(records))), "")
+    return {
+        "Kaplan–Meier covered": holds(at["low"], 0.98**64, at["high"]),
+        "constant hazard rejected": test["p"] < 0.05,
+    }
+
+
+def paired(rng):
+    seed = np.tile(np.repeat(np.arange(80), 3), 4)
+    uniform = sim.linked(rng, seed, 0.6).reshape(4, -1)
+    levels = (0.04, 0.02, 0.01, 0.01)
+    sets = [
+        sim.lives(sim.failing_steps(u, level), 64, seed=seed[:240], train_steps=100 * i)
+        for i, (u, level) in enumerate(zip(uniform, levels, strict=True))
+    ]
+    ratio, halving = hazard_ratio(sets[2], sets[0]), halving_time(pd.concat(sets[:3]))
+    return {
+        "hazard ratio covered": holds(ratio.low, 0.25, ratio.high),
+        "halving time covered": holds(halving.low, 100, halving.high),
+        "log-rank rejected": log_rank(Lives.of(sets[2]), Lives.of(sets[3]))[1] < 0.05,
+    }
+
+
+def horizons(rng, name="logistic", nested=False, **design):
+    curve = sim.logistic(30, 0.9) if name == "logistic" else sim.weibull(30, 0.6)
+    runs = outcomes(sim.suite(rng, {"a": curve}, **design))
+    fit = Fit.of(name, Counts.at_lengths(runs), 1e-5 * (name == "logistic"))
+    found = fit.horizons(nested_draws(runs, DRAWS, 0) if nested else fit.counts.draws(DRAWS, 0))
+    truths = {
+        level: 30 * (1 / p - 1) ** (1 / 0.9)
+        if name == "logistic"
+        else 30 * (math.log(p) / math.log(0.5)) ** (1 / 0.6)
+        for level, p in LEVELS.items()
+        if level in ("t50", "t99")
+    }
+    return {
+        f"{level.upper()} covered": holds(found[f"{level}_low"], truth, found[f"{level}_high"])
+        for level, truth in truths.items()
+    }
+
+
+def shapes(rng, **design):
+    runs = sim.suite(rng, {"a": sim.weibull(30), "b": sim.weibull(15)}, **design)
+    a, b = (fits(Counts.at_lengths(outcomes(part))) for _, part in runs.groupby("agent"))
+    test, gap = constant_hazard(a, ""), differences(a["weibull"], b["weibull"])
+    return {
+        "constant hazard rejected": test["verdict"] in ("rising", "falling"),
+        "equal shapes rejected": gap["shape_p"] < 0.05,
+        "T50 ratio covered": holds(gap["t50_low"], 2, gap["t50_high"]),
+    }
+
+
+def answers(rng):
+    chances = np.array([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1], [0.4, 0.3, 0.3]])
+    kind = np.repeat(rng.integers(3, size=50), 10)
+    answer = (rng.random((500, 1)) > chances.cumsum(1)[kind]).sum(1)
+    runs = pd.DataFrame({"task_id": np.arange(500) // 10, "answer": answer, "target": 0})
+    found = incoherence(runs).iloc[0]
+    truth = (1 - (chances**2).sum(1)).sum() / (2 * (1 - chances[:, 0])).sum()
+    return {"incoherence covered": holds(found["low"], truth, found["high"])}
+
+
+INDEPENDENT = {"family_share": 0, "task_share": 0}
+SCENARIOS = {
+    "episodes": partial(step_hazard, count=200, size=1),
+    "rare-failures": partial(step_hazard, level=0.0005, count=200, size=1),
+    "frailty": frailty,
+    "careers": step_hazard,
+    "ten-careers": partial(step_hazard, count=10),
+    "career-steps": career_steps,
+    "paired": paired,
+    "answers": answers,
+    "logistic": horizons,
+    "logistic-independent": partial(horizons, **INDEPENDENT),
+    "logistic-12-families": partial(horizons, families=12),
+    "weibull": partial(horizons, name="weibull"),
+    "shapes": shapes,
+    "shapes-independent": partial(shapes, **INDEPENDENT),
+    "nested": partial(horizons, nested=True),
+    "nested-independent": partial(horizons, nested=True, **INDEPENDENT),
+}
+
+
+def shares(name, sets, seed=0):
+    results = [SCENARIOS[name](np.random.default_rng([seed, i])) for i in range(sets)]
+    return pd.DataFrame(results).mean().to_dict()
