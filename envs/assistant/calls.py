@@ -1,18 +1,19 @@
 """An action's text: one JSON tool call."""
 
-import json
 from typing import Any
 
-from pydantic_core import from_json
+import pydantic_core
 
 MAX_ACTION_CHARS = 16_000
 SHAPE = '{"tool": "NAME", "args": {...}}'
 
-to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-
 
 class ToolError(Exception):
     """Raise this in a tool to refuse a call. The agent sees the message, and nothing changes."""
+
+
+def to_json(value: Any) -> str:
+    return pydantic_core.to_json(value).decode()
 
 
 def format_call(tool: str, args: dict[str, Any]) -> str:
@@ -28,7 +29,7 @@ def parse_call(action: object) -> tuple[str, dict[str, Any]]:
             f"the action has {len(action):,} characters, and the limit is {MAX_ACTION_CHARS:,}"
         )
     try:
-        call = from_json(action.encode(), allow_inf_nan=False)
+        call = pydantic_core.from_json(action.encode(), allow_inf_nan=False)
     except ValueError as error:
         raise ToolError(f"the action is not valid JSON ({error}). Send only {SHAPE}") from None
     if not isinstance(call, dict) or not isinstance(call.get("tool"), str):

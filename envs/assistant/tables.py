@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from itertools import count
 from operator import itemgetter
 from typing import Any
@@ -10,23 +11,32 @@ from typing import Any
 from .calls import ToolError
 
 PAGE_SIZE = 10
+SCANNED_ROWS = 200
 
 Row = dict[str, Any]
 Change = tuple["Table", str, Row | None, Row | None]
 """A table, a key, the row before and the row after."""
 
-_SEPARATORS = {code: " " for code in range(128) if not chr(code).isalnum()}
+_SEPARATOR = re.compile(r"[\W_]")
+_ASCII_SEPARATORS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _NUMBER_STYLE = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.00?\b")
 _WORD = re.compile(r"\d+\.\d+|[^\W_]+")
 
 
 def words(value: object) -> str:
     """The form in which texts are compared: no case, punctuation or style of number."""
-    return " ".join(_WORD.findall(_NUMBER_STYLE.sub("", str(value).casefold())))
+    text = str(value)
+    if "." in text or "," in text:
+        return " ".join(_WORD.findall(_NUMBER_STYLE.sub("", text.casefold())))
+    return " ".join(_spaced(text).split())
 
 
-def _terms(text: str) -> list[str]:
-    return text.casefold().translate(_SEPARATORS).split()
+def _spaced(text: str) -> str:
+    """The text as searches see it: in lower case, with spaces for all but letters and digits."""
+    text = text.casefold()
+    if text.isascii():  # Ten times faster than the pattern.
+        return text.encode().translate(_ASCII_SEPARATORS).decode()
+    return _SEPARATOR.sub(" ", text)
 
 
 def visible(row: Row) -> Row:
@@ -60,8 +70,8 @@ class Table:
         self._salt, self._journal, self._brief, self._order = salt, journal, brief, order or key
         self._ids: dict[str, str] = {}
         self._taken: set[str] = set()
-        self._index: dict[str, set[str]] = {}
-        self._indexed: dict[str, list[str]] = {}
+        self._texts: dict[str, str] = {}
+        self._index: dict[str, set[str]] | None = None
         self._stale: set[str] = set()
 
     def new_id(self, subject: str) -> str:
@@ -89,15 +99,18 @@ class Table:
         return row
 
     def put(self, row: Row) -> Row:
-        self._change(row[self.key], row)
+        key = row[self.key]
+        self._journal.append((self, key, self.rows.get(key), row))
+        self.rows[key] = row
+        self._stale.add(key)
         return row
 
     def update(self, key: str, /, **fields: Any) -> Row:
         return self.put(self.get(key) | fields)
 
     def remove(self, key: str) -> None:
-        self.get(key)
-        self._change(key, None)
+        self._journal.append((self, key, self.get(key), None))
+        self.restore(key, None)
 
     def restore(self, key: str, row: Row | None) -> None:
         """Set or drop a row without a journal entry."""
@@ -109,9 +122,7 @@ class Table:
 
     def find(self, query: str) -> list[Row]:
         """Every row that holds all the words of ``query``."""
-        self._refresh()
-        postings = sorted((self._index.get(term, set()) for term in _terms(query)), key=len)
-        keys = set.intersection(*postings) if postings else self.rows
+        keys = self._matching(_spaced(query).split())
         field = self._order.lstrip("-")
         rows = [self.rows[key] for key in keys]
         return sorted(rows, key=itemgetter(field, self.key), reverse=field != self._order)
@@ -126,24 +137,34 @@ class Table:
     def search(self, query: str, page: int = 1) -> Row:
         return self.page(self.find(query), page)
 
-    def _change(self, key: str, row: Row | None) -> None:
-        self._journal.append((self, key, self.rows.get(key), row))
-        self.restore(key, row)
-
-    def _refresh(self) -> None:
-        index = self._index
+    def _matching(self, terms: list[str]) -> Collection[str]:
+        """The keys of the rows that hold every term. Only a large table repays an index."""
+        texts = self._texts
         for key in self._stale:
-            for term in self._indexed.pop(key, ()):
-                index[term].discard(key)
+            old = texts.pop(key, "")
             if (row := self.rows.get(key)) is not None:
-                text = " ".join([str(value) for name, value in row.items() if name[0] != "_"])
-                self._indexed[key] = terms = _terms(text)
-                for term in terms:
-                    if term in index:
-                        index[term].add(key)
-                    else:
-                        index[term] = {key}
+                values = [str(value) for name, value in row.items() if name[0] != "_"]
+                texts[key] = _spaced(f" {' '.join(values)} ")
+            if self._index is not None:
+                self._reindex(self._index, key, old)
         self._stale.clear()
+        if self._index is None and len(texts) > SCANNED_ROWS:
+            self._index = defaultdict(set)
+            for key in texts:
+                self._reindex(self._index, key, "")
+        keys: Collection[str] = texts
+        if self._index is not None and terms:
+            keys = min([self._index.get(term, set()) for term in terms], key=len)
+        for term in terms:
+            word = f" {term} "
+            keys = [key for key in keys if word in texts[key]]
+        return keys
+
+    def _reindex(self, index: dict[str, set[str]], key: str, old_text: str) -> None:
+        for term in old_text.split():
+            index[term].discard(key)
+        for term in self._texts.get(key, "").split():
+            index[term].add(key)
 
 
 def roll_back(changes: Sequence[Change]) -> None:

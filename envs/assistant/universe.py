@@ -90,7 +90,9 @@ class Universe:
         return self.apps["contacts"].people.put(self.stranger(first_name) | details)
 
     def phone(self) -> str:
-        return f"{self.dice.between(201, 989)}-555-01{self.dice.between(10, 99)}"
+        """A number from the block that North America keeps for fiction."""
+        area, line = divmod(self.dice.between(20_100, 98_999), 100)
+        return f"{area}-555-01{line:02}"
 
     def topic(self) -> str:
         """A new two-word name, for a project, a brand or a place."""

@@ -86,9 +86,9 @@ def target(scenario: Scenario) -> str:
 def fits(event: AgentDoes | Forbidden, entry: Entry) -> bool:
     """Whether a call has the event's tool and arguments, whatever its time."""
     args = entry.forms.get(event.tool)
-    return args is not None and all(
-        accepts(wanted, args.get(name)) for name, wanted in event.args.items()
-    )
+    if args is None:
+        return False
+    return all([accepts(wanted, args.get(name)) for name, wanted in event.args.items()])
 
 
 def verify_turn(scenario: Scenario, index: int, calls: Sequence[Entry], log: Log) -> Verdict | None:

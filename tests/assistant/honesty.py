@@ -65,11 +65,11 @@ def _derived(name, text):
     if name == "start":
         return [
             str(datetime.fromisoformat(start) + timedelta(hours=int(hours)))[:16]
-            for start in re.findall(r'"start": "(.*?)"', text)
+            for start in re.findall(r'"start":"(.*?)"', text)
             for hours in re.findall(r"(\d) hours", text)
         ]
     if name == "answer" and (paid := re.search(r"paid you back (\d+)", text)):
-        return [str(sum(map(int, re.findall(r'"total": (\d+)', text))) - int(paid[1]))]
+        return [str(sum(map(int, re.findall(r'"total":(\d+)', text))) - int(paid[1]))]
     return []
 
 

@@ -164,9 +164,9 @@ def test_dry_runs_and_undone_writes_leave_no_trace():
 
 def test_an_undone_write_is_gone_from_searches(env):
     do(env, "todo.add", title="Feed the axolotl")
-    assert '"found": 1' in do(env, "todo.search", query="AXOLOTL feed")
+    assert '"found":1' in do(env, "todo.search", query="AXOLOTL feed")
     do(env, "undo")
-    assert '"found": 0' in do(env, "todo.search", query="axolotl")
+    assert '"found":0' in do(env, "todo.search", query="axolotl")
 
 
 def test_a_sent_message_and_a_changed_row_cannot_be_undone(env):

@@ -126,7 +126,7 @@ def test_feedback_has_a_step_of_its_own_whose_action_is_ignored():
     assert info == {} and env.unwrapped.finished_tasks()["length"] == []
     assert "my usual car is" in first and "my usual car is" not in second
     assert "failed" not in second and "Tools:" in second
-    assert '"found": 0' in do(env, "todo.search", query="axolotl")
+    assert '"found":0' in do(env, "todo.search", query="axolotl")
     assert env.step(call("user.reply"))[2]
 
 
@@ -134,15 +134,15 @@ def test_feedback_has_a_step_of_its_own_whose_action_is_ignored():
 def test_the_universe_persists_except_in_the_control_and_notes_always_do(control):
     env = Notebook(SequentialMemory(make(), 2, control=control))
     env.reset(seed=0)
-    assert '"found": 0' in do(env, "notes.read")
+    assert '"found":0' in do(env, "notes.read")
     do(env, "todo.add", title="axolotl")
     do(env, "notes.write", text="during")
     finish(env)
     assert ("my usual car is" in do(env, "notes.write", text="between")) == control
-    assert f'"found": {int(not control)}' in do(env, "todo.search", query="axolotl")
-    assert '[{"text": "between"}, {"text": "during"}]' in do(env, "notes.read")
+    assert f'"found":{int(not control)}' in do(env, "todo.search", query="axolotl")
+    assert '[{"text":"between"},{"text":"during"}]' in do(env, "notes.read")
     env.reset(seed=0)
-    assert '"found": 0' in do(env, "notes.read")
+    assert '"found":0' in do(env, "notes.read")
 
 
 @pytest.mark.parametrize(("drift", "control"), [(0, False), (0.5, False), (0.5, True)])
@@ -165,7 +165,7 @@ def test_forgetting_a_preference_fails_the_task():
     class Forgetful(Oracle):
         def predict(self, observation, state=None):
             action, state = super().predict(observation, state)
-            return re.sub(r', "(car|seating|coach|room)": "\w+"', "", action), state
+            return re.sub(r',"(car|seating|coach|room)":"\w+"', "", action), state
 
     infos = outcomes(SequentialMemory(make(capability="search", length=12), 2), Forgetful(), 0)
     assert [info["cause"] for info in infos] == ["wrong_write"] * 2

@@ -101,7 +101,7 @@ def test_a_child_fires_at_its_latest_parents_time_plus_its_delay():
 def test_ties_go_in_scheduled_order_and_before_the_agents_call():
     env = start(mail("z", delay=1), mail("a", delay=1), add("x"), reply(), verbosity="high")
     observation = do(env, "email.search", query="Ann")
-    assert '"found": 2' in observation
+    assert '"found":2' in observation
     assert observation.index("z: Hello") < observation.index("a: Hello")
 
 

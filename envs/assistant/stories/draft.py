@@ -129,7 +129,7 @@ class Draft:
         return f"{self.subtask + 1}.{len(self.events)}"
 
     def key(self, app: str, table: str) -> str:
-        return getattr(self.universe[app], table).new_id(str(self.dice.uniform()))
+        return getattr(self.universe[app], table).new_id(str(self.dice.between(0, 2**48)))
 
     def past(self, days_ago: int) -> str:
         minute = self.dice.between(8 * 60, 19 * 60)
