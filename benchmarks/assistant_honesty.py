@@ -1,6 +1,6 @@
 """Runs every honesty check on many generated scenarios, and prints how often each held.
 
-python benchmarks/assistant_honesty.py [--seeds 1000] [--lengths 1 3 10] [--split train]
+python benchmarks/assistant_honesty.py [--seeds 1000] [--lengths 1 2 5] [--split train]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from assistant.playing import FIVE, make
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1000)
-    parser.add_argument("--lengths", type=int, nargs="+", default=[1, 3, 10])
+    parser.add_argument("--lengths", type=int, nargs="+", default=[1, 2, 5])
     parser.add_argument("--split", default="train")
     arguments = parser.parse_args()
     tallies = {capability: Counter() for capability in FIVE}

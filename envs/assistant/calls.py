@@ -1,5 +1,6 @@
 """An action's text: one JSON tool call."""
 
+import json
 from typing import Any
 
 import pydantic_core
@@ -7,13 +8,11 @@ import pydantic_core
 MAX_ACTION_CHARS = 16_000
 SHAPE = '{"tool": "NAME", "args": {...}}'
 
+to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
 
 class ToolError(Exception):
     """Raise this in a tool to refuse a call. The agent sees the message, and nothing changes."""
-
-
-def to_json(value: Any) -> str:
-    return pydantic_core.to_json(value).decode()
 
 
 def format_call(tool: str, args: dict[str, Any]) -> str:

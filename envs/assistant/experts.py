@@ -3,7 +3,7 @@
 import copy
 from typing import TYPE_CHECKING, Any
 
-from ...core.clock import SECOND
+from ...core.clock import SECOND, ticks
 from ...core.errors import number
 from . import briefing
 from .calls import format_call
@@ -66,6 +66,7 @@ class Desk:
             action, state = expert.predict(
                 observation, state=state, episode_start=step == 0, deterministic=True
             )
+            task.spend(ticks(getattr(expert, "decision_seconds", 0)))
             observation = task.call(action, self)
             if self.findings is not None:
                 return self.findings

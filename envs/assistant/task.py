@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import to_json
+
 from ...core.clock import SECOND, ticks
 from ...core.conditions import Conditions
 from . import briefing
-from .calls import MAX_ACTION_CHARS, ToolError, parse_call, to_json
+from .calls import MAX_ACTION_CHARS, ToolError, parse_call
 from .experts import Delegation, Desk
 from .menu import Menu
 from .noise import Noise
@@ -261,7 +263,7 @@ class Task:
 
 
 def _as_text(result: Any) -> str:
-    text = result if isinstance(result, str) else to_json(result)
+    text = result if isinstance(result, str) else to_json(result).decode()
     if len(text) > MAX_RESULT_CHARS:
         return f"{text[:MAX_RESULT_CHARS]} (cut at {MAX_RESULT_CHARS:,} characters)"
     return text

@@ -165,7 +165,7 @@ def test_forgetting_a_preference_fails_the_task():
     class Forgetful(Oracle):
         def predict(self, observation, state=None):
             action, state = super().predict(observation, state)
-            return re.sub(r',"(car|seating|coach|room)":"\w+"', "", action), state
+            return re.sub(r', "(car|seating|coach|room)": "\w+"', "", action), state
 
     infos = outcomes(SequentialMemory(make(capability="search", length=12), 2), Forgetful(), 0)
     assert [info["cause"] for info in infos] == ["wrong_write"] * 2
@@ -229,6 +229,8 @@ def test_any_agent_can_be_the_expert_and_its_work_takes_time_and_counts():
     seen = []
 
     class Clerk:
+        decision_seconds = 10
+
         def predict(self, observation, state=None, episode_start=None, deterministic=True):
             seen.append(observation)
             script = [call("email.search"), call("todo.add", title="axolotl")]
@@ -238,7 +240,7 @@ def test_any_agent_can_be_the_expert_and_its_work_takes_time_and_counts():
     env = make(delegated=1, expert=Clerk())
     env.reset(seed=0)
     assert do(env, "todo.delegate", request="Note the axolotl").endswith("Result: Added it.")
-    assert env.unwrapped.world_seconds == 1 + 3 + 3
+    assert env.unwrapped.world_seconds == 1 + 3 + 3 * (10 + 1)
     assert "todo.add(" in seen[0] and "Request: Note the axolotl" in seen[0] and "#1" not in seen[0]
     assert "unknown tool" in seen[1]
     assert any("axolotl" in reason for reason in finish(env)["reasons"])

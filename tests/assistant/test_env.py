@@ -21,7 +21,7 @@ from longtask.core.records import make_table
 from longtask.core.seeds import FOLLOW_ON, MAX_SEED
 from longtask.wrappers import Noise, Notebook, SequentialMemory
 
-PINNED = "2fe7c8709eecfb96"
+PINNED = "99c982352cd1e226"
 
 
 def busy(**settings):
