@@ -27,6 +27,7 @@ HEADERS = {
 }
 LABELS = ("agent", "env", "task_id", "family", "seed", "cause", "answer", "target")
 _WHOLE = ("successes", "runs", "progress", "position", "train_steps")
+_TOTALS = ("total", "totals", "grandtotal", "subtotal", "sum", "average", "mean")
 _REQUIRED = ("agent", "length", "success", "successes", "runs")
 
 
@@ -102,6 +103,10 @@ def to_runs(cells: Cells, decimal: str | None = None) -> pd.DataFrame:
     for name in ("agent", "length", "runs"):
         if name in columns:
             _refuse(cells, name, pd.isna(columns[name]), "")
+    agents = pd.Series(columns["agent"])
+    for name in agents.cat.categories:
+        if plain(name) in _TOTALS and (rows := agents == name).sum() == 1:
+            _refuse(cells, "agent", rows, "looks like a row of totals, which isn't a run")
     runs = pd.DataFrame(
         {k: v for k, v in columns.items() if k in _REQUIRED or not pd.isna(v).all()}, copy=False
     )
@@ -128,7 +133,9 @@ def _is_compact(column: pd.Series) -> bool:
 
 def _fix(name: str) -> str:
     return (
-        "Correct it" if name in _REQUIRED else f"Correct it, or use --column {name}= to ignore it"
+        "Correct it, or delete the row"
+        if name in _REQUIRED
+        else f"Correct it, or use --column {name}= to ignore it"
     )
 
 
@@ -169,7 +176,7 @@ def _expand(cells: Cells, tasks: pd.DataFrame) -> pd.DataFrame:
     tries, wins = tasks["runs"].to_numpy(float), tasks["successes"].to_numpy(float)
     _refuse(cells, "successes", np.isnan(wins), "")
     _refuse(cells, "successes", wins > tries, "is more than the runs")
-    _refuse(cells, "runs", tries == 0, "leaves nothing to analyse; such a row can be deleted")
+    _refuse(cells, "runs", tries == 0, "leaves nothing to analyse")
     check_runs(cells.source, tries.sum())
     if "task_id" not in tasks or tasks["task_id"].hasnans:
         rows = pd.Series([f"{cells.source}, row {number}" for number in cells.frame.index])

@@ -3,11 +3,9 @@
 import datetime as dt
 import re
 from collections.abc import Sequence
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import yaml
 
@@ -101,7 +99,8 @@ def _yaml(path: Path, text: str) -> Cells:
                 raise LongTaskError(f"{path} is nested over {MAX_NESTING} levels deep. {fix}")
         node = yaml.compose(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
-        raise LongTaskError(f"{path} is not valid YAML ({error}). {fix}") from error
+        problem = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        raise LongTaskError(f"{path} is not valid YAML ({problem}). {fix}") from error
     if not isinstance(node, yaml.MappingNode):
         raise LongTaskError(f"{path} doesn't map agents to dates. {fix}")
     if len(node.value) == 1 and isinstance(node.value[0][1], yaml.MappingNode):
@@ -119,7 +118,7 @@ def _readings(cell: Any) -> dict[str, dt.date]:
     """The date if the day comes first and if the month does, where each is possible."""
     if isinstance(cell, dt.date):
         return dict.fromkeys(("dmy", "mdy"), dt.date(cell.year, cell.month, cell.day))
-    text = values.label(np.floor(cell) if isinstance(cell, Real) else cell).casefold()
+    text = values.label(cell).casefold()
     if text in values.NULLS or text == "~":
         return {}
     text = re.sub(_WEEKDAY, "", re.sub(_TIME, "", text[:100]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from . import curves
 from .clusters import MAX_GROUPS, Z, t_critical
@@ -60,7 +61,9 @@ class Fit:
         return self.curve.log_horizon(level, second, success) + math.log(self.counts.unit)
 
     def success(self, length: Array) -> Array:
-        return np.exp(-self.curve.risk(*self.params, length / self.counts.unit)[0])
+        return np.exp(
+            -self.curve.risk(self.params[0], self.params[1], length / self.counts.unit)[0]
+        )
 
     def horizons(self, draws: Iterable[tuple[Array, Array]]) -> dict[str, float]:
         """T50 to T99, each with ``_low`` and ``_high`` from the bootstrap ``draws``."""
@@ -115,13 +118,16 @@ class Fit:
 
 
 def percentiles(centre: float, draws: Array, clusters: float) -> tuple[float, float]:
-    """A 95% percentile interval, widened as a t interval is for the few clusters behind it."""
+    """A bias-corrected 95% percentile interval, widened as a t interval is for few clusters."""
     if len(draws) < 2 or clusters < 1.5:
         return math.nan, math.nan
+    # Fitted slopes run steep in small samples, and plain percentiles would double that bias.
+    below = (1 + np.sign(centre - draws[~np.isnan(draws)]).sum() / (len(draws) + 1)) / 2
+    shares = special.ndtr(2 * special.ndtri(below) + np.array([-Z, Z]))
     # A draw that gives no estimate counts against both ends.
     low, high = (
         np.quantile(np.nan_to_num(draws, nan=worst).clip(-_BEYOND, _BEYOND), share)
-        for share, worst in ((0.025, -_BEYOND), (0.975, _BEYOND))
+        for share, worst in zip(shares, (-_BEYOND, _BEYOND), strict=True)
     )
     widen = t_critical(clusters) / Z * math.sqrt(clusters / (clusters - 1))
     return centre - widen * max(centre - low, 0), centre + widen * max(high - centre, 0)

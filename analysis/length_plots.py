@@ -52,12 +52,22 @@ def forest(table: pd.DataFrame, name: str, label: str, mark: float | None = None
     figure, axes = new_figure(height=1 + 0.27 * len(table))
     rows = np.arange(len(table))
     axes.plot(table[name], rows, "o", color=colour(0))
-    axes.hlines(rows, table[f"{name}_low"], table[f"{name}_high"], color=colour(0))
+    for row, ends in enumerate(table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)):
+        for span, style in _arms(*ends):
+            axes.plot(span, [row, row], style, color=colour(0))
     if mark is not None:
         axes.axvline(mark, color="black", linestyle=":", linewidth=1)
     axes.set_yticks(rows, map(shorten, table["agent"]))
     axes.set(xscale="log", xlabel=label, ylim=(-0.6, len(table) - 0.4))
     return figure
+
+
+def _arms(value: float, low: float, high: float) -> list[tuple[list[float], str]]:
+    """The two halves of an interval. One with no end is a dotted stub, so as not to look exact."""
+    return [
+        ([value, value * stub], ":") if math.isnan(end) else ([value, end], "-")
+        for end, stub in ((low, 1 / 4), (high, 4))
+    ]
 
 
 def trend(table: pd.DataFrame) -> Figure:
@@ -66,7 +76,8 @@ def trend(table: pd.DataFrame) -> Figure:
     days = matplotlib.dates.date2num(list(table["date"]))
     handles = {}
     for i, (day, row) in enumerate(zip(days, table.itertuples(), strict=True)):
-        axes.vlines(day, row.t50_low, row.t50_high, color=colour(i), linewidth=1.2)
+        for span, style in _arms(row.t50, row.t50_low, row.t50_high):
+            axes.plot([day, day], span, style, color=colour(i), linewidth=1.2)
         face = colour(i) if row.led else "white"
         (handles[row.agent],) = axes.plot(day, row.t50, "o", color=colour(i), mfc=face)
     handles = dict(list(handles.items())[::-1][:18])

@@ -52,7 +52,7 @@ class Rate:
             # A few events can look steadier than chance by luck. Only many are believed.
             seen = min(np.count_nonzero(self.events), np.count_nonzero(self.trials - self.events))
             effect = (seen * effect + _PRIOR_CLUSTERS) / (seen + _PRIOR_CLUSTERS)
-        return total / effect * (Z / t_critical(effective_count(self.trials))) ** 2
+        return float(total / effect * (Z / t_critical(effective_count(self.trials))) ** 2)
 
     def interval(self) -> tuple[float, float]:
         """Jeffreys' interval on the effective trials. At a rate of 0 or 1 it is one-sided."""

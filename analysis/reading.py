@@ -136,9 +136,10 @@ def _series(name: str, array: Any) -> pd.Series:
         return array.dictionary_encode().to_pandas()
     if name in LABELS and pa.types.is_integer(kind) and array.null_count:
         return array.to_pandas(types_mapper=lambda _: pd.Int64Dtype())  # Seeds outgrow a float.
-    if name not in LABELS and pa.types.is_boolean(kind):
-        array = array.cast(pa.float32())
-    return pd.Series(array.to_numpy(zero_copy_only=False), copy=True)
+    tally = name in ("thoughts", "interventions") and pa.types.is_integer(kind)
+    if tally or (name not in LABELS and pa.types.is_boolean(kind)):
+        array = array.cast(pa.float32(), safe=False)
+    return pd.Series(array.to_numpy(zero_copy_only=False), copy=False)
 
 
 def _join(pieces: list[pd.Series]) -> pd.Series:

@@ -64,10 +64,12 @@ class Report:
         main = "exponential" if all(agent.by_step for agent in self.agents) else "logistic"
         if len(shown := fits[(fits["curve"] == main) & (fits["t50"] > 0)]) > 1:
             figure = length_plots.forest(shown, "t50", f"T50 ({main})")
-            yield self.picture("t50", figure, "T50, with a 95% interval where both ends are known.")
+            yield self.picture("t50", figure, "T50 with 95% intervals. A dotted end is unknown.")
         for name in dict.fromkeys([main, *CURVES]):
             table = summaries.horizons(fits[fits["curve"] == name])
-            yield Section(f"Horizons by the {name} curve", [table, summaries.OUTSIDE], name != main)
+            yield Section(
+                f"Horizons: {name.capitalize()}", [table, summaries.OUTSIDE], name != main
+            )
         if fits["loglik"].notna().any():
             how = (
                 "Held out is the log-likelihood of each cluster under a fit to the others; "

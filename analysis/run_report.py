@@ -169,9 +169,8 @@ class _Report:
     def survival(self, lives: Lives) -> Iterator[Block]:
         if self.checkpoints:
             steps = [key for key, part in self.checkpoints.items() if part["success"].notna().any()]
-            # Most of the change comes early, so early checkpoints get more of the curves.
-            spots = np.geomspace(1, len(steps), _CURVES).round().astype(int) - 1
-            chosen = steps if len(steps) <= _CURVES else [steps[i] for i in np.unique(spots)]
+            spots = np.linspace(0, len(steps) - 1, _CURVES).round().astype(int)
+            chosen = [steps[i] for i in np.unique(spots)]
             curves = {f"{s:,.0f}": survival_curve(Lives.of(self.checkpoints[s])) for s in chosen}
             figure = plots.survival(curves, "Training steps")
         else:

@@ -82,7 +82,9 @@ def training(
     for axes, label in ((left, "Hazard per step"), (right, "Half-life (steps)")):
         axes.set(xlabel="Training steps", ylabel=label)
         axes.xaxis.set_major_formatter(short_number)
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(
+            ticker.MaxNLocator(5, steps=[1, 2, 5], integer=True, min_n_ticks=1)
+        )
         log_scale(axes)
     legend(figure, handles)
     return figure
@@ -103,7 +105,7 @@ def survival(curves: Mapping[str, pd.DataFrame], title: str | None = None) -> Fi
         )
     axes.axhline(0.5, color=_GREY, linestyle=":", linewidth=1)
     ends = [curve["step"].iloc[-1] for curve in curves.values()]
-    if max(ends) > 30 * min(ends):
+    if max(ends) > 30 * max(min(ends), 10):
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
         axes.xaxis.set_major_formatter(short_number)
     else:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..core.errors import LongTaskError, number, unknown, whole_number
 from . import shapes
@@ -155,9 +156,9 @@ class Analysis:
                 raise LongTaskError(f"{name}'s date must be a datetime.date; got {date!r}")
         dates = {}
         for agent in self._agents:
-            alike = {day for name, day in given.items() if name.casefold() == agent.name.casefold()}
-            if date := given.get(agent.name, alike.pop() if len(alike) == 1 else None):
-                dates[agent.name] = dt.date(date.year, date.month, date.day)
+            alike = {v for k, v in given.items() if k.casefold() == agent.name.casefold()}
+            if day := given.get(agent.name) or (alike.pop() if len(alike) == 1 else None):
+                dates[agent.name] = dt.date(day.year, day.month, day.day)
         fits = {a.name: fit for a in self._agents if isinstance(fit := a.fits["logistic"], Fit)}
         for has, what in ((dates, "release date"), (fits, "logistic T50")):
             if lacking := [agent.name for agent in self._agents if agent.name not in has]:
@@ -189,6 +190,7 @@ def _about(runs: pd.DataFrame) -> Iterator[str]:
 def _by_agent(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each agent's runs, with tasks and clusters numbered. An agent in two envs is two agents."""
     runs["task_id"] = tasks(runs)
+    pa.default_memory_pool().release_unused()  # The ids' text, if the caller has let go of it.
     runs["cluster"] = clusters(runs)
     if "seed" not in runs:
         runs["seed"] = runs["cluster"]

@@ -28,6 +28,7 @@ _NUMBER = {
     )
     for point, group in (".,", ",.")
 }
+_INVISIBLE = "[\x00\u200b\ufeff]|\x1b\\[[0-9;]*m"  # The last is a terminal's colour code.
 _quote = reprlib.Repr()
 _quote.maxstring = _quote.maxother = 60
 quote = _quote.repr
@@ -35,7 +36,7 @@ quote = _quote.repr
 
 def clean(text: str) -> str:
     """Text without the differences that can't be seen."""
-    text = re.sub("[\u200b\ufeff]", "", re.sub("[\u00a0\u202f\u2009]", " ", text))
+    text = re.sub(_INVISIBLE, "", re.sub("[\u00a0\u202f\u2009]", " ", text))
     return unicodedata.normalize("NFC", text.strip()).encode(errors="replace").decode()
 
 

@@ -13,13 +13,13 @@ def known(value: float | None) -> bool:
 
 
 def figures(value: float | None) -> str:
-    """Three significant figures, or the whole number from 1,000 up."""
+    """Three significant figures. A whole number is likely a count, and keeps all its digits."""
     if value is None or not math.isfinite(value):
         return MISSING
     if value and not 1e-6 <= abs(value) < 1e12:
         return f"{value:.3g}"
     if abs(value) >= 999.5:
-        return f"{value:,.0f}"
+        return f"{value if value == round(value) else float(f'{value:.3g}'):,.0f}"
     return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 

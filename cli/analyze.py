@@ -65,11 +65,15 @@ def run(args: argparse.Namespace) -> None:
         earlier_files(args.out)  # Refuse before the work, not after it.
     dates = read_dates(args.dates, args.date_order, args.encoding) if args.dates else None
     reading = {name: getattr(args, name) for name in ("decimal", "encoding", "sheet")}
-    fitting = ("weights", "bootstrap", "resample", "penalty", "pass_fail", "seed")
     analysis = analyze(
         read_runs(*args.paths, columns=columns, **reading),
         dates=dates,
-        **{name: getattr(args, name) for name in fitting},
+        weights=args.weights,
+        bootstrap=args.bootstrap,
+        resample=args.resample,
+        penalty=args.penalty,
+        pass_fail=args.pass_fail,
+        seed=args.seed,
     )
     if args.json:
         print(json.dumps(analysis.to_dict(), indent=2, allow_nan=False))
