@@ -9,31 +9,14 @@ is made. That is sound because the agent can't tell: it goes on as planned until
 that ``VERIFY``, which the program also computes, and the repair.
 """
 
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from ..envs.chain.actions import ACTION_SECONDS, OPTIONS, STEP_REWARD, Action
+from ..envs.chain.actions import ACTION_SECONDS, OPTIONS, REPLY_SECONDS, STEP_REWARD, Action
 from ..envs.chain.settings import Settings
+from .optimal_policy import BACKLOGS, CARES, MOST_ASKS, NEW, PLAIN, TRAP, Method
 from .optimal_votes import COST_PER_SECOND, LOSSES, thinking
-
-MOST_ASKS = 8
-BACKLOGS = 8
-CARES = len(LOSSES)
-PLAIN, NEW, TRAP = range(3)
-"""What the agent knows of a step's kind."""
-
-
-class Method(IntEnum):
-    """How to take a step. A move is ``method * CARES + care``."""
-
-    TRUST = 0  # Think and do, and leave the backlog as it is.
-    CHECK = 1  # Think and do, and add the step to the backlog.
-    TRY = 2
-    ASK = 3
-    VERIFY = 4  # Clear the backlog, then choose again.
-
 
 # A forecast is an array with these rows. The first four hold if all work so far is right:
 _VALUE = 0  # The return to come, without the pay for steps that are done and unbanked.
@@ -44,8 +27,9 @@ _RIGHT = slice(4)
 # These hold if the first mistake is one that a check can see:
 _CAUGHT = 4  # The chance of a VERIFY before the next irreversible step.
 _DETOUR = 5  # The cost of the time until either.
+_SPOILED = 6  # The chance of a question or probe before then, which a rollback can't take back.
 # And this if it is in a blind spot:
-_DOOM = 6  # The cost of the time until the task fails.
+_DOOM = 7  # The cost of the time until the task fails.
 
 _DO, _TRY, _VERIFY, _ROLLBACK, _READ, _SUBMIT = (
     ACTION_SECONDS[Action[name]]
@@ -55,6 +39,7 @@ _DO, _TRY, _VERIFY, _ROLLBACK, _READ, _SUBMIT = (
 _GUESS = _ROLLBACK + _DO + _VERIFY
 _AMONG_TWO = _GUESS + (_ROLLBACK + _DO) / 2
 _AMONG_THREE = _GUESS + 2 / 3 * _AMONG_TWO
+_PACE = 140  # About the seconds that a step takes. Only the estimate in ``_fooled`` uses it.
 _SLIP_ODDS = 0.01  # Of a slip in a backlog. It only weighs when to verify, and enters no value.
 
 Choice = tuple[np.ndarray, np.ndarray]
@@ -88,7 +73,8 @@ def solve(settings: Settings, steps: int, beyond: float = 0.0) -> Plan:
         done = settings.length[1] - left if left <= settings.length[1] and not beyond else steps
         unbanked = np.sum((1 - settings.irreversible_share) ** np.arange(1, min(done, 64) + 1))
         program.at_risk = STEP_REWARD * unbanked
-        sure[left] = program.sure = _care(STEP_REWARD * left + program.at_risk + beyond)
+        sure[left] = program.sure = int(_care(STEP_REWARD * left + program.at_risk + beyond))
+        program.fooled = _fooled(settings, left - 1, program.at_risk + beyond)
         forecast = program.back_up(forecast, moves[left])
         starts[left] = forecast[:, -1, 0, 0, 0]
     return Plan(moves, sure, starts[:, _VALUE], starts[:, _SUCCESS], starts[:, _UNMODELLED])
@@ -111,6 +97,7 @@ class _Program:
         self.seconds, self.error = self.thinking.seconds.mean(1), self.thinking.error.mean(1)
         self.at_risk = 0.0
         self.sure = 0
+        self.fooled = np.zeros(0)
 
     def back_up(self, after: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """The forecast on arriving at a step, from that for the next. Fills in ``moves``."""
@@ -139,7 +126,9 @@ class _Program:
         if kind == NEW:
             if irreversible:
                 best = self._better(best, self._try(cleared))
-            best = self._better(best, self._ask(cleared), self.asks > 0)
+            for choice in self._ask(cleared), self._probe(cleared, irreversible):
+                choice[0][_SPOILED] = not irreversible
+                best = self._better(best, choice, self.asks > 0)
         checked = _verify(best[0]), np.array(Method.VERIFY * CARES)
         if not irreversible:
             checked = self._better(onward, checked, odds=self.mistake_odds)
@@ -159,15 +148,11 @@ class _Program:
         def mistaken(repaired: np.ndarray, seconds: float) -> np.ndarray:
             outcome = caught * _spend(repaired, seconds)[_RIGHT]
             outcome[_VALUE] -= blind * seen[_DOOM] + (1 - blind) * seen[_DETOUR]
-            # Work that was trusted may have spent a question before it is caught.
-            outcome[_UNMODELLED] += caught * (
-                1 if method == Method.TRUST else self.error[self.sure]
-            )
+            outcome[_UNMODELLED] += caught * self.error[self.sure] + seen[_SPOILED]
             return outcome
 
         found = _one_more(cleared, 2)
-        lucky = seen[_RIGHT].copy()  # A slip that hits the house rule makes a trap look plain.
-        lucky[_UNMODELLED] += 1
+        lucky = _one_more(done, 2)[_RIGHT] + self.fooled
         led = (1 - trap) * seen[_RIGHT] + trap * mistaken(found, _AMONG_THREE)
         misled = (1 - trap) * mistaken(plain, _GUESS)
         misled += trap * (lucky + 2 * mistaken(found, _GUESS + _AMONG_TWO)) / (OPTIONS - 1)
@@ -200,6 +185,24 @@ class _Program:
         seconds = self.thinking.reply_seconds[self.sure].mean() + _READ + _DO
         return _spend(forecast, seconds), np.array(Method.ASK * CARES + self.sure)
 
+    def _probe(self, cleared: np.ndarray, irreversible: int) -> Choice:
+        """Think, then dry-run another option. If that fails, this is no blind spot."""
+        spent = cleared[:, np.maximum(self.asks.ravel() - 1, 0)]
+        trap, blind = self.trap_chance, self.settings.blind_share
+        asking = sum(REPLY_SECONDS) / 2 + _READ + _DO
+        leader = _DO + (_TRY if irreversible else _VERIFY)
+        others = _TRY if irreversible else _AMONG_TWO
+        hit = (1 - blind) / (OPTIONS - 1)  # That it passes at a trap by being the house rule.
+        forecast = (
+            (1 - trap) * blind * _spend(_one_more(spent, 3), asking)
+            + (1 - trap) * (1 - blind) * _spend(_one_more(cleared, 3), leader)
+            + trap * (blind + hit) * _spend(_one_more(spent, 2), asking)
+            + trap * (1 - blind - hit) * _spend(_one_more(cleared, 2), leader + others)
+        )
+        forecast[_UNMODELLED] += self.error[self.sure]
+        seconds = self.seconds[self.sure] + _TRY
+        return _spend(forecast, seconds), np.array(Method.PROBE * CARES + self.sure)
+
     def _worth(self, forecast: np.ndarray) -> np.ndarray:
         return forecast[_VALUE] + self.at_risk * forecast[_BANKED]
 
@@ -214,6 +217,24 @@ class _Program:
         gain = self._worth(b[0]) - self._worth(a[0]) - odds * (b[0][_DETOUR] - a[0][_DETOUR])
         switch = allowed & (gain > 0)
         return np.where(switch, b[0], a[0]), np.where(switch, b[1], a[1])
+
+
+def _fooled(settings: Settings, left: int, at_risk: float) -> np.ndarray:
+    """What it adds to a forecast that a slip hit a house rule, so that a trap looks plain.
+
+    The state can't hold a false memory, so this is an estimate, and counts as unmodelled. When the
+    kind comes again the agent gets it wrong, and fails unless a check then sets it right.
+    """
+    between = np.arange(left)
+    comes = (1 - 1 / settings.kinds) ** between / settings.kinds
+    fatal = 1 - (1 - settings.irreversible_share) * (1 - settings.blind_share)
+    stake = (STEP_REWARD - COST_PER_SECOND * _PACE) * (left - between) + at_risk
+    repair = COST_PER_SECOND * (_AMONG_THREE + 3 * _PACE)
+    change = np.zeros(_UNMODELLED + 1)
+    change[_VALUE] = -comes @ (fatal * stake + (1 - fatal) * repair)
+    change[_SUCCESS] = -fatal * comes.sum()
+    change[_UNMODELLED] = 1
+    return change.reshape(-1, 1, 1, 1, 1)
 
 
 def _care(loss: np.ndarray | float) -> np.ndarray:
@@ -238,7 +259,7 @@ def _spend(forecast: np.ndarray, seconds: np.ndarray | float) -> np.ndarray:
 def _verify(forecast: np.ndarray) -> np.ndarray:
     """The forecast before a ``VERIFY``, from that with no backlog."""
     forecast = forecast[..., :1].copy()
-    forecast[_CAUGHT], forecast[_DETOUR] = 1, 0
+    forecast[_CAUGHT], forecast[_DETOUR], forecast[_SPOILED] = 1, 0, 0
     return _spend(forecast, _VERIFY)
 
 

@@ -14,11 +14,11 @@ import numpy as np
 from ..core.jit import kernel, rule
 from ..envs.chain.actions import ACTION_SECONDS, COST_PER_MINUTE, OPTIONS, REPLY_SECONDS, Action
 from ..envs.chain.layout import MAX_LEAD
+from .optimal_policy import CARES, CLARITY_BINS
 
 COST_PER_SECOND = COST_PER_MINUTE / 60
 VOTE_SECONDS = ACTION_SECONDS[Action.THINK]
-CLARITY_BINS = 24
-LOSSES = 1e-3 * 1.5 ** np.arange(48)
+LOSSES = 1e-3 * 1.6 ** np.arange(CARES)
 """By level of care, what a wrong leader is taken to cost. The last suits a million steps."""
 
 _WIDEST_GAP = 24  # At the lowest clarity allowed, the favoured option trails so far once in 1e9.
