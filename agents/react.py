@@ -13,7 +13,7 @@ from ..envs.assistant.calls import SHAPE, format_call
 from .billing import Bill, ModelError, current_tab
 from .react_endpoint import KEY_VARIABLE, Endpoint, Reply
 from .react_memory import NOTES_A_TASK, Conversation, retrieve, user
-from .react_replies import api_name, for_history, native_action, written_action
+from .react_replies import api_name, for_history, native_action, without_thinking, written_action
 
 __all__ = ["ModelError", "React"]
 
@@ -196,7 +196,7 @@ class React:
         request = self._offer()[0]
         request |= {"tool_choice": "none"} if request else {}
         reply = self._ask(self._system(state, observation), [*past, asked], request)
-        text = reply.message.text.rpartition("</think>")[2].partition("<think>")[0]
+        text = without_thinking(reply.message.text)
         text = text.rpartition("\n")[0] if reply.cut_off else text  # Half a note would mislead.
         current_tab().remarks.append(("notes", text.strip()))
         return state.with_notes(text)

@@ -10,6 +10,7 @@ from pydantic_core import from_json
 from ..envs.assistant.calls import MAX_ACTION_CHARS, format_call, to_json
 
 _OBJECT = re.compile(r'\{\s*"')
+_THINKING = re.compile(r"\A<think>|^</think>|</think>$", re.MULTILINE)
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -67,14 +68,21 @@ def native_action(call: ToolCall, names: dict[str, str]) -> str:
     return to_json({"tool": names.get(name, name), "args": given})
 
 
+def without_thinking(text: str) -> str:
+    """A reply after its ``<think>`` part, whose opening tag some chat templates supply.
+
+    A JSON string holds no line break, so a tag at a line's start or end isn't inside an argument.
+    """
+    return text.partition("</think>")[2] if _THINKING.search(text.lstrip()) else text
+
+
 def written_action(text: str, names: dict[str, str]) -> str | None:
     """The one call that is written in a reply, outside its ``<think>`` part.
 
     There is none if the reply holds different calls, as when a model repeats its menu. There is
     none either if it holds broken JSON, since a call inside a broken dry run must not be run.
     """
-    text = text.rpartition("</think>")[2].partition("<think>")[0]
-    calls, position = set(), 0
+    text, calls, position = without_thinking(text), set(), 0
     while found := _OBJECT.search(text, position):
         try:
             value, position = _decode(text, found.start())

@@ -31,6 +31,8 @@ class TextInterface(WorldWrapper, gym.Wrapper):
     """
 
     follows_world = True
+    _seconds: float | None
+    _between_tasks: bool
 
     def __init__(self, env: Any) -> None:
         if isinstance(env, gym.vector.VectorEnv):
@@ -111,7 +113,7 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         self._tools = wording.chain_tools(self._world.action_names)
         self._lines: list[tuple[float | None, str, str]] = []
         self._task_began = self._ends_at = 0.0
-        self._seconds: float | None = 0.0
+        self._seconds = 0.0
         self._bad_calls = 0
         self._between_tasks = False
 
