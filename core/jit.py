@@ -13,12 +13,17 @@ from numba.extending import intrinsic
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Compiled code here never allocates, so it needs no reference counting.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def rule(function: F) -> F:
     """Compile a function that other compiled functions call."""
     return numba.njit(function, forceinline=True, **_OPTIONS)
+
+
+def sequence(function: F) -> F:
+    """A rule that is pasted into its caller, so that its stages' loops are optimised only once."""
+    return numba.njit(function, inline="always", **_OPTIONS)
 
 
 def kernel(function: F) -> F:
@@ -47,6 +52,7 @@ def copy_bytes(typing: Any, array: Any, record: Any, count: Any) -> Any:
 @functools.cache
 def _fingerprint(caller: Path) -> str:
     root = Path(__file__).parent.parent
-    sources = [root / "core" / f"{name}.py" for name in ("clock", "jit", "keyed", "seeds")]
+    names = "clock", "jit", "keyed", "lane_code", "lanes", "seeds"
+    sources = [root / "core" / f"{name}.py" for name in names]
     sources += sorted({caller, *(root / "envs" / "chain").glob("*.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

@@ -3,17 +3,23 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.errors import LongTaskError
-from ...core.jit import kernel, rule
-from .episode import end_task, leave_feedback, start_episode
+from ...core.jit import copy_bytes, kernel, rule
+from ...core.lane_code import LANES, copy_rows, prefetch, private
+from ...core.lanes import pop
+from .episode import end_task, move_on, start_episode
 from .events import fire
-from .observation import observe
-from .rules import act, makes_sense, settle
-from .state import ENDED, STATE, Cause, Phase, Record
+from .layout import BASE_SIZE
+from .observation import observe, observe_extras, write_mask
+from .rules import act, settle
+from .state import BLOCKS, ENDED, STATE, Cause, Phase, Record, stage
+
+_load, _store, _which = BLOCKS.load, BLOCKS.store, BLOCKS.which
 
 
 class Outcome(NamedTuple):
@@ -30,13 +36,26 @@ class Outcome(NamedTuple):
 class Batch:
     """The states of ``size`` worlds under one set of rules."""
 
-    def __init__(self, rules: np.ndarray, size: int, width: int, choices: int, threads: int = 1):
+    def __init__(
+        self, rules: np.ndarray, size: int, width: int, choices: int, threads: int = 1
+    ) -> None:
         self.rules = rules
-        self.states = np.zeros(size, STATE)
+        self.size = size
         self.width = width
         self.choices = choices
         self.threads = threads
+        self._blocks = _vacant_blocks(size)
         self._ended = np.zeros(size, ENDED)
+
+    @property
+    def states(self) -> np.ndarray:
+        """A read-only copy of each world's ``STATE`` record."""
+        states = np.zeros(self.size, STATE)
+        for name in STATE.names or ():
+            by_slot = np.concatenate(np.moveaxis(self._blocks[name], -1, 1))
+            states[name] = by_slot[: self.size]
+        states.flags.writeable = False
+        return states
 
     def start(
         self,
@@ -47,7 +66,7 @@ class Batch:
         observations: np.ndarray,
     ) -> None:
         """Begin an episode in each slot, and write its row of ``observations``."""
-        _start(self.states, self.rules, slots, seeds, tasks, *lengths, observations)
+        _start(self._blocks, self.rules, slots, seeds, tasks, *lengths, observations)
 
     def follow_on(self, slots: np.ndarray, observations: np.ndarray) -> None:
         """Begin the episode that an unseeded reset would."""
@@ -57,50 +76,56 @@ class Batch:
 
     def step(self, actions: Any, autoreset: bool = False, delay: int = 0) -> Outcome:
         """Play one action in each world. One that is over restarts, or else is left alone."""
-        size = len(self.states)
+        size = self.size
         actions = self._checked(actions)
         outputs = (
             np.empty((size, self.width), np.float32),
             np.empty(size),
-            np.empty(size, bool),
-            np.empty(size, bool),
+            np.zeros(size, bool),
+            np.zeros(size, bool),
         )
-        arguments = (self.states, self.rules, actions, autoreset, delay, *outputs, self._ended)
+        arguments = (self._blocks, self.rules, actions, autoreset, delay, *outputs, self._ended)
         if self.threads == 1:
             return Outcome(*outputs, _copy(self._ended[: _step(0, size, *arguments)]))
-        edges = [size * part // self.threads for part in range(self.threads + 1)]
+        blocks = len(self._blocks)
+        edges = [min(blocks * n // self.threads * LANES, size) for n in range(self.threads + 1)]
         pool = _pool(os.getpid(), self.threads - 1)
-        jobs = [pool.submit(_step, *edges[i : i + 2], *arguments) for i in range(1, self.threads)]
+        jobs = [pool.submit(_step, *part, *arguments) for part in pairwise(edges[1:])]
         counts = [_step(0, edges[1], *arguments), *(job.result() for job in jobs)]
         parts = [self._ended[at : at + count] for at, count in zip(edges, counts, strict=False)]
         return Outcome(*outputs, join(parts))
 
     def keep(self, slots: np.ndarray) -> None:
         """Drop every world but these."""
-        self.states = self.states.take(slots)
+        kept = _vacant_blocks(len(slots))
+        _gather(self._blocks, slots, kept)
+        self._blocks, self.size = kept, len(slots)
+
+    def any_over(self) -> bool:
+        """Whether an episode has ended, and not been restarted."""
+        return bool((self._blocks["phase"].ravel()[: self.size] == Phase.OVER.value).any())
 
     def masks(self) -> np.ndarray:
-        masks = np.empty((len(self.states), self.choices), bool)
-        write_masks(self.states, masks)
+        masks = np.empty((self.size, self.choices), bool)
+        _write_masks(self._blocks, masks)
         return masks
 
     def observations(self) -> np.ndarray:
-        observations = np.empty((len(self.states), self.width), np.float32)
-        write_observations(self.states, self.rules, observations)
+        observations = np.empty((self.size, self.width), np.float32)
+        _write_observations(self._blocks, self.rules, observations)
         return observations
 
     def _checked(self, actions: Any) -> np.ndarray:
         actions = np.asarray(actions)
-        if actions.shape != self.states.shape or actions.dtype.kind not in "iu":
+        if actions.shape != (self.size,) or actions.dtype.kind not in "iu":
             raise LongTaskError(
-                f"actions must be {len(self.states)} whole numbers, one for each env; "
+                f"actions must be {self.size} whole numbers, one for each env; "
                 f"got shape {actions.shape} of {actions.dtype}"
             )
-        actions = np.require(actions, np.int64, "CW")
-        if (highest := actions.view(np.uint64).max()) >= self.choices:  # Negatives wrap round.
-            raise LongTaskError(
-                f"an action must be from 0 to {self.choices - 1}; got {highest.astype(np.int64)}"
-            )
+        if actions.dtype != np.int64 or not actions.flags.carray:
+            actions = actions.astype(np.int64, order="C")
+        if not 0 <= (highest := _highest(actions)) < self.choices:
+            raise LongTaskError(f"an action must be from 0 to {self.choices - 1}; got {highest}")
         return actions
 
 
@@ -110,7 +135,13 @@ def join(parts: list[np.ndarray]) -> np.ndarray:
 
 
 def _copy(part: np.ndarray) -> np.ndarray:
-    return np.frombuffer(bytearray(part.view(np.uint8).data), ENDED)
+    return np.frombuffer(bytearray(part.tobytes()), ENDED)
+
+
+def _vacant_blocks(size: int) -> np.ndarray:
+    blocks = BLOCKS.zeros(size)
+    blocks["phase"] = Phase.VACANT.value
+    return blocks
 
 
 @cache
@@ -119,17 +150,42 @@ def _pool(process: int, workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, thread_name_prefix="longtask")
 
 
-@rule
+@stage(lambda s, r: (s.phase == Phase.WORKING) & (s.next_due <= s.until), rare=True)
 def _run_world(s: Record, r: Record) -> None:
     while s.next_due <= s.until:
         fire(s, r)
+
+
+@stage(lambda s, r: s.phase == Phase.WORKING)
+def _let_agent_decide(s: Record, r: Record) -> None:
+    s.until += r.latency
+
+
+@stage(lambda s, r: (s.phase == Phase.FEEDBACK) | (s.phase == Phase.OVER) & r.autoreset, rare=True)
+def _move_on(s: Record, r: Record) -> None:
+    move_on(s, r)
+
+
+@_which
+def _over(s: Record, r: Record) -> bool:
+    return s.phase == Phase.OVER
+
+
+@_which
+def _ending(s: Record, r: Record) -> bool:
+    return (s.phase == Phase.WORKING) & (s.cause != Cause.RUNNING)
+
+
+@_which
+def _out_of_actions(s: Record, r: Record) -> bool:
+    return s.earlier_actions + s.actions >= r.max_actions
 
 
 @kernel
 def _step(
     first: int,
     stop: int,
-    states: np.ndarray,
+    blocks: np.ndarray,
     rules: np.ndarray,
     actions: np.ndarray,
     autoreset: bool,
@@ -140,46 +196,77 @@ def _step(
     truncated: np.ndarray,
     ended: np.ndarray,
 ) -> int:
-    r = rules[0]
-    delay += r.latency
+    """Step the slots from ``first``, which begins a block. Return how many tasks ended."""
+    r = private(rules[0])
+    r.latency += delay
+    r.autoreset = autoreset
     count = 0
-    for slot in range(first, stop):
-        s = states[slot]
-        reward = 0.0
-        done = cut_off = False
-        if s.phase == Phase.WORKING:
-            began = s.now
-            if delay:
-                s.until = began + delay
-                _run_world(s, r)
-                s.now = s.until
-            if s.cause == Cause.RUNNING:
-                act(s, r, actions[slot])
-                _run_world(s, r)
-            reward = settle(s, r, began)
-            if s.cause != Cause.RUNNING:
-                ended[first + count].slot = slot
-                end_task(s, r, ended[first + count])
-                count += 1
-                done = s.phase == Phase.OVER
-            cut_off = r.max_actions > 0 and s.earlier_actions + s.actions >= r.max_actions
-        elif s.phase == Phase.FEEDBACK:
-            leave_feedback(s, r, actions[slot])
-            cut_off = r.max_actions > 0 and s.earlier_actions >= r.max_actions
-        elif autoreset:
-            start_episode(s, r, -1, -1, r.shortest, r.longest)
-        observe(s, r, observations[slot])
-        if cut_off:
-            s.phase = Phase.OVER
-        rewards[slot] = reward
-        terminated[slot] = done
-        truncated[slot] = cut_off
+    for start in range(first, stop, LANES):
+        block = blocks[start // LANES]
+        used = min(LANES, stop - start)
+        _copy_values(actions[start:], block.action, used)
+        left_alone = 0 if autoreset else _over(block, r)
+        _move_on(block, r)
+        prefetch(block, 0)
+        if r.latency:
+            _let_agent_decide(block, r)
+            _run_world(block, r)
+        act(block, r)
+        prefetch(block, 1)
+        _run_world(block, r)
+        prefetch(block, 2)
+        settle(block, r)
+        _copy_values(block.reward, rewards[start:], used)
+
+        lanes = _ending(block, r)
+        while lanes:
+            lane, lanes = pop(lanes)
+            s = _load(block, lane)
+            ended[first + count].slot = start + lane
+            end_task(s, r, ended[first + count])
+            count += 1
+            terminated[start + lane] = s.phase == Phase.OVER
+            block.phase[lane] = s.phase
+        _observe_block(block, r, observations[start : start + used])
+
+        lanes = _out_of_actions(block, r) & ~left_alone if r.max_actions else 0
+        while lanes:
+            lane, lanes = pop(lanes)
+            block.phase[lane] = Phase.OVER
+            truncated[start + lane] = True
     return count
+
+
+@rule
+def _copy_values(source: np.ndarray, target: np.ndarray, count: int) -> None:
+    for index in range(count):
+        target[index] = source[index]
+
+
+@rule
+def _observe_block(block: Record, r: Record, rows: np.ndarray) -> None:
+    if len(rows) == LANES:
+        copy_rows(rows, block, BASE_SIZE)
+    else:
+        for lane in range(len(rows)):
+            copy_bytes(rows[lane], _load(block, lane), 4 * BASE_SIZE)
+    if rows.shape[1] > BASE_SIZE or r.corruption:
+        for lane in range(len(rows)):
+            observe_extras(_load(block, lane), r, rows[lane])
+
+
+@kernel
+def _highest(actions: np.ndarray) -> int:
+    """Negatives wrap round, so they count as highest."""
+    highest = np.uint64(0)
+    for index in range(len(actions)):
+        highest = max(highest, np.uint64(actions[index]))
+    return np.int64(highest)
 
 
 @kernel
 def _start(
-    states: np.ndarray,
+    blocks: np.ndarray,
     rules: np.ndarray,
     slots: np.ndarray,
     seeds: np.ndarray,
@@ -188,20 +275,28 @@ def _start(
     longest: int,
     observations: np.ndarray,
 ) -> None:
+    r = rules[0]
     for index, slot in enumerate(slots):
-        start_episode(states[slot], rules[0], seeds[index], tasks[index], shortest, longest)
-        observe(states[slot], rules[0], observations[slot])
+        block, lane = blocks[slot // LANES], slot % LANES
+        s = _load(block, lane)
+        start_episode(s, r, seeds[index], tasks[index], shortest, longest)
+        observe(s, r, observations[slot])
+        _store(block, lane, s)
 
 
 @kernel
-def write_observations(states: np.ndarray, rules: np.ndarray, observations: np.ndarray) -> None:
-    for slot in range(len(states)):
-        observe(states[slot], rules[0], observations[slot])
+def _gather(blocks: np.ndarray, slots: np.ndarray, kept: np.ndarray) -> None:
+    for index, slot in enumerate(slots):
+        _store(kept[index // LANES], index % LANES, _load(blocks[slot // LANES], slot % LANES))
 
 
 @kernel
-def write_masks(states: np.ndarray, masks: np.ndarray) -> None:
-    for slot in range(len(states)):
-        s = states[slot]
-        for action in range(masks.shape[1]):
-            masks[slot, action] = s.phase != Phase.WORKING or makes_sense(s, action)
+def _write_observations(blocks: np.ndarray, rules: np.ndarray, observations: np.ndarray) -> None:
+    for index in range(len(blocks)):
+        _observe_block(blocks[index], rules[0], observations[index * LANES : (index + 1) * LANES])
+
+
+@kernel
+def _write_masks(blocks: np.ndarray, masks: np.ndarray) -> None:
+    for slot in range(len(masks)):
+        write_mask(_load(blocks[slot // LANES], slot % LANES), masks[slot])

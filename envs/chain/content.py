@@ -5,6 +5,7 @@ import math
 from ...core.jit import rule
 from ...core.keyed import below, draw, unit
 from .actions import OPTIONS
+from .pages import erase_all, option_for, set_option
 from .settings import MAX_KINDS
 from .state import Need, Purpose, Record
 
@@ -20,8 +21,7 @@ def draw_length(s: Record) -> int:
 
 @rule
 def draw_workplace(s: Record, r: Record) -> None:
-    for kind in range(len(s.house_rules)):
-        s.house_rules[kind] = -1
+    erase_all(s.house_rules)
     for number in range(r.trap_kinds):
         _add_house_rule(s, r, number)
 
@@ -31,8 +31,8 @@ def drift_workplace(s: Record, r: Record) -> None:
     """Drop each house rule with chance ``drift``, and draw as many new ones."""
     dropped = 0
     for kind in range(r.kinds):
-        if s.house_rules[kind] >= 0 and unit(draw(s.content, Purpose.DRIFT, kind, 0)) < r.drift:
-            s.house_rules[kind] = -1
+        if is_trap(s, kind) and unit(draw(s.content, Purpose.DRIFT, kind, 0)) < r.drift:
+            set_option(s.house_rules, kind, -1)
             dropped += 1
     for number in range(dropped):
         _add_house_rule(s, r, number)
@@ -44,10 +44,15 @@ def _add_house_rule(s: Record, r: Record, number: int) -> None:
     while True:
         bits = draw(s.content, Purpose.TRAP, number, attempt)
         kind = below(bits, r.kinds)
-        if s.house_rules[kind] < 0:
-            s.house_rules[kind] = int(unit(bits) * OPTIONS)
+        if not is_trap(s, kind):
+            set_option(s.house_rules, kind, int(unit(bits) * OPTIONS))
             return
         attempt += 1
+
+
+@rule
+def is_trap(s: Record, kind: int) -> bool:
+    return option_for(s.house_rules, kind) >= 0
 
 
 @rule
@@ -67,7 +72,7 @@ def right_option(s: Record, r: Record, step: int, need: int) -> int:
         return clue_at(s, step - r.gap)
     if need == Need.RESULT:
         step -= r.gap
-    house_rule = s.house_rules[kind_of(s, r, step)]
+    house_rule = option_for(s.house_rules, kind_of(s, r, step))
     return (
         house_rule if house_rule >= 0 else below(draw(s.content, Purpose.RIGHT, step, 0), OPTIONS)
     )
@@ -94,13 +99,12 @@ def load_step(s: Record, r: Record) -> None:
     """Put the properties of step ``s.step`` in the state."""
     step = s.step
     kind = kind_of(s, r, step)
-    need = need_of(s, r, step)
-    right = right_option(s, r, step, need)
+    right = right_option(s, r, step, Need.NOTHING.value)
     lure_bits = draw(s.content, Purpose.LURE, step, 0)
-    trap = s.house_rules[kind] >= 0
+    trap = is_trap(s, kind)
     s.kind_index = kind
     s.kind = kind / MAX_KINDS
-    s.need = need
+    s.need = Need.NOTHING
     s.right = right
     s.trap = trap
     s.favoured = (right + trap * (1 + below(lure_bits, OPTIONS - 1))) % OPTIONS
@@ -108,7 +112,17 @@ def load_step(s: Record, r: Record) -> None:
     s.irreversible = unit(draw(s.content, Purpose.KIND, step, 0)) < r.irreversible_share
     spread = r.clarity_high - r.clarity_low
     s.clarity = r.clarity_low + spread * unit(draw(s.content, Purpose.RIGHT, step, 0))
+
+
+@rule
+def look_back(s: Record, r: Record) -> None:
+    """After ``load_step``, change a step that needs something from ``gap`` steps before."""
+    need = need_of(s, r, s.step)
     if need != Need.NOTHING:  # Only memory helps: thoughts are uniform, and checks see nothing.
+        right = right_option(s, r, s.step, need)
+        s.favoured = (s.favoured + OPTIONS + right - s.right) % OPTIONS
+        s.right = right
+        s.need = need
         s.clarity = 1 / OPTIONS
         s.blind = True
         s.trap = False

@@ -13,10 +13,9 @@ from ...core.errors import LongTaskError, unknown, whole_number
 from ...core.jit import kernel
 from ...core.seeds import FOLLOW_ON, MAX_SEED
 from .actions import Action
-from .batch import write_masks
-from .episode import end_task, leave_feedback, start_episode
-from .observation import observe
-from .rules import act, settle
+from .episode import end_task, move_on, start_episode
+from .observation import observe, write_mask
+from .rules import act, begin_work, settle
 from .settings import parse_options
 from .simulation import Process, Simulation
 from .state import CAUSE_NAMES, ENDED, STATE, Cause, Phase, compile_rules
@@ -101,16 +100,15 @@ class LongTaskEnv(ChainWorld, gym.Env):
             self._ended = self._no_tasks
             self._begin_task()
             return observation, 0.0, False, False, {}
-        began = simulation.now
         if delay := self._latency + self._charged:
             self._charged = 0
-            state["until"] = began + delay
-            simulation._run_until(int(began + delay))
+            state["until"] = until = int(simulation.now + delay)
+            simulation._run_until(until)
         until = _act(state, rules, action)
         if action == _ASK:
             simulation._set_alarm()
         simulation._run_until(until)
-        reward, ended = _settle(state, rules, began, observation)
+        reward, ended = _settle(state, rules, observation)
         if self._timeline is not None:
             self._timeline.action(action, state[0])
         if not ended:
@@ -122,9 +120,9 @@ class LongTaskEnv(ChainWorld, gym.Env):
         """For each action, whether it makes sense now. One that doesn't only costs time."""
         if not self._started:
             raise ResetNeeded("call reset() before action_masks()")
-        masks = np.empty((1, self._choices), bool)
-        write_masks(self._state, masks)
-        return masks[0]
+        masks = np.empty(self._choices, bool)
+        _write_masks(self._state, masks)
+        return masks
 
     def render(self) -> Any:
         """The task so far as a timeline: text for "ansi", a picture for "rgb_array"."""
@@ -201,26 +199,31 @@ def _reset(
 
 @kernel
 def _next_task(state: np.ndarray, rules: np.ndarray, action: int, observation: np.ndarray) -> None:
-    leave_feedback(state[0], rules[0], action)
+    state[0].action = action
+    move_on(state[0], rules[0])
+    begin_work(state[0], rules[0])
     observe(state[0], rules[0], observation)
 
 
 @kernel
 def _act(state: np.ndarray, rules: np.ndarray, action: int) -> int:
     s = state[0]
-    if s.cause == Cause.RUNNING:  # The task may have ended while the agent decided.
-        s.now = s.until
-        act(s, rules[0], action)
+    s.action = action
+    act(s, rules[0])
     return s.until
 
 
 @kernel
-def _settle(
-    state: np.ndarray, rules: np.ndarray, began: int, observation: np.ndarray
-) -> tuple[float, bool]:
-    reward = settle(state[0], rules[0], began)
-    observe(state[0], rules[0], observation)
-    return reward, state[0].cause != Cause.RUNNING
+def _settle(state: np.ndarray, rules: np.ndarray, observation: np.ndarray) -> tuple[float, bool]:
+    s = state[0]
+    settle(s, rules[0])
+    observe(s, rules[0], observation)
+    return s.reward, s.cause != Cause.RUNNING
+
+
+@kernel
+def _write_masks(state: np.ndarray, masks: np.ndarray) -> None:
+    write_mask(state[0], masks)
 
 
 @kernel

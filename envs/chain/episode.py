@@ -5,34 +5,47 @@ from ...core.keyed import draw, follow_on, scramble
 from .actions import NotebookAction
 from .content import draw_length, draw_workplace, drift_workplace
 from .events import deadline, start_world
-from .rules import arrive, lesson_kind, progress, squash, write_note
+from .pages import erase_all
+from .rules import begin_work, leave_step, lesson_kind, progress, squash, write_note
 from .state import Cause, Phase, Purpose, Record
 
 
 @rule
 def start_episode(s: Record, r: Record, seed: int, task: int, shortest: int, longest: int) -> None:
     """A negative ``seed`` follows on from the last episode's; a negative ``task`` is the seed."""
+    _open_episode(s, seed, task, shortest, longest)
+    _start_task(s, r)
+    begin_work(s, r)
+
+
+@rule
+def move_on(s: Record, r: Record) -> None:
+    """After a task, any ``action`` starts the career's next one, or else the next episode."""
+    if s.phase == Phase.FEEDBACK:
+        _leave_feedback(s, r)
+    else:
+        _open_episode(s, -1, -1, r.shortest, r.longest)
+    _start_task(s, r)
+
+
+@rule
+def _open_episode(s: Record, seed: int, task: int, shortest: int, longest: int) -> None:
     s.seed = seed if seed >= 0 else follow_on(draw(scramble(s.seed), Purpose.NEXT_SEED, 0, 0))
     s.task = task if task >= 0 else s.seed
     s.shortest = shortest
     s.longest = longest
     s.position = s.earlier_actions = 0
-    if r.notebook:
-        for kind in range(len(s.notes)):
-            s.notes[kind] = -1
-    _start_task(s, r)
+    erase_all(s.notes)
 
 
 @rule
-def leave_feedback(s: Record, r: Record, action: int) -> None:
-    """Any action starts the career's next task. One that writes a note does that first."""
+def _leave_feedback(s: Record, r: Record) -> None:
     kind = lesson_kind(s, r)
-    if kind >= 0 and NotebookAction.NOTE_0 <= action <= NotebookAction.ERASE:
-        write_note(s, kind, action)
+    if kind >= 0 and NotebookAction.NOTE_0 <= s.action <= NotebookAction.ERASE:
+        write_note(s, kind, s.action)
     s.earlier_actions += s.actions + 1
     s.position += 1
     s.task = follow_on(draw(s.content, Purpose.NEXT_TASK, 0, 0))
-    _start_task(s, r)
 
 
 @rule
@@ -45,15 +58,15 @@ def _start_task(s: Record, r: Record) -> None:
         drift_workplace(s, r)
     s.length = draw_length(s)
     s.limit = min(int(r.step_allowance * s.length + r.extra_allowance + 0.5), deadline(s, r))
-    s.phase = Phase.WORKING
+    s.phase = Phase.STARTING
     s.cause = s.verdict = Cause.RUNNING
-    s.now = s.until = s.actions = s.thoughts = s.interventions = s.rollbacks = 0
+    s.began = s.now = s.until = s.actions = s.thoughts = s.interventions = s.rollbacks = 0
     s.step = s.banked = s.checked = s.inbox = 0
     s.mistake = s.furthest = -1
     s.asks_left = squash(r.asks, 1)
     s.alarm = s.urgent = s.asked = s.reply_ready = s.waiting = s.doing = s.banking = False
     start_world(s, r)
-    arrive(s, r, 0, 0)
+    leave_step(s)
 
 
 @rule

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ...core.clock import MINUTE
 from ...core.jit import copy_bytes, rule
 from ...core.keyed import below, draw, unit
 from . import layout as at
 from .actions import OPTIONS
-from .content import clue_at, need_of, right_option
-from .rules import lesson_kind, squash
+from .content import clue_at, is_trap, need_of, right_option
+from .pages import option_for
+from .rules import lesson_kind, sensible_actions
 from .settings import MAX_KINDS
 from .state import Cause, Need, Phase, Purpose, Record
 
@@ -18,13 +18,24 @@ _CAREER_SIZE = len(at.CAREER)
 
 @rule
 def observe(s: Record, r: Record, out: np.ndarray) -> None:
-    pace = (s.length - s.step + 1) * at.PACE_MINUTES * MINUTE
     copy_bytes(out, s, 4 * at.BASE_SIZE)
-    out[at.TIME_LEFT] = squash(s.limit - s.now, pace)
+    observe_extras(s, r, out)
+
+
+@rule
+def observe_extras(s: Record, r: Record, out: np.ndarray) -> None:
+    """Finish an observation that holds a copy of ``layout.BASE``."""
     if len(out) > at.BASE_SIZE:
         _observe_memory(s, r, out)
     if r.corruption:
         _corrupt(s, r, out)
+
+
+@rule
+def write_mask(s: Record, out: np.ndarray) -> None:
+    allowed = sensible_actions(s) if s.phase == Phase.WORKING else np.uint32(0xFFFFFFFF)
+    for action in range(len(out)):
+        out[action] = allowed >> action & 1
 
 
 @rule
@@ -52,8 +63,9 @@ def _observe_memory(s: Record, r: Record, out: np.ndarray) -> None:
         start += _CAREER_SIZE + r.kinds
     if r.notebook and on_a_step and s.looked_up:
         out[start + at.LOOKED_UP] = 1
-        if s.notes[s.kind_index] >= 0:
-            out[start + s.notes[s.kind_index]] = 1
+        note = option_for(s.notes, s.kind_index)
+        if note >= 0:
+            out[start + note] = 1
 
 
 @rule
@@ -63,7 +75,7 @@ def _observe_feedback(s: Record, r: Record, out: np.ndarray, start: int) -> None
     kind = lesson_kind(s, r)
     if kind >= 0:
         need = need_of(s, r, s.mistake)
-        house_rule = s.house_rules[kind] >= 0 and need == Need.NOTHING
+        house_rule = is_trap(s, kind) and need == Need.NOTHING
         shift = 0 if house_rule else s.mistake_shift  # A house rule outlasts a change.
         out[start + (right_option(s, r, s.mistake, need) + shift) % OPTIONS] = 1
         out[start + at.HOUSE_RULE] = house_rule

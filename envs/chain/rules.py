@@ -1,104 +1,112 @@
 """What actions do. Both clocks call these functions, and nothing else changes a task.
 
-``act`` applies an action at the moment it starts and sets ``until``. The clock then runs the
-world's events up to that time, and ``settle`` ends the action.
+``act`` applies ``action`` at the moment it starts and sets ``until``. The clock then runs the
+world's events up to that time, and ``settle`` ends the action. Both take one world or a block of
+them, because they are made of the stages of ``core.lanes``.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from ...core.clock import MINUTE, SECOND
-from ...core.jit import rule
+from ...core.jit import rule, sequence
 from ...core.keyed import below, draw, unit
 from .actions import (
     ACTION_SECONDS,
     COST_PER_MINUTE,
     OPTIONS,
-    PONDER_VOTES,
     REPLY_SECONDS,
     STEP_REWARD,
     WAIT_SECONDS,
     Action,
     NotebookAction,
 )
-from .content import kind_of, load_step
+from .content import kind_of, load_step, look_back
 from .events import reschedule
-from .layout import MAX_LEAD, STEPS_SCALE
-from .state import NEVER, Cause, Need, Phase, Purpose, Record
+from .layout import MAX_LEAD, PACE_MINUTES, STEPS_SCALE
+from .pages import set_option
+from .state import NEVER, Cause, Need, Phase, Purpose, Record, stage
 
-_ACTION_TICKS = np.array(ACTION_SECONDS) * SECOND
-_SUPPORT = np.linspace(1, 0, MAX_LEAD + 1, dtype=np.float32)
 _TRIES = Action.TRY_0.value
 _NOTES = NotebookAction.NOTE_0.value
+_NO_EFFECT = 255
+
+
+def _span(first: int, last: int) -> int:
+    """A run of actions as a set, with a bit for each."""
+    return (2 << last) - (1 << first)
+
+
+_ON_ANY_STEP = _span(Action.DO_0, Action.PONDER) | _span(_NOTES, NotebookAction.LOOK_UP)
+_SECONDS = tuple(sorted(set(ACTION_SECONDS)))
+_TAKEN_BY = tuple(
+    sum(1 << action for action, taken in enumerate(ACTION_SECONDS) if taken == seconds)
+    for seconds in _SECONDS
+)
+
+
+def _chose(first: int, last: int | None = None) -> Callable[[Record, Record], bool]:
+    """The condition that this action, or one of this run of actions, takes effect."""
+    low, high = int(first), int(last or first)
+    return lambda s, r: (low <= s.effect) & (s.effect <= high)
+
+
+@sequence
+def act(s: Record, r: Record) -> None:
+    _begin(s, r)
+    if r.action_failure:
+        _fail_at_random(s, r)
+    _make_mistake(s, r)
+    _do(s, r)
+    _think(s, r)
+    _ponder(s, r)
+    _dry_run(s, r)
+    _verify(s, r)
+    _roll_back(s, r)
+    _ask(s, r)
+    _wait(s, r)
+    _read(s, r)
+    _submit(s, r)
+    if r.notebook:
+        _use_notebook(s, r)
+    _follow_up(s, r)
+
+
+@sequence
+def begin_work(s: Record, r: Record) -> None:
+    """Show a starting task's first step. ``act`` and ``settle`` together do that too."""
+    _follow_up(s, r)
+    settle(s, r)
+
+
+@sequence
+def _follow_up(s: Record, r: Record) -> None:
+    """What several actions lead to. It comes once, because a block pays for every stage."""
+    _arrive(s, r)
+    if r.gap:
+        _look_back(s, r)
+    _vote_once(s, r)
+
+
+@stage()
+def settle(s: Record, r: Record) -> None:
+    """End the running action, and set the reward for all that happened since the last."""
+    s.reward = 0
+    if s.phase == Phase.WORKING:
+        _end_action(s, r)
+    elif s.phase == Phase.STARTING:
+        s.phase = Phase.WORKING
+    s.time_left = squash(s.limit - s.now, (s.length - s.step + 1) * PACE_MINUTES * MINUTE)
 
 
 @rule
-def makes_sense(s: Record, action: int) -> bool:
-    """Whether an action can have an effect now. This rests only on what the agent sees."""
-    if action <= Action.PONDER:
-        return not s.ready
-    if action <= Action.TRY_3:
-        return (not s.ready) & (not s.passed) & (s.marks[action - _TRIES] == 0)
-    if action == Action.VERIFY:
-        return (s.unchecked > 0) & (not s.alarm)
-    if action == Action.ROLLBACK:
-        return s.alarm > 0
-    if action == Action.ASK:
-        return (not s.ready) & (s.asks_left > 0) & (not s.asked)
-    if action == Action.WAIT:
-        return not s.inbox
-    if action == Action.READ:
-        return s.inbox > 0
-    return (s.ready > 0) == (action == Action.SUBMIT)
-
-
-@rule
-def act(s: Record, r: Record, action: int) -> None:
-    s.until = s.now + _ACTION_TICKS[action]
-    if r.action_failure and unit(draw(s.luck, Purpose.FAILURE, 0, s.actions)) < r.action_failure:
-        return
-    if not makes_sense(s, action):
-        return
-    if action <= Action.DO_3:
-        _do(s, r, action)
-    elif action == Action.THINK:
-        _vote(s, 1)
-        s.thoughts += 1
-    elif action == Action.PONDER:
-        _vote(s, PONDER_VOTES)
-        s.thoughts += PONDER_VOTES
-    elif action <= Action.TRY_3:
-        option = action - _TRIES
-        s.passed = s.blind | (option == _required(s))
-        s.marks[option] = 2 * s.passed - 1
-    elif action == Action.VERIFY:
-        s.checked = s.step
-        s.unchecked = 0
-        s.alarm = (s.mistake >= 0) & s.mistake_visible
-    elif action == Action.ROLLBACK:
-        _roll_back(s, r)
-    elif action == Action.ASK:
-        _ask(s, r)
-    elif action == Action.WAIT:
-        s.waiting = True
-        s.until = s.now + WAIT_SECONDS * SECOND
-    elif action == Action.READ:
-        _read(s)
-    elif action == Action.SUBMIT:
-        _commit(s)
-        s.verdict = Cause.SUCCESS.value if s.mistake < 0 else s.mistake_cause
-    elif action == NotebookAction.LOOK_UP:
-        s.looked_up = True
-    else:
-        write_note(s, s.kind_index, action)
-
-
-@rule
-def settle(s: Record, r: Record, began: int) -> float:
-    """End the running action, and return the reward for all that happened since ``began``."""
+def _end_action(s: Record, r: Record) -> None:
     s.now = s.until
     s.actions += 1
     s.waiting = False
-    reward = (began - s.now) * (COST_PER_MINUTE / MINUTE)
+    reward = (s.began - s.now) * (COST_PER_MINUTE / MINUTE)
+    s.began = s.now
     if s.cause == Cause.RUNNING:
         s.cause = s.verdict
         s.doing = False
@@ -107,7 +115,21 @@ def settle(s: Record, r: Record, began: int) -> float:
             s.banked = s.checked = s.step
             s.unchecked = 0
             s.banking = False
-    return 1.0 * (s.cause == Cause.SUCCESS) if r.sparse else reward
+    s.reward = 1.0 * (s.cause == Cause.SUCCESS) if r.sparse else reward
+
+
+@rule
+def sensible_actions(s: Record) -> int:
+    """A bit for each action that can have an effect now. This rests on what the agent sees."""
+    on_step = _ON_ANY_STEP | ((s.asks_left > 0) & (not s.asked)) << Action.ASK.value
+    for option in range(OPTIONS):
+        on_step |= ((not s.passed) & (s.marks[option] == 0)) << _TRIES + option
+    return np.uint32(
+        (1 << Action.SUBMIT.value if s.ready else on_step)
+        | ((s.unchecked > 0) & (not s.alarm)) << Action.VERIFY.value
+        | (s.alarm > 0) << Action.ROLLBACK.value
+        | (1 << Action.READ.value if s.inbox else 1 << Action.WAIT.value)
+    )
 
 
 @rule
@@ -117,27 +139,8 @@ def progress(s: Record) -> int:
 
 
 @rule
-def arrive(s: Record, r: Record, shift: int, known_shift: int) -> None:
-    """Begin step ``s.step`` with a clean scratchpad and one free vote."""
-    s.shift = shift
-    s.known_shift = known_shift
-    s.stale = s.looked_up = False
-    s.ready = s.step == s.length
-    s.steps_left = squash(s.length - s.step, STEPS_SCALE)
-    s.unchecked = squash(s.step - s.checked, 1)
-    # A first visit has the same votes whatever came before. A return has fresh ones.
-    s.drawn = 0 if s.step > s.furthest else s.rollbacks << 32
-    s.furthest = max(s.furthest, s.step)
-    if s.ready:
-        s.kind = s.clarity = s.irreversible = 0
-    else:
-        load_step(s, r)
-    _start_scratchpad(s)
-
-
-@rule
 def write_note(s: Record, kind: int, action: int) -> None:
-    s.notes[kind] = -1 if action == NotebookAction.ERASE else action - _NOTES
+    set_option(s.notes, kind, -1 if action == NotebookAction.ERASE else action - _NOTES)
 
 
 @rule
@@ -147,16 +150,191 @@ def lesson_kind(s: Record, r: Record) -> int:
 
 
 @rule
-def _required(s: Record) -> int:
-    return (s.right + s.shift) % OPTIONS
+def squash(count: int, scale: int) -> np.float32:
+    """A count of any size as a number in [0, 1)."""
+    return np.float32(count) / np.float32(count + scale)
 
 
 @rule
-def _start_scratchpad(s: Record) -> None:
+def _squash_steps(count: int, scale: int) -> np.float32:
+    return np.float32(np.int32(count)) / np.float32(np.int32(count + scale))
+
+
+@stage()
+def _begin(s: Record, r: Record) -> None:
+    chosen = np.uint32(1 << (s.action & 31))
+    seconds = np.int32(0)
+    for index in range(len(_SECONDS)):
+        seconds = np.int32(_SECONDS[index]) if chosen & _TAKEN_BY[index] else seconds
+    running = s.cause == Cause.RUNNING  # The task may have ended while the agent decided.
+    running &= s.phase == Phase.WORKING
+    s.effect = s.action if running & (sensible_actions(s) & chosen != 0) else _NO_EFFECT
+    s.now = s.until
+    s.until += seconds * SECOND if running else 0
+
+
+@stage()
+def _fail_at_random(s: Record, r: Record) -> None:
+    if unit(draw(s.luck, Purpose.FAILURE, 0, s.actions)) < r.action_failure:
+        s.effect = _NO_EFFECT
+
+
+@stage(lambda s, r: (s.effect <= Action.DO_3) & (s.effect != _required(s)) & (s.mistake < 0))
+def _make_mistake(s: Record, r: Record) -> None:
+    s.mistake = s.step
+    s.mistake_option = s.effect
+    s.mistake_cause = _blame(s)
+    s.mistake_visible = not s.blind
+    s.mistake_shift = s.shift
+    s.mistake_known_shift = s.known_shift
+    s.mistake_stale = s.stale
+    for other in range(OPTIONS):  # Marks made before a change may rule out what is now right.
+        s.mistake_marks[other] = -1 * ((other == s.effect) | (s.marks[other] < 0) & (not s.stale))
+
+
+@stage(_chose(Action.DO_0, Action.DO_3))
+def _do(s: Record, r: Record) -> None:
+    if s.irreversible:
+        _commit(s)
+    s.doing = True
+    s.step += 1
+    leave_step(s)
+
+
+@stage(_chose(Action.THINK))
+def _think(s: Record, r: Record) -> None:
+    s.thoughts += 1
+    s.voting = True
+
+
+@stage(_chose(Action.PONDER), rare=True)
+def _ponder(s: Record, r: Record) -> None:
+    s.thoughts += r.ponder_votes
+    _vote(s, r.ponder_votes)
+
+
+@stage(_chose(Action.TRY_0, Action.TRY_3))
+def _dry_run(s: Record, r: Record) -> None:
+    s.passed = s.blind | (s.effect - _TRIES == _required(s))
+    mark = np.float32(1 if s.passed else -1)
+    for option in range(OPTIONS):  # The option is unmarked, so adding sets its mark.
+        s.marks[option] += mark if s.effect - _TRIES == option else np.float32(0)
+
+
+@stage(_chose(Action.VERIFY))
+def _verify(s: Record, r: Record) -> None:
+    s.checked = s.step
+    s.unchecked = 0
+    s.alarm = (s.mistake >= 0) & s.mistake_visible
+
+
+@stage(_chose(Action.ROLLBACK), rare=True)
+def _roll_back(s: Record, r: Record) -> None:
+    s.step = s.checked = s.mistake
+    s.mistake = -1
+    s.alarm = False
+    s.rollbacks += 1
+    leave_step(s)
+    s.shift = s.mistake_shift
+    s.known_shift = s.mistake_known_shift
+    s.stale = s.mistake_stale
+    for option in range(OPTIONS):
+        s.marks[option] = s.mistake_marks[option]
+
+
+@stage(_chose(Action.ASK), rare=True)
+def _ask(s: Record, r: Record) -> None:
+    soonest, latest = REPLY_SECONDS
+    bits = draw(s.luck, Purpose.REPLY, 0, s.interventions)
+    s.reply_due = s.now + soonest * SECOND + below(bits, (latest - soonest) * SECOND + 1)
+    s.reply_step = s.step
+    s.asked = True
+    s.interventions += 1
+    s.asks_left = squash(r.asks - s.interventions, 1)
+    reschedule(s)
+
+
+@stage(_chose(Action.WAIT))
+def _wait(s: Record, r: Record) -> None:
+    s.waiting = True
+    s.until = s.now + WAIT_SECONDS * SECOND
+
+
+@stage(_chose(Action.READ), rare=True)
+def _read(s: Record, r: Record) -> None:
+    s.inbox = 0
+    s.urgent = s.mistake_stale = False
+    s.expiry_due = NEVER
+    s.mistake_known_shift = s.mistake_shift
+    if s.stale:  # What was thought and tried under the old requirement no longer holds.
+        s.stale = False
+        s.known_shift = s.shift
+        _wipe_scratchpad(s)
+    if s.reply_ready:
+        s.reply_ready = s.asked = False
+        if s.reply_step == s.step:
+            s.passed = True
+            for option in range(OPTIONS):
+                s.marks[option] = 1 if option == _required(s) else -1
+    reschedule(s)
+
+
+@stage(_chose(Action.SUBMIT), rare=True)
+def _submit(s: Record, r: Record) -> None:
+    _commit(s)
+    s.verdict = Cause.SUCCESS.value if s.mistake < 0 else s.mistake_cause
+
+
+@stage(_chose(NotebookAction.NOTE_0, NotebookAction.LOOK_UP))
+def _use_notebook(s: Record, r: Record) -> None:
+    if s.effect == NotebookAction.LOOK_UP:
+        s.looked_up = True
+    else:
+        write_note(s, s.kind_index, s.effect)
+
+
+@stage(lambda s, r: s.arriving)
+def _arrive(s: Record, r: Record) -> None:
+    """Begin step ``s.step``."""
+    s.ready = s.step == s.length
+    s.steps_left = _squash_steps(s.length - s.step, STEPS_SCALE)
+    s.unchecked = _squash_steps(s.step - s.checked, 1)
+    # A first visit has the same votes whatever came before. A return has fresh ones.
+    s.drawn = 0 if s.step > s.furthest else s.rollbacks << 32
+    s.furthest = max(s.furthest, s.step)
+    load_step(s, r)
+    if s.ready:
+        s.kind = s.clarity = s.irreversible = 0
+
+
+@stage(lambda s, r: s.arriving & (not s.ready))
+def _look_back(s: Record, r: Record) -> None:
+    look_back(s, r)
+
+
+@stage()
+def _vote_once(s: Record, r: Record) -> None:
+    if s.voting & (not s.ready):
+        _vote(s, 1)
+    s.arriving = s.voting = False
+
+
+@rule
+def leave_step(s: Record) -> None:
+    s.shift = s.known_shift = 0
+    s.stale = s.looked_up = False
+    s.arriving = True
+    _wipe_scratchpad(s)
+
+
+@rule
+def _wipe_scratchpad(s: Record) -> None:
+    """A clean scratchpad gets one free vote."""
     for option in range(OPTIONS):
         s.behind[option] = s.marks[option] = 0
+        s.support[option] = 1
     s.passed = False
-    _vote(s, 0 if s.ready else 1)
+    s.voting = True
 
 
 @rule
@@ -167,41 +345,18 @@ def _vote(s: Record, count: int) -> None:
         astray = (unit(bits) >= s.clarity) * (1 + below(bits, OPTIONS - 1))
         tally += 1 << 8 * ((s.favoured + s.known_shift + astray) % OPTIONS)
     s.drawn += count
-    behind = (
-        s.behind[0] - (tally & 255),
-        s.behind[1] - (tally >> 8 & 255),
-        s.behind[2] - (tally >> 16 & 255),
-        s.behind[3] - (tally >> 24),
-    )
-    least = min(behind[0], behind[1], behind[2], behind[3])
     for option in range(OPTIONS):
-        s.behind[option] = gap = behind[option] - least
-        s.support[option] = _SUPPORT[min(gap, MAX_LEAD)]
+        s.behind[option] -= tally >> 8 * option & 255
+    least = min(s.behind[0], s.behind[1], s.behind[2], s.behind[3])
+    for option in range(OPTIONS):
+        s.behind[option] -= least
+        lead = np.float32(min(s.behind[option], np.int32(MAX_LEAD)))
+        s.support[option] = np.float32(1) - lead / np.float32(MAX_LEAD)
 
 
 @rule
-def squash(count: int, scale: int) -> np.float32:
-    """A count of any size as a number in [0, 1)."""
-    return np.float32(count) / np.float32(count + scale)
-
-
-@rule
-def _do(s: Record, r: Record, option: int) -> None:
-    if (s.mistake < 0) & (option != _required(s)):
-        s.mistake = s.step
-        s.mistake_option = option
-        s.mistake_cause = _blame(s)
-        s.mistake_visible = not s.blind
-        s.mistake_shift = s.shift
-        s.mistake_known_shift = s.known_shift
-        s.mistake_stale = s.stale
-        for other in range(OPTIONS):  # Marks made before a change may rule out what is now right.
-            s.mistake_marks[other] = -1 * ((other == option) | (s.marks[other] < 0) & (not s.stale))
-    if s.irreversible:
-        _commit(s)
-    s.doing = True
-    s.step += 1
-    arrive(s, r, 0, 0)
+def _required(s: Record) -> int:
+    return (s.right + s.shift) % OPTIONS
 
 
 @rule
@@ -220,46 +375,3 @@ def _commit(s: Record) -> None:
     """Bank the work when the action ends, or fail then if any of it is wrong."""
     s.banking = s.mistake < 0
     s.verdict = s.mistake_cause * (s.mistake >= 0)
-
-
-@rule
-def _roll_back(s: Record, r: Record) -> None:
-    s.step = s.checked = s.mistake
-    s.mistake = -1
-    s.alarm = False
-    s.rollbacks += 1
-    arrive(s, r, s.mistake_shift, s.mistake_known_shift)
-    s.stale = s.mistake_stale
-    for option in range(OPTIONS):
-        s.marks[option] = s.mistake_marks[option]
-
-
-@rule
-def _ask(s: Record, r: Record) -> None:
-    soonest, latest = REPLY_SECONDS
-    bits = draw(s.luck, Purpose.REPLY, 0, s.interventions)
-    s.reply_due = s.now + soonest * SECOND + below(bits, (latest - soonest) * SECOND + 1)
-    s.reply_step = s.step
-    s.asked = True
-    s.interventions += 1
-    s.asks_left = squash(r.asks - s.interventions, 1)
-    reschedule(s)
-
-
-@rule
-def _read(s: Record) -> None:
-    s.inbox = 0
-    s.urgent = s.mistake_stale = False
-    s.expiry_due = NEVER
-    s.mistake_known_shift = s.mistake_shift
-    if s.stale:  # What was thought and tried under the old requirement no longer holds.
-        s.stale = False
-        s.known_shift = s.shift
-        _start_scratchpad(s)
-    if s.reply_ready:
-        s.reply_ready = s.asked = False
-        if s.reply_step == s.step:
-            s.passed = True
-            for option in range(OPTIONS):
-                s.marks[option] = 1 if option == _required(s) else -1
-    reschedule(s)

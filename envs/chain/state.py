@@ -7,9 +7,10 @@ import numpy as np
 
 from ...core.clock import MINUTE, ticks
 from ...core.conditions import Conditions
-from .actions import OPTIONS
+from ...core.lanes import Layout
+from .actions import OPTIONS, PONDER_VOTES
 from .layout import BASE
-from .settings import MAX_KINDS, Settings
+from .settings import Settings
 
 Record = Any
 """One element of an array of ``STATE``, ``RULES`` or ``ENDED``, by reference."""
@@ -39,6 +40,8 @@ class Phase(IntEnum):
     WORKING = 0
     FEEDBACK = 1  # Between two tasks of a career.
     OVER = 2
+    STARTING = 3  # Within the step that begins a task.
+    VACANT = 4  # A spare lane of a batch's last block.
 
 
 class Need(IntEnum):
@@ -76,13 +79,17 @@ def _record(*groups: tuple[Any, str]) -> np.dtype:
 
 
 # The state opens with what the agent sees, in the order of ``layout.BASE``. The rules keep those
-# fields up to date, so that an observation is a plain copy. What most actions touch comes next.
+# fields up to date, so that an observation is a plain copy.
 STATE = _record(
     (("f4", OPTIONS), "support marks"),
     ("f4", " ".join(BASE[2 * OPTIONS :])),
-    ("i8", "now until next_due limit actions"),  # ``until`` is when the running action ends.
+    ("i8", "now next_due limit actions thoughts"),
+    ("i8", "began until"),  # When the last action ended, and when the running one will.
+    ("f8", "reward"),  # For the last action.
+    ("u1", "action effect"),  # The effect is the action, unless that fails or makes no sense.
     ("u1", "phase cause verdict"),  # A verdict becomes the cause if the action runs to its end.
     ("?", "waiting doing banking passed stale"),
+    ("?", "arriving voting"),  # Work that one stage of an action leaves for a later one.
     ("u8", "luck content"),  # Keys for the draws of this attempt, and of this task.
     ("i8", "drawn"),  # Numbers the votes of one visit to a step.
     (("i4", OPTIONS), "behind"),  # How many votes each option is behind the leader.
@@ -94,20 +101,21 @@ STATE = _record(
     ("?", "blind trap looked_up reply_ready mistake_visible mistake_stale"),
     ("u1", "mistake_option mistake_cause mistake_shift mistake_known_shift"),
     (("i1", OPTIONS), "mistake_marks"),
-    ("i8", "thoughts"),
-    (("i1", MAX_KINDS), "house_rules"),  # An option for each kind, or -1.
+    (("u4", OPTIONS), "house_rules notes"),  # Read and written through ``pages``.
     ("i4", "banked rollbacks changes requests distractors interventions reply_step"),
     ("i4", "position shortest longest"),
     ("i8", "change_due request_due expiry_due reply_due distractor_due seed task earlier_actions"),
-    (("i1", MAX_KINDS), "notes"),
 )
+BLOCKS = Layout(STATE)
+stage = BLOCKS.stage
 
 RULES = _record(
     ("f8", "clarity_low clarity_high irreversible_share blind_share recall_share"),
     ("f8", "change_gap request_gap distractor_gap"),  # Mean ticks between events; 0 for none.
     ("f8", "step_allowance extra_allowance deadline_per_step drift action_failure corruption"),
     ("i8", "request_window latency kinds trap_kinds asks gap tasks shortest longest max_actions"),
-    ("?", "sparse control notebook"),
+    ("i8", "ponder_votes"),  # Not a constant, or LLVM would cast them one by one, not all at once.
+    ("?", "sparse control notebook autoreset"),
 )
 
 ENDED = _record(
@@ -136,6 +144,8 @@ def compile_rules(settings: Settings, conditions: Conditions, max_actions: int =
         "latency": ticks(conditions.latency_seconds),
         "sparse": settings.reward == "success",
         "max_actions": max_actions,
+        "autoreset": False,
+        "ponder_votes": PONDER_VOTES,
     }
     return np.array([tuple(values[name] or 0 for name in RULES.names or ())], RULES)
 

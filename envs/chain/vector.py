@@ -10,10 +10,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from ...core.errors import LongTaskError, unknown, whole_number
+from ...core.jit import kernel
 from ...core.seeds import FOLLOW_ON, MAX_SEED
 from .batch import Batch
 from .settings import parse_options
-from .state import CAUSE_NAMES, Cause, Phase, compile_rules
+from .state import CAUSE_NAMES, Cause, compile_rules
 from .world import ChainWorld
 
 MAX_ENVS = 2**22
@@ -103,7 +104,7 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         if not self._started:
             raise ResetNeeded("call reset() before step()")
         mode = self._mode
-        if mode is AutoresetMode.DISABLED and (self._batch.states["phase"] == Phase.OVER).any():
+        if mode is AutoresetMode.DISABLED and self._batch.any_over():
             raise ResetNeeded('reset finished envs first: reset(options={"reset_mask": done})')
         outcome = self._batch.step(actions, mode is AutoresetMode.NEXT_STEP, self._charged)
         observations, rewards, terminated, truncated, self._ended = outcome
@@ -130,22 +131,26 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
     def _info(self, ended: np.ndarray) -> dict[str, Any]:
         if not len(ended):
             return {}
-        slots, causes = ended["slot"].copy(), ended["cause"]
-        columns = [
-            ("is_success", bool, causes == Cause.SUCCESS.value),
-            ("task_length", int, ended["length"]),
-            ("progress", int, ended["progress"]),
-        ]
+        size = self.num_envs
+        mask, success = np.zeros(size, bool), np.zeros(size, bool)
+        length, progress = np.zeros(size, np.int64), np.zeros(size, np.int64)
+        slots, causes = np.empty(len(ended), np.int64), np.empty(len(ended), np.int64)
+        _spread(ended, mask, success, length, progress, slots, causes)
+        cause = np.empty(size, object)
+        cause[slots] = _CAUSES[causes]
+        info = {
+            "cause": cause,
+            "_cause": mask,
+            "is_success": success,
+            "_is_success": mask.copy(),
+            "task_length": length,
+            "_task_length": mask.copy(),
+            "progress": progress,
+            "_progress": mask.copy(),
+        }
         if self.conditions.tasks:
-            columns.append(("position", int, ended["position"]))
-        mask = np.zeros(self.num_envs, bool)
-        mask[slots] = True
-        info = {"cause": np.empty(self.num_envs, object), "_cause": mask}
-        info["cause"][slots] = _CAUSES.take(causes)
-        for key, dtype, values in columns:
-            info[key] = column = np.zeros(self.num_envs, dtype)
-            column[slots] = values
-            info[f"_{key}"] = mask.copy()
+            info["position"], info["_position"] = np.zeros(size, np.int64), mask.copy()
+            info["position"][slots] = ended["position"]
         return info
 
     def _slots(self, mask: Any) -> np.ndarray:
@@ -168,3 +173,24 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         if len(seed) != self.num_envs:
             raise LongTaskError(f"give one seed, or one for each of {self.num_envs} envs")
         return np.array([-1 if x is None else whole_number("seed", x, 0, MAX_SEED) for x in seed])
+
+
+@kernel
+def _spread(
+    ended: np.ndarray,
+    mask: np.ndarray,
+    success: np.ndarray,
+    length: np.ndarray,
+    progress: np.ndarray,
+    slots: np.ndarray,
+    causes: np.ndarray,
+) -> None:
+    """Write each ended task at its slot, and list the slots and causes."""
+    for index in range(len(ended)):
+        task = ended[index]
+        mask[task.slot] = True
+        success[task.slot] = task.cause == Cause.SUCCESS
+        length[task.slot] = task.length
+        progress[task.slot] = task.progress
+        slots[index] = task.slot
+        causes[index] = task.cause
