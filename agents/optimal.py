@@ -45,7 +45,7 @@ class Optimal:
     """Plays a still world for the highest expected return, to within a proven gap.
 
     Return is the env's reward: 0.1 for each banked step, less 0.003 a minute. That isn't the lowest
-    hazard: an agent that ignores the cost of time can fail a little less often. It sees only
+    hazard: it takes more risk when less is at stake, so its hazard depends on length. It sees only
     observations and the env's settings, and remembers which kinds are traps within a task.
 
     For regret::
