@@ -173,7 +173,10 @@ class Agent:
     def _fit_outcomes(self, runs: pd.DataFrame) -> None:
         task, weight = codes(runs["task_id"]), np.ones(len(runs))
         if self.settings.weights == "family":
-            weight = family_weights(task, codes(runs["family"]) if "family" in runs else task)
+            family = task
+            if "family" in runs:  # A task with no family is one of its own.
+                family = np.where(runs["family"].isna(), task, codes(runs["family"]) + len(runs))
+            weight = family_weights(task, family)
         length, success = runs["length"].to_numpy(), numbers(runs, "success")
         self.outcomes = outcomes = Outcomes(
             length, success, weight, task, runs["cluster"].to_numpy()

@@ -165,9 +165,11 @@ def _check_progress(cells: Cells, runs: pd.DataFrame) -> None:
     """Progress must count steps. A percentage taken for steps would give a wrong hazard."""
     progress, length, success = (runs[name] for name in ("progress", "length", "success"))
     steps = "steps, as the progress column needs (--column progress= ignores that)"
-    bad = (np.floor(length) < length) | (length > 10**9)
+    given = progress.notna()
+    bad = given & ((np.floor(length) < length) | (length > 10**9))
     _refuse(cells, "length", bad, f"is not a whole number of up to 1e9 {steps}")
-    _refuse(cells, "success", (success > 0) & (success < 1), f"is not a pass or a fail in {steps}")
+    bad = given & (success > 0) & (success < 1)
+    _refuse(cells, "success", bad, f"is not a pass or a fail in {steps}")
     _refuse(cells, "progress", progress > length, "is more steps than the task's length")
     _refuse(cells, "progress", (success == 1) & (progress < length), "is short for a success")
 

@@ -125,7 +125,10 @@ class Report:
 
     def outcomes(self) -> Iterator[Block]:
         yield "These count every run equally, whatever the weights of the fits."
-        yield summaries.outcomes(self.tables["agents"])
+        wide = summaries.outcomes(self.tables["agents"])
+        yield wide.iloc[:, :7]
+        if wide.shape[1] > 7:
+            yield wide.drop(columns=wide.columns[1:7])
         if tries := self.by_agent("pass_at_k"):
             caption = "Up to the fewest runs on any task, so that each line is of one set of tasks."
             if any(len(t) > 1 and t["tasks"].iloc[1] == t["tasks"].iloc[0] for t in tries.values()):

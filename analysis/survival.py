@@ -187,4 +187,5 @@ def log_rank(a: Lives, b: Lives) -> tuple[float, float] | None:
     if robust < 1e-12 * variance:
         return (0.0, 1.0) if abs(excess) < 1e-9 else None
     statistic = excess / np.sqrt(robust)
-    return float(statistic), t_test(statistic, effective_count(sizes))
+    count = min(effective_count(np.bincount(side.group)) for side in (a, b))
+    return float(statistic), t_test(statistic, count)

@@ -1,6 +1,7 @@
 """Scenarios with a known truth. Each simulates one data set, and says which intervals held the
 truth and which tests rejected it. The tests run a few sets, and the benchmark many."""
 
+import datetime as dt
 import math
 from functools import partial
 
@@ -11,6 +12,7 @@ import simulated as sim
 from longtask.analysis import halving_time, hazard, hazard_ratio, incoherence, kaplan_meier
 from longtask.analysis.clusters import clusters
 from longtask.analysis.counts import Counts, Outcomes, family_weights, nested_draws
+from longtask.analysis.doubling import doubling_time
 from longtask.analysis.fits import LEVELS, Fit
 from longtask.analysis.shapes import constant_hazard, differences
 from longtask.analysis.survival import Lives, log_rank
@@ -105,6 +107,17 @@ def shapes(rng, **design):
     }
 
 
+def doubling(rng):
+    runs = sim.suite(rng, {day: sim.logistic(8 * 2 ** (day / 200)) for day in (1, 301, 601)})
+    found = {
+        day: Fit.of("logistic", Counts.at_lengths(outcomes(part)), 1e-5)
+        for day, part in runs.groupby("agent")
+    }
+    trend = doubling_time(found, {day: dt.date.fromordinal(day) for day in found}, DRAWS, 0)
+    low, high = trend["doubling_days_low"], trend["doubling_days_high"]
+    return {"doubling time covered": holds(low, 200, high)}
+
+
 def answers(rng):
     chances = np.array([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1], [0.4, 0.3, 0.3]])
     kind = np.repeat(rng.integers(3, size=50), 10)
@@ -131,6 +144,7 @@ SCENARIOS = {
     "weibull": partial(horizons, name="weibull"),
     "shapes": shapes,
     "shapes-independent": partial(shapes, **INDEPENDENT),
+    "doubling": doubling,
     "nested": partial(horizons, nested=True),
     "nested-independent": partial(horizons, nested=True, **INDEPENDENT),
 }

@@ -127,7 +127,7 @@ def test_run_folders_pool_only_within_one_experiment(tmp_path):
     part = sim.episodes(np.random.default_rng(0), 0.1, count=20, seed=2**62 + np.arange(20))
     worlds = {"a": {"length": 4}, "b": {"length": 9}, "c": {"length": 4, "noise": "high"}}
     paths = [sim.run_folder(tmp_path / k, "eval", [part], {"world": w}) for k, w in worlds.items()]
-    runs = read_runs(*paths, write(tmp_path, HEAD + "other,1,1"))
+    runs = read_runs(*paths, write(tmp_path, HEAD + "other,1.5,0.5"))
     counts = runs["agent"].value_counts().to_dict()
     assert counts == {f"a ({paths[0]})": 40, f"a ({paths[2]})": 20, "other": 1}
     assert runs["seed"].nunique() == 20

@@ -104,6 +104,15 @@ def test_clusters_follow_every_tie_that_leaves_something_to_compare(columns, exp
     assert len(set(clusters(pd.DataFrame(columns)))) == expected
 
 
+def test_a_task_with_no_family_weighs_as_a_family_of_its_own(rng):
+    runs = sim.suite(rng, {"a": sim.logistic(30)}).sample(frac=0.7, random_state=0)
+    alone = runs["family"] % 2 == 0
+    blank = agent(runs.assign(family=runs["family"].mask(alone)))
+    named = agent(runs.assign(family=runs["family"].mask(alone, 1000 + runs["task_id"])))
+    assert blank["clusters"] == named["clusters"]
+    assert blank["logistic"]["t50"] == approx(named["logistic"]["t50"])
+
+
 def test_many_ids_are_numbered_like_few():
     ids = pd.Series(np.arange(150_000) // 3).astype("string[pyarrow]")
     assert (np.bincount(codes(ids)) == 3).all()

@@ -87,3 +87,22 @@ def test_printing_keeps_names_and_loads_no_heavy_library(table):
     command = [sys.executable, "-c", code, "analyze", table, "--bootstrap", "0"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert f"\n{NAME}  " in printed and "never: no fit, because there are no successes" in printed
+
+
+@pytest.mark.parametrize(
+    ("rows", "reason"),
+    [
+        ("a,5,1,5,t,0", "there are no failures"),
+        ("a,5,0,0,t,1\nb,5,,,t,1", "every run fails at its first step"),
+        ("a,5,0,,t,1\na,5,0,,t,1\nb,1,1,,t,", "there are no successes"),
+        ("a,5,,,t,1", "no run has an outcome"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_runs_that_allow_no_fit_still_get_a_report(tmp_path, capsys, rows, reason):
+    (tmp_path / "r.csv").write_text(f"agent,length,success,progress,task,cost\n{rows}")
+    (tmp_path / "d.yaml").write_text("z: 2024-01-01")
+    flags = ["--dates", str(tmp_path / "d.yaml"), "--out", str(tmp_path)]
+    assert main(["analyze", str(tmp_path / "r.csv"), *flags]) == 0
+    assert f"a: no fit, because {reason}" in capsys.readouterr().out
+    assert reason in (tmp_path / "report.html").read_text(encoding="utf-8")
