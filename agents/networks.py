@@ -3,12 +3,15 @@
 from typing import Any
 
 import torch
-from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from gymnasium import spaces
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, MlpExtractor
 
 from ..envs.chain import layout as at
 from ..envs.chain.actions import OPTIONS
+
+_LONGEST_MEMORY = 200
+_LESSON_GAIN = 4
 
 
 class Features(BaseFeaturesExtractor):
@@ -30,19 +33,53 @@ class Features(BaseFeaturesExtractor):
         return torch.cat([frames, leaders, lead], -1).flatten(1)
 
 
-class LstmPolicy(RecurrentActorCriticPolicy):
-    """SB3's recurrent policy, with each sequence run through the LSTM in one call.
+class CareerFeatures(Features):
+    """Also a house rule's lesson as one input for each pair of kind and option.
 
-    SB3 falls back on a Python loop whenever a batch holds the start of an episode. But its buffer
-    cuts sequences at those starts, so it is enough to clear the states that sequences begin with.
+    An LSTM then only has to hold an input, and not first to learn to multiply two.
     """
+
+    def __init__(self, observation_space: spaces.Box, career: int, kinds: int) -> None:
+        super().__init__(observation_space)
+        self._features_dim += kinds * OPTIONS
+        self._career, self._kinds = career, kinds
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        career = observations[:, self._career :]
+        lesson = career[:, :OPTIONS] * career[:, at.HOUSE_RULE, None] * _LESSON_GAIN
+        kind = career[:, len(at.CAREER) :][:, : self._kinds]
+        pairs = (kind[:, :, None] * lesson[:, None, :]).flatten(1)
+        return torch.cat([super().forward(observations), pairs], 1)
+
+
+class LstmPolicy(RecurrentActorCriticPolicy):
+    """SB3's recurrent policy, changed so that it learns to remember in minutes.
+
+    - The features also go round the LSTM, which is left with nothing to do but remember.
+    - Its gates start with long time constants (Tallec and Ollivier's chrono initialisation).
+    - Each sequence goes through it in one call. SB3 loops in Python whenever a batch holds the
+      start of an episode. But its buffer cuts sequences at those starts, so it is enough to clear
+      the states that sequences begin with.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for lstm in (self.lstm_actor, self.lstm_critic):
+            input_gate, forget_gate, *_ = lstm.bias_ih_l0.detach().chunk(4)  # type: ignore[union-attr]
+            forget_gate.uniform_(1, _LONGEST_MEMORY).log_()
+            input_gate.copy_(-forget_gate / 2)
+
+    def _build_mlp_extractor(self) -> None:
+        width = self.lstm_output_dim + self.features_dim
+        self.mlp_extractor = MlpExtractor(width, self.net_arch, self.activation_fn, self.device)
 
     @staticmethod
     def _process_sequence(
         features: torch.Tensor, lstm_states: Any, episode_starts: torch.Tensor, lstm: torch.nn.LSTM
     ) -> Any:
         starts = episode_starts.reshape(lstm_states[0].shape[1], -1)
-        kept = 1 - starts[None, :, :1]
-        states = tuple(state * kept for state in lstm_states)
+        states = tuple(state * (1 - starts[None, :, :1]) for state in lstm_states)
         later_starts = torch.nn.functional.pad(starts[:, 1:], (1, 0))
-        return RecurrentActorCriticPolicy._process_sequence(features, states, later_starts, lstm)
+        process = RecurrentActorCriticPolicy._process_sequence
+        remembered, states = process(features, states, later_starts, lstm)
+        return torch.cat([remembered, features], 1), states

@@ -11,11 +11,12 @@ from ..envs.chain.actions import OPTIONS, PONDER_VOTES, Action
 from ..envs.chain.settings import MAX_KINDS
 
 _DO, _TRY = Action.DO_0.value, Action.TRY_0.value
-# A rememberer's memory: a rule for each kind, how often it was met, how often memory misled, and
-# on recall tasks a clue and a result for each label. Everything starts at -1.
+# A rememberer's memory: a rule for each kind, how often it was met, how often memory misled, a
+# guess that awaits its check, and on recall tasks a clue and a result for each label.
+# Everything starts at -1.
 _REPEATS = MAX_KINDS
 _BETRAYALS = 2 * MAX_KINDS
-_CLUES = _BETRAYALS + 1
+_GUESS_KIND, _GUESS, _CLUES = range(_BETRAYALS + 1, _BETRAYALS + 4)
 _RESULTS = _CLUES + at.LABEL_SCALE
 
 
@@ -183,6 +184,7 @@ def _remember_all(
         kind = _index(seen[at.KIND], MAX_KINDS)
         if career and seen[career + at.FEEDBACK] > 0.5:
             lesson = _highest(seen, career)
+            memory[_GUESS] = -1
             if amnesia:
                 for index in range(len(memory)):
                     memory[index] = -1
@@ -190,6 +192,10 @@ def _remember_all(
                 _learn(memory, kind, lesson if seen[career + at.HOUSE_RULE] > 0.5 else -1)
             actions[row] = _DO
             continue
+        if memory[_GUESS] >= 0 and seen[at.UNCHECKED] == 0:
+            if seen[at.ALARM] < 0.5:
+                _learn(memory, memory[_GUESS_KIND], memory[_GUESS])
+            memory[_GUESS] = -1
         needs_clue = recall and seen[recall + at.NEEDS_CLUE] > 0.5
         looks_back = needs_clue or (recall and seen[recall + at.NEEDS_RESULT] > 0.5)
         by_house_rule = not looks_back and not (career and seen[career + at.CHANGED] > 0.5)
@@ -204,7 +210,7 @@ def _remember_all(
         action = actions[row] = _decide(seen, lead, verify_every, dry_runs, known)
         if action <= Action.DO_3:
             if by_house_rule and _misled(seen):
-                _learn(memory, kind, action)
+                memory[_GUESS_KIND], memory[_GUESS] = kind, action
             if recall:
                 label = _index(seen[recall + at.LABEL], at.LABEL_SCALE)
                 memory[_CLUES + label] = _highest(seen, recall)

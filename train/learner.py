@@ -11,10 +11,11 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
 from ..agents.learned import Learned, load_model, model_class
-from ..agents.networks import Features, LstmPolicy
+from ..agents.networks import CareerFeatures, Features, LstmPolicy
 from ..core.errors import LongTaskError
 from ..core.runs import RunFolder
 from ..core.seeds import training_seed
+from ..envs.chain import layout
 from ..envs.chain.settings import MAX_LENGTH
 from .recipes import Recipe
 from .sb3 import SB3VecEnv
@@ -39,12 +40,12 @@ class Learner:
         self._envs: VecEnv = SB3VecEnv(envs)
         if recipe.frames > 1:
             self._envs = VecFrameStack(self._envs, recipe.frames)
+        names = list(envs.unwrapped.observation_names)  # type: ignore[attr-defined]
         if saved is None:
-            self.model = _new_model(recipe, self._envs, seed, device)
+            self.model = _new_model(recipe, self._envs, names, seed, device)
         else:
             self.model = load_model(saved, env=self._envs, device=device)
         self.model.set_logger(Logger(None, []))
-        names = list(envs.unwrapped.observation_names)  # type: ignore[attr-defined]
         self.agent = Learned(self.model, names, recipe.frames, envs)
 
     @property
@@ -80,7 +81,7 @@ def _curriculum(recipe: Recipe, world: WorldSpec) -> WorldSpec:
     return world.with_settings(length=tuple(lengths))
 
 
-def _new_model(recipe: Recipe, envs: VecEnv, seed: int, device: str) -> Any:
+def _new_model(recipe: Recipe, envs: VecEnv, names: list[str], seed: int, device: str) -> Any:
     policy: Any = "MlpPolicy"
     network: dict[str, Any] = {
         "features_extractor_class": Features,
@@ -91,6 +92,12 @@ def _new_model(recipe: Recipe, envs: VecEnv, seed: int, device: str) -> Any:
     }
     if recipe.lstm:
         policy, network["lstm_hidden_size"] = LstmPolicy, recipe.lstm
+    if recipe.lstm and layout.CAREER[0] in names:
+        network["features_extractor_class"] = CareerFeatures
+        network["features_extractor_kwargs"] = {
+            "career": names.index(layout.CAREER[0]),
+            "kinds": sum(name.startswith("kind_") for name in names),
+        }
     if recipe.model == "DQN":
         loop = {"train_freq": recipe.rollout, "gradient_steps": recipe.epochs}
     else:

@@ -1,0 +1,86 @@
+"""Play a task yourself, in the terminal."""
+
+import argparse
+import dataclasses
+from typing import Any
+
+from .world import add_world_arguments, world_from
+
+_KEYS = {
+    **{"t": "THINK", "p": "PONDER", "v": "VERIFY", "b": "ROLLBACK"},
+    **{"a": "ASK", "w": "WAIT", "r": "READ", "s": "SUBMIT", "e": "ERASE", "l": "LOOK_UP"},
+    **{
+        f"{key}{option}": f"{verb}_{option}"
+        for key, verb in (("", "DO"), ("d", "TRY"), ("n", "NOTE"))
+        for option in range(4)
+    },
+}
+_HELP = """\
+0-3 do an option (60 s)   t think (6 s)       p ponder (48 s)   d0-d3 dry run (180 s)
+v verify (60 s)           b roll back (30 s)  a ask the user    w wait
+r read the inbox          s submit            ? help            q quit"""
+_NOTEBOOK_HELP = "n0-n3 note an option for this kind of step    l look it up    e erase it"
+_INTRO = """\
+Each step has one right option. A # is a vote, and votes can mislead. A mistake is silent, and
+fails the task at the next step that can't be undone, or when you submit."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_world_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    world = world_from(args)
+    if world.env == "LongTask-v0":  # 64 steps is an hour of typing.
+        world = dataclasses.replace(world, settings={"length": 8} | world.settings)
+    env: Any = world.make(render_mode="ansi")
+    observation, _ = env.reset(seed=args.seed)
+    names = env.unwrapped.action_names if world.is_chain else ()
+    keys = _HELP + (f"\n{_NOTEBOOK_HELP}" if "LOOK_UP" in names else "")
+    if names:
+        print(f"{_INTRO}\n\n{keys}")
+    over, total = False, 0.0
+    while not over:
+        print(f"\n{_view(env, observation)}")
+        try:
+            action = _ask(names, keys)
+        except EOFError:
+            print("\nLeft before the end.")
+            return
+        observation, reward, over, _, _ = env.step(action)
+        total += reward
+    print(f"\n{_view(env, observation)}\nReturn: {total:.3f}")
+
+
+def _ask(names: tuple[str, ...], keys: str) -> int | str:
+    while True:
+        typed = input("> ").strip()
+        if typed.lower() in ("q", "quit"):
+            raise EOFError
+        if not names:
+            return typed
+        name = _KEYS.get(typed.lower(), typed.upper().replace(" ", "_"))
+        if name in names:
+            return names.index(name)
+        print(keys)
+
+
+def _view(env: Any, observation: Any) -> str:
+    """The timeline, and what a preset or a wrapper adds to the observation."""
+    if isinstance(observation, str):
+        return observation
+    from ..envs.chain import layout
+
+    added = dict(zip(env.unwrapped.observation_names, observation, strict=True))
+    hidden = (*layout.BASE, "tasks_left", "label", "wanted_label")
+    shown = [name.replace("_", " ") for name, on in added.items() if on and name not in hidden]
+    lines = [env.render().rstrip()]
+    if "label" in added:
+        shown.append(
+            f"(a step that needs one takes it from {env.unwrapped.settings.gap} steps back)"
+        )
+    if any(not words.startswith("kind") for words in shown):
+        lines.append(", ".join(shown))
+    if added.get("feedback") and added["tasks_left"]:
+        lines.append("Any action starts the next task.")
+    return "\n".join(lines)
