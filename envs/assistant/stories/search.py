@@ -123,7 +123,7 @@ def sellers_city(d: Draft, who: Row) -> Link:
     d.read("shop.search_orders", query=goods)
     d.read("shop.get_order", order_id=order["id"])
     d.look_up(sellers[0], card=True)
-    d.answer = {"answer": Answer(cities[0], cities[1:])}
+    d.answer = {"answer": Answer(cities[0], [c for c in WORDS["cities"] if c != cities[0]])}
     return Link(sellers[0], f"the seller in {d.ref}")
 
 

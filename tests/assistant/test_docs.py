@@ -1,0 +1,31 @@
+"""The manual's code runs, and its transcript is real."""
+
+import re
+from pathlib import Path
+
+import gymnasium as gym
+from assistant.playing import outcome
+
+from longtask.agents.simulated import Oracle
+from longtask.envs import assistant
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_transcript_is_what_the_first_example_gives():
+    exec(blocks("assistant.md", "python")[0], names := {})
+    outcome(names["env"], Oracle(), 5)
+    shown = blocks("assistant.md", "text")[0].splitlines()
+    for line, real in zip(shown, names["env"].render().splitlines(), strict=True):
+        assert real.startswith(line.removesuffix(" ..."))
+
+
+def test_the_oracle_plays_each_extension():
+    app, story = blocks("assistant-extending.md", "python")
+    for code in (app, story):
+        exec(code, names := {"gym": gym, **vars(assistant)})
+        assert outcome(names["env"], Oracle(), 0)["is_success"]
