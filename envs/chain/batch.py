@@ -9,16 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.errors import LongTaskError
-from ...core.jit import copy_bytes, kernel, rule
+from ...core.jit import copy_bytes, kernel, rule, sequence
 from ...core.lane_code import LANES, copy_rows, prefetch, private
-from ...core.lanes import pop
+from ...core.lanes import count_lanes, pop
 from .episode import end_task, move_on, start_episode
-from .events import fire
+from .events import can_skip_distractor, fire, reschedule, skip_distractor
 from .layout import BASE_SIZE
-from .observation import observe, observe_extras, write_mask
+from .observation import corrupt, is_corrupted, observe, observe_memory, write_mask
 from .rules import act, settle
 from .state import BLOCKS, ENDED, STATE, Cause, Phase, Record, stage
 
+_FEW_LANES = 8
+"""Fewer distracted lanes than this are quicker one by one."""
+_MAX_ROUNDS = 100
+"""The short cut can leave a lane as it was, so the rounds need a bound."""
 _load, _store, _which = BLOCKS.load, BLOCKS.store, BLOCKS.which
 
 
@@ -79,7 +83,7 @@ class Batch:
         size = self.size
         actions = self._checked(actions)
         outputs = (
-            np.empty((size, self.width), np.float32),
+            self._blank_observations(),
             np.empty(size),
             np.zeros(size, bool),
             np.zeros(size, bool),
@@ -111,9 +115,14 @@ class Batch:
         return masks
 
     def observations(self) -> np.ndarray:
-        observations = np.empty((self.size, self.width), np.float32)
+        observations = self._blank_observations()
         _write_observations(self._blocks, self.rules, observations)
         return observations
+
+    def _blank_observations(self) -> np.ndarray:
+        """The kernels write every value of ``layout.BASE``, and of the rest only some."""
+        make = np.empty if self.width == BASE_SIZE else np.zeros
+        return make((self.size, self.width), np.float32)
 
     def _checked(self, actions: Any) -> np.ndarray:
         actions = np.asarray(actions)
@@ -154,6 +163,36 @@ def _pool(process: int, workers: int) -> ThreadPoolExecutor:
 def _run_world(s: Record, r: Record) -> None:
     while s.next_due <= s.until:
         fire(s, r)
+
+
+@sequence
+def _skip_distractors(block: Record, r: Record) -> None:
+    """Take them in all lanes at once while that pays. ``_run_world`` takes the rest."""
+    for _ in range(_MAX_ROUNDS):
+        if count_lanes(_distracted(block, r)) < _FEW_LANES:
+            break
+        _skip_distractor(block, r)
+    _reschedule(block, r)
+
+
+@stage(lambda s, r: can_skip_distractor(s))
+def _skip_distractor(s: Record, r: Record) -> None:
+    skip_distractor(s, r)
+
+
+@stage(lambda s, r: s.cause == Cause.RUNNING)
+def _reschedule(s: Record, r: Record) -> None:
+    reschedule(s)
+
+
+@_which
+def _distracted(s: Record, r: Record) -> bool:
+    return can_skip_distractor(s)
+
+
+@_which
+def _corrupted(s: Record, r: Record) -> bool:
+    return (s.phase != Phase.VACANT) & is_corrupted(s, r)
 
 
 @stage(lambda s, r: s.phase == Phase.WORKING)
@@ -212,6 +251,8 @@ def _step(
             _let_agent_decide(block, r)
             _run_world(block, r)
         act(block, r)
+        if r.distractor_gap:
+            _skip_distractors(block, r)
         prefetch(block, 1)
         _run_world(block, r)
         prefetch(block, 2)
@@ -243,16 +284,20 @@ def _copy_values(source: np.ndarray, target: np.ndarray, count: int) -> None:
         target[index] = source[index]
 
 
-@rule
+@sequence
 def _observe_block(block: Record, r: Record, rows: np.ndarray) -> None:
     if len(rows) == LANES:
         copy_rows(rows, block, BASE_SIZE)
     else:
         for lane in range(len(rows)):
             copy_bytes(rows[lane], _load(block, lane), 4 * BASE_SIZE)
-    if rows.shape[1] > BASE_SIZE or r.corruption:
+    if rows.shape[1] > BASE_SIZE:
         for lane in range(len(rows)):
-            observe_extras(_load(block, lane), r, rows[lane])
+            observe_memory(_load(block, lane), r, rows[lane])
+    lanes = _corrupted(block, r) if r.corruption else 0
+    while lanes:
+        lane, lanes = pop(lanes)
+        corrupt(_load(block, lane), rows[lane])
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ...core.jit import rule
 from ...core.keyed import below, draw, unit
 from .actions import OPTIONS
@@ -96,14 +98,14 @@ def _looks_back(s: Record, r: Record, step: int) -> bool:
 
 @rule
 def load_step(s: Record, r: Record) -> None:
-    """Put the properties of step ``s.step`` in the state."""
+    """Put the properties of step ``s.step`` in the state, as if it needed nothing earlier."""
     step = s.step
     kind = kind_of(s, r, step)
     right = right_option(s, r, step, Need.NOTHING.value)
     lure_bits = draw(s.content, Purpose.LURE, step, 0)
     trap = is_trap(s, kind)
     s.kind_index = kind
-    s.kind = kind / MAX_KINDS
+    s.kind = np.float32(s.kind_index) / np.float32(MAX_KINDS)
     s.need = Need.NOTHING
     s.right = right
     s.trap = trap

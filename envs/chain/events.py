@@ -3,9 +3,9 @@
 from enum import IntEnum
 
 from ...core.jit import rule
-from ...core.keyed import below, draw, exponential
+from ...core.keyed import below, draw, exponential, quick_exponential
 from .actions import OPTIONS
-from .state import NEVER, Cause, Purpose, Record
+from .state import NEVER, Cause, Phase, Purpose, Record
 
 
 class Event(IntEnum):
@@ -77,6 +77,25 @@ def fire(s: Record, r: Record) -> int:
         s.distractor_due = _next_time(s, Purpose.DISTRACTOR, s.distractors, r.distractor_gap)
     reschedule(s)
     return event.value
+
+
+@rule
+def can_skip_distractor(s: Record) -> bool:
+    """Whether a distractor is due that only fills the inbox, so that its turn doesn't matter."""
+    running = (s.phase == Phase.WORKING) & (s.cause == Cause.RUNNING)
+    return running & (not s.waiting) & (s.distractor_due <= min(s.until, s.limit, s.expiry_due))
+
+
+@rule
+def skip_distractor(s: Record, r: Record) -> None:
+    """A short cut for a batch under heavy noise. What it leaves undone, ``fire`` does."""
+    gap = quick_exponential(
+        draw(s.luck, Purpose.DISTRACTOR, 0, s.distractors + 1), r.distractor_gap
+    )
+    if gap > 0:
+        notify(s)
+        s.distractors += 1
+        s.distractor_due += gap
 
 
 @rule

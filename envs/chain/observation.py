@@ -18,17 +18,12 @@ _CAREER_SIZE = len(at.CAREER)
 
 @rule
 def observe(s: Record, r: Record, out: np.ndarray) -> None:
+    for index in range(at.BASE_SIZE, len(out)):
+        out[index] = 0
     copy_bytes(out, s, 4 * at.BASE_SIZE)
-    observe_extras(s, r, out)
-
-
-@rule
-def observe_extras(s: Record, r: Record, out: np.ndarray) -> None:
-    """Finish an observation that holds a copy of ``layout.BASE``."""
-    if len(out) > at.BASE_SIZE:
-        _observe_memory(s, r, out)
-    if r.corruption:
-        _corrupt(s, r, out)
+    observe_memory(s, r, out)
+    if is_corrupted(s, r):
+        corrupt(s, out)
 
 
 @rule
@@ -39,10 +34,12 @@ def write_mask(s: Record, out: np.ndarray) -> None:
 
 
 @rule
-def _observe_memory(s: Record, r: Record, out: np.ndarray) -> None:
+def observe_memory(s: Record, r: Record, out: np.ndarray) -> None:
+    """Finish an observation that holds ``layout.BASE``, and then zeros."""
     in_feedback = r.tasks > 0 and s.phase != Phase.WORKING
-    for index in range(0 if in_feedback else at.BASE_SIZE, len(out)):
-        out[index] = 0
+    if in_feedback:
+        for index in range(at.BASE_SIZE):
+            out[index] = 0
     on_a_step = s.step < s.length and not in_feedback
     start = at.BASE_SIZE
     if r.gap:
@@ -61,11 +58,12 @@ def _observe_memory(s: Record, r: Record, out: np.ndarray) -> None:
             out[start + at.CHANGED] = s.known_shift != 0
             out[start + _CAREER_SIZE + s.kind_index] = 1
         start += _CAREER_SIZE + r.kinds
-    if r.notebook and on_a_step and s.looked_up:
-        out[start + at.LOOKED_UP] = 1
+    if r.notebook:  # With no branch, since a batch's worlds would take it at random.
+        shown = on_a_step & s.looked_up
         note = option_for(s.notes, s.kind_index)
-        if note >= 0:
-            out[start + note] = 1
+        out[start + at.LOOKED_UP] = shown
+        for option in range(OPTIONS):
+            out[start + option] = shown & (note == option)
 
 
 @rule
@@ -84,10 +82,13 @@ def _observe_feedback(s: Record, r: Record, out: np.ndarray, start: int) -> None
 
 
 @rule
-def _corrupt(s: Record, r: Record, out: np.ndarray) -> None:
-    """Sometimes replace one value with a random one from its range."""
-    bits = draw(s.luck, Purpose.CORRUPTION, 0, s.actions)
-    if unit(bits) < r.corruption:
-        index = below(bits, len(out))
-        value = unit(draw(s.luck, Purpose.CORRUPTION, 1, s.actions))
-        out[index] = 2 * value - 1 if at.MARK <= index < at.MARK + OPTIONS else value
+def is_corrupted(s: Record, r: Record) -> bool:
+    return unit(draw(s.luck, Purpose.CORRUPTION, 0, s.actions)) < r.corruption
+
+
+@rule
+def corrupt(s: Record, out: np.ndarray) -> None:
+    """Replace one value with a random one from its range."""
+    index = below(draw(s.luck, Purpose.CORRUPTION, 0, s.actions), len(out))
+    value = unit(draw(s.luck, Purpose.CORRUPTION, 1, s.actions))
+    out[index] = 2 * value - 1 if at.MARK <= index < at.MARK + OPTIONS else value

@@ -39,6 +39,7 @@ def _span(first: int, last: int) -> int:
 
 
 _ON_ANY_STEP = _span(Action.DO_0, Action.PONDER) | _span(_NOTES, NotebookAction.LOOK_UP)
+# Each duration, and the set of actions that take it.
 _SECONDS = tuple(sorted(set(ACTION_SECONDS)))
 _TAKEN_BY = tuple(
     sum(1 << action for action, taken in enumerate(ACTION_SECONDS) if taken == seconds)
@@ -48,7 +49,7 @@ _TAKEN_BY = tuple(
 
 def _chose(first: int, last: int | None = None) -> Callable[[Record, Record], bool]:
     """The condition that this action, or one of this run of actions, takes effect."""
-    low, high = int(first), int(last or first)
+    low, high = int(first), int(first if last is None else last)
     return lambda s, r: (low <= s.effect) & (s.effect <= high)
 
 
@@ -157,11 +158,13 @@ def squash(count: int, scale: int) -> np.float32:
 
 @rule
 def _squash_steps(count: int, scale: int) -> np.float32:
+    """``squash`` for counts that fit 32 bits, which is twice as fast on a block."""
     return np.float32(np.int32(count)) / np.float32(np.int32(count + scale))
 
 
 @stage()
 def _begin(s: Record, r: Record) -> None:
+    # Sets of actions stand in for a table, which would need a variable index.
     chosen = np.uint32(1 << (s.action & 31))
     seconds = np.int32(0)
     for index in range(len(_SECONDS)):
@@ -339,11 +342,12 @@ def _wipe_scratchpad(s: Record) -> None:
 
 @rule
 def _vote(s: Record, count: int) -> None:
-    tally = 0  # A byte for each option.
+    tally = np.uint32(0)  # A byte for each option. Narrow types fit more lanes in a register.
     for number in range(count):
         bits = draw(s.luck, Purpose.VOTE, s.step, s.drawn + number)
-        astray = (unit(bits) >= s.clarity) * (1 + below(bits, OPTIONS - 1))
-        tally += 1 << 8 * ((s.favoured + s.known_shift + astray) % OPTIONS)
+        astray = np.uint8(1 + below(bits, OPTIONS - 1)) if unit(bits) >= s.clarity else np.uint8(0)
+        choice = np.uint8((s.favoured + s.known_shift + astray) % OPTIONS)
+        tally = np.uint32(tally + np.uint32(1 << 8 * choice))
     s.drawn += count
     for option in range(OPTIONS):
         s.behind[option] -= tally >> 8 * option & 255

@@ -137,7 +137,7 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         slots, causes = np.empty(len(ended), np.int64), np.empty(len(ended), np.int64)
         _spread(ended, mask, success, length, progress, slots, causes)
         cause = np.empty(size, object)
-        cause[slots] = _CAUSES[causes]
+        cause.put(slots, _CAUSES.take(causes))
         info = {
             "cause": cause,
             "_cause": mask,
