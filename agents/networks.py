@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, MlpExtractor
 
 from ..envs.chain import layout as at
@@ -12,6 +13,7 @@ from ..envs.chain.actions import OPTIONS
 
 _LONGEST_MEMORY = 200
 _LESSON_GAIN = 4
+_COPY = 4
 
 
 class Features(BaseFeaturesExtractor):
@@ -50,6 +52,33 @@ class CareerFeatures(Features):
         kind = career[:, len(at.CAREER) :][:, : self._kinds]
         pairs = (kind[:, :, None] * lesson[:, None, :]).flatten(1)
         return torch.cat([super().forward(observations), pairs], 1)
+
+
+class CopyingPolicy(ActorCriticPolicy):
+    """An MLP policy that starts out inclined to name the option that it is shown.
+
+    Writing notes pays only once they are read, and the reverse, so from random weights there is
+    no gradient to follow. Here the features also reach the output directly, and each pair in
+    ``copies`` (the first of four inputs, the first of four actions) starts with a positive weight.
+    When to write, when to look up and what to trust are all left to learn.
+    """
+
+    def __init__(self, *args: Any, copies: list[tuple[int, int]], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        weights = self.action_net.weight.detach()[:, -self.features_dim :]  # type: ignore[operator]
+        for shown, named in copies:
+            weights[named : named + OPTIONS, shown : shown + OPTIONS] += _COPY * torch.eye(OPTIONS)
+
+    def _build_mlp_extractor(self) -> None:
+        self.mlp_extractor = _Skip(
+            self.features_dim, self.net_arch, self.activation_fn, self.device
+        )
+        self.mlp_extractor.latent_dim_pi += self.features_dim
+
+
+class _Skip(MlpExtractor):
+    def forward_actor(self, features: torch.Tensor) -> torch.Tensor:
+        return torch.cat([super().forward_actor(features), features], 1)
 
 
 class LstmPolicy(RecurrentActorCriticPolicy):

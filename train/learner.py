@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.wrappers.vector import TransformReward
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
 from ..agents.learned import Learned, load_model, model_class
-from ..agents.networks import CareerFeatures, Features, LstmPolicy
+from ..agents.networks import CareerFeatures, CopyingPolicy, Features, LstmPolicy
 from ..core.errors import LongTaskError
 from ..core.runs import RunFolder
 from ..core.seeds import training_seed
+from ..envs import Action, NotebookAction
 from ..envs.chain import layout
 from ..envs.chain.settings import MAX_LENGTH
 from .recipes import Recipe
@@ -37,7 +39,7 @@ class Learner:
         self.recipe = recipe
         self._seed = seed
         envs = _curriculum(recipe, world).make_vec(recipe.num_envs, autoreset_mode="SameStep")
-        self._envs: VecEnv = SB3VecEnv(envs)
+        self._envs: VecEnv = SB3VecEnv(TransformReward(envs, lambda x: x * recipe.reward_scale))
         if recipe.frames > 1:
             self._envs = VecFrameStack(self._envs, recipe.frames)
         names = list(envs.unwrapped.observation_names)  # type: ignore[attr-defined]
@@ -90,6 +92,10 @@ def _new_model(recipe: Recipe, envs: VecEnv, names: list[str], seed: int, device
         "activation_fn": torch.nn.ReLU,
         "optimizer_kwargs": {"fused": True, "eps": 1e-5},
     }
+    if recipe.notebook:
+        pairs = ("lesson_0", NotebookAction.NOTE_0.value), ("note_0", Action.DO_0.value)
+        policy = CopyingPolicy
+        network["copies"] = [(names.index(name), first) for name, first in pairs if name in names]
     if recipe.lstm:
         policy, network["lstm_hidden_size"] = LstmPolicy, recipe.lstm
     if recipe.lstm and layout.CAREER[0] in names:

@@ -24,12 +24,14 @@ class Recipe:
     learning_rate: tuple[float, float] = (3e-3, 0.0)
     exploration: tuple[float, float] = (0.05, 0.0)
     """The entropy bonus, or for DQN the chance of a random action."""
-    horizon: tuple[float, float] = (100, 500)
+    horizon: tuple[float, float] = (100, 300)
     """1 / (1 - gamma), in actions. A short one stops stalling; a long one makes care pay."""
-    credit: tuple[float, float] = (10, 20)
+    credit: tuple[float, float] = (10, 15)
     """1 / (1 - GAE's lambda), in actions."""
     lengths: tuple[float, float] = (1 / 32, 1)
     """The range of training lengths, over the evaluated length. Careers and recall ignore it."""
+    reward_scale: float = 1.0
+    """Multiplies rewards in training, to lift small costs above the noise of the critic."""
     frames: int = 1
     lstm: int = 0
     notebook: bool = False
@@ -42,7 +44,9 @@ _MEMORY = replace(_PPO, env="LongTaskCareer-v0", steps=3_000_000)
 
 RECIPES: dict[str, dict[str, Recipe]] = {
     "ppo": {"default": _PPO, "tuned": _PPO},
-    "maskable-ppo": {"default": replace(_PPO, model="MaskablePPO")},
+    "maskable-ppo": {
+        "default": replace(_PPO, model="MaskablePPO", steps=5_000_000, horizon=(200, 500))
+    },
     "dqn": {
         "default": Recipe(
             model="DQN",

@@ -11,6 +11,10 @@ from .. import wrappers
 from ..core.errors import LongTaskError, unknown
 
 _CAREER = ("tasks", "drift", "control")
+_NOT_SETTINGS = {
+    *("id", "render_mode", "max_episode_steps", "disable_env_checker", "wrappers", "processes"),
+    *("num_envs", "vectorization_mode", "vector_kwargs", "autoreset_mode", "threads"),
+}
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,8 @@ class WorldSpec:
         ]
         if self.env not in ours:
             raise unknown("env id", self.env, ours)
-        for name in ("num_envs", "render_mode", "max_episode_steps", "id", "disable_env_checker"):
-            if name in self.settings:
-                raise LongTaskError(f"{name} is not a setting of the world; leave it out")
+        for name in self.settings.keys() & _NOT_SETTINGS:
+            raise LongTaskError(f"unknown setting {name!r}: it belongs to Gymnasium. Leave it out")
 
     @property
     def is_chain(self) -> bool:

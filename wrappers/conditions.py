@@ -3,7 +3,7 @@
 So their order doesn't matter, and the env that you pass in is under the condition too.
 """
 
-import time
+from time import perf_counter
 from typing import Any
 
 import gymnasium as gym
@@ -58,16 +58,16 @@ class LatencyMixin(WorldWrapper):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         result = self.env.reset(seed=seed, options=options)
-        self._shown_at = time.perf_counter() if self._measured else None
+        self._shown_at = perf_counter() if self._measured else None
         return result
 
     def step(self, action: Any) -> Any:
         if not self._measured:
             return self.env.step(action)
         if self._shown_at is not None:
-            self.env.unwrapped.charge(time.perf_counter() - self._shown_at)
+            self.env.unwrapped.charge(perf_counter() - self._shown_at)
         result = self.env.step(action)
-        self._shown_at = time.perf_counter()
+        self._shown_at = perf_counter()
         return result
 
     def __getstate__(self) -> dict[str, Any]:

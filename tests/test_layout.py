@@ -1,0 +1,51 @@
+"""The package's shape: which way imports point, and what a plain import loads."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+ALLOWED = {
+    "core": set(),
+    "envs": {"core"},
+    "wrappers": {"core", "envs"},
+    "agents": {"core", "envs", "wrappers"},
+    "analysis": {"core"},
+    "train": {"core", "envs", "wrappers", "agents", "analysis"},
+    "cli": {"core", "envs", "wrappers", "agents", "analysis", "train", "__version__"},
+}
+
+
+def imported_layers(path):
+    depth = len(path.relative_to(ROOT).parts)
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = [getattr(node, "module", None) or alias.name for alias in node.names]
+            assert not names[0].startswith("longtask"), f"{path}: use a relative import"
+            if getattr(node, "level", 0) == depth:
+                yield from (name.split(".")[0] for name in names)
+
+
+@pytest.mark.parametrize("layer", ALLOWED)
+def test_imports_point_one_way(layer):
+    found = {name for path in (ROOT / layer).rglob("*.py") for name in imported_layers(path)}
+    assert found - {layer} <= ALLOWED[layer]
+    assert found or layer == "core"
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("import longtask.cli", "torch numba pandas scipy matplotlib pyarrow simpy wandb"),
+        ("import longtask, gymnasium; gymnasium.make('LongTask-v0').reset()", "torch pandas wandb"),
+        ("import longtask.analysis", "torch numba"),
+        ("import longtask.train, longtask.wrappers", "torch wandb ray openai mcp"),
+    ],
+)
+def test_imports_load_no_more_than_they_need(code, absent):
+    check = f"{code}; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
+    assert set(absent.split()).isdisjoint(loaded)

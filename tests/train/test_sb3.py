@@ -1,0 +1,94 @@
+"""Stable-Baselines3 on the chain world."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from playing import Mixed
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from longtask.agents.learned import Learned
+from longtask.agents.networks import LstmPolicy
+from longtask.analysis import hazard
+from longtask.train import SB3VecEnv, evaluate
+from longtask.train.learner import Learner
+from longtask.train.recipes import Recipe
+from longtask.train.rollout import play_batch
+from longtask.train.worlds import WorldSpec
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.parametrize("env_id", ["LongTask-v0", "LongTaskCareer-v0"])
+def test_the_adapter_equals_sb3s_own_vec_env(env_id, mode):
+    ours = SB3VecEnv(gym.make_vec(env_id, 8, autoreset_mode=mode, max_episode_steps=60))
+    theirs = DummyVecEnv([lambda: gym.make(env_id, max_episode_steps=60)] * 8)
+    ours.seed(3), theirs.seed(3)
+    assert ((observations := ours.reset()) == theirs.reset()).all()
+    policy, cut_off = Mixed(ours.envs, 0.3), 0
+    for _ in range(200):
+        assert (ours.env_method("action_masks") == theirs.env_method("action_masks")).all()
+        actions = policy(observations)
+        (observations, *_, infos), (*_, expected) = results = (
+            ours.step(actions),
+            theirs.step(actions),
+        )
+        assert all((results[0][part] == results[1][part]).all() for part in range(3))
+        for info, other in zip(infos, expected, strict=True):
+            np.testing.assert_equal({"TimeLimit.truncated": False} | info, other)
+            cut_off += other["TimeLimit.truncated"]
+    assert cut_off
+
+
+def test_plain_ppo_works():
+    model = PPO("MlpPolicy", gym.make("LongTask-v0"), n_steps=128, n_epochs=1, seed=0).learn(256)
+    assert model.ep_info_buffer and len(evaluate(model, episodes=5, length=2)) == 5
+
+
+def test_no_illegal_action_is_played_in_evaluation():
+    envs = gym.make_vec("LongTask-v0", 4)
+    model = MaskablePPO("MlpPolicy", SB3VecEnv(envs), seed=0)
+    agent, legal = Learned(model, list(envs.observation_names), 1, envs), []
+
+    class Spy:
+        def predict(self, *arguments, action_masks):
+            actions, state = agent.predict(*arguments, action_masks=action_masks)
+            legal.extend(action_masks[np.arange(len(actions)), actions])
+            return actions, state
+
+    evaluate(Spy(), episodes=50, length=4)
+    assert len(legal) > 200 and all(legal)
+    with pytest.raises(ValueError, match="pass action_masks"):
+        agent.predict(envs.reset(seed=0)[0])
+
+
+@pytest.mark.parametrize("memory", [{"model": "RecurrentPPO", "lstm": 8}, {"frames": 3}])
+def test_no_memory_leaks_between_evaluation_episodes(memory):
+    world = WorldSpec("LongTaskCareer-v0", {"tasks": 2, "minutes_per_step": 1, "extra_minutes": 1})
+    agent = Learner(Recipe(num_envs=1, batch=32, **memory), world, seed=0).agent
+    agent.model.policy.action_net.weight.data *= 1000  # No near ties for rounding to tip.
+    seeds = np.arange(12)
+    together, in_turn = (play_batch(agent, world, seeds, seeds, size) for size in (12, 2))
+    assert together == in_turn and sum(map(bool, together.action_counts.values())) > 2
+
+
+def test_the_fast_lstm_pass_equals_sb3s_loop():
+    torch.manual_seed(0)
+    lstm, states = torch.nn.LSTM(3, 5), (torch.randn(1, 2, 5), torch.randn(1, 2, 5))
+    for starts in ([1, 0, 0, 0, 0, 0], [0, 1, 0, 1, 0, 0]):
+        arguments = torch.randn(6, 3), states, torch.tensor(starts, dtype=torch.float32), lstm
+        expected = RecurrentActorCriticPolicy._process_sequence(*arguments)
+        outputs, after = LstmPolicy._process_sequence(*arguments)
+        torch.testing.assert_close((outputs[:, :5], after), expected)
+
+
+def test_a_policy_trained_without_memory_learns_all_but_recall():
+    world = WorldSpec("LongTaskRecall-v0", {"gap": 1, "length": 4})
+    learner = Learner(Recipe(steps=300_000, num_envs=64, batch=512), world, seed=0)
+    learner.learn(300_000, 0)
+    records = evaluate(learner.agent, world.env, episodes=4000, **world.settings)
+    assert set(records.cause) == {"success", "forgot"}
+    after_the_first = records.assign(length=3, progress=records.progress - 1)
+    assert hazard(after_the_first).hazard == pytest.approx(3 / 16, abs=0.015)
