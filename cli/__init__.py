@@ -16,6 +16,10 @@ from ..core.errors import LongTaskError
 _COMMANDS = {
     "train": "train",
     "eval": "eval",
+    "analyze": "analyze",
+    "play": "play",
+    "bench": "bench",
+    "sweep": "sweep",
     "serve": "serve",
 }
 

@@ -24,6 +24,13 @@ class Tracker:
             known = {key: value for key, value in row.items() if value is not None}
             self._run.log(known, step=row["train_steps"], commit=True)
 
+    def conclude(self, values: dict[str, Any], tables: dict[str, Any]) -> None:
+        """Send final values, and data frames as tables."""
+        if self._run is not None:
+            table = require("wandb", "train").Table
+            known = {key: value for key, value in values.items() if value is not None}
+            self._run.log(known | {name: table(dataframe=x) for name, x in tables.items()})
+
     def show(self, figures: dict[str, Any]) -> None:
         if self._run is not None:
             image = require("wandb", "train").Image

@@ -1,0 +1,27 @@
+"""Run an experiment from its definition, and judge its claims."""
+
+import argparse
+
+from .work import add_work_arguments, engine_for, print_results
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "name",
+        metavar="NAME",
+        help="half-life, doubling, inverse-scaling, delegation, memory, hot-mess, or a YAML file "
+        "(the agents that it names run as code: run only what you trust)",
+    )
+    add_work_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..train.sweep.definition import load
+    from ..train.sweep.report import terminal
+    from ..train.sweep.run import run_sweep
+
+    sweep = load(args.name, args.quick)
+    options = {key: getattr(args, key) for key in ("quick", "resume", "timeout")}
+    with engine_for(args, f"sweep-{sweep.name}") as (engine, out):
+        results = run_sweep(sweep, engine, out, **options)
+    print_results(args, out, results, terminal(results))

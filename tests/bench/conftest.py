@@ -1,0 +1,44 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from longtask.train.work.engines import open_engine
+
+SECRET = "sk-0123456789abcdef"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A user's folder, with their agents in it, as the current one."""
+    folder = tmp_path_factory.mktemp("home")
+    shutil.copy(Path(__file__).with_name("own_agents.py"), folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("SOME_API_KEY", SECRET)
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def engine(home):
+    with open_engine(workers=1) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Two run folders that differ only in their training seed."""
+    pytest.importorskip("stable_baselines3")
+    from longtask.core.runs import claim
+    from longtask.train.learner import Learner
+    from longtask.train.recipes import Recipe, find_recipe
+    from longtask.train.training import describe
+    from longtask.train.worlds import WorldSpec
+
+    folders = [tmp_path_factory.mktemp("run") for _ in range(2)]
+    for seed, folder in enumerate(folders):
+        settings = describe("ppo", "default", find_recipe("ppo", "default"), WorldSpec(), seed, 512)
+        with claim(folder, "train", settings, {}):
+            learner = Learner(Recipe(**settings["recipe"]), WorldSpec(), seed)
+            learner.model.save(folder / "model.zip")
+    return folders

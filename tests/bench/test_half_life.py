@@ -1,0 +1,160 @@
+"""The benchmark's estimates, against agents whose half-lives are known."""
+
+import math
+from dataclasses import astuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from longtask.train.bench import compare
+from longtask.train.bench.ladder import Curve, Estimate, rungs
+from longtask.train.bench.measure import Measured, Trial
+from longtask.train.bench.protocol import AXES, SIZES
+from longtask.train.work.parcels import Parcel
+
+LONGEST = 1_000_000
+TASKS = SIZES[False, "batch"].tasks
+
+# The chance of success at a length, as a multiple of the half-life.
+SHAPES = {
+    "constant": lambda x: 0.5**x,
+    "falling": lambda x: 0.5 ** (x**0.4),
+    "rising": lambda x: 0.5 ** (x**3),
+    "late start": lambda x: 0.5 ** max(2 * x - 1, 0),
+}
+
+
+def climb(chance, luck, start, shared=True):
+    """Follow the rule. A task passes at a length if its luck is below the chance there."""
+    counts, length = {}, start
+    while length is not None:
+        draws = (
+            luck
+            if shared
+            else np.random.default_rng([length, int(luck[0] * 1e9)]).random(len(luck))
+        )
+        counts[length] = (draws < chance(length)).sum(), len(luck)
+        length = Curve(counts).next_length(LONGEST)
+    return Curve(counts)
+
+
+def near(length):
+    return min(rungs(LONGEST), key=lambda rung: abs(rung - length))
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_half_lives_are_unbiased_and_covered_whatever_the_hazard_does(shape, shared):
+    rng, errors, covered = np.random.default_rng(1), [], []
+    for truth in np.geomspace(6, 500_000, 300):
+        start = near(truth * rng.lognormal(0, 0.5))
+        curve = climb(lambda x: SHAPES[shape](x / truth), rng.random(TASKS), start, shared)  # noqa: B023
+        value, low, high = astuple(curve.half_life())
+        errors.append(math.log(value / truth))
+        covered.append(low <= truth <= (high or math.inf))
+    assert abs(np.mean(errors)) < 0.02
+    assert np.mean(covered) > 0.92
+
+
+def test_where_the_search_starts_does_not_move_the_estimate():
+    luck = np.random.default_rng(2).random(TASKS)
+    found = {climb(lambda x: 0.5 ** (x / 300), luck, x).half_life() for x in rungs(LONGEST)}
+    assert len(found) == 1
+
+
+def test_a_cliff_between_two_rungs_is_found():
+    found = climb(lambda x: float(x <= 300), np.full(TASKS, 0.5), 1).half_life()
+    assert found.low == found.value == 300 < found.high < 301
+
+
+def test_no_success_and_no_failure_give_bounds():
+    assert Curve({1: (0, 800)}).half_life() == Estimate(high=pytest.approx(0.13, abs=0.005))
+    assert Curve({256: (16, 16)}).half_life() == Estimate(low=256)
+
+
+def test_success_that_rises_with_length_is_flagged():
+    assert Curve({2: (450, 800), 8: (700, 800), 11: (300, 800)}).rises
+    assert not Curve({2: (450, 800), 8: (460, 800), 11: (300, 800)}).rises
+
+
+def play_constant_hazard(truth):
+    """Answer the whole procedure, pilot included, with the records of a made-up agent."""
+    trial = Trial(0, "x", Parcel("x"), AXES["horizon"], "batch", quick=False)
+    procedure, records, steps = trial.measure(), None, 0
+    try:
+        while shards := procedure.send(records):
+            seeds = np.concatenate([shard.seeds_and_tasks()[0] for shard in shards])
+            rng = np.random.default_rng([shards[0].block, int(truth)])
+            good = rng.geometric(1 - 0.5 ** (1 / truth), len(seeds)) - 1
+            length = shards[0].world.settings["length"]
+            columns = {"success": 1.0 * (good >= length), "progress": np.minimum(good, length)}
+            records = pd.DataFrame({"seed": seeds, "length": length, "error": "", **columns})
+            steps += records["progress"].sum()
+    except StopIteration as end:
+        return end.value, steps
+
+
+@pytest.mark.parametrize("truth", [1, 3, 40, 2500, 800_000])
+def test_the_stated_precision_and_cost_hold_up_to_the_longest_task(truth):
+    measured, steps = play_constant_hazard(truth)
+    value, low, high = astuple(measured.half_life)
+    assert 0.85 < low / value < 0.93 and 1.07 < high / value < 1.15
+    assert value == pytest.approx(truth, rel=0.15)
+    assert steps < 3000 * truth
+
+
+def measured_with(truth, luck):
+    curve = climb(lambda x: 0.5 ** (x / truth), luck, near(truth))
+    seeds = np.arange(len(luck))
+    return Measured(
+        {
+            length: pd.DataFrame({"seed": seeds, "success": 1.0 * (luck < 0.5 ** (length / truth))})
+            for length in curve.lengths[1:]
+        }
+    )
+
+
+def test_pairing_narrows_a_ratio_and_keeps_it_covered():
+    rng, covered, gains = np.random.default_rng(3), [], []
+    for _ in range(150):
+        luck = rng.random(TASKS)
+        other = np.where(rng.random(TASKS) < 0.2, rng.random(TASKS), luck)
+        a, b = measured_with(110, luck), measured_with(100, other)
+        ends = a.half_life, b.half_life
+        paired = compare.ratio(*ends, a.success_at_half_life(), b.success_at_half_life())
+        apart = compare.ratio(*ends, *[pd.Series(dtype=float)] * 2)
+        covered.append(paired.low <= 1.1 <= paired.high)
+        gains.append(math.log(paired.high / paired.low) / math.log(apart.high / apart.low))
+    assert np.mean(covered) > 0.91
+    assert np.mean(gains) < 0.6
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_the_interquartile_mean_covers_the_spread_of_training_seeds(seeds):
+    rng, covered = np.random.default_rng(4), []
+    for _ in range(400):
+        values = rng.normal(5, 0.3, seeds) + rng.normal(0, 0.05)
+        found = compare.interquartile_mean(values, [0.098] * seeds)
+        covered.append(found.low <= 5 <= found.high)
+    assert found.value == pytest.approx(stats.trim_mean(values, 0.25))
+    assert 0.92 < np.mean(covered) < 0.99
+
+
+def test_a_group_ignores_an_outlier_and_is_a_bound_if_a_seed_in_it_is():
+    usual, bound = Estimate(10, 9, 11), Estimate(low=256)
+    assert compare.group_half_life([usual, usual, usual, bound]).value == pytest.approx(10)
+    assert compare.group_half_life([bound] * 3) == bound
+    mixed = compare.group_half_life([Estimate(200, 180, 220), bound, bound])
+    assert mixed.value is mixed.high is None and mixed.low < 200
+
+
+def test_scores_run_from_the_floor_to_the_best():
+    def score(half_life):
+        return compare.score(half_life, floor=0, best=255, longest=255)
+
+    assert astuple(score(Estimate(15, 3, 63))) == pytest.approx((0.5, 0.25, 0.75))
+    assert score(Estimate(low=255)) == Estimate(1, 1, 1)
+    assert score(Estimate(low=15)) == Estimate(low=pytest.approx(0.5))
+    assert astuple(score(Estimate(high=1))) == pytest.approx((0, 0, 0.125))

@@ -1,0 +1,1 @@
+"""``longtask bench``: a fixed protocol that scores any agent on each axis."""

@@ -1,0 +1,128 @@
+"""One agent on one axis: which shards it plays, and what they show."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from ...analysis.hazard import hazard
+from ...core.records import ERROR, SUCCESS
+from ..work.driver import Procedure, first_error
+from ..work.parcels import Parcel
+from ..work.shards import Shard
+from .ladder import STRIDE, Curve, Estimate, nearest, rungs
+from .protocol import SIZES, Axis
+
+CANNOT_PLAY = "cannot play"
+TEXT_SHARD = 8
+BATCH_SHARD_STEPS = 2**25
+"""A batch is split only past this many steps, because each call to an agent has a fixed cost."""
+_PILOT_FAILURES = 0.2
+
+
+@dataclass
+class Measured:
+    """The tasks that count, by length. Without any, ``reason`` says why."""
+
+    tasks: dict[int, pd.DataFrame] = field(default_factory=dict)
+    status: str = "measured"
+    reason: str | None = None
+
+    @property
+    def curve(self) -> Curve:
+        counts = {length: tasks["success"] for length, tasks in self.tasks.items()}
+        return Curve({length: (wins.sum(), wins.count()) for length, wins in counts.items()})
+
+    @property
+    def half_life(self) -> Estimate:
+        return self.curve.half_life() if self.status == "measured" else Estimate()
+
+    @property
+    def records(self) -> pd.DataFrame:
+        return pd.concat(self.tasks.values(), ignore_index=True)
+
+    def near_half_life(self) -> pd.DataFrame:
+        """The tasks of the shortest length that at most half succeed at, or of the longest."""
+        lengths = sorted(self.tasks)
+        hard = (length for length in lengths if self.tasks[length]["success"].mean() <= 0.5)
+        return self.tasks[next(hard, lengths[-1])]
+
+    def success_at_half_life(self) -> pd.Series:
+        """By seed, each task's part in the estimate. Two agents' parts correlate if paired."""
+        curve = self.curve
+        if self.status != "measured" or (place := curve.crossing()) is None:
+            return pd.Series(dtype=float)
+        index, share = place
+        shorter, longer = (
+            self.tasks[length].set_index("seed")["success"] if length else 1.0
+            for length in curve.lengths[index : index + 2]
+        )
+        return pd.Series((1 - share) * shorter + share * longer).dropna()
+
+    def causes(self) -> dict[str, int]:
+        counts = (
+            self.near_half_life()["cause"].value_counts().drop([SUCCESS, ERROR], errors="ignore")
+        )
+        return {cause: int(count) for cause, count in sorted(counts.items())}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """``number`` is the agent's place in the run, and ``form`` is "batch" or "text"."""
+
+    number: int
+    name: str
+    agent: Parcel
+    axis: Axis
+    form: str
+    quick: bool
+    timeout: float | None = None
+
+    def measure(self) -> Procedure[Measured]:
+        size = SIZES[self.quick, self.form]
+        longest = self.axis.longest if self.axis.fixed else min(self.axis.longest, size.longest)
+        if self.axis.fixed:
+            return _result({longest: (yield from self._play(longest, size.fixed))})
+
+        # A small pilot, on other tasks, finds where to begin.
+        length = 1
+        while True:
+            tasks = yield from self._play(length, size.pilot, pilot=True)
+            found = hazard(tasks)
+            if not found.episodes or (length == longest and not found.failures):
+                return _result({length: tasks})
+            if length == longest or found.failures >= _PILOT_FAILURES * found.episodes:
+                break
+            length = min(length * STRIDE, longest)
+
+        played: dict[int, pd.DataFrame] = {}
+        rung: int | None = nearest(rungs(longest), min(found.t50 or 0, length * STRIDE))
+        while rung is not None:
+            played[rung] = yield from self._play(rung, size.tasks)
+            if not played[rung]["success"].count():
+                break
+            rung = Measured(played).curve.next_length(longest)
+        return _result(dict(sorted(played.items())))
+
+    def _play(self, length: int, count: int, pilot: bool = False) -> Procedure[pd.DataFrame]:
+        each = TEXT_SHARD if self.form == "text" else max(BATCH_SHARD_STEPS // length, 200)
+        folder = "pilot" if pilot else "episodes"
+        records = yield [
+            Shard(
+                f"{folder}/{self.number:02d}-{self.axis.name}-{length:07d}-{start:04d}",
+                f"{self.name} / {self.axis.name}",
+                self.agent,
+                self.axis.world.with_settings(length=length),
+                self.axis.block + pilot,
+                range(count)[start : start + each],
+                timeout=self.timeout,
+            )
+            for start in range(0, count, each)
+        ]
+        # Of a career, only the last task counts.
+        return records.drop_duplicates("seed", keep="last")
+
+
+def _result(played: dict[int, pd.DataFrame]) -> Measured:
+    lost = any(not tasks["success"].count() for tasks in played.values())
+    reason = next(filter(None, map(first_error, played.values())), None)
+    return Measured(played, "error" if lost else "measured", reason)

@@ -1,0 +1,1 @@
+"""``longtask sweep``: experiments and their claims, from a short definition."""
