@@ -55,18 +55,16 @@ class Layout:
         @intrinsic
         def load(typing: Any, block: Any, lane: Any) -> Any:
             def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-                return BlockCode(self._shape, context, builder, arguments[0]).load(
-                    arguments[1], self._fields
-                )
+                code = BlockCode(self._shape, context, builder, arguments[0])
+                return code.load(arguments[1], self._fields)
 
             return self._shape.record_type(block, numba.int64), generate
 
         @intrinsic
         def store(typing: Any, block: Any, lane: Any, record: Any) -> Any:
             def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-                BlockCode(self._shape, context, builder, arguments[0]).store(
-                    *arguments[1:], self._fields
-                )
+                code = BlockCode(self._shape, context, builder, arguments[0])
+                code.store(arguments[1], arguments[2], self._fields)
 
             return numba.void(block, numba.int64, record), generate
 

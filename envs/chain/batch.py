@@ -94,7 +94,7 @@ class Batch:
         blocks = len(self._blocks)
         edges = [min(blocks * n // self.threads * LANES, size) for n in range(self.threads + 1)]
         pool = _pool(os.getpid(), self.threads - 1)
-        jobs = [pool.submit(_step, *part, *arguments) for part in pairwise(edges[1:])]
+        jobs = [pool.submit(_step, at, to, *arguments) for at, to in pairwise(edges[1:])]
         counts = [_step(0, edges[1], *arguments), *(job.result() for job in jobs)]
         parts = [self._ended[at : at + count] for at, count in zip(edges, counts, strict=False)]
         return Outcome(*outputs, join(parts))
@@ -301,7 +301,7 @@ def _observe_block(block: Record, r: Record, rows: np.ndarray) -> None:
 
 
 @kernel
-def _highest(actions: np.ndarray) -> int:
+def _highest(actions: np.ndarray) -> np.int64:
     """Negatives wrap round, so they count as highest."""
     highest = np.uint64(0)
     for index in range(len(actions)):

@@ -4,6 +4,8 @@ They are held as a set of kinds for each option, a bit for each kind. An array w
 kind would need a variable index, which ``core.lanes`` can't make fast.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ...core.jit import rule
@@ -11,7 +13,7 @@ from .actions import OPTIONS
 
 
 @rule
-def option_for(pages: np.ndarray, kind: int) -> int:
+def option_for(pages: np.ndarray, kind: int) -> Any:
     """The option on this kind's page, or -1."""
     found = np.int32(-1)
     for option in range(OPTIONS):

@@ -120,7 +120,7 @@ def _end_action(s: Record, r: Record) -> None:
 
 
 @rule
-def sensible_actions(s: Record) -> int:
+def sensible_actions(s: Record) -> np.uint32:
     """A bit for each action that can have an effect now. This rests on what the agent sees."""
     on_step = _ON_ANY_STEP | ((s.asks_left > 0) & (not s.asked)) << Action.ASK.value
     for option in range(OPTIONS):
