@@ -187,13 +187,13 @@ def prefetch(typing: Any, block: Any, third: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         whole, start = cgutils.intp_t, builder.bitcast(arguments[0], cgutils.voidptr_t)
-        start = builder.gep(
-            start, [builder.add(whole(block.size), builder.mul(arguments[1], whole(size)))]
-        )
+        offset = builder.add(whole(block.size), builder.mul(arguments[1], whole(size)))
+        start = builder.gep(start, [offset])
         kind = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
         fetch = builder.module.declare_intrinsic("llvm.prefetch", [start.type], kind)
         with cgutils.for_range_slice(builder, whole(0), whole(size), whole(CACHE_LINE)) as (at, _):
-            builder.call(fetch, [builder.gep(start, [at]), _INT(0), _INT(2), _INT(1)])
+            # The arguments mean: for reading, into the nearest cache, data.
+            builder.call(fetch, [builder.gep(start, [at]), _INT(0), _INT(3), _INT(1)])
 
     return numba.void(block, numba.int64), generate
 
