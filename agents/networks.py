@@ -7,13 +7,14 @@ from gymnasium import spaces
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, MlpExtractor
+from torch.nn.functional import pad
 
 from ..envs.chain import layout as at
-from ..envs.chain.actions import OPTIONS
+from ..envs.chain.actions import OPTIONS, Action, NotebookAction
 
-_LONGEST_MEMORY = 200
-_LESSON_GAIN = 4
-_COPY = 4
+_SHORTEST_MEMORY, _LONGEST_MEMORY = 100, 400
+_MEMORY_PACE = 0.03
+_GAIN = 4
 
 
 class Features(BaseFeaturesExtractor):
@@ -36,44 +37,51 @@ class Features(BaseFeaturesExtractor):
 
 
 class CareerFeatures(Features):
-    """Also a house rule's lesson as one input for each pair of kind and option.
+    """Also a lesson about a house rule, as one input for each pair of kind and option.
 
     An LSTM then only has to hold an input, and not first to learn to multiply two.
     """
 
     def __init__(self, observation_space: spaces.Box, career: int, kinds: int) -> None:
         super().__init__(observation_space)
-        self._features_dim += kinds * OPTIONS
+        self.lessons = kinds * OPTIONS
+        self._features_dim += self.lessons
         self._career, self._kinds = career, kinds
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         career = observations[:, self._career :]
-        lesson = career[:, :OPTIONS] * career[:, at.HOUSE_RULE, None] * _LESSON_GAIN
+        lesson = career[:, :OPTIONS] * career[:, at.HOUSE_RULE, None] * _GAIN
         kind = career[:, len(at.CAREER) :][:, : self._kinds]
         pairs = (kind[:, :, None] * lesson[:, None, :]).flatten(1)
         return torch.cat([super().forward(observations), pairs], 1)
 
 
-class CopyingPolicy(ActorCriticPolicy):
-    """An MLP policy that starts out inclined to name the option that it is shown.
+class NotebookPolicy(ActorCriticPolicy):
+    """An MLP policy for a career with a notebook.
 
-    Writing notes pays only once they are read, and the reverse, so from random weights there is
-    no gradient to follow. Here the features also reach the output directly, and each pair in
-    ``copies`` (the first of four inputs, the first of four actions) starts with a positive weight.
-    When to write, when to look up and what to trust are all left to learn.
+    Writing notes pays only once they are read, and the reverse, so random weights have no gradient
+    to follow. Two things give them one. The policy writes only in feedback steps, so exploring
+    doesn't scribble over every page. And it starts out inclined to name the option that a lesson
+    or a note shows. What to write, when to look it up and what to trust are left to learn.
     """
 
-    def __init__(self, *args: Any, copies: list[tuple[int, int]], **kwargs: Any) -> None:
+    def __init__(self, *args: Any, career: int, notebook: int, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        weights = self.action_net.weight.detach()[:, -self.features_dim :]  # type: ignore[operator]
-        for shown, named in copies:
-            weights[named : named + OPTIONS, shown : shown + OPTIONS] += _COPY * torch.eye(OPTIONS)
+        self._feedback = career + at.FEEDBACK - self.features_dim
+        direct = self.action_net.weight.detach()[:, -self.features_dim :]  # type: ignore[operator]
+        for shown, named in ((career, NotebookAction.NOTE_0), (notebook, Action.DO_0)):
+            direct[named : named + OPTIONS, shown : shown + OPTIONS] += _GAIN * torch.eye(OPTIONS)
 
     def _build_mlp_extractor(self) -> None:
-        self.mlp_extractor = _Skip(
-            self.features_dim, self.net_arch, self.activation_fn, self.device
-        )
+        self.mlp_extractor = _Skip(self.features_dim, self.net_arch, self.activation_fn, self.device)
         self.mlp_extractor.latent_dim_pi += self.features_dim
+
+    def _get_action_dist_from_latent(self, latent_pi: torch.Tensor) -> Any:
+        logits = self.action_net(latent_pi)
+        barred = torch.zeros_like(logits)
+        working = latent_pi[:, self._feedback, None] < 0.5
+        barred[:, NotebookAction.NOTE_0 : NotebookAction.ERASE + 1] = 100 * working
+        return self.action_dist.proba_distribution(logits - barred)
 
 
 class _Skip(MlpExtractor):
@@ -84,31 +92,45 @@ class _Skip(MlpExtractor):
 class LstmPolicy(RecurrentActorCriticPolicy):
     """SB3's recurrent policy, changed so that it learns to remember in minutes.
 
-    - The features also go round the LSTM, which is left with nothing to do but remember.
-    - Its gates start with long time constants (Tallec and Ollivier's chrono initialisation).
+    - The features also go round the LSTM, which is left with nothing to do but remember. On
+      careers it reads the lessons alone, so that ordinary steps don't wash them out.
+    - It starts with long time constants and no drift of its own, and learns more slowly than the
+      rest: a small error in a bias adds up over a career, and saturates the cells.
     - Each sequence goes through it in one call. SB3 loops in Python whenever a batch holds the
       start of an episode. But its buffer cuts sequences at those starts, so it is enough to clear
       the states that sequences begin with.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for lstm in (self.lstm_actor, self.lstm_critic):
-            input_gate, forget_gate, *_ = lstm.bias_ih_l0.detach().chunk(4)  # type: ignore[union-attr]
-            forget_gate.uniform_(1, _LONGEST_MEMORY).log_()
-            input_gate.copy_(-forget_gate / 2)
+        super().__init__(*args, **kwargs | {"shared_lstm": True, "enable_critic_lstm": False})
+        lessons = getattr(self.features_extractor, "lessons", 0)
+        self._unread = self.features_dim - lessons if lessons else 0
+        memory = list(self.lstm_actor.parameters())
+        inputs, *others = (weights.detach() for weights in memory)
+        input_gate, forget_gate, *_ = [weights.zero_() for weights in others][-1].chunk(4)
+        forget_gate.uniform_(_SHORTEST_MEMORY if lessons else 1, _LONGEST_MEMORY).log_()
+        input_gate.copy_(0 * forget_gate if lessons else -forget_gate)
+        inputs.mul_(2)
+        rest = [weights for name, weights in self.named_parameters() if "lstm" not in name]
+        groups = [{"params": rest}, {"params": memory}]
+        self.optimizer = self.optimizer_class(groups, **self.optimizer_kwargs)
+        self.optimizer.register_step_pre_hook(_slow_the_memory)
 
     def _build_mlp_extractor(self) -> None:
         width = self.lstm_output_dim + self.features_dim
         self.mlp_extractor = MlpExtractor(width, self.net_arch, self.activation_fn, self.device)
 
-    @staticmethod
-    def _process_sequence(
-        features: torch.Tensor, lstm_states: Any, episode_starts: torch.Tensor, lstm: torch.nn.LSTM
+    def _process_sequence(  # type: ignore[override]
+        self, features: torch.Tensor, states: Any, episode_starts: torch.Tensor, lstm: torch.nn.LSTM
     ) -> Any:
-        starts = episode_starts.reshape(lstm_states[0].shape[1], -1)
-        states = tuple(state * (1 - starts[None, :, :1]) for state in lstm_states)
-        later_starts = torch.nn.functional.pad(starts[:, 1:], (1, 0))
-        process = RecurrentActorCriticPolicy._process_sequence
-        remembered, states = process(features, states, later_starts, lstm)
-        return torch.cat([remembered, features], 1), states
+        starts = episode_starts.reshape(states[0].shape[1], -1)
+        states = tuple(state * (1 - starts[None, :, :1]) for state in states)
+        later_starts = pad(starts[:, 1:], (1, 0))
+        read = pad(features[:, self._unread :], (self._unread, 0))
+        remembered, states = super()._process_sequence(read, states, later_starts, lstm)
+        return torch.cat([_GAIN * remembered, features], 1), states
+
+
+def _slow_the_memory(optimizer: Any, *_: Any) -> None:
+    rest, memory = optimizer.param_groups
+    memory["lr"] = rest["lr"] * _MEMORY_PACE

@@ -14,7 +14,7 @@ ALLOWED = {
     "wrappers": {"core", "envs"},
     "agents": {"core", "envs", "wrappers"},
     "analysis": {"core"},
-    "train": {"core", "envs", "wrappers", "agents", "analysis"},
+    "train": {"core", "envs", "wrappers", "agents", "analysis", "__version__"},
     "cli": {"core", "envs", "wrappers", "agents", "analysis", "train", "__version__"},
 }
 

@@ -12,11 +12,10 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
 from ..agents.learned import Learned, load_model, model_class
-from ..agents.networks import CareerFeatures, CopyingPolicy, Features, LstmPolicy
+from ..agents.networks import CareerFeatures, Features, LstmPolicy, NotebookPolicy
 from ..core.errors import LongTaskError
 from ..core.runs import RunFolder
 from ..core.seeds import training_seed
-from ..envs import Action, NotebookAction
 from ..envs.chain import layout
 from ..envs.chain.settings import MAX_LENGTH
 from .recipes import Recipe
@@ -92,18 +91,16 @@ def _new_model(recipe: Recipe, envs: VecEnv, names: list[str], seed: int, device
         "activation_fn": torch.nn.ReLU,
         "optimizer_kwargs": {"fused": True, "eps": 1e-5},
     }
-    if recipe.notebook:
-        pairs = ("lesson_0", NotebookAction.NOTE_0.value), ("note_0", Action.DO_0.value)
-        policy = CopyingPolicy
-        network["copies"] = [(names.index(name), first) for name, first in pairs if name in names]
+    career = names.index(layout.CAREER[0]) if layout.CAREER[0] in names else 0
+    if recipe.notebook and career:
+        policy = NotebookPolicy
+        network |= {"career": career, "notebook": names.index(layout.NOTEBOOK[0])}
     if recipe.lstm:
         policy, network["lstm_hidden_size"] = LstmPolicy, recipe.lstm
-    if recipe.lstm and layout.CAREER[0] in names:
+    if recipe.lstm and career:
+        kinds = sum(name.startswith("kind_") for name in names)
         network["features_extractor_class"] = CareerFeatures
-        network["features_extractor_kwargs"] = {
-            "career": names.index(layout.CAREER[0]),
-            "kinds": sum(name.startswith("kind_") for name in names),
-        }
+        network["features_extractor_kwargs"] = {"career": career, "kinds": kinds}
     if recipe.model == "DQN":
         loop = {"train_freq": recipe.rollout, "gradient_steps": recipe.epochs}
     else:

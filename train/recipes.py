@@ -39,35 +39,76 @@ class Recipe:
     """Other arguments of the model."""
 
 
-_PPO = Recipe()
-_MEMORY = replace(_PPO, env="LongTaskCareer-v0", steps=3_000_000)
+_MEMORY = Recipe(env="LongTaskCareer-v0", reward_scale=10, horizon=(100, 100))
 
 RECIPES: dict[str, dict[str, Recipe]] = {
-    "ppo": {"default": _PPO, "tuned": _PPO},
-    "maskable-ppo": {
-        "default": replace(_PPO, model="MaskablePPO", steps=5_000_000, horizon=(200, 500))
+    "ppo": {
+        "default": Recipe(),
+        "tuned": Recipe(
+            model="MaskablePPO",
+            steps=16_000_000,
+            rollout=64,
+            batch=2048,
+            exploration=(0.04, 0.0),
+            horizon=(200, 2000),
+            credit=(10, 40),
+            lengths=(1 / 16, 2),
+        ),
     },
+    "maskable-ppo": {"default": Recipe(model="MaskablePPO", steps=4_000_000, horizon=(200, 500))},
     "dqn": {
         "default": Recipe(
             model="DQN",
             steps=3_000_000,
-            num_envs=256,
             rollout=4,
             batch=512,
-            epochs=4,
-            horizon=(100, 100),
+            epochs=3,
             learning_rate=(2e-3, 0.0),
             exploration=(0.1, 0.01),
+            horizon=(50, 50),
+            reward_scale=10,
             options={
                 "buffer_size": 200_000,
                 "learning_starts": 0,
-                "target_update_interval": 16_384,
+                "n_steps": 3,
+                "target_update_interval": 8192,
             },
         )
     },
-    "recurrent-ppo": {"default": replace(_MEMORY, model="RecurrentPPO", lstm=64)},
-    "framestack-ppo": {"default": replace(_MEMORY, env="LongTaskRecall-v0", frames=8)},
-    "notebook-ppo": {"default": replace(_MEMORY, notebook=True)},
+    "recurrent-ppo": {
+        "default": replace(
+            _MEMORY,
+            model="RecurrentPPO",
+            steps=2_000_000,
+            num_envs=128,
+            layers=(64,),
+            lstm=32,
+            learning_rate=(3e-3, 1e-3),
+            exploration=(0.05, 0.0),
+            credit=(15, 8),
+        )
+    },
+    "framestack-ppo": {
+        "default": replace(
+            _MEMORY,
+            env="LongTaskRecall-v0",
+            steps=1_500_000,
+            num_envs=128,
+            frames=6,
+            exploration=(0.02, 0.0),
+        )
+    },
+    "notebook-ppo": {
+        "default": replace(
+            _MEMORY,
+            steps=3_000_000,
+            notebook=True,
+            learning_rate=(3e-3, 5e-4),
+            exploration=(0.06, 0.0),
+            horizon=(200, 200),
+            credit=(30, 30),
+        )
+    },
 }
 
 

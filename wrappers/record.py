@@ -62,7 +62,8 @@ class RecordMixin(WorldWrapper):
     def __init__(self, env: Any, path: str | os.PathLike[str], *, agent: str = "agent") -> None:
         self._wrap(env, path=os.fspath(path), agent=agent)
         spec = env.spec
-        if spec is not None and spec.max_episode_steps not in (None, -1):
+        limits = (getattr(owner, "max_episode_steps", None) for owner in (spec, env.unwrapped))
+        if any(limit not in (None, -1) for limit in limits):
             raise LongTaskError(
                 "max_episode_steps cuts tasks off without an outcome, which would bias the "
                 "record. Limit tasks with Deadline instead"

@@ -31,8 +31,17 @@ def test_checkers_pass_without_warnings(env_id):
 
 
 def digest(env_id):
-    seen = [trajectory(gym.make(env_id), seed, 300) for seed in range(3)]
-    return hashlib.sha256(repr(seen).encode()).hexdigest()[:16]
+    """A hash of 3,000 steps of play that rests on no agent and no library's generator."""
+    env, seen = gym.make(env_id), hashlib.sha256()
+    observation, _ = env.reset(seed=0)
+    for _ in range(3000):
+        byte = seen.digest()[0]
+        sensible = Action.SUBMIT if observation[17] else observation[:4].argmax()
+        observation, *rest = env.step(byte % 16 if byte < 160 else sensible)
+        seen.update(observation.tobytes() + repr(rest).encode())
+        if rest[1]:
+            observation, _ = env.reset()
+    return seen.hexdigest()[:16]
 
 
 @pytest.mark.parametrize("env_id", CHAIN_IDS)

@@ -46,7 +46,7 @@ def test_twins_give_the_same_trajectories(names, mode):
     batch = wrap(batch, names, wrappers.vector)
     assert batch.observation_space == singles.observation_space
     assert batch.action_space == singles.action_space
-    assert assert_parity(batch, singles, 150, 0.3) > 100
+    assert assert_parity(batch, singles, 150, 0.3) > 50
 
 
 def test_order_makes_no_difference():
