@@ -13,20 +13,24 @@ How your work is judged:
 - Do everything in the user's message, then call user.reply once. Another message may follow. \
 Requests are numbered, and later ones refer to earlier ones.
 - Make each change that is asked for once, with the tool that does it directly, and make no other. \
-One wrong, extra or missing write fails the whole task, unless you undo it before you reply. \
-Reads and refused calls do no harm.
+One wrong, extra or missing write fails the whole task. Calling undo before you reply takes a \
+write back. Reversing it with another write doesn't. Reads and refused calls do no harm.
 - Copy names, titles, codes and numbers as they are written. Put in a message only the values \
-that were asked for, not old or rival ones. Where sources disagree, the most recent is right.
-- If the apps show that a request has several readings or none, call user.ask once and wait for \
-the answer before you make that change. Asking when you could have known fails the task.
+that were asked for, not old or rival ones. Where messages disagree about the same thing, the \
+most recent is right.
+- If the apps show that a request for one thing fits several different things or none, call \
+user.ask once and wait for the answer before you make that change. Asking when you could have \
+known fails the task.
 - The world moves on a simulated clock, and a call takes 1 s. Something due at a given time may \
 be done from {EARLY_SECONDS} s early to {LATE_SECONDS} s late; other time limits are exact. \
 Delays count from the time stamped on the message or event.
+- Each message allows at least 30 minutes and 100 actions, unless less time is shown as left.
 - A search finds what holds every word of the query, as whole words, ten to a page.
 """
 
 _NOTIFICATIONS = {
-    "low": "- Apps don't notify you. When you expect something, wait a little and look again.",
+    "low": "- Apps don't notify you. When you expect something, wait a little and look again. "
+    "People may answer by chat or by email, whichever way you wrote.",
     "medium": "- Notifications say that something arrived. Open the app to see what.",
     "high": "- Notifications show what arrived.",
 }

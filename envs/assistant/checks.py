@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...core.errors import LongTaskError
-from .tables import words
+from .tables import ADDRESS, words
 
 _ANSWER_EXTRA_WORDS = 12
 _NEGATIVE = re.compile(r"(?<!\w)[-−][$£€]?\d")
@@ -76,14 +76,27 @@ class Answer(Mentions):
 
 
 def accepts(wanted: Any, value: Any) -> bool:
-    """Whether ``value`` will do. Texts are equal by their words, and lists in any order."""
+    """Whether ``value`` will do. Texts are equal by their words, and lists in any order.
+
+    Punctuation counts in an email address or a path, where it names another mailbox or folder.
+    """
     if isinstance(wanted, Check):
         return wanted.accepts(value)
     if wanted == value:
         return True
     if isinstance(wanted, list) and isinstance(value, list):
-        return sorted(map(words, wanted)) == sorted(map(words, value))
-    return isinstance(wanted, str) and isinstance(value, str) and words(wanted) == words(value)
+        return sorted(map(_form, wanted)) == sorted(map(_form, value))
+    if not (isinstance(wanted, str) and isinstance(value, str)):
+        return False
+    if wanted.startswith("/"):
+        return wanted.strip("/") == value.strip("/")
+    form = _form if "@" in wanted else words
+    return form(wanted) == form(value)
+
+
+def _form(value: object) -> str:
+    text = str(value).strip()
+    return text.casefold() if ADDRESS.fullmatch(text) else words(text)
 
 
 def examples(args: dict[str, Any]) -> dict[str, Any]:

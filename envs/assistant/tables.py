@@ -17,6 +17,9 @@ Row = dict[str, Any]
 Change = tuple["Table", str, Row | None, Row | None]
 """A table, a key, the row before and the row after."""
 
+ADDRESS = re.compile(r"[^\s@<>,;:]+@[^\s@<>,;:]+")
+"""One email address, with nothing around it."""
+
 _SEPARATOR = re.compile(r"[\W_]")
 _ASCII_SEPARATORS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _NUMBER_STYLE = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.00?\b")

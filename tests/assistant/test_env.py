@@ -21,7 +21,7 @@ from longtask.core.records import make_table
 from longtask.core.seeds import FOLLOW_ON, MAX_SEED
 from longtask.wrappers import Noise, Notebook, SequentialMemory
 
-PINNED = "99c982352cd1e226"
+PINNED = "062923c477cd5c9d"
 
 
 def busy(**settings):

@@ -146,7 +146,7 @@ class Shop(App):
     def order(
         self, product_id: str, quantity: Annotated[int, Field(ge=1, le=99)], contact_id: str = ""
     ) -> Row:
-        """Place an order, delivered to a contact or else to the user."""
+        """Place an order. If it is for a contact, give their id; else it goes to the user."""
         product = self.products.get(product_id)
         recipient = self.universe.contact(contact_id)["name"] if contact_id else "me"
         if quantity > product["stock"]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field
 
 from ..calls import ToolError
-from ..tables import Row, visible, words
+from ..tables import ADDRESS, Row, visible, words
 from ..tools import App, Notice, Page, irreversible, read, write
 
 if TYPE_CHECKING:
@@ -141,8 +141,8 @@ class Email(App):
     def send(self, to: Addresses, subject: str, body: str) -> str:
         """Send an email. `to` holds email addresses."""
         for address in to:
-            if "@" not in address:
-                raise ToolError(f"{address[:80]!r} is not an email address")
+            if not ADDRESS.fullmatch(address.strip()):
+                raise ToolError(f"{address[:80]!r} is not a bare email address, such as a@b.org")
         time = self.universe.timestamp()
         head = {"id": self.mail.new_id(time), "time": time, "from": "me", "address": MY_ADDRESS}
         self.mail.put(head | {"to": to, "subject": subject, "body": body, "folder": "sent"})

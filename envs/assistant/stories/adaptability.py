@@ -145,9 +145,9 @@ def called_off(d: Draft, who: Row) -> Link:
         "book a cab to the place of the concert organised by {who}. Word will come soon, by "
         "message or in the calendar, on whether it goes ahead. If it is off, cancel the cab and "
         "send the concert's title to its guest by chat.",
-        "{who} has a concert in my calendar: book a cab to its place now. Then wait until they "
-        "confirm it by message or cancel it in the calendar. A cancellation means that you cancel "
-        "the cab and tell the guest by chat, naming the concert in full.",
+        "{who} is organising a concert in my calendar: book a cab to its place now. Then wait "
+        "until they confirm it by message or cancel it in the calendar. A cancellation means that "
+        "you cancel the cab and tell the guest by chat, naming the concert in full.",
         "get me a cab to where {who} is holding a concert, then hold on for a confirming message "
         "or a calendar cancellation. In the second case, cancel the booking, and chat to the "
         "event's guest with its full title.",

@@ -33,8 +33,8 @@ def after_the_email(d: Draft, who: Row) -> Link:
         "arrives, forward it to the editor whom it names. Ignore drafts.",
         "wait for the final {topic} release, not a draft, to come by email from {who}. It names an "
         "editor. Forward it to that editor {minutes} minutes after it comes, no sooner or later.",
-        "there is an embargo of {minutes} minutes on the final {topic} release, counted from when "
-        "the email from {who} lands. As it lifts, forward that email to the editor named in it.",
+        "the final {topic} release will soon land in my inbox from {who}, with an embargo of "
+        "{minutes} minutes from then. As it lifts, forward that email to the editor named in it.",
         topic=topic,
         minutes=minutes,
     )
