@@ -3,13 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint types
+.PHONY: demo test lint types docs
 
 demo: $(VENV)/.train
 	$(BIN)/longtask train
 
-test: lint types
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -ra
+test: lint types docs
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal -ra
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -19,6 +19,9 @@ lint: $(VENV)/.dev
 types: $(VENV)/.dev
 	mkdir -p $(VENV)/source && ln -sfn "$(CURDIR)" $(VENV)/source/longtask
 	MYPYPATH=$(VENV)/source $(BIN)/mypy --package longtask
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict --quiet
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

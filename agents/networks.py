@@ -31,7 +31,8 @@ class Features(BaseFeaturesExtractor):
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         frames = observations.unflatten(1, (self._frames, -1))
         support = frames[..., at.SUPPORT : at.SUPPORT + OPTIONS]
-        leaders = support.floor()
+        informed = frames[..., at.CLARITY, None] != 1 / OPTIONS  # Uniform votes have no real leader.
+        leaders = support.floor() * informed
         lead = (OPTIONS - support.sum(-1, keepdim=True)) * support.amax(-1, keepdim=True)
         return torch.cat([frames, leaders, lead], -1).flatten(1)
 
@@ -46,14 +47,17 @@ class CareerFeatures(Features):
         super().__init__(observation_space)
         self.lessons = kinds * OPTIONS
         self._features_dim += self.lessons
-        self._career, self._kinds = career, kinds
+        self._career, self.kinds = career, kinds
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         career = observations[:, self._career :]
         lesson = career[:, :OPTIONS] * career[:, at.HOUSE_RULE, None] * _GAIN
-        kind = career[:, len(at.CAREER) :][:, : self._kinds]
-        pairs = (kind[:, :, None] * lesson[:, None, :]).flatten(1)
-        return torch.cat([super().forward(observations), pairs], 1)
+        return torch.cat([super().forward(observations), self.by_kind(observations, lesson)], 1)
+
+    def by_kind(self, observations: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+        """A copy of the values for each kind of step, all zero but that of the kind in view."""
+        kind = observations[:, self._career + len(at.CAREER) :][:, : self.kinds]
+        return (kind[:, :, None] * values[:, None, :]).flatten(1)
 
 
 class NotebookPolicy(ActorCriticPolicy):
@@ -73,7 +77,9 @@ class NotebookPolicy(ActorCriticPolicy):
             direct[named : named + OPTIONS, shown : shown + OPTIONS] += _GAIN * torch.eye(OPTIONS)
 
     def _build_mlp_extractor(self) -> None:
-        self.mlp_extractor = _Skip(self.features_dim, self.net_arch, self.activation_fn, self.device)
+        self.mlp_extractor = _Skip(
+            self.features_dim, self.net_arch, self.activation_fn, self.device
+        )
         self.mlp_extractor.latent_dim_pi += self.features_dim
 
     def _get_action_dist_from_latent(self, latent_pi: torch.Tensor) -> Any:
@@ -93,7 +99,8 @@ class LstmPolicy(RecurrentActorCriticPolicy):
     """SB3's recurrent policy, changed so that it learns to remember in minutes.
 
     - The features also go round the LSTM, which is left with nothing to do but remember. On
-      careers it reads the lessons alone, so that ordinary steps don't wash them out.
+      careers it reads the lessons alone, so that ordinary steps don't wash them out, and what it
+      holds is passed on by the kind in view.
     - It starts with long time constants and no drift of its own, and learns more slowly than the
       rest: a small error in a bias adds up over a career, and saturates the cells.
     - Each sequence goes through it in one call. SB3 loops in Python whenever a batch holds the
@@ -102,7 +109,8 @@ class LstmPolicy(RecurrentActorCriticPolicy):
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs | {"shared_lstm": True, "enable_critic_lstm": False})
+        kwargs.update(shared_lstm=True, enable_critic_lstm=False)
+        super().__init__(*args, **kwargs)
         lessons = getattr(self.features_extractor, "lessons", 0)
         self._unread = self.features_dim - lessons if lessons else 0
         memory = list(self.lstm_actor.parameters())
@@ -117,7 +125,8 @@ class LstmPolicy(RecurrentActorCriticPolicy):
         self.optimizer.register_step_pre_hook(_slow_the_memory)
 
     def _build_mlp_extractor(self) -> None:
-        width = self.lstm_output_dim + self.features_dim
+        width = self.lstm_output_dim * getattr(self.features_extractor, "kinds", 1)
+        width += self.features_dim
         self.mlp_extractor = MlpExtractor(width, self.net_arch, self.activation_fn, self.device)
 
     def _process_sequence(  # type: ignore[override]
@@ -128,6 +137,8 @@ class LstmPolicy(RecurrentActorCriticPolicy):
         later_starts = pad(starts[:, 1:], (1, 0))
         read = pad(features[:, self._unread :], (self._unread, 0))
         remembered, states = super()._process_sequence(read, states, later_starts, lstm)
+        if isinstance(self.features_extractor, CareerFeatures):
+            remembered = self.features_extractor.by_kind(features, remembered)
         return torch.cat([_GAIN * remembered, features], 1), states
 
 

@@ -64,7 +64,7 @@ class Scripted:
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: Any = 1
     ) -> tuple[Any, Any]:
-        rows = np.require(np.atleast_2d(observation), np.float32, "CW")
+        rows = np.require(np.atleast_2d(observation), np.float32, ["C", "W"])
         if rows.ndim != 2 or rows.shape[1] < at.BASE_SIZE:
             raise LongTaskError(f"expected observations of LongTask-v0; got shape {rows.shape}")
         actions = np.empty(len(rows), np.int64)
@@ -110,8 +110,9 @@ class Rememberer(Scripted):
             raise LongTaskError("state must be what the last predict returned, or None")
         elif starts is not None:
             state[np.asarray(starts, bool).reshape(len(rows))] = -1
-        blocks = self._recall, self._career
-        _remember_all(rows, state, *blocks, self._amnesia, *self._habits, actions)
+        _remember_all(
+            rows, state, self._recall, self._career, self._amnesia, *self._habits, actions
+        )
         return state
 
 

@@ -40,6 +40,7 @@ SCHEMA = pa.schema(
     ],
     metadata={_VERSION_KEY: str(FORMAT_VERSION)},
 )
+_FEW_VALUES = [x for x in SCHEMA.names if x not in ("task_id", "seed", "world_seconds", "cost")]
 
 
 def make_table(columns: Mapping[str, Any], **constants: Any) -> pa.Table:
@@ -56,7 +57,9 @@ def make_table(columns: Mapping[str, Any], **constants: Any) -> pa.Table:
 
 def write_part(folder: Path, name: str, table: pa.Table) -> None:
     with whole_file(folder / f"{name}.parquet") as draft:
-        pq.write_table(table, draft, compression="zstd", write_page_checksum=True)
+        pq.write_table(
+            table, draft, compression="zstd", use_dictionary=_FEW_VALUES, write_page_checksum=True
+        )
 
 
 def part_paths(folder: Path) -> list[Path]:

@@ -76,9 +76,10 @@ def check_device(device: str) -> None:
 def _curriculum(recipe: Recipe, world: WorldSpec) -> WorldSpec:
     env: Any = world.make_vec(1).unwrapped
     shortest, longest = env.settings.length
-    if env.conditions.tasks or env.settings.gap or shortest < longest:
+    if env.conditions.tasks or shortest < longest:
         return world
-    lengths = (min(max(round(longest * share), 1), MAX_LENGTH) for share in recipe.lengths)
+    least = min(env.settings.gap + 1, longest)  # Shorter tasks would have nothing to recall.
+    lengths = (min(max(round(longest * share), least), MAX_LENGTH) for share in recipe.lengths)
     return world.with_settings(length=tuple(lengths))
 
 
@@ -135,6 +136,7 @@ class _Schedules(BaseCallback):
         model.gamma = 1 - 1 / _geometric(recipe.horizon, done)
         if recipe.model == "DQN":
             model.exploration_schedule = ConstantSchedule(exploration)
+            model.replay_buffer.gamma = model.gamma
         else:
             model.ent_coef = exploration
             model.rollout_buffer.gamma = model.gamma

@@ -29,7 +29,7 @@ class Recipe:
     credit: tuple[float, float] = (10, 15)
     """1 / (1 - GAE's lambda), in actions."""
     lengths: tuple[float, float] = (1 / 32, 1)
-    """The range of training lengths, over the evaluated length. Careers and recall ignore it."""
+    """The range of training lengths, over the evaluated length. Careers ignore it."""
     reward_scale: float = 1.0
     """Multiplies rewards in training, to lift small costs above the noise of the critic."""
     frames: int = 1
@@ -82,7 +82,7 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             steps=2_000_000,
             num_envs=128,
             layers=(64,),
-            lstm=32,
+            lstm=16,
             learning_rate=(3e-3, 1e-3),
             exploration=(0.05, 0.0),
             credit=(15, 8),
@@ -94,8 +94,10 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             env="LongTaskRecall-v0",
             steps=1_500_000,
             num_envs=128,
-            frames=6,
-            exploration=(0.02, 0.0),
+            frames=5,
+            exploration=(0.01, 0.0),
+            horizon=(30, 30),
+            credit=(8, 8),
         )
     },
     "notebook-ppo": {

@@ -88,10 +88,10 @@ class RecordMixin(WorldWrapper):
         if self._writer is not None:
             self._writer.flush_if_due()
 
-    def close(self) -> None:
+    def close(self, **keywords: Any) -> None:
         if self._writer is not None:
             self._writer.flush()
-        self.env.close()
+        self.env.close(**keywords)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_writer": None}  # A copy writes its own future, not our past.

@@ -79,7 +79,7 @@ def parse(keywords: dict[str, Any]) -> tuple[Settings, Conditions]:
 def parse_options(options: dict[str, Any] | None, settings: Settings) -> tuple[int, int, int]:
     """``reset``'s options as (task, shortest, longest). Task -1 means the episode's seed."""
     if not options:
-        return -1, *settings.length
+        return -1, settings.length[0], settings.length[1]
     for name in options:
         if name not in ("length", "task"):
             raise unknown("reset option", name, ("length", "task"))

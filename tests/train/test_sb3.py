@@ -26,7 +26,8 @@ def test_the_adapter_equals_sb3s_own_vec_env(env_id, mode):
     ours = SB3VecEnv(gym.make_vec(env_id, 8, autoreset_mode=mode, max_episode_steps=60))
     theirs = DummyVecEnv([lambda: gym.make(env_id, max_episode_steps=60)] * 8)
     ours.seed(3), theirs.seed(3)
-    assert ((observations := ours.reset()) == theirs.reset()).all()
+    observations = ours.reset()
+    assert (observations == theirs.reset()).all()
     policy, cut_off = Mixed(ours.envs, 0.3), 0
     for _ in range(200):
         assert (ours.env_method("action_masks") == theirs.env_method("action_masks")).all()

@@ -1,4 +1,4 @@
-"""The wrappers for ``gymnasium.make_vec``'s compiled batch. Arguments and trajectories are the same."""
+"""The wrappers for the compiled batch, with the same arguments and trajectories."""
 
 from .twins import Deadline, Latency, Noise, Notebook, RecordEpisodes, SequentialMemory
 

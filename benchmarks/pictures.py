@@ -1,0 +1,37 @@
+"""Draws the manual's picture of each chain id, and the README's plot from a training run.
+
+python benchmarks/pictures.py runs/ppo-seed0
+"""
+
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+from PIL import Image
+
+from longtask.agents import make_agent
+from longtask.analysis.page import figure_bytes
+from longtask.analysis.run_report import write_run_report
+
+OUT = Path(__file__).parent.parent / "docs" / "img"
+SCENES = {
+    "longtask": ("LongTask-v0", "careful"),
+    "calm": ("LongTaskCalm-v0", "optimal"),
+    "realtime": ("LongTaskRealtime-v0", "checker"),
+    "recall": ("LongTaskRecall-v0", "hasty"),
+    "career": ("LongTaskCareer-v0", "rememberer"),
+    "nines": ("LongTaskNines-v0", "thrifty"),
+}
+
+for name, (env_id, agent_name) in SCENES.items():
+    env = gym.make(env_id, render_mode="rgb_array")
+    agent, state = make_agent(agent_name, env), None
+    observation, info = env.reset(seed=1)
+    for _ in range(130):
+        action, state = agent.predict(observation, state)
+        observation, _, _, _, info = env.step(action)
+        if info:
+            break
+    Image.fromarray(env.render()).save(OUT / f"{name}.png", optimize=True)
+if sys.argv[1:]:
+    (OUT / "hazard.png").write_bytes(figure_bytes(write_run_report(sys.argv[1])["hazard"], "png"))

@@ -1,0 +1,50 @@
+site_name: longtask
+strict: true
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false # It would be fetched from the network.
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            force_inspection: true # The top level is the package, so there is no folder to find.
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            members_order: source
+nav:
+  - Quick start: index.md
+  - Environments:
+      - LongTask: longtask.md
+      - Calm, and its optimum: optimum.md
+      - Realtime: realtime.md
+      - Recall: recall.md
+      - Career: career.md
+      - Nines: nines.md
+      - Assistant: assistant.md
+      - Extending the assistant world: assistant-extending.md
+      - Wrappers: wrappers.md
+  - Agents:
+      - Bring your own agent: agents.md
+      - Training: training.md
+      - Language models: language-agents.md
+  - Measuring:
+      - Analyse your own logs: analysis.md
+      - METR's public runs: metr.md
+      - The benchmark: benchmark.md
+      - Baselines: baselines.md
+      - Claims as experiments: sweeps.md
+      - Clusters: cluster.md
+      - What the numbers mean: limits.md
+  - Reference:
+      - Speed: speed.md
+      - Formats and compatibility: formats.md
+      - Architecture: architecture.md
+      - API: api.md
