@@ -100,7 +100,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=Path, default=Path("runs/baselines"), help="NAME-seedN")
     parser.add_argument("--no-train", action="store_true", help="leave out unfinished agents")
-    parser.add_argument("--out", type=Path, help="keep the benchmark's folder here, to resume it")
+    parser.add_argument("--out", type=Path, help="a folder that resumes; new if code changed")
     parser.add_argument("--ray", metavar="ADDRESS")
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()

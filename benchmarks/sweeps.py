@@ -32,7 +32,9 @@ def publish(name, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=shipped())
-    parser.add_argument("--runs", type=Path, default=Path("runs/sweeps"), help="these resume")
+    parser.add_argument(
+        "--runs", type=Path, default=Path("runs/sweeps"), help="new if code changed"
+    )
     args = parser.parse_args()
     with open_engine() as engine:
         for name in args.names:

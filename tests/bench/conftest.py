@@ -8,21 +8,32 @@ from longtask.train.work.engines import open_engine
 SECRET = "sk-0123456789abcdef"
 
 
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    """A user's folder, with their agents in it, as the current one."""
+@pytest.fixture(scope="session")
+def workplace(tmp_path_factory):
+    """A user's folder with their agents in it, and one worker, which is slow to start."""
     folder = tmp_path_factory.mktemp("home")
     shutil.copy(Path(__file__).with_name("own_agents.py"), folder)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("SOME_API_KEY", SECRET)
-        yield folder
+    with open_engine(workers=1) as opened:
+        yield folder, opened
 
 
 @pytest.fixture(scope="module")
-def engine(home):
-    with open_engine(workers=1) as opened:
-        yield opened
+def home(workplace):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(workplace[0])
+        patch.setenv("SOME_API_KEY", SECRET)
+        yield workplace[0]
+
+
+@pytest.fixture(scope="module")
+def engine(workplace, home):
+    return workplace[1]
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing takes longer than playing."""
+    monkeypatch.setattr("longtask.train.bench.run.write_report", lambda *_: {})
 
 
 @pytest.fixture(scope="session")

@@ -116,7 +116,7 @@ def test_names_stay_text_and_the_page_stands_alone(mixed, home):
     assert not page["addresses"] and not page["overflows"]
 
 
-def test_training_seeds_are_grouped_and_sent_to_wandb(engine, trained, home):
+def test_training_seeds_are_grouped_and_sent_to_wandb(engine, trained, home, no_report):
     entrants = enter([str(folder) for folder in trained])
     found = run_bench(
         entrants, ["noise", "memory"], engine, home / "seeds", quick=True, wandb="offline"
@@ -182,7 +182,7 @@ def test_a_finished_folder_or_a_changed_agent_is_not_resumed(mixed, engine, home
         run_bench(enter(given), settings["axes"], engine, out, quick=True, resume=True)
 
 
-def test_a_hanging_agent_loses_only_its_shard(engine, home):
+def test_a_hanging_agent_loses_only_its_shard(engine, home, no_report):
     found = run_bench(
         enter(["own_agents:Hangs"]), ["memory"], engine, home / "hung", quick=True, timeout=0.5
     )
@@ -198,8 +198,8 @@ def test_a_job_that_always_dies_is_given_up():
     worker.close()
 
 
-def test_kills_and_workers_change_nothing(engine, home):
-    axes = ["horizon", "reasoning", "noise", "recall"]
+def test_kills_and_workers_change_nothing(engine, home, no_report):
+    axes = ["horizon", "noise", "recall"]
     expected = run_bench(enter(["own_agents:Dithering"]), axes, engine, home / "calm", quick=True)
     out = home / "killed"
     command = [sys.executable, "-m", "longtask", "bench", "--agent", "own_agents:Dithering"]

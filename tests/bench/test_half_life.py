@@ -79,7 +79,7 @@ def test_success_that_rises_with_length_is_flagged():
     assert not Curve({2: (450, 800), 8: (460, 800), 11: (300, 800)}).rises
 
 
-def play_constant_hazard(truth):
+def play_constant_hazard(truth, shortest=1):
     """Answer the whole procedure, pilot included, with the records of a made-up agent."""
     trial = Trial(0, "x", Parcel("x"), AXES["horizon"], "batch", quick=False)
     procedure, records, steps = trial.measure(), None, 0
@@ -89,6 +89,7 @@ def play_constant_hazard(truth):
             rng = np.random.default_rng([shards[0].block, int(truth)])
             good = rng.geometric(1 - 0.5 ** (1 / truth), len(seeds)) - 1
             length = shards[0].world.settings["length"]
+            good *= length >= shortest
             columns = {"success": 1.0 * (good >= length), "progress": np.minimum(good, length)}
             records = pd.DataFrame({"seed": seeds, "length": length, "error": "", **columns})
             steps += records["progress"].sum()
@@ -103,6 +104,18 @@ def test_the_stated_precision_and_cost_hold_up_to_the_longest_task(truth):
     assert 0.85 < low / value < 0.93 and 1.07 < high / value < 1.15
     assert value == pytest.approx(truth, rel=0.15)
     assert steps < 3000 * truth
+
+
+def test_failing_the_shortest_tasks_does_not_hide_a_long_half_life():
+    measured, _ = play_constant_hazard(150, shortest=20)
+    assert measured.rises and not play_constant_hazard(150)[0].rises
+    assert measured.half_life == play_constant_hazard(150)[0].half_life
+
+
+def test_a_hump_that_barely_passes_a_half_has_an_interval_that_reaches_down():
+    counts = {1: 0, 16: 380, 23: 410, 32: 416, 45: 390, 64: 340}
+    found = Curve({length: (wins, 800) for length, wins in counts.items()}).half_life()
+    assert found.low is None and 32 < found.value < 45 < found.high < 64
 
 
 def measured_with(truth, luck):

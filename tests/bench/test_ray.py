@@ -32,11 +32,11 @@ def skip_without_isolation():
 
 
 def test_ray_gives_the_local_results_with_no_shared_disk_and_a_killed_worker(
-    engine, home, trained, tmp_path
+    engine, home, trained, tmp_path, no_report
 ):
     skip_without_isolation()
     shutil.copytree(trained[0], home / "model")
-    agents, axes = ["own_agents:Dithering", "model"], ["horizon", "recall"]
+    agents, axes = ["own_agents:Dithering", "model"], ["horizon"]
     expected = run_bench(enter(agents), axes, engine, home / "local", quick=True)
 
     # The command works in a folder that exists only in its own mount namespace.

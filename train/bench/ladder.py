@@ -1,4 +1,4 @@
-"""The half-life: the task length at which half of the tasks succeed.
+"""The half-life: the longest task length at which half of the tasks succeed.
 
 Hazard need not be constant here. A few questions are free, part of the time allowed is fixed, and
 a slow agent runs out of time near the end of a task of any length. So a hazard that is measured at
@@ -7,6 +7,9 @@ one length doesn't give the half-life, and a rule that picked that length would 
 Instead, success is measured at lengths on both sides of the half-life. Each length has a fixed
 list of tasks, so its success rate is the same whether or not, and whenever, it is played. The
 search only decides which rates are worth looking up.
+
+It is the longest such length because very short tasks can be harder: a learned agent may stall on
+one that it never trained on, and under a deadline one slow step has no others to make up for it.
 """
 
 import math
@@ -21,7 +24,7 @@ from scipy import optimize
 from ...analysis.clusters import Z
 
 STRIDE = 4
-"""The most that one move up the ladder multiplies the length by."""
+"""The most that one move on the ladder changes the length by."""
 _CLIFF = 0.3
 """A constant hazard loses about 0.12 from rung to rung. A larger drop is looked at more closely."""
 
@@ -55,10 +58,10 @@ class Curve:
         self.low, self.high = wilson(wins, tasks)
         self.low[0] = 1.0
         # The half-life lies after the last length that is clearly above a half, and before the
-        # first that is clearly below.
-        below = np.flatnonzero(self.high < 0.5)
-        self.closed = len(below) > 0
-        self.last = int(below[0]) if self.closed else len(self.lengths) - 1
+        # length from which all are clearly below.
+        doubtful = int(np.flatnonzero(self.high >= 0.5)[-1])
+        self.closed = doubtful + 1 < len(self.lengths)
+        self.last = doubtful + self.closed
         self.first = int(np.flatnonzero(self.low[: self.last + 1] > 0.5)[-1])
 
     def next_length(self, longest: int) -> int | None:
@@ -66,7 +69,7 @@ class Curve:
         start = self.lengths[self.first]
         end = self.lengths[self.last] if self.closed else longest + 1
         if open_rungs := [x for x in rungs(longest) if start < x < end and x not in self.lengths]:
-            return nearest(open_rungs, self._guess())
+            return nearest(open_rungs, self.guess())
         for a, b in pairwise(range(self.first, self.last + 1)):
             shorter, longer = self.lengths[[a, b]]
             if longer - shorter > 1 and self.rate[a] - self.rate[b] > _CLIFF:
@@ -89,13 +92,16 @@ class Curve:
 
     def crossing(self) -> tuple[int, float] | None:
         """The index of the length before the half-life, and how far it lies towards the next."""
-        window = slice(self.first, self.last + 1)
+        # What comes before the highest rate is the rise on very short tasks.
+        played = max(self.first, 1)
+        peak = played + int(self.rate[played : self.last + 1].argmax())
+        window = slice(peak, self.last + 1) if self.rate[peak] > 0.5 else slice(0, 2)
         rates = optimize.isotonic_regression(
             self.rate[window], weights=self.tasks[window], increasing=False
         ).x
-        if not len(under := np.flatnonzero(rates <= 0.5)) or under[0] == 0:
+        if not len(under := np.flatnonzero(rates <= 0.5)):
             return None
-        return self.first + int(under[0]) - 1, _share(*rates[under[0] - 1 :][:2])
+        return window.start + int(under[0]) - 1, _share(*rates[under[0] - 1 :][:2])
 
     @property
     def rises(self) -> bool:
@@ -106,12 +112,13 @@ class Curve:
         shorter, longer = self.lengths[index : index + 2]
         return float(shorter + share * (longer - shorter))
 
-    def _guess(self) -> float:
+    def guess(self) -> float:
         """Where a constant hazard would put the half-life, going by the rate nearest a half."""
         rates = (self.rate * self.tasks + 0.5) / (self.tasks + 1)
         near = range(max(self.first, 1), self.last + 1)
         index = min(near, key=lambda i: abs(rates[i] - 0.5))
-        return self.lengths[index] * min(math.log(0.5) / math.log(rates[index]), STRIDE)
+        factor = math.log(0.5) / math.log(rates[index])
+        return self.lengths[index] * min(max(factor, 1 / STRIDE), STRIDE)
 
 
 def wilson(wins: Any, tasks: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ...analysis.hazard import hazard
 from ...core.records import ERROR, SUCCESS
 from ..work.driver import Procedure, first_error
 from ..work.parcels import Parcel
@@ -16,7 +15,8 @@ CANNOT_PLAY = "cannot play"
 TEXT_SHARD = 8
 BATCH_SHARD_STEPS = 2**25
 """A batch is split only past this many steps, because each call to an agent has a fixed cost."""
-_PILOT_FAILURES = 0.2
+_PILOT_REACH = 64
+"""The pilot goes at least this far, as failing short tasks doesn't show that long ones fail."""
 
 
 @dataclass
@@ -26,6 +26,8 @@ class Measured:
     tasks: dict[int, pd.DataFrame] = field(default_factory=dict)
     status: str = "measured"
     reason: str | None = None
+    rises: bool = False
+    """Whether a length, the pilot's included, clearly succeeds more often than a shorter one."""
 
     @property
     def curve(self) -> Curve:
@@ -41,10 +43,10 @@ class Measured:
         return pd.concat(self.tasks.values(), ignore_index=True)
 
     def near_half_life(self) -> pd.DataFrame:
-        """The tasks of the shortest length that at most half succeed at, or of the longest."""
-        lengths = sorted(self.tasks)
-        hard = (length for length in lengths if self.tasks[length]["success"].mean() <= 0.5)
-        return self.tasks[next(hard, lengths[-1])]
+        """The tasks of the length just past the half-life, or of the longest."""
+        curve = self.curve
+        place = curve.crossing()
+        return self.tasks[curve.lengths[place[0] + 1 if place else -1]]
 
     def success_at_half_life(self) -> pd.Series:
         """By seed, each task's part in the estimate. Two agents' parts correlate if paired."""
@@ -84,24 +86,28 @@ class Trial:
             return _result({longest: (yield from self._play(longest, size.fixed))})
 
         # A small pilot, on other tasks, finds where to begin.
-        length = 1
+        length, pilot = 1, {}
         while True:
-            tasks = yield from self._play(length, size.pilot, pilot=True)
-            found = hazard(tasks)
-            if not found.episodes or (length == longest and not found.failures):
+            pilot[length] = tasks = yield from self._play(length, size.pilot, pilot=True)
+            wins = tasks["success"].dropna()
+            if wins.empty or (length == longest and wins.all()):
                 return _result({length: tasks})
-            if length == longest or found.failures >= _PILOT_FAILURES * found.episodes:
+            curve = Measured(pilot).curve
+            if length == longest or (length >= _PILOT_REACH and curve.closed):
                 break
             length = min(length * STRIDE, longest)
 
         played: dict[int, pd.DataFrame] = {}
-        rung: int | None = nearest(rungs(longest), min(found.t50 or 0, length * STRIDE))
+        last_fall = {x: pilot[x] for x in curve.lengths[curve.last - 1 : curve.last + 1] if x}
+        rung: int | None = nearest(rungs(longest), Measured(last_fall).curve.guess())
         while rung is not None:
             played[rung] = yield from self._play(rung, size.tasks)
             if not played[rung]["success"].count():
                 break
             rung = Measured(played).curve.next_length(longest)
-        return _result(dict(sorted(played.items())))
+        found = _result(dict(sorted(played.items())))
+        found.rises = found.status == "measured" and Measured(pilot | played).curve.rises
+        return found
 
     def _play(self, length: int, count: int, pilot: bool = False) -> Procedure[pd.DataFrame]:
         each = TEXT_SHARD if self.form == "text" else max(BATCH_SHARD_STEPS // length, 200)

@@ -52,7 +52,7 @@ def write_report(
             ),
         ],
         "Half-lives": [
-            "The half-life is the task length at which half of the tasks succeed.",
+            "The half-life is the longest task length at which half of the tasks succeed.",
             *_captioned(tables.wide(shown, "t50")),
             *_captioned(tables.wide(shown, "score")),
             *_folded("Each training seed", _captioned(tables.wide(members, "t50"))),

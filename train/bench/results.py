@@ -109,8 +109,7 @@ def _ladder(_axis: Axis, measured: Measured) -> Entry:
         {"length": length, "tasks": int(wins.count()), "successes": int(wins.sum())}
         for length, wins in ((x, tasks["success"]) for x, tasks in measured.tasks.items())
     ]
-    rises = measured.status == "measured" and measured.curve.rises
-    return fields("t50", measured.half_life) | {"lengths": lengths, "success_rises": rises}
+    return fields("t50", measured.half_life) | {"lengths": lengths, "success_rises": measured.rises}
 
 
 def _fixed(axis: Axis, measured: Measured) -> Entry:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from ... import __version__
 from ...core.errors import LongTaskError, unknown
 from ...core.files import write_text
 from ...core.runs import claim
@@ -58,6 +59,7 @@ def run_bench(
 
     settings = {
         "protocol": VERSION,
+        "longtask": __version__,  # Built-in agents may change with it.
         "quick": quick,
         "axes": list(axes),
         "agents": [[x.name, x.parcel.name] for x in entrants],

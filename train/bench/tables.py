@@ -107,7 +107,7 @@ def differences(results: Entry) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def problems(results: Entry) -> list[str]:
-    """Every error, and every curve that a half-life doesn't describe."""
+    """Every error, and every curve that a half-life alone doesn't describe."""
     found = []
     for name, agent in results["agents"].items():
         for axis, entry in (agent["axes"] | agent["fixed"]).items():
@@ -123,8 +123,7 @@ def problems(results: Entry) -> list[str]:
                 found.append(f"{name}, {axis}: {entry['reason']}.")
             if entry.get("success_rises"):
                 found.append(
-                    f"‡ {name}, {axis}: a longer task succeeds more often than a shorter one, so "
-                    "success may pass a half at more than one length."
+                    f"‡ {name}, {axis}: it fails some shorter tasks more often than longer ones."
                 )
     return found
 

@@ -83,6 +83,8 @@ def draw(plot: Plot, table: pd.DataFrame) -> Figure:
         if index % 2:  # So that lines which coincide both show.
             handles[name].set(linestyle="--", marker="s", markerfacecolor="none", markersize=6)
     if not numeric:
+        for handle in handles.values():
+            handle.set_linestyle("")
         axes.set_xticks(places, [shorten(str(x), 24) for x in plot.at])
         axes.margins(x=0.15)
     elif "x" in plot.log and places.min() > 0:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ... import __version__
 from ...core.errors import LongTaskError, require
 from ...core.files import write_text
 from ...core.runs import claim
@@ -84,6 +85,7 @@ def run_sweep(
 
     settings = {
         "definition": sweep.source,
+        "longtask": __version__,  # Built-in agents may change with it.
         "quick": quick,
         "agent_files": [parcel.digest for parcel in parcels.values()],
     }
