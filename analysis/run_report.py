@@ -128,7 +128,7 @@ class _Report:
         yield self.picture(
             "hazard",
             plots.training({self.agent: (table, fit)}, self.references),
-            "Every checkpoint plays the same evaluation seeds, which training never sees. Bars are "
+            "Checkpoints draw on one list of evaluation seeds, which training never sees. Bars are "
             "95% intervals. A triangle is a bound, where no task failed.",
         )
         yield fit.sentence

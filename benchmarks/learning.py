@@ -23,8 +23,8 @@ RUNS = {
     **{algo: f"--algo {algo}" for algo in ("ppo", "maskable-ppo", "dqn")},
     **{algo: f"--algo {algo}" for algo in ("recurrent-ppo", "framestack-ppo", "notebook-ppo")},
     "ppo-tuned": "--preset tuned",
-    "ppo-career": f"--env {CAREER} --steps 1500000",
-    "ppo-recall": f"--env {RECALL} --steps 1500000",
+    "ppo-career": f"--env {CAREER} --steps 1000000",
+    "ppo-recall": f"--env {RECALL} --steps 1000000",
     "framestack-ppo-gap8": "--algo framestack-ppo --set gap=8",
     "ppo-nines": f"--env {NINES} --preset tuned --steps 8000000",
 }

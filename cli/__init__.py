@@ -13,30 +13,26 @@ from collections.abc import Sequence
 from .. import __version__
 from ..core.errors import LongTaskError
 
-_COMMANDS = {
-    "train": "train",
-    "eval": "eval",
-    "analyze": "analyze",
-    "play": "play",
-    "bench": "bench",
-    "sweep": "sweep",
-    "serve": "serve",
-}
+_COMMANDS = ("train", "eval", "analyze", "bench", "sweep", "play", "serve")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="longtask", description="How long a task can an agent finish?"
     )
     parser.add_argument("--version", action="version", version=f"longtask {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module_name in _COMMANDS.items():
-        module = importlib.import_module(f".{module_name}", __name__)
+    for name in _COMMANDS:
+        module = importlib.import_module(f".{name}", __name__)
         summary = (module.__doc__ or "").splitlines()[0]
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
     try:
         return args.run(args) or 0
     except LongTaskError as error:

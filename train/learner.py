@@ -38,7 +38,8 @@ class Learner:
         self.recipe = recipe
         self._seed = seed
         envs = _curriculum(recipe, world).make_vec(recipe.num_envs, autoreset_mode="SameStep")
-        self._envs: VecEnv = SB3VecEnv(TransformReward(envs, lambda x: x * recipe.reward_scale))
+        shaped = TransformReward(envs, lambda x: (x - recipe.action_cost) * recipe.reward_scale)
+        self._envs: VecEnv = SB3VecEnv(shaped)
         if recipe.frames > 1:
             self._envs = VecFrameStack(self._envs, recipe.frames)
         names = list(envs.unwrapped.observation_names)  # type: ignore[attr-defined]

@@ -32,6 +32,8 @@ class Recipe:
     """The range of training lengths, over the evaluated length. Careers ignore it."""
     reward_scale: float = 1.0
     """Multiplies rewards in training, to lift small costs above the noise of the critic."""
+    action_cost: float = 0.0
+    """Taken off each reward in training, so that Q-learning can tell a stall from progress."""
     frames: int = 1
     lstm: int = 0
     notebook: bool = False
@@ -62,16 +64,17 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             steps=3_000_000,
             rollout=4,
             batch=512,
-            epochs=3,
-            learning_rate=(2e-3, 0.0),
-            exploration=(0.1, 0.01),
-            horizon=(50, 50),
+            epochs=4,
+            learning_rate=(4e-3, 0.0),
+            exploration=(0.15, 0.01),
+            horizon=(30, 30),
+            action_cost=0.001,
             reward_scale=10,
             options={
-                "buffer_size": 200_000,
+                "buffer_size": 100_000,
                 "learning_starts": 0,
-                "n_steps": 3,
-                "target_update_interval": 8192,
+                "n_steps": 5,
+                "target_update_interval": 32_768,
             },
         )
     },
@@ -79,12 +82,11 @@ RECIPES: dict[str, dict[str, Recipe]] = {
         "default": replace(
             _MEMORY,
             model="RecurrentPPO",
-            steps=2_000_000,
-            num_envs=128,
+            steps=1_000_000,
             layers=(64,),
             lstm=16,
-            learning_rate=(3e-3, 1e-3),
-            exploration=(0.05, 0.0),
+            learning_rate=(5e-3, 1e-3),
+            exploration=(0.08, 0.0),
             credit=(15, 8),
         )
     },

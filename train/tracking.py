@@ -66,5 +66,9 @@ def track(run: RunFolder, mode: str) -> Iterator[Tracker]:
             f"W&B didn't start ({error}). Run `wandb login`, or use --wandb offline; "
             "then go on with --resume"
         ) from error
-    with started:
+    exit_code = 1  # As a context manager, the run would print a traceback.
+    try:
         yield Tracker(started)
+        exit_code = 0
+    finally:
+        started.finish(exit_code)

@@ -30,6 +30,8 @@ from .worlds import WorldSpec
 CHECKPOINTS = 14
 EVALUATION_STEPS = 128_000
 """A checkpoint plays about this many task steps: 2,000 tasks of length 64."""
+_FEWEST_EPISODES, _MOST_TASKS = 50, 8000
+_HIGH_HAZARD = 0.05
 _COLUMNS = ["train_steps", "hazard", "hazard_low", "hazard_high", "t50"]
 
 
@@ -42,8 +44,8 @@ def describe(
     steps = recipe.steps if steps is None else whole_number("steps", steps, 2, 10**11)
     world = world.with_settings(notebook=True) if recipe.notebook else world
     env: Any = world.make_vec(1).unwrapped
-    task_steps = env.settings.length[1] * (env.conditions.tasks or 1)
-    plan = Plan(min(max(min(EVALUATION_STEPS, steps) // task_steps, 50), 4000), seed=seed)
+    tasks = min(min(EVALUATION_STEPS, steps) // env.settings.length[1], _MOST_TASKS)
+    plan = Plan(max(tasks // (env.conditions.tasks or 1), _FEWEST_EPISODES), seed=seed)
     return {
         "algo": algo,
         "preset": preset,
@@ -140,7 +142,7 @@ class _Training:
                     self.run.update(references=results.references(self.world, self.plan.seed))
                 progress.update(bar, completed=until)
         if control := results.control_world(self.world):
-            self._play(control, self.run.path / "control")
+            self._play(control, self.plan, self.run.path / "control")
 
     def write_tables(self) -> None:
         table = pd.DataFrame(self.rows, columns=_COLUMNS)
@@ -152,11 +154,15 @@ class _Training:
             self.learner.model.save(file, exclude=["ep_info_buffer", "ep_success_buffer"])
 
     def _evaluate(self) -> None:
-        self.rows.append(_row(self._play(self.world, self.run.episodes)))
+        # A high hazard shows in few tasks, and a policy that stalls is slow to play to the end.
+        plan, is_last = self.plan, self.learner.steps == checkpoints(self.learner.recipe)[-1]
+        if not is_last and (not self.rows or (self.rows[-1]["hazard"] or 0) > _HIGH_HAZARD):
+            plan = dataclasses.replace(plan, episodes=max(plan.episodes // 8, _FEWEST_EPISODES))
+        self.rows.append(_row(self._play(self.world, plan, self.run.episodes)))
 
-    def _play(self, world: WorldSpec, folder: Path) -> Any:
+    def _play(self, world: WorldSpec, plan: Plan, folder: Path) -> Any:
         steps = self.learner.steps
-        played = play_plan(self.learner.agent, world, self.plan)
+        played = play_plan(self.learner.agent, world, plan)
         records = label(played.records, agent=self.run.settings["algo"], train_steps=steps)
         results.save_part(folder, steps, records, played.action_counts)
         return records
