@@ -7,13 +7,16 @@ theme:
 validation:
   omitted_files: warn
   anchors: warn
+hooks: [docs/hook.py]
+exclude_docs: |
+  hook.py
+  __pycache__/
 plugins:
   - search
   - mkdocstrings:
       handlers:
         python:
           options:
-            force_inspection: true # The top level is the package, so there is no folder to find.
             show_root_heading: true
             show_source: false
             show_bases: false

@@ -65,8 +65,9 @@ def learned_agents(runs, may_train):
             recipe = find_recipe(algo, preset)
             settings = describe(algo, preset, recipe, WorldSpec(recipe.env), seed)
             train(folders[seed], settings, resume=True, wandb="disabled")
-        stored = [RunFolder.open(folder).settings | {"seed": 0} for folder in folders.values()]
-        if any(settings != stored[0] for settings in stored):
+        stored = [RunFolder.open(folder).settings for folder in folders.values()]
+        trainings = [(settings["world"], Recipe(**settings["recipe"])) for settings in stored]
+        if any(training != trainings[0] for training in trainings):
             raise LongTaskError(f"the runs of {name} differ in more than their seed. Train again")
         agents += [f"{name}={folder}" for folder in folders.values()]
         steps[name] = f"{stored[0]['recipe']['steps']:,} steps on {stored[0]['world']['env']}"
