@@ -147,12 +147,11 @@ def _collect(
     delimiter: str = "",
 ) -> Cells:
     spots = choose(header)
-    width = max(i for i, name in enumerate(header) if not _blank(name)) + 1
     numbers, kept = [], []
     for number, row in rows:
         if all(map(_blank, row)) or row == header:  # Files joined end to end repeat the header.
             continue
-        if delimiter and not all(map(_blank, row[max(width, len(header)) :])):
+        if delimiter and not all(map(_blank, row[len(header) :])):
             raise LongTaskError(
                 f"{source}, row {number} has {len(row)} cells and the header has {len(header)}. "
                 f"Put quotes around any value that holds {delimiter!r}"

@@ -21,6 +21,7 @@ from .columns import chooser, frame_cells, to_runs
 from .curves import CURVES
 from .doubling import doubling_time
 from .fits import Fit
+from .repeats import same_task
 from .survival import log_rank
 
 MAX_AGENTS = 200
@@ -68,8 +69,16 @@ def analyze(
         raise LongTaskError(f"analyze takes a data frame; got {runs!r:.80}. read_runs makes one")
     settings = Settings(weights, int(bootstrap), resample, penalty, seed, bool(pass_fail))
     runs = to_runs(frame_cells(runs, chooser(None), "the table"))
-    notes = list(_about(runs))
-    agents = [Agent(name, part, settings) for name, part in _by_agent(runs)]
+    notes, seeded = list(_about(runs)), "seed" in runs
+    agents = []
+    for name, part in _by_agent(runs):
+        if seeded and (replays := _replays(part)):
+            notes.append(
+                f"{name}: {replays:,} runs have the task and the seed of another, as when two "
+                "evaluations share a --seed. If the agent is deterministic they are copies, which "
+                "inflate the counts and spoil pass@k and incoherence."
+            )
+        agents.append(Agent(name, part, settings))
     return Analysis(agents, settings, notes, dates)
 
 
@@ -185,6 +194,16 @@ def _about(runs: pd.DataFrame) -> Iterator[str]:
     names = Counter(name.casefold() for name in runs["agent"].cat.categories)
     if alike := [name for name in runs["agent"].cat.categories if names[name.casefold()] > 1]:
         yield f"These names differ only in case, and count as different agents: {', '.join(alike)}."
+
+
+def _replays(runs: pd.DataFrame) -> int:
+    """How many runs play the same task with the same luck as an earlier one."""
+    episode = same_task(runs)
+    for name in ("train_steps", "seed"):
+        if name in runs and episode.max() + 1 < len(runs):
+            column = runs[name].fillna(-1) if name == "train_steps" else runs[name]
+            episode = pairs(episode, codes(column))
+    return len(runs) - int(episode.max()) - 1
 
 
 def _by_agent(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -136,6 +136,20 @@ def test_run_folders_pool_only_within_one_experiment(tmp_path):
         read_runs(paths[0], paths[0])
 
 
+def test_episodes_that_are_there_twice_are_pointed_out():
+    def notes(*changes):
+        first = sim.episodes(np.random.default_rng(0), 0.1, count=20, seed=np.arange(20))
+        parts = [first.assign(task_id=first["seed"]).assign(**change) for change in changes]
+        found = analyze(pd.concat(parts), bootstrap=0).notes
+        return [note[:10] for note in found if "the seed of another" in note]
+
+    assert notes({}, {}) == ["a: 20 runs"]
+    assert not notes({}, {"seed": np.arange(20, 40)})
+    assert not notes({}, {"agent": "b"})
+    assert not notes({"train_steps": 0}, {"train_steps": 9})
+    assert not notes({"position": 0}, {"position": 1})
+
+
 @pytest.mark.parametrize(
     "text",
     [
