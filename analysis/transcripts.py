@@ -131,10 +131,8 @@ def _transcript(number: int, trace: dict[str, Any]) -> Section:
 
 
 def _line(line: dict[str, Any]) -> Verbatim:
-    label = _clipped(line["kind"])
-    if line["seconds"] is not None:
-        minutes, seconds = divmod(int(line["seconds"]), 60)
-        label = f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}  {label}"
+    minutes, seconds = divmod(int(line["seconds"]), 60)
+    label = f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}  {_clipped(line['kind'])}"
     return Verbatim(_clipped(line["text"]) or "(nothing)", label)
 
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 from ..core.records import ERROR, SCHEMA, make_table
 from ..envs.assistant.calls import ToolError, parse_call
 from ..wrappers import TextInterface
+from ..wrappers.text import FOR_EVER_SECONDS
 from .worlds import WorldSpec
 
 MALFORMED = "malformed"
 _KNOWN_BEFORE_PLAY = ("env", "task_id", "seed", "length", "position", "target")
-_FOR_EVER_SECONDS = 1e9
 
 
 class TextEpisode:
@@ -65,7 +65,7 @@ class TextEpisode:
         twin.reset()
         while not twin.over:
             if not twin.between_tasks:
-                twin.env.unwrapped.charge(_FOR_EVER_SECONDS)
+                twin.env.unwrapped.charge(FOR_EVER_SECONDS)
             twin.step("")
         blank = dict.fromkeys(twin.rows[0]) | {"cause": ERROR}
         return [blank | {name: row[name] for name in _KNOWN_BEFORE_PLAY} for row in twin.rows]

@@ -13,7 +13,7 @@ from . import text_wording as wording
 from .base import WorldWrapper
 
 MAX_OBSERVATION_CHARS = 16_000
-_FOR_EVER_SECONDS = 1e9
+FOR_EVER_SECONDS = 1e9
 
 
 class TextInterface(WorldWrapper, gym.Wrapper):
@@ -31,7 +31,7 @@ class TextInterface(WorldWrapper, gym.Wrapper):
     """
 
     follows_world = True
-    _seconds: float | None
+    _seconds: float
     _between_tasks: bool
 
     def __init__(self, env: Any) -> None:
@@ -61,10 +61,7 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         return schemas
 
     def transcript(self) -> list[dict[str, Any]]:
-        """The episode so far, as ``seconds``, ``kind`` and ``text``.
-
-        ``seconds`` is read from the observation, so it is None where ``Noise`` may corrupt that.
-        """
+        """The episode so far, as ``seconds``, ``kind`` and ``text``."""
         return [dict(zip(("seconds", "kind", "text"), line, strict=True)) for line in self._lines]
 
     def reset(
@@ -88,7 +85,7 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         total = 0.0
         while True:
             if giving_up:
-                self._world.charge(_FOR_EVER_SECONDS)
+                self._world.charge(FOR_EVER_SECONDS)
             observation, reward, terminated, truncated, info = self.env.step(int(choice))
             total += float(reward)
             if not giving_up or truncated or "is_success" in info:
@@ -104,16 +101,14 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         if "is_success" in info:
             text = self._end_task(seen, error, info, last=terminated)
         else:
-            if not self._world.conditions.corruption:
-                self._seconds = float(round(self._ends_at - wording.seconds_left(seen)))
+            self._seconds = self._task_began + self._world._simulation.seconds
             text = self._note("result", error + wording.describe(seen))
         return text, total, terminated, truncated, info
 
     def _forget(self) -> None:
         self._tools = wording.chain_tools(self._world.action_names)
-        self._lines: list[tuple[float | None, str, str]] = []
-        self._task_began = self._ends_at = 0.0
-        self._seconds = 0.0
+        self._lines: list[tuple[float, str, str]] = []
+        self._task_began = self._seconds = 0.0
         self._bad_calls = 0
         self._between_tasks = False
 
@@ -137,11 +132,8 @@ class TextInterface(WorldWrapper, gym.Wrapper):
     def _open_task(self, observation: np.ndarray) -> str:
         seen, world = self._named(observation), self._world
         self._between_tasks, self._bad_calls = False, 0
-        self._ends_at = self._task_began + wording.seconds_left(seen)
         rules = wording.briefing(world.settings, world.conditions, self._tools)
         text = self._note("task", wording.describe(seen))
-        if world.conditions.corruption:
-            self._seconds = None
         return f"{rules}\n\n{text}"
 
     def _end_task(self, seen: wording.Seen, error: str, info: dict[str, Any], last: bool) -> str:

@@ -74,6 +74,15 @@ def test_counts_and_times_are_those_of_a_hand_worked_episode():
     assert env.transcript()[-1]["seconds"] == 186
 
 
+def test_the_transcript_keeps_the_worlds_time_when_observations_are_corrupt():
+    calm = gym.make("LongTaskCalm-v0", length=100_000, irreversible_share=0)
+    env = TextInterface(Latency(Noise(calm, corruption=1), 0.25))
+    env.reset(seed=0)
+    for _ in range(2):
+        env.step(call("think"))
+    assert [line["seconds"] for line in env.transcript()] == [0, 0, 6.25, 6.25, 12.5]
+
+
 def test_recall_can_be_solved_from_the_words_alone():
     env, recalled = TextInterface(gym.make("LongTaskRecall-v0")), 0
     for seed in range(10):
