@@ -76,6 +76,11 @@ def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
             f"{path} is damaged ({error}). Restore it from a copy, or move it out of the folder"
         ) from error
     check_version(path, int(version) if version.isdigit() else None)
+    if list(table.schema) != [SCHEMA.field(name) for name in columns or SCHEMA.names]:
+        raise LongTaskError(
+            f"{path} is damaged (its columns aren't those of the episode record). "
+            "Restore it from a copy, or move it out of the folder"
+        )
     return table
 
 

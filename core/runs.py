@@ -17,7 +17,12 @@ from .errors import LongTaskError
 from .files import write_text
 
 MANIFEST = "run.json"
-_OUTPUTS = (MANIFEST, "episodes", "report.html", "model.zip", "hazard.csv")
+_OUTPUTS = (
+    *("episodes", "control", "pilot", "traces", "report.html", "model.zip", "hazard.csv"),
+    *("actions.csv", "bill.json", "results.json", "tables.md", "tables.tex", "verdicts.md"),
+    "plot-[0-9]*.png",
+)
+"""Patterns for all that any command writes or reads in a run folder, beside the manifest."""
 _PACKAGES = (
     *("longtask-gym", "gymnasium", "numpy", "numba", "simpy"),
     *("torch", "stable-baselines3", "sb3-contrib"),
@@ -86,6 +91,7 @@ def claim(
 ) -> Iterator[RunFolder]:
     """Hold a run folder for writing: a new one or, with ``resume``, the same run begun earlier."""
     path = Path(path)
+    _refuse_foreign(path)
     path.mkdir(parents=True, exist_ok=True)
     settings = json.loads(json.dumps(settings))
     lock = filelock.FileLock(path / ".lock")
@@ -99,12 +105,12 @@ def claim(
         if resume and (path / MANIFEST).exists():
             run = RunFolder.open(path)
             _check_same_run(run, command, settings)
+        elif (path / MANIFEST).exists():
+            raise LongTaskError(
+                f"{path} already holds a run, which is never overwritten. "
+                "Choose another --out, or go on from it with --resume"
+            )
         else:
-            if taken := [name for name in _OUTPUTS if (path / name).exists()]:
-                raise LongTaskError(
-                    f"{path} already holds a run ({taken[0]}), which is never overwritten. "
-                    "Choose another --out, or go on from it with --resume"
-                )
             run = RunFolder(path, {"format_version": records.FORMAT_VERSION})
             run.update(command=command, settings=settings, seeds=seeds, versions=_versions())
         run.episodes.mkdir(exist_ok=True)
@@ -120,6 +126,18 @@ def free_folder(stem: str) -> Path:
         count += 1
         path = Path("runs", f"{stem}-{count}")
     return path
+
+
+def _refuse_foreign(path: Path) -> None:
+    if path.is_file():
+        raise LongTaskError(f"{path} is a file, and a run needs a folder. Choose another --out")
+    # A run writes its manifest first, so it is looked for last: another may be starting here.
+    taken = [found for pattern in _OUTPUTS for found in path.glob(pattern)]
+    if taken and not (path / MANIFEST).exists():
+        raise LongTaskError(
+            f"{path} has no {MANIFEST} but holds {taken[0].name}, which is never overwritten. "
+            "Choose another --out"
+        )
 
 
 def _damaged(file: Path, error: Exception) -> LongTaskError:
