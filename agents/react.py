@@ -10,12 +10,10 @@ import numpy as np
 
 from ..core.errors import LongTaskError, number, unknown, whole_number
 from ..envs.assistant.calls import SHAPE, format_call
-from .billing import Bill, ModelError, current_tab
+from .billing import Bill, current_tab
 from .react_endpoint import KEY_VARIABLE, Endpoint, Reply
 from .react_memory import NOTES_A_TASK, Conversation, retrieve, user
 from .react_replies import api_name, for_history, native_action, without_thinking, written_action
-
-__all__ = ["ModelError", "React"]
 
 _ROLE = (
     "You act in a simulated world. The user's message gives its rules and your task. Work one "

@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from language.endpoint import HANG, PRICES, answer, completion, hasty, in_turn
 
-from longtask.agents import make_agent
-from longtask.agents.react import ModelError, React
+from longtask.agents import ModelError, React, make_agent
 from longtask.agents.react_memory import retrieve
 from longtask.agents.react_replies import written_action
 from longtask.core.errors import LongTaskError
