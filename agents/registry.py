@@ -10,7 +10,7 @@ from typing import Any
 from ..core.errors import CannotPlay, LongTaskError, unknown
 from ..core.keywords import parse_keywords
 from .ensemble import Ensemble
-from .protocol import Agent
+from .protocol import Agent, check_agent
 
 CHAIN, ASSISTANT, EITHER = "LongTask-v0 and its presets", "LongTaskAssistant-v0", "either"
 
@@ -45,9 +45,9 @@ def make_agent(name: str, env: Any) -> Agent:
         env: A single or vector env, like the one that the agent will play.
     """
     head, _, tail = name.partition(":")
-    if head in BUILT_IN and (not tail or "=" in tail):
+    if is_built_in(name):
         return _built_in(head, parse_keywords(tail), env)
-    if Path(name).is_dir():
+    if name and Path(name).is_dir():
         from .learned import Learned
 
         return Learned.load(Path(name), env)
@@ -59,6 +59,11 @@ def make_agent(name: str, env: Any) -> Agent:
             "then give its run folder as the agent"
         )
     raise unknown("agent", name, BUILT_IN, ", a run folder, or module:attribute")
+
+
+def is_built_in(name: str) -> bool:
+    head, _, tail = name.partition(":")
+    return head in BUILT_IN and (not tail or "=" in tail)
 
 
 def _built_in(name: str, keywords: dict[str, Any], env: Any) -> Agent:
@@ -95,12 +100,7 @@ def _users_own(module: str, attribute: str, env: Any) -> Agent:
             f"can't load the agent {name} ({type(error).__name__}: {error}). "
             f"Check that `import {module}` works from this folder, and that it has {attribute}"
         ) from error
-    if not callable(getattr(found, "predict", None)):
-        raise LongTaskError(
-            f"{name} is no agent: give it "
-            "predict(observation, state, episode_start, deterministic) -> (action, state)"
-        )
-    return found
+    return check_agent(found, name)
 
 
 def _call(factory: Callable[..., Any], env: Any, keywords: dict[str, Any]) -> Any:

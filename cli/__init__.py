@@ -34,6 +34,9 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
+        # Only training looks for the latest run by itself.
+        if getattr(args, "resume", False) and args.out is None and args.command != "train":
+            raise LongTaskError("--resume needs the --out of the run to go on from")
         return args.run(args) or 0
     except LongTaskError as error:
         message, status = str(error), 2

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import LongTaskError
 from .world import add_world_arguments, world_from
 
 
@@ -31,17 +30,11 @@ def run(args: argparse.Namespace) -> int:
     from contextlib import redirect_stdout
 
     from ..train.eval_run import run_eval
-    from ..train.evaluation import Plan
 
-    if args.resume and args.out is None:
-        raise LongTaskError("--resume needs the --out of the run to go on from")
     world = world_from(args)
-    episodes = args.episodes
-    if episodes is None:
-        episodes = 2000 if world.is_chain and args.agent.split(":")[0] != "react" else 20
-    plan = Plan(episodes, args.repeats, args.seed or 0)
+    options = {key: getattr(args, key) for key in ("episodes", "repeats", "out", "resume")}
     with redirect_stdout(sys.stderr):  # An agent's own prints must not spoil the JSON.
-        summary = run_eval(args.agent, world, plan, args.out, args.resume)
+        summary = run_eval(args.agent, world, seed=args.seed or 0, **options)
     print(json.dumps(summary, indent=2) if args.json else _table(summary))
     if args.out:
         print(f"Report: {args.out / 'report.html'}", file=sys.stderr if args.json else sys.stdout)

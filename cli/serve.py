@@ -4,7 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..core.errors import LongTaskError
 from .world import add_world_arguments, world_from
 
 
@@ -25,8 +24,6 @@ def run(args: argparse.Namespace) -> None:
     from ..core.runs import free_folder
     from ..train.serving import serve
 
-    if args.resume and args.out is None:
-        raise LongTaskError("--resume needs the --out of the run to go on from")
     out = args.out or free_folder("serve")
     serve(world_from(args), out, args.name, args.seed or 0, args.resume)
     print(f"Report: {out / 'report.html'}", file=sys.stderr)

@@ -38,12 +38,10 @@ def add_work_arguments(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def engine_for(args: argparse.Namespace, stem: str) -> Iterator[tuple["Engine", Path]]:
     """The engine and the run folder that the flags ask for."""
-    from ..core.errors import LongTaskError, number
+    from ..core.errors import number
     from ..core.runs import MANIFEST, free_folder
     from ..train.work.engines import open_engine
 
-    if args.resume and args.out is None:
-        raise LongTaskError("--resume needs the --out of the run to go on from")
     if args.timeout is not None:
         number("timeout", args.timeout, 0, 1e6, above=True)
     out = args.out or free_folder(stem)

@@ -1,5 +1,6 @@
 """``longtask eval``: play a plan shard by shard, and sum it up."""
 
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,54 @@ from rich.console import Console
 from rich.progress import track
 
 from ..agents import Agent, make_agent
+from ..agents.protocol import RAISED_BY_AGENT
 from ..analysis.hazard import hazard, hazard_by
+from ..core.errors import LongTaskError
 from ..core.records import SUCCESS
 from ..core.runs import RunFolder, claim
 from . import results
 from .evaluation import Plan, label, play_plan, shard_size
 from .rollout import play
 from .text_eval import TextRun, lasting_name
+from .work.parcels import model_digest
 from .worlds import WorldSpec
 
+BATCH_EPISODES, TEXT_EPISODES = 2000, 20
 _SUMMARY_COLUMNS = (*results.HAZARD_COLUMNS, "cause", "position")
 
 
 def run_eval(
-    name: str, world: WorldSpec, plan: Plan, out: Path | None = None, resume: bool = False
+    name: str,
+    world: WorldSpec,
+    *,
+    episodes: int | None,
+    repeats: int,
+    seed: int,
+    out: Path | None,
+    resume: bool,
 ) -> dict[str, Any]:
     """Evaluate the agent called ``name``, into a run folder if ``out`` is given."""
     agent = make_agent(name, world.make())
-    as_text = not world.is_chain or getattr(agent, "reads_text", False)
+    if episodes is None:
+        episodes = TEXT_EPISODES if world.is_text_for(agent) else BATCH_EPISODES
+    try:
+        return _run(name, agent, world, Plan(episodes, repeats, seed), out, resume)
+    except LongTaskError:
+        raise
+    except Exception as error:
+        if RAISED_BY_AGENT not in getattr(error, "__notes__", ()):
+            raise
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise LongTaskError(
+            f"the agent's predict raised {error!r} in {place.filename}, line {place.lineno}. "
+            "For the traceback, give the agent to longtask.train.evaluate"
+        ) from error
+
+
+def _run(
+    name: str, agent: Agent, world: WorldSpec, plan: Plan, out: Path | None, resume: bool
+) -> dict[str, Any]:
+    as_text = world.is_text_for(agent)
     if out is None:
         if as_text:
             return _play_as_text(None, agent, world, plan)
@@ -34,6 +65,8 @@ def run_eval(
     from ..analysis.run_report import write_run_report
 
     settings = {"agent": lasting_name(name), "world": world.to_json(), **vars(plan)}
+    if digest := model_digest(name):  # Further training changes the agent, and not its name.
+        settings["model"] = digest
     with claim(out, "eval", settings, {"evaluation": plan.seed_range}, resume=resume) as run:
         if as_text:
             return _play_as_text(run, agent, world, plan)

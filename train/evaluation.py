@@ -1,5 +1,6 @@
 """Measuring an agent on seeds that training never sees."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..agents import Agent, make_agent
+from ..agents.protocol import check_agent
 from ..core.errors import whole_number
 from ..core.records import SCHEMA
 from ..core.seeds import MAX_RUN_SEED, evaluation_seed
 from .rollout import Played, play
+from .text_rollout import concurrency_of
 from .worlds import WorldSpec
 
 if TYPE_CHECKING:
@@ -52,7 +55,10 @@ class Plan:
 
 
 def shard_size(agent: Agent, world: WorldSpec) -> int:
-    return BATCH_SHARD if world.is_chain and not getattr(agent, "reads_text", 0) else TEXT_SHARD
+    if not world.is_text_for(agent):
+        return BATCH_SHARD
+    # A shard ends with its slowest episode, so it has to be a few times the concurrency.
+    return max(TEXT_SHARD, 4 * concurrency_of(agent))
 
 
 def label(records: pa.Table, **constants: Any) -> pa.Table:
@@ -74,7 +80,7 @@ def play_plan(agent: Agent, world: WorldSpec, plan: Plan) -> Played:
 
 
 def evaluate(
-    agent: Agent | str,
+    agent: Agent | str | os.PathLike[str],
     env: str = "LongTask-v0",
     *,
     episodes: int = 1000,
@@ -88,7 +94,7 @@ def evaluate(
     """Play episodes to their ends, and return the episode record: one row for each task.
 
     Args:
-        agent: An agent, or a name for ``longtask.agents.make_agent``.
+        agent: An agent, a run folder, or a name for ``longtask.agents.make_agent``.
         env: An env id.
         episodes: How many different episodes.
         repeats: How often each is played, with the same content and other luck.
@@ -101,6 +107,8 @@ def evaluate(
     """
     world = WorldSpec(env, settings, noise, deadline, latency)
     plan = Plan(episodes, repeats, seed)
-    name = agent if isinstance(agent, str) else type(agent).__name__
-    player = make_agent(agent, world.make()) if isinstance(agent, str) else agent
+    if isinstance(agent, str | os.PathLike):
+        player = make_agent(name := os.fspath(agent), world.make())
+    else:
+        player, name = check_agent(agent, f"{agent!r:.80}"), type(agent).__name__
     return label(play_plan(player, world, plan).records, agent=name).to_pandas()

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..agents.protocol import Agent, seed_agent, takes_masks
+from ..agents.protocol import Agent, decide, seed_agent, takes_masks
 from ..core.clock import ticks
-from ..core.errors import LongTaskError
 from ..core.records import make_table
 from ..envs.chain.batch import join
 from ..envs.chain.world import record_columns
@@ -37,7 +36,7 @@ def play(agent: Agent, world: WorldSpec, seeds: np.ndarray, tasks: np.ndarray) -
     """Play the episode with each seed and task, in whichever form suits the agent and the world."""
     world = world.for_agent(agent)
     seed_agent(agent, int(seeds[0]))
-    if world.is_chain and not getattr(agent, "reads_text", False):
+    if not world.is_text_for(agent):
         return play_batch(agent, world, seeds, tasks)
     from .text_rollout import play_text
 
@@ -62,10 +61,7 @@ def play_batch(
     while len(idle) < len(episode):
         masks = {"action_masks": batch.masks()} if masked else {}
         shown_at = time.perf_counter()
-        answer = agent.predict(observations, state, starts, True, **masks)
-        if not isinstance(answer, tuple) or len(answer) != 2:
-            raise LongTaskError("an agent's predict must return a pair: (actions, state)")
-        actions, state = answer
+        actions, state = decide(agent, observations, state, starts, **masks)
         delay = ticks(time.perf_counter() - shown_at) if measured else 0
         observations, _, starts, _, ended = batch.step(actions, delay=delay)
         counts += np.bincount(actions, minlength=batch.choices)

@@ -16,9 +16,9 @@ from ..core.files import write_text
 from ..core.records import SCHEMA
 from ..core.runs import RunFolder
 from . import results
-from .evaluation import TEXT_SHARD, Plan, label
+from .evaluation import Plan, label, shard_size
 from .rollout import Played
-from .text_rollout import NOT_STARTED, bill_of, concurrency_of, play_text
+from .text_rollout import NOT_STARTED, bill_of, play_text
 from .worlds import WorldSpec
 
 MAX_ERRORS_IN_A_ROW = 32
@@ -40,8 +40,7 @@ class TextRun:
         self._done: set[int] = set()
         self._stopped: str | None = None
         self._errors_in_a_row = 0
-        # A shard ends with its slowest episode, so it has to be a few times the concurrency.
-        self._size = max(TEXT_SHARD, 4 * concurrency_of(agent))
+        self._size = shard_size(agent, world)
         self.shard_count = -(-plan.total // self._size)
         if run is not None:
             self._bill.keep_in(run.path / "bill.json")

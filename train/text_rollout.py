@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..agents.billing import TAB, Bill, ModelError, Tab
-from ..agents.protocol import Agent, seed_agent, takes_masks
+from ..agents.protocol import Agent, decide, seed_agent, takes_masks
 from ..core.errors import LongTaskError, whole_number
+from ..envs.assistant.calls import SHAPE
 from .rollout import Played
 from .text_episode import TextEpisode, as_records
 from .worlds import WorldSpec
@@ -123,11 +124,15 @@ def _play(
             tab.remarks, tab.thinking_seconds, tab.lost_seconds = [], 0.0, 0.0
             masks = {"action_masks": episode.env.action_masks()} if masked else {}
             shown_at = time.perf_counter()
-            answer = player.predict(observation, state, np.array([first]), True, **masks)
+            action, state = decide(player, observation, state, np.array([first]), **masks)
             waited = max(time.perf_counter() - shown_at - tab.lost_seconds, 0.0)
-            if not isinstance(answer, tuple) or len(answer) != 2:
-                raise LongTaskError("an agent's predict must return a pair: (action, state)")
-            (action, state), first = answer, False
+            if not (isinstance(action, str | None) or episode.between_tasks):
+                # The world would refuse each one, and a broken agent would pass for a weak one.
+                raise LongTaskError(
+                    f"in a text world, an agent's action must be a string such as {SHAPE}; "
+                    f"got {type(action).__name__}"
+                )
+            first = False
             episode.remark(tab.remarks)
             if (seconds := tab.thinking_seconds + measured * waited) and not episode.between_tasks:
                 episode.env.unwrapped.charge(seconds)

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 
 from .. import wrappers
-from ..core.errors import LongTaskError, unknown
+from ..core.errors import LongTaskError, number, unknown
 
 _CAREER = ("tasks", "drift", "control")
 _NOT_SETTINGS = {
@@ -28,7 +28,7 @@ class WorldSpec:
     latency: float | str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "env", self.env.removeprefix("longtask:"))
+        object.__setattr__(self, "env", str(self.env).removeprefix("longtask:"))
         ours = [
             name
             for name, spec in gym.registry.items()
@@ -44,6 +44,10 @@ class WorldSpec:
         """Whether observations are numbers and a compiled batch exists."""
         return gym.spec(self.env).vector_entry_point is not None
 
+    def is_text_for(self, agent: Any) -> bool:
+        """Whether this agent plays it as text, one episode at a time, and not on the batch."""
+        return not self.is_chain or bool(getattr(agent, "reads_text", False))
+
     def to_json(self) -> dict[str, Any]:
         return json.loads(json.dumps(dataclasses.asdict(self)))
 
@@ -53,7 +57,7 @@ class WorldSpec:
     def for_agent(self, agent: Any) -> "WorldSpec":
         """This world with the notebook that an agent uses, and its decision time charged."""
         world = self.with_settings(notebook=True) if getattr(agent, "uses_notebook", 0) else self
-        seconds = getattr(agent, "decision_seconds", 0)
+        seconds = number("decision_seconds", getattr(agent, "decision_seconds", 0) or 0, 0, 86_400)
         if seconds and not isinstance(self.latency, str):
             return dataclasses.replace(world, latency=(self.latency or 0) + seconds)
         return world
@@ -72,7 +76,7 @@ class WorldSpec:
         if career := {key: self.settings[key] for key in _CAREER if key in self.settings}:
             career.setdefault("tasks", env.unwrapped.conditions.tasks)
             if career["tasks"] is None:
-                raise LongTaskError("drift and control apply to a career; set tasks as well")
+                raise LongTaskError("a career needs a number of tasks, as in tasks=8")
             env = kit.SequentialMemory(env, **career)
         if not isinstance(notebook := self.settings.get("notebook", False), bool):
             raise LongTaskError(f"notebook must be true or false; got {notebook!r}")

@@ -7,6 +7,7 @@ import math
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from browser import inspect_page
@@ -14,8 +15,10 @@ from command import contents, refusal, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from longtask.agents import learned
 from longtask.cli import main
 from longtask.core import records
+from longtask.core.errors import LongTaskError
 from longtask.core.keywords import parse_keywords, parse_value
 from longtask.core.runs import RunFolder
 from longtask.train import evaluation
@@ -91,6 +94,7 @@ def test_a_full_disk_is_reported_and_eval_resumes(tmp_path, capsys, monkeypatch)
     ("arguments", "message"),
     [
         (["eval", "--agent", "nobody"], "unknown agent 'nobody'"),
+        (["eval", "--agent", ""], "unknown agent ''"),
         ([*HASTY, "--env", "LongTask-v9"], "Did you mean 'LongTask-v0'"),
         ([*HASTY, "--env", "CartPole-v1"], "unknown env id"),
         ([*HASTY, "--set", "traps=3"], "unknown setting 'traps'"),
@@ -118,10 +122,88 @@ def test_bad_input_gets_one_line_and_writes_nothing(arguments, message, tmp_path
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("name", ["results.json", "tables.tex", "actions.csv", "plot-2.png"])
+def test_a_users_own_files_are_never_overwritten(name, tmp_path, capsys):
+    (tmp_path / name).write_text("mine")
+    assert f"holds {name}" in refusal(capsys, *HASTY, "--out", tmp_path, "--resume")
+    assert "is a file" in refusal(capsys, *HASTY, "--out", tmp_path / name)
+    assert [(x.name, x.read_text()) for x in tmp_path.iterdir()] == [(name, "mine")]
+
+
+def test_a_part_that_lost_a_column_is_named(tmp_path, capsys):
+    table = records.make_table({"length": [3], "success": [True]}, agent="a")
+    records.write_part(tmp_path, "cut", table.drop_columns("cause"))
+    assert "cut.parquet is damaged" in refusal(capsys, "analyze", tmp_path)
+
+
 def test_a_missing_extra_is_named(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
     assert 'pip install ".[train]"' in refusal(capsys, "train", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+class Numeric:
+    def predict(self, observation, *_):
+        return np.zeros(len(observation), int), None
+
+
+class Reader:
+    reads_text = True
+
+    def predict(self, *_):
+        return None, None
+
+
+class Offline:
+    def predict(self, *_):
+        raise ConnectionError("down")
+
+
+@pytest.mark.parametrize("env", ["LongTask-v0", "LongTaskAssistant-v0"])
+def test_an_agent_that_raises_gets_one_line_with_the_place(env, capsys):
+    message = refusal(capsys, "eval", "--agent", f"{__name__}:Offline", "--env", env)
+    assert f"raised ConnectionError('down') in {__file__}, line" in message
+
+
+def test_an_agent_that_sends_no_text_is_refused_and_not_scored(capsys):
+    arguments = ["--agent", f"{__name__}:Numeric", "--env", "LongTaskAssistant-v0"]
+    assert "must be a string" in refusal(capsys, "eval", *arguments)
+
+
+def test_any_text_agent_gets_few_episodes_by_default(capsys):
+    arguments = ["--agent", f"{__name__}:Reader", "--length", 1, "--json"]
+    assert json.loads(run(capsys, "eval", *arguments))["episodes"] == 20
+
+
+def test_a_resume_refuses_a_model_that_has_changed(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(learned.Learned, "load", lambda *_: Numeric())
+    monkeypatch.setattr("longtask.analysis.run_report._Report.sections", lambda self: [])
+    monkeypatch.setattr("longtask.train.results.references", lambda *_: {})
+    arguments = ["eval", "--agent", tmp_path, "--episodes", 5, "--out", tmp_path / "x", "--resume"]
+    (tmp_path / learned.MODEL).write_text("early")
+    assert run(capsys, *arguments) == run(capsys, *arguments)
+    (tmp_path / learned.MODEL).write_text("late")
+    assert "holds another run: its model" in refusal(capsys, *arguments)
+    assert list(evaluation.evaluate(tmp_path, episodes=1).agent) == [str(tmp_path)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((Numeric,), "is no agent"),
+        ((None,), "is no agent"),
+        (("hasty", None), "unknown env id"),
+        ((type("Slow", (Numeric,), {"decision_seconds": "long"})(),), "decision_seconds must be"),
+    ],
+)
+def test_evaluate_names_a_bad_argument(arguments, message):
+    with pytest.raises(LongTaskError, match=message):
+        evaluation.evaluate(*arguments, episodes=1)
+
+
+@pytest.mark.parametrize("command", [HASTY, ["serve"], ["sweep", "memory"]])
+def test_a_resume_needs_its_folder(command, capsys):
+    assert "--resume needs the --out" in refusal(capsys, *command, "--resume")
 
 
 def test_a_person_can_play(capsys, monkeypatch):

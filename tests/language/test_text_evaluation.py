@@ -8,8 +8,7 @@ import pytest
 from browser import inspect_page
 from language.endpoint import PRICES, answer, completion, hasty
 
-from longtask.agents import Ensemble
-from longtask.agents.react import React
+from longtask.agents import Ensemble, React
 from longtask.analysis.transcripts import text_sections
 from longtask.cli import main
 from longtask.core.errors import LongTaskError
@@ -171,6 +170,20 @@ def test_tokens_and_waiting_cost_world_time_but_retries_do_not(server, monkeypat
     records = evaluate(React("m", server.url), episodes=1, latency="measured", **TWO_CALLS)
     assert skipped[0] >= 100
     assert 66 < records["world_seconds"][0] < 166
+
+
+def test_evaluate_plays_as_many_episodes_at_once_as_the_agent_asks():
+    barrier = threading.Barrier(24)
+
+    class Wide:
+        reads_text, concurrency = True, barrier.parties
+
+        def predict(self, observation, state, *_):
+            if state is None:
+                barrier.wait(timeout=30)
+            return "", True
+
+    assert len(evaluate(Wide(), episodes=24, length=1)) == 24
 
 
 def test_a_bug_in_an_agent_is_raised_and_not_recorded():

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...agents import Agent, make_agent
 from ...agents.learned import MODEL
-from ...agents.registry import ASSISTANT, BUILT_IN
+from ...agents.registry import ASSISTANT, BUILT_IN, is_built_in
 from ...core.errors import LongTaskError
 from ...core.keywords import parse_keywords
 from ...core.runs import MANIFEST, RunFolder
@@ -31,7 +31,7 @@ class Parcel:
     @classmethod
     def pack(cls, name: str) -> "Parcel":
         core = _innermost(name)
-        if _is_built_in(core):
+        if is_built_in(core):
             return cls(name)
         if Path(core).is_dir():
             RunFolder.open(core)
@@ -41,7 +41,7 @@ class Parcel:
 
     @property
     def is_built_in(self) -> bool:
-        return _is_built_in(_innermost(self.name))
+        return is_built_in(_innermost(self.name))
 
     @property
     def is_simulated(self) -> bool:
@@ -87,9 +87,12 @@ class Parcel:
 _unpacked: dict[str, Any] = {}
 
 
-def _is_built_in(name: str) -> bool:
-    head, _, tail = name.partition(":")
-    return head in BUILT_IN and (not tail or "=" in tail)
+def model_digest(name: str) -> str | None:
+    """A digest of the trained model that an agent's name stands for, if it stands for one."""
+    core = _innermost(name)
+    if is_built_in(core) or not (model := Path(core, MODEL)).is_file():
+        return None
+    return hashlib.sha256(model.read_bytes()).hexdigest()[:16]
 
 
 def _innermost(name: str) -> str:

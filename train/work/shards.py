@@ -70,7 +70,7 @@ class Shard:
         np.random.seed(np.random.SeedSequence(int(seeds[0])).generate_state(1))
         try:
             agent = _load(self.agent, self.world, self.timeout)
-            text = plays_as_text(agent, self.world)
+            text = self.world.is_text_for(agent)
             seconds = self.timeout or (TEXT_SECONDS if text else BATCH_SECONDS)
             played = play(_Guarded(agent, seconds, text), self.world, seeds, tasks)
         except (Exception, SystemExit) as error:
@@ -129,16 +129,12 @@ def _fit(parcel: Parcel, world: WorldSpec, timeout: float | None) -> Fit:
         )
     if not (world.is_chain or parcel.is_built_in or getattr(agent, "reads_text", False)):
         return Fit(reason="it doesn't have reads_text = True")
-    if plays_as_text(agent, world):
+    if world.is_text_for(agent):
         return Fit("text")
     shown = world.for_agent(agent).make().observation_space.shape
     if getattr(getattr(agent, "observation_space", None), "shape", shown) != shown:
         return Fit(reason=f"its observation_space doesn't have this world's shape, {shown}")
     return Fit("batch")
-
-
-def plays_as_text(agent: Any, world: WorldSpec) -> bool:
-    return not world.is_chain or bool(getattr(agent, "reads_text", False))
 
 
 def describe(error: BaseException) -> str:
