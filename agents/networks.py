@@ -31,7 +31,7 @@ class Features(BaseFeaturesExtractor):
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         frames = observations.unflatten(1, (self._frames, -1))
         support = frames[..., at.SUPPORT : at.SUPPORT + OPTIONS]
-        informed = frames[..., at.CLARITY, None] != 1 / OPTIONS  # Uniform votes have no real leader.
+        informed = frames[..., at.CLARITY, None] != 1 / OPTIONS  # Uniform votes mean nothing.
         leaders = support.floor() * informed
         lead = (OPTIONS - support.sum(-1, keepdim=True)) * support.amax(-1, keepdim=True)
         return torch.cat([frames, leaders, lead], -1).flatten(1)

@@ -1,4 +1,4 @@
-"""The manual's figures for learned agents: three training seeds each, on unseen seeds.
+"""The manual's figures for learned agents: on unseen seeds.
 
     python benchmarks/learning.py --runs runs/baselines [PART...]
 
@@ -30,8 +30,8 @@ RUNS = {
 }
 
 
-def trained(name):
-    for seed in SEEDS:
+def trained(name, seeds=SEEDS):
+    for seed in seeds:
         folder = args.runs / f"{name}-seed{seed}"
         if not (folder / "report.html").exists():
             flags = [*RUNS[name].split(), "--seed", str(seed), "--resume", "--out", str(folder)]
@@ -67,7 +67,7 @@ def longer():
 
 
 def nines():
-    row("ppo-nines", *(level(play(folder, NINES)) for folder in trained("ppo-nines")))
+    row("ppo-nines", *(level(play(folder, NINES)) for folder in trained("ppo-nines", [0])))
     for name in ("hasty", "checker", "careful", "thrifty"):
         row(name, level(play(name, NINES)))
 

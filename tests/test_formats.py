@@ -1,4 +1,4 @@
-"""Run folders as released versions wrote them. Never rewrite a fixture: add one for a new format."""
+"""Run folders as released versions wrote them. Never rewrite one: add one for a new format."""
 
 import shutil
 from pathlib import Path
