@@ -16,7 +16,6 @@ _PURPOSE = np.uint64(0x9E3779B97F4A7C15)
 _ENTITY = np.uint64(0xD1B54A32D192ED03)
 _OCCURRENCE = np.uint64(0x8CB92BA72F3D8DD7)
 _HALF = np.uint64(32)
-_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 
 
@@ -56,22 +55,6 @@ def below(bits: Any, count: int) -> Any:
 def exponential(bits: Any, mean: float) -> int:
     """A waiting time of at least one tick."""
     return 1 + int(-math.log(1.0 - unit(bits)) * mean)
-
-
-@rule
-def quick_exponential(bits: Any, mean: float) -> int:
-    """``exponential`` in arithmetic that can run in SIMD, or 0 where rounding might differ."""
-    # 1 - unit is m * 2**exponent, with m near 1, and log m is 2 atanh((m - 1) / (m + 1)).
-    pattern = np.float64(1.0 - unit(bits)).view(np.int64)
-    exponent = (pattern - _ROOT_HALF) >> 52
-    m = np.int64(pattern - (exponent << 52)).view(np.float64)
-    z = (m - 1) / (m + 1)
-    series = 0.0
-    for term in range(6):  # That leaves the logarithm out by less than 2e-11.
-        series = series * (z * z) + 2 / (11 - 2 * term)
-    time = -(exponent * math.log(2) + z * series) * mean
-    shortest, longest = int(time - 1e-10 * mean), int(time + 1e-10 * mean)
-    return 1 + shortest if shortest == longest else 0
 
 
 @rule

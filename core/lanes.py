@@ -128,12 +128,6 @@ def pop(lanes: int) -> tuple[int, int]:
     return trailing_zeros(lanes), lanes & (lanes - 1)
 
 
-@intrinsic
-def count_lanes(typing: Any, lanes: Any) -> Any:
-    """``count_lanes(lanes)`` is the size of a set of lanes."""
-    return numba.int64(numba.int64), lambda context, builder, _, values: builder.ctpop(values[0])
-
-
 @rule
 def _always(s: Any, r: Any) -> bool:
     return True

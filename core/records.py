@@ -58,7 +58,12 @@ def make_table(columns: Mapping[str, Any], **constants: Any) -> pa.Table:
 def write_part(folder: Path, name: str, table: pa.Table) -> None:
     with whole_file(folder / f"{name}.parquet") as draft:
         pq.write_table(
-            table, draft, compression="zstd", use_dictionary=_FEW_VALUES, write_page_checksum=True
+            table,
+            draft,
+            compression="zstd",
+            use_dictionary=_FEW_VALUES,
+            write_statistics=False,  # Parts are read whole, so these would only slow the writer.
+            write_page_checksum=True,
         )
 
 

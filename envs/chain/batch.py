@@ -11,18 +11,14 @@ import numpy as np
 from ...core.errors import LongTaskError
 from ...core.jit import copy_bytes, kernel, rule, sequence
 from ...core.lane_code import LANES, copy_rows, prefetch, private
-from ...core.lanes import count_lanes, pop
+from ...core.lanes import pop
 from .episode import end_task, move_on, start_episode
-from .events import can_skip_distractor, fire, reschedule, skip_distractor
+from .events import fire
 from .layout import BASE_SIZE
 from .observation import corrupt, is_corrupted, observe, observe_memory, write_mask
 from .rules import act, settle
 from .state import BLOCKS, ENDED, STATE, Cause, Phase, Record, stage
 
-_FEW_LANES = 8
-"""Fewer distracted lanes than this are quicker one by one."""
-_MAX_ROUNDS = 100
-"""The short cut can leave a lane as it was, so the rounds need a bound."""
 _load, _store, _which = BLOCKS.load, BLOCKS.store, BLOCKS.which
 
 
@@ -165,31 +161,6 @@ def _run_world(s: Record, r: Record) -> None:
         fire(s, r)
 
 
-@sequence
-def _skip_distractors(block: Record, r: Record) -> None:
-    """Take them in all lanes at once while that pays. ``_run_world`` takes the rest."""
-    for _ in range(_MAX_ROUNDS):
-        if count_lanes(_distracted(block, r)) < _FEW_LANES:
-            break
-        _skip_distractor(block, r)
-    _reschedule(block, r)
-
-
-@stage(lambda s, r: can_skip_distractor(s))
-def _skip_distractor(s: Record, r: Record) -> None:
-    skip_distractor(s, r)
-
-
-@stage(lambda s, r: s.cause == Cause.RUNNING)
-def _reschedule(s: Record, r: Record) -> None:
-    reschedule(s)
-
-
-@_which
-def _distracted(s: Record, r: Record) -> bool:
-    return can_skip_distractor(s)
-
-
 @_which
 def _corrupted(s: Record, r: Record) -> bool:
     return (s.phase != Phase.VACANT) & is_corrupted(s, r)
@@ -251,8 +222,6 @@ def _step(
             _let_agent_decide(block, r)
             _run_world(block, r)
         act(block, r)
-        if r.distractor_gap:
-            _skip_distractors(block, r)
         prefetch(block, 1)
         _run_world(block, r)
         prefetch(block, 2)

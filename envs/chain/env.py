@@ -22,7 +22,8 @@ from .state import CAUSE_NAMES, ENDED, STATE, Cause, Phase, compile_rules
 from .timeline import Timeline
 from .world import ChainWorld
 
-_ASK = Action.ASK.value
+_RESCHEDULING = frozenset((Action.ASK.value, Action.READ.value))
+"""The actions after which the world's next event may come sooner."""
 
 
 class LongTaskEnv(ChainWorld, gym.Env):
@@ -105,7 +106,7 @@ class LongTaskEnv(ChainWorld, gym.Env):
             state["until"] = until = int(simulation.now + delay)
             simulation._run_until(until)
         until = _act(state, rules, action)
-        if action == _ASK:
+        if action in _RESCHEDULING:
             simulation._set_alarm()
         simulation._run_until(until)
         reward, ended = _settle(state, rules, observation)

@@ -3,9 +3,9 @@
 from enum import IntEnum
 
 from ...core.jit import rule
-from ...core.keyed import below, draw, exponential, quick_exponential
+from ...core.keyed import below, draw, exponential
 from .actions import OPTIONS
-from .state import NEVER, Cause, Phase, Purpose, Record
+from .state import NEVER, Cause, Purpose, Record
 
 
 class Event(IntEnum):
@@ -20,10 +20,10 @@ class Event(IntEnum):
 
 @rule
 def start_world(s: Record, r: Record) -> None:
-    s.changes = s.requests = s.distractors = 0
+    s.changes = s.requests = 0
     s.change_due = _next_time(s, Purpose.CHANGE, 0, r.change_gap)
     s.request_due = _next_time(s, Purpose.REQUEST, 0, r.request_gap)
-    s.distractor_due = _next_time(s, Purpose.DISTRACTOR, 0, r.distractor_gap)
+    s.distractor_due = next_distractor(s, r)
     s.expiry_due = s.reply_due = NEVER
     reschedule(s)
 
@@ -33,6 +33,28 @@ def _next_time(s: Record, purpose: int, count: int, mean_gap: float) -> int:
     if mean_gap == 0:
         return NEVER
     return s.now + exponential(draw(s.luck, purpose, 0, count), mean_gap)
+
+
+@rule
+def next_distractor(s: Record, r: Record) -> int:
+    """The first distractor after now, in a stream that is the same whatever the agent does.
+
+    A Poisson stream has no memory, so it can start afresh in each window of time. Then any moment's
+    next arrival takes a few draws, however many came before it.
+    """
+    if r.distractor_gap == 0:
+        return NEVER
+    width = 1 + int(r.distractor_gap)
+    window = s.now // width
+    time, count = window * width, 0
+    while True:
+        time += exponential(draw(s.luck, Purpose.DISTRACTOR, window, count), r.distractor_gap)
+        count += 1
+        if time > (window + 1) * width:
+            window += 1
+            time, count = window * width, 0
+        elif time > s.now:
+            return time
 
 
 @rule
@@ -73,29 +95,9 @@ def fire(s: Record, r: Record) -> int:
     else:
         event = Event.DISTRACTOR
         notify(s)
-        s.distractors += 1
-        s.distractor_due = _next_time(s, Purpose.DISTRACTOR, s.distractors, r.distractor_gap)
+        s.distractor_due = NEVER  # No other can change anything until the inbox is read.
     reschedule(s)
     return event.value
-
-
-@rule
-def can_skip_distractor(s: Record) -> bool:
-    """Whether a distractor is due that only fills the inbox, so that its turn doesn't matter."""
-    running = (s.phase == Phase.WORKING) & (s.cause == Cause.RUNNING)
-    return running & (not s.waiting) & (s.distractor_due <= min(s.until, s.limit, s.expiry_due))
-
-
-@rule
-def skip_distractor(s: Record, r: Record) -> None:
-    """A short cut for a batch under heavy noise. What it leaves undone, ``fire`` does."""
-    gap = quick_exponential(
-        draw(s.luck, Purpose.DISTRACTOR, 0, s.distractors + 1), r.distractor_gap
-    )
-    if gap > 0:
-        notify(s)
-        s.distractors += 1
-        s.distractor_due += gap
 
 
 @rule

@@ -23,7 +23,7 @@ from .actions import (
     NotebookAction,
 )
 from .content import kind_of, load_step, look_back
-from .events import reschedule
+from .events import next_distractor, reschedule
 from .layout import MAX_LEAD, PACE_MINUTES, STEPS_SCALE
 from .pages import set_option
 from .state import NEVER, Cause, Need, Phase, Purpose, Record, stage
@@ -268,6 +268,7 @@ def _read(s: Record, r: Record) -> None:
     s.inbox = 0
     s.urgent = s.mistake_stale = False
     s.expiry_due = NEVER
+    s.distractor_due = next_distractor(s, r)
     s.mistake_known_shift = s.mistake_shift
     if s.stale:  # What was thought and tried under the old requirement no longer holds.
         s.stale = False

@@ -158,6 +158,24 @@ def test_noise_comes_at_its_rates_and_shifts_no_other_luck():
     assert (np.delete(distracted, 13, 1) == np.delete(clean, 13, 1)).all()
 
 
+@pytest.mark.parametrize("rate", [0.5, 7, 25])
+def test_distractors_are_one_poisson_stream_whatever_the_agent_does(rate):
+    def arrivals_during_a_read(*before):
+        envs = gym.make_vec("LongTaskCalm-v0", 20_000)
+        envs = wrappers.vector.Noise(envs, distractors_per_minute=rate)
+        envs.reset(seed=0)
+        for _ in range(4):
+            for action in (*before, A.READ):
+                observations = envs.step(np.full(20_000, action))[0]
+            yield observations[:, 13]
+
+    late = np.array([*arrivals_during_a_read(A.PONDER)])
+    eager = np.array([*arrivals_during_a_read(*[A.READ] * 8)])  # Both take 48 seconds.
+    assert (late == eager).all()
+    assert late.mean(1) == approx(1 - np.exp(-rate / 10), abs=0.012)
+    assert np.corrcoef(late) == approx(np.eye(4), abs=0.025)
+
+
 def test_a_missed_deadline_terminates_with_its_own_cause():
     hand = Hand(wrap=lambda env: Deadline(env, 1.5))
     assert hand["time_left"] == approx(4.5 / (4.5 + 16))
