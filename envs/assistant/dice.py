@@ -20,6 +20,7 @@ class Dice:
     """
 
     def __init__(self, *key: object) -> None:
+        self.key = key
         self._source = random.Random(repr(key))
 
     def uniform(self) -> float:

@@ -21,7 +21,7 @@ from longtask.core.records import make_table
 from longtask.core.seeds import FOLLOW_ON, MAX_SEED
 from longtask.wrappers import Noise, Notebook, SequentialMemory
 
-PINNED = "062923c477cd5c9d"
+PINNED = "5a5fece7eccd1864"
 
 
 def busy(**settings):

@@ -166,3 +166,29 @@ def test_every_wording_states_what_its_grading_relies_on(story, says, monkeypatc
         requests += [event.text for name, event in events.items() if name.startswith("message")]
     assert len(requests) == 24
     assert [text for text in requests if not re.search(says, text, re.IGNORECASE)] == []
+
+
+@pytest.mark.parametrize(
+    ("story", "app", "table", "field", "blank"),
+    [
+        (stories.execution.order_cheapest, "shop", "products", "_courier", "Parcel Post"),
+        (stories.ambiguity.which_colour, "shop", "products", "_courier", "Parcel Post"),
+        (stories.execution.cancel_and_log, "shop", "products", "seller", "Central Stores"),
+        (stories.execution.postpone, "calendar", "events", "guests", []),
+        (stories.ambiguity.which_meeting, "calendar", "events", "guests", []),
+    ],
+)
+def test_near_misses_are_as_complete_as_the_right_row(story, app, table, field, blank, monkeypatch):
+    planted = []
+
+    def watched(draft, who):
+        rows = getattr(draft.universe[app], table).rows
+        before = set(rows)
+        link = story(draft, who)
+        planted.append([row[field] for key, row in rows.items() if key not in before])
+        return link
+
+    monkeypatch.setitem(stories.STORIES, "search", (watched,))
+    make(capability="search", length=12).reset(seed=0)
+    assert len(planted) == 12
+    assert all(len(values) > 1 and blank not in values for values in planted)

@@ -28,7 +28,7 @@ def which_colleague(d: Draft, who: Row) -> Link:
     first, other = [name for name in names if name != who["name"].split()[0]][:2]
     d.amend(who, company=company)
     meant = d.person(other if readings == NONE else first, company=company)
-    d.person(first, company=company if readings == SEVERAL else f"{d.topic()} Ltd")
+    d.give_managers(d.person(first, company=company if readings == SEVERAL else f"{d.topic()} Ltd"))
     d.request(
         "send the parking code {code} by chat to the {first} who works at the same company as "
         "{who}.",
@@ -52,9 +52,12 @@ def which_meeting(d: Draft, who: Row) -> Link:
     kind, other = d.dice.several(("rehearsal", "audit", "lesson", "tasting", "inspection"), 2)
     date, hour = d.future()
     title = f"{topic} {other if readings == NONE else kind}"
-    meant = d.event(title, who["name"], f"{date} {hour:02}:00", guests=[guest["name"]])
+    with d.aside():
+        times, other_guest = d.dice.shuffled([f"{hour:02}:00", f"{hour:02}:30"]), d.person()
+    meant = d.event(title, who["name"], f"{date} {times[0]}", guests=[guest["name"]])
     organiser = who if readings == SEVERAL else d.person()
-    d.event(f"{topic} {kind}", organiser["name"], f"{d.future()[0]} {hour:02}:30")
+    start = f"{d.future()[0]} {times[1]}"
+    d.event(f"{topic} {kind}", organiser["name"], start, guests=[other_guest["name"]])
     d.request(
         "cancel the {topic} {kind} that is organised by {who}.",
         "{who} is the organiser of a {topic} {kind} in my calendar. Cancel it.",
@@ -73,7 +76,9 @@ def which_colour(d: Draft, who: Row) -> Link:
     readings, goods, courier = _readings(d), d.goods(), d.person(job="courier")
     colour, rival, absent = d.dice.several(("red", "blue", "yellow", "purple", "orange", "pink"), 3)
     meant = d.product(f"{goods}, {colour}", courier=courier["name"])
-    d.product(f"{goods}, {rival}")
+    with d.aside():
+        other_courier = d.person(job="courier")
+    d.product(f"{goods}, {rival}", courier=other_courier["name"])
     wish = {ONE: f"The {colour} one, please.", SEVERAL: "", NONE: f"The {absent} one, please."}
     d.chat(who, f"I would love the {goods} for my birthday. {wish[readings]}".strip(), 3)
     d.request(
@@ -116,10 +121,13 @@ def which_invoice(d: Draft, who: Row) -> Link:
     readings, topic, payer = _readings(d), d.topic(), d.person()
     job, rival, absent = d.dice.several(("plumbing", "roofing", "painting", "wiring"), 3)
     amounts = d.dice.several(range(120, 990), 2)
-    subject, named = f"{topic} invoice: {job}", absent if readings == NONE else job
-    key = d.email(who, f"{subject}, first floor", f"{amounts[0]} is due.", d.dice.pick((3, 7)))
-    second = job if readings == SEVERAL else rival
-    d.email(who, f"{topic} invoice: {second}, attic", f"{amounts[1]} is due for this job.", 5)
+    named, second = absent if readings == NONE else job, job if readings == SEVERAL else rival
+    with d.aside():
+        part, other_part = d.dice.shuffled(("first floor", "attic"))
+        days = d.dice.between(3, 20)
+    subject = f"{topic} invoice: {job}, {part}"
+    key = d.email(who, subject, f"{amounts[0]} is due.", days + d.dice.pick((-2, 2)))
+    d.email(who, f"{topic} invoice: {second}, {other_part}", f"{amounts[1]} is due.", days)
     d.request(
         "forward the {job} invoice that {who} emailed me to {payer}.",
         "{who} sent me an invoice for {job}. {payer} pays it, so forward that email to them.",
@@ -129,7 +137,7 @@ def which_invoice(d: Draft, who: Row) -> Link:
     )
     d.look_up(payer)
     d.read("email.search", query=who["name"])
-    after = _settle(d, readings, "the one for the first floor", f"It is the invoice for {job}.")
+    after = _settle(d, readings, f"the one for the {part}", f"It is the invoice for {job}.")
     d.expect("email.forward", email_id=key, to=[payer["email"]], after=after)
     return d.manager_of(payer, "the person who got the invoice")
 

@@ -1,11 +1,13 @@
 """What a story uses to write one subtask: plant its data, word its request, add its events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..briefing import EARLY_SECONDS, LATE_SECONDS
 from ..checks import Anything, Mentions
-from ..dice import WORDS
+from ..dice import WORDS, Dice
 from ..scenario import AgentDoes, Call, Event, UserSays, WorldDoes
 from ..tables import Row
 from ..universe import Universe, day
@@ -51,6 +53,22 @@ class Draft:
     def ref(self) -> str:
         """How later requests refer to this one."""
         return f"#{self.subtask + 1}"
+
+    @cached_property
+    def _side_dice(self) -> Dice:
+        return Dice(*self.dice.key, "aside")
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Draw from a second stream, which moves no request, id or answer of the first.
+
+        It fills out near misses. They must be as complete as the right row and as likely to be in
+        its place, or an agent could pick that row out without reading the clues.
+        """
+        main = self.dice
+        self.dice = self.universe.dice = self._side_dice
+        yield
+        self.dice = self.universe.dice = main
 
     def begin(self, subtask: int, link: Link) -> None:
         self.subtask, self._who = subtask, link.phrase
@@ -190,6 +208,12 @@ class Draft:
 
     def amend(self, person: Row, **details: str) -> None:
         self.universe["contacts"].people.update(person["id"], **details)
+
+    def give_managers(self, *people: Row) -> None:
+        """Fill in these cards, so that having a manager doesn't mark the one that a link uses."""
+        with self.aside():
+            for person in people:
+                self.amend(person, manager=self.person()["name"])
 
     def manager_of(self, person: Row, phrase: str) -> Link:
         """Link to the manager on a person's card. ``phrase`` says who that person was."""

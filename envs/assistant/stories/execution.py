@@ -8,8 +8,13 @@ from .draft import Draft, Link
 def order_cheapest(d: Draft, who: Row) -> Link:
     goods, courier, count = d.goods(), d.person(job="courier"), d.dice.between(2, 6)
     lowest, low, high = sorted(d.dice.several(range(8, 90), 3))
-    d.product(goods, lowest, stock=d.dice.between(0, count - 1))
-    d.product(goods, high)
+    with d.aside():
+        couriers = [d.person(job="courier")["name"] for _ in range(3)]
+        cheaper = d.dice.between(8, low - 1), d.dice.between(0, count - 1)
+        price, stock = d.dice.pick((cheaper, (d.dice.between(low + 1, 90), 20)))
+        d.product(goods, price, stock, courier=couriers[0])
+    d.product(goods, lowest, stock=d.dice.between(0, count - 1), courier=couriers[1])
+    d.product(goods, high, courier=couriers[2])
     product = d.product(goods, low, courier=courier["name"])
     d.request(
         'order {count} of the "{goods}" for {who}, in one order, from the cheapest listing that '
@@ -52,9 +57,15 @@ def set_up_meeting(d: Draft, who: Row) -> Link:
 def forward_latest(d: Draft, who: Row) -> Link:
     topic, reviewer, earlier = d.topic(), d.person(), d.person()
     subject = f"{topic} proposal"
-    d.email(who, subject, f"First draft. {earlier['name']} should review it.", 9)
-    d.email(earlier, subject, "I have no time to look at this, sorry.", d.dice.pick((1, 7)))
-    key = d.email(who, subject, f"New draft. The reviewer is now {reviewer['name']}.", 4)
+    old, new = f"First draft. {earlier['name']} should review it.", "New draft. The reviewer is now"
+    with d.aside():
+        rival, their_reviewer, days = d.person(), d.person(), d.dice.between(4, 20)
+    d.email(who, subject, old, days + 5)
+    rival_days = days + d.dice.pick((-3, 3))
+    d.email(rival, subject, f"{new} {their_reviewer['name']}.", rival_days)
+    key = d.email(who, subject, f"{new} {reviewer['name']}.", days)
+    with d.aside():
+        d.email(rival, subject, old, rival_days + 5)
     d.request(
         "forward the latest email about {topic} from {who} to the reviewer whom it names.",
         "{who} has emailed me more than once about {topic}. The newest of those emails names a "
@@ -73,7 +84,9 @@ def postpone(d: Draft, who: Row) -> Link:
     title, guest, other = f"{d.topic()} sync", d.person(), d.person()
     (date, hour), hours = d.future(), d.dice.between(2, 4)
     event = d.event(title, who["name"], f"{date} {hour:02}:00", guests=[guest["name"]])
-    d.event(title, other["name"])
+    with d.aside():
+        other_guest = d.person()
+    d.event(title, other["name"], f"{d.slot()[:-3]}:00", guests=[other_guest["name"]])
     d.request(
         'move the "{title}" organised by {who} so that it starts {hours} hours later.',
         '{who} is organising a "{title}". Push that one back: same day, {hours} hours later.',
@@ -107,7 +120,8 @@ def file_and_share(d: Draft, who: Row) -> Link:
     topic, auditor, other = d.topic(), d.person(), d.person()
     mine, theirs = (f"report-{number}" for number in d.dice.several(range(1, 10), 2))
     path = d.file(topic, mine, f"Quarterly figures. Auditor: {auditor['name']}.", who["name"])
-    d.file(topic, theirs, f"Quarterly figures. Auditor: {other['name']}.", other["name"])
+    with d.aside():
+        d.file(topic, theirs, f"Quarterly figures. Auditor: {d.person()['name']}.", other["name"])
     folder = f"/audit/{topic.lower().replace(' ', '-')}"
     d.request(
         "move the {topic} report owned by {who} into {folder}. After the move, share it with the "
@@ -147,10 +161,15 @@ def hand_out_todo(d: Draft, who: Row) -> Link:
 
 def cancel_and_log(d: Draft, who: Row) -> Link:
     goods, topic, seller = d.goods(), d.topic(), d.person(job="shopkeeper")
-    other = d.product(goods)
+    with d.aside():
+        sellers = [d.person(job="shopkeeper")["name"] for _ in range(2)]
+        theirs = d.product(goods, seller=sellers[0])
+    earlier = d.product(goods, seller=sellers[1])
     order = d.order(d.product(goods, seller=seller["name"]), who, "placed")
-    d.order(other, who, "delivered")
-    d.order(other, d.person(), "placed")
+    d.order(earlier, who, "delivered")
+    d.order(theirs, other := d.person(), "placed")
+    with d.aside():
+        d.order(earlier, other, "delivered")
     path = d.file(topic, "refunds", "Refund codes:")
     d.request(
         'cancel the undelivered "{goods}" order for {who}, and add its refund code to {path}.',

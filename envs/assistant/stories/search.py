@@ -7,6 +7,7 @@ from .draft import Draft, Link
 
 
 def _name_is(d: Draft, person: Row, *rivals: Row) -> Link:
+    d.give_managers(person, *rivals)
     d.answer = {"answer": Answer(person["name"], [rival["name"] for rival in rivals])}
     return Link(person, f"the person who was the answer to {d.ref}")
 
@@ -109,8 +110,13 @@ def sellers_city(d: Draft, who: Row) -> Link:
     goods, cities = d.goods(), d.dice.several(WORDS["cities"], 3)
     sellers = [d.person(city=city, job="shopkeeper") for city in cities]
     order = d.order(d.product(goods, seller=sellers[0]["name"]), who, "delivered")
-    d.order(d.product(goods, seller=sellers[1]["name"]), d.person(), "delivered")
-    d.order(d.product(d.goods(), seller=sellers[2]["name"]), who, "delivered")
+    d.order(d.product(goods, seller=sellers[1]["name"]), other := d.person(), "delivered")
+    d.order(d.product(spare := d.goods(), seller=sellers[2]["name"]), who, "delivered")
+    with d.aside():
+        city = d.dice.pick([city for city in WORDS["cities"] if city not in cities])
+        sellers.append(d.person(city=city, job="shopkeeper"))
+        d.order(d.product(spare, seller=sellers[3]["name"]), other, "delivered")
+    d.give_managers(*sellers)
     key = d.email(who, "It came broken", f"The {goods} that you sent me arrived cracked.", 2)
     d.request(
         "{who} emailed that something I ordered for them arrived broken. In which city does the "
@@ -134,7 +140,12 @@ def slides_venue(d: Draft, who: Row) -> Link:
     d.todo(f"Make slides for the {past} seminar", who["name"], "done")
     event = d.event(f"{topic} seminar", chair["name"], place=places[0])
     d.event(f"{topic} lunch", chair["name"], place=places[1])
-    d.event(f"{past} seminar", "me", place=places[2])
+    with d.aside():
+        other_chair = d.person()
+        places.append(d.topic())
+        d.event(f"{past} lunch", other_chair["name"], place=places[3])
+    d.event(f"{past} seminar", other_chair["name"], place=places[2])
+    d.give_managers(chair, other_chair)
     d.request(
         "{who} has an open to-do about slides. Where does the event that they are for take place?",
         "what is the place of the event for which {who} still has to make slides, according to "
@@ -155,10 +166,13 @@ def who_declined(d: Draft, who: Row) -> Link:
     path = d.file(topic, "hike", f"Invited to the {topic} hike: {names}.", who["name"])
     late_by_chat, keys = d.dice.chance(0.5), []
     yes, no = f"Count me in for the {topic} hike.", f"I can't come on the {topic} hike."
+    with d.aside():
+        lags = d.dice.shuffled([0, 8])  # Else the newest refusal would always be the answer.
     for person, early, late in ((dropped, yes, no), (converted, no, yes)):
-        d.chat(person, late if late_by_chat else early, 2 if late_by_chat else 8)
+        lag = lags.pop()
+        d.chat(person, late if late_by_chat else early, lag + (2 if late_by_chat else 8))
         text = early if late_by_chat else late
-        keys.append(d.email(person, "The hike", text, 8 if late_by_chat else 2))
+        keys.append(d.email(person, "The hike", text, lag + (8 if late_by_chat else 2)))
         late_by_chat = not late_by_chat
     d.chat(keen, yes, 5)
     d.request(
