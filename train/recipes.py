@@ -61,19 +61,18 @@ RECIPES: dict[str, dict[str, Recipe]] = {
     "dqn": {
         "default": Recipe(
             model="DQN",
-            steps=3_000_000,
+            steps=5_000_000,
             rollout=4,
             batch=512,
             epochs=4,
-            learning_rate=(4e-3, 0.0),
+            learning_rate=(2e-3, 0.0),
             exploration=(0.15, 0.01),
             horizon=(30, 30),
             action_cost=0.001,
-            reward_scale=10,
             options={
                 "buffer_size": 100_000,
                 "learning_starts": 0,
-                "n_steps": 5,
+                "n_steps": 20,
                 "target_update_interval": 32_768,
             },
         )
