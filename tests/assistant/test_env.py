@@ -21,7 +21,7 @@ from longtask.core.records import make_table
 from longtask.core.seeds import FOLLOW_ON, MAX_SEED
 from longtask.wrappers import Noise, Notebook, SequentialMemory
 
-PINNED = "5a5fece7eccd1864"
+PINNED = "8cfb3291f06ed1b4"
 
 
 def busy(**settings):

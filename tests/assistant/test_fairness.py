@@ -38,11 +38,8 @@ def test_the_model_played_log_keeps_its_verdicts_and_covers_every_kind(monkeypat
     for capability in FIVE:
         monkeypatch.setitem(stories.STORIES, capability, [*map(noted, stories.STORIES[capability])])
     replay, log = runpy.run_path(str(SCRIPT))["replay"], json.loads(LOG.read_text())
-    blind = [f"{c}-{end}" for c in FIVE for end in ("2-501", "2-502", "2-503", "3-504", "3-505")]
-    informed = sorted(log.keys() - blind)
-    for names, episodes, covered in ((blind, 25, 28), (informed, 8, len(kinds))):
-        assert [replay(name, log[name])[1].get("cause") for name in names] == ["success"] * episodes
-        assert len(met) == covered
+    assert [replay(*episode)[1].get("cause") for episode in log.items()] == ["success"] * 30
+    assert met == kinds
 
 
 def test_the_script_logs_moves_and_scores_them(tmp_path):

@@ -21,8 +21,8 @@ def invitation(d: Draft, who: Row) -> Link:
         "move the event to it. If they name a stand-in, invite that person too.",
         'send {who} an invitation to the "{title}". They will write back: a new time means that '
         "you move the event, and a stand-in means that you invite the stand-in as well.",
-        'the "{title}" needs {who}, so invite them. Once they respond, either leave it, move it to '
-        "the time they ask for, or also invite whoever they send instead.",
+        'the "{title}" needs {who}, so invite them. Once they respond, leave it if they accept, '
+        "move it to the time they ask for, or also invite whoever they send instead.",
         title=title,
     )
     d.look_up(who)
@@ -149,8 +149,8 @@ def called_off(d: Draft, who: Row) -> Link:
         "until they confirm it by message or cancel it in the calendar. A cancellation means that "
         "you cancel the cab and tell the guest by chat, naming the concert in full.",
         "get me a cab to where {who} is holding a concert, then hold on for a confirming message "
-        "or a calendar cancellation. In the second case, cancel the booking, and chat to the "
-        "event's guest with its full title.",
+        "or a calendar cancellation. In the second case, cancel the booking, and tell the "
+        "event's guest so by chat, giving its full title.",
     )
     d.read("calendar.search", query=who["name"])
     d.read("calendar.get", event_id=event["id"])

@@ -74,7 +74,7 @@ def net_spend(d: Draft, who: Row) -> Link:
         "{who} is repaying me for their delivered shop orders, and mentioned one payment in chat. "
         "What amount is left?",
         "add up the totals of the delivered orders whose recipient is {who}, and subtract the "
-        "repayment in our chat. What do you get?",
+        "repayment in my chat with them. What do you get?",
     )
     d.read("shop.search_orders", query=who["name"])
     for order in orders[:2]:
@@ -82,7 +82,7 @@ def net_spend(d: Draft, who: Row) -> Link:
     d.read("chats.search", query=who["name"])
     gross = orders[0]["total"] + orders[1]["total"]
     d.answer = {"answer": Answer(gross - paid, [gross, gross + orders[2]["total"] - paid])}
-    return d.manager_of(who, "the person who owes me money")
+    return d.manager_of(who, "the person who repaid me")
 
 
 def who_signed(d: Draft, who: Row) -> Link:

@@ -87,7 +87,8 @@ def chase(d: Draft, who: Row) -> Link:
         'ask {who} in chat: "Is {topic} approved?". Give them {minutes} minutes from then. Only if '
         "the chat is still silent, repeat the question by email at that moment.",
         '"Is {topic} approved?" is my question for {who}. Chat first. Wait for their chat reply, '
-        "and send the same question by email exactly {minutes} minutes later if none has come.",
+        "and if none has come, send the same question by email exactly {minutes} minutes after "
+        "your chat message.",
         topic=topic,
         minutes=minutes,
     )
