@@ -42,10 +42,10 @@ def doubling_time(
         horizons = []
         for fit in chosen:
             own = multiples[:, np.searchsorted(groups, fit.counts.groups)]
-            horizons.append(fit.log_horizon(0.5, fit.refit(*fit.counts.times(own))))
+            horizons.append(fit.log_horizon(0.5, fit.redraw(*fit.counts.times(own))))
         slopes.append(lever @ np.clip(horizons, -700, 700))
-    clusters = min(fit.counts.effective for fit in chosen)
-    slow, fast = percentiles(slope, np.concatenate(slopes), clusters)
+    terms = lever @ [fit.horizon_terms(0.5) for fit in chosen]
+    slow, fast = percentiles(slope, np.concatenate(slopes), terms)
     times = span / slope, span / fast if fast < 50 else None, span / slow if slow > 0 else None
     found |= zip(found, times, strict=False)
     found["sentence"] = (

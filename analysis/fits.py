@@ -65,18 +65,34 @@ class Fit:
             -self.curve.risk(self.params[0], self.params[1], length / self.counts.unit)[0]
         )
 
+    def redraw(self, passed: Array, failed: Array) -> Array:
+        """The parameters of bootstrap draws, spread out as a t interval is for few clusters.
+
+        It is the parameters that are near normal. A horizon is a ratio of them, and stretching
+        its interval instead would miss how fast it moves as the slope nears 0.
+        """
+        clusters = self.counts.effective
+        if clusters < 1.5:
+            return np.full((len(passed), 2), np.nan)
+        widen = t_critical(clusters) / Z * math.sqrt(clusters / (clusters - 1))
+        params = self.params + widen * (self.refit(passed, failed) - self.params)
+        params[:, 1] = params[:, 1].clip(min=self.curve.low)
+        return params
+
     def horizons(self, draws: Iterable[tuple[Array, Array]]) -> dict[str, float]:
         """T50 to T99, each with ``_low`` and ``_high`` from the bootstrap ``draws``."""
-        refits = np.concatenate([np.empty((0, 2)), *(self.refit(*draw) for draw in draws)])
+        params = np.concatenate([np.empty((0, 2)), *(self.redraw(*draw) for draw in draws)])
         found = {}
         for name, success in LEVELS.items():
             centre = float(self.log_horizon(success))
-            low, high = percentiles(
-                centre, self.log_horizon(success, refits), self.counts.effective
-            )
+            drawn, terms = self.log_horizon(success, params), self.horizon_terms(success)
+            low, high = percentiles(centre, drawn, terms)
             for end, value in (("", centre), ("_low", low), ("_high", high)):
                 found[name + end] = math.exp(value) if abs(value) < _BEYOND / 2 else math.nan
         return found
+
+    def horizon_terms(self, success: float) -> Array:
+        return self.influence(self.log_horizon(success, self.left_out))
 
     @cached_property
     def loglik(self) -> float:
@@ -117,20 +133,24 @@ class Fit:
         return float(h00 / (h00 * h11 - h01**2))
 
 
-def percentiles(centre: float, draws: Array, clusters: float) -> tuple[float, float]:
-    """A bias-corrected 95% percentile interval, widened as a t interval is for few clusters."""
-    if len(draws) < 2 or clusters < 1.5:
+def percentiles(centre: float, draws: Array, terms: Array) -> tuple[float, float]:
+    """Efron's BCa 95% interval, from bootstrap draws and the jackknife's terms."""
+    if np.isnan(draws).all():
         return math.nan, math.nan
     # Fitted slopes run steep in small samples, and plain percentiles would double that bias.
     below = (1 + np.sign(centre - draws[~np.isnan(draws)]).sum() / (len(draws) + 1)) / 2
-    shares = special.ndtr(2 * special.ndtri(below) + np.array([-Z, Z]))
+    bias = special.ndtri(below)
+    # A horizon that comes out long also looks more certain. The acceleration allows for that.
+    size = np.linalg.norm(terms)
+    acceleration = -np.sum((terms / size) ** 3) / 6 if size > 1e-6 else 0.0
+    z = bias + np.array([-Z, Z])
+    shares = special.ndtr(bias + z / np.maximum(1 - acceleration * z, 1e-9))
     # A draw that gives no estimate counts against both ends.
     low, high = (
-        np.quantile(np.nan_to_num(draws, nan=worst).clip(-_BEYOND, _BEYOND), share)
+        float(np.quantile(np.nan_to_num(draws, nan=worst).clip(-_BEYOND, _BEYOND), share))
         for share, worst in zip(shares, (-_BEYOND, _BEYOND), strict=True)
     )
-    widen = t_critical(clusters) / Z * math.sqrt(clusters / (clusters - 1))
-    return centre - widen * max(centre - low, 0), centre + widen * max(high - centre, 0)
+    return min(low, centre), max(high, centre)
 
 
 def obstacle(runs: Outcomes) -> NoFit | None:

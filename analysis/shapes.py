@@ -112,8 +112,8 @@ def differences(a: Fit | NoFit, b: Fit | NoFit) -> dict[str, float]:
     assert isinstance(a, Fit) and isinstance(b, Fit)
     clusters = min(a.counts.effective, b.counts.effective)
     shape = _ratio(math.log(a.params[1] / b.params[1]), shape_terms(a) - shape_terms(b), clusters)
-    terms = [fit.influence(fit.log_horizon(0.5, fit.left_out)) for fit in (a, b)]
-    scale = _ratio(float(a.log_horizon(0.5) - b.log_horizon(0.5)), terms[0] - terms[1], clusters)
+    terms = a.horizon_terms(0.5) - b.horizon_terms(0.5)
+    scale = _ratio(float(a.log_horizon(0.5) - b.log_horizon(0.5)), terms, clusters)
     return dict(zip(keys, (*shape, *scale), strict=True))
 
 
