@@ -7,6 +7,7 @@ heavy libraries inside ``run``, so that ``--help`` is quick.
 import argparse
 import errno
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -37,9 +38,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Only training looks for the latest run by itself.
         if getattr(args, "resume", False) and args.out is None and args.command != "train":
             raise LongTaskError("--resume needs the --out of the run to go on from")
-        return args.run(args) or 0
+        status = args.run(args) or 0
+        sys.stdout.flush()
+        return status
     except LongTaskError as error:
         message, status = str(error), 2
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         fix = "Free some space" if full else "Check the path and its permissions"

@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import math
+import subprocess
 import sys
 from pathlib import Path
 
@@ -236,3 +237,11 @@ def test_values_are_read_as_typed(text, value):
 @given(st.text("-+.,_eE019()[]'\" \\x\0") | st.text())
 def test_any_text_is_some_value(text):
     assert isinstance(parse_value(text), str | int | float | tuple | list | None)
+
+
+def test_a_reader_that_stops_early_gets_no_error():
+    command = [sys.executable, "-m", "longtask", "eval", "--agent", "hasty", "--episodes", "10"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 141
