@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -14,6 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Compiled code here never allocates, so it needs no reference counting.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_BITS_OF_2_TO_THE_52 = np.float64(2**52).view(np.uint64)
 
 
 def rule(function: F) -> F:
@@ -47,6 +49,12 @@ def copy_bytes(typing: Any, array: Any, record: Any, count: Any) -> Any:
         cgutils.raw_memcpy(builder, target, arguments[1], arguments[2], 1)
 
     return numba.void(array, record, numba.int64), generate
+
+
+@rule
+def exactly(count: int) -> float:
+    """``float(count)`` for a count below 2**52. Only AVX-512 has a SIMD instruction for that."""
+    return np.uint64(np.uint64(count) | _BITS_OF_2_TO_THE_52).view(np.float64) - 2.0**52
 
 
 @functools.cache

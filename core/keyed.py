@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import rule
+from .jit import exactly, rule
 from .seeds import FOLLOW_ON
 
 # Numba turns ``uint64 + 1`` into a signed number, so every constant here is typed.
@@ -42,7 +42,7 @@ def draw(key: Any, purpose: int, entity: int, occurrence: int) -> Any:
 @rule
 def unit(bits: Any) -> float:
     """A number in [0, 1) from the high half of a draw, independent of ``below``."""
-    return float(np.int64(bits >> _HALF)) * 2.0**-32
+    return exactly(bits >> _HALF) * 2.0**-32
 
 
 @rule

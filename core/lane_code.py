@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, is_jitted
 
 LANES = 64
 """The records in a block. A set of lanes is the bits of one integer."""
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDE = "+avx512dq" in _FEATURES
+"""Whether SIMD has 64-bit products and cheap masks. This decides speed, and never a result."""
+_SLOW_MASKS = "+avx2" in _FEATURES and not WIDE
 CACHE_LINE = 64
 _VECTOR_WIDTH = 16
 _BYTE, _INT = ir.IntType(8), ir.IntType(32)
@@ -94,7 +98,8 @@ class BlockCode:
         for stored, held, tag in self._values(lane, record, names):
             value = builder.load(held)
             if condition is not None:
-                value = builder.select(condition, value, self._tagged(builder.load(stored), tag))
+                old = self._disguised(self._tagged(builder.load(stored), tag))
+                value = builder.select(condition, value, old)
             self._tagged(builder.store(value, stored), tag)
 
     def _values(self, lane: Any, record: Any, names: Iterable[str]) -> Iterator[Any]:
@@ -109,6 +114,15 @@ class BlockCode:
                 place = shape.record_type.offset(name) + offset
                 held = cgutils.get_record_member(builder, record, place, kind)
                 yield builder.gep(stored, [lane], inbounds=True), held, f"{name}+{offset}"
+
+    def _disguised(self, value: Any) -> Any:
+        """Hide that memory holds this value, or LLVM would use AVX2's slow masked store."""
+        builder, kind = self._builder, ir.IntType(8 * self._context.get_abi_sizeof(value.type))
+        if not _SLOW_MASKS or kind.width < 32:
+            return value
+        with builder.goto_entry_block():
+            zero = builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", [kind(0)], True)
+        return builder.bitcast(builder.or_(builder.bitcast(value, kind), zero), value.type)
 
     def _pin_loads(self) -> None:
         """Keep LLVM from moving earlier loads into a branch, where they would lose their tags."""
@@ -204,7 +218,7 @@ def copy_rows(typing: Any, array: Any, block: Any, count: Any) -> Any:
 
     The records must open with ``count`` float32 values, and ``count`` be a constant.
     """
-    width, whole = 16, cgutils.intp_t
+    width, whole = 16 if WIDE else 4, cgutils.intp_t
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         def pick(first: Any, second: Any, places: Iterable[int]) -> Any:

@@ -10,8 +10,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ...core.clock import MINUTE, SECOND
-from ...core.jit import rule, sequence
+from ...core.jit import exactly, rule, sequence
 from ...core.keyed import below, draw, unit
+from ...core.lane_code import WIDE
 from .actions import (
     ACTION_SECONDS,
     COST_PER_MINUTE,
@@ -106,7 +107,7 @@ def _end_action(s: Record, r: Record) -> None:
     s.now = s.until
     s.actions += 1
     s.waiting = False
-    reward = (s.began - s.now) * (COST_PER_MINUTE / MINUTE)
+    reward = 0.0 - exactly(s.now - s.began) * (COST_PER_MINUTE / MINUTE)
     s.began = s.now
     if s.cause == Cause.RUNNING:
         s.cause = s.verdict
@@ -153,7 +154,8 @@ def lesson_kind(s: Record, r: Record) -> int:
 @rule
 def squash(count: int, scale: int) -> np.float32:
     """A count of any size as a number in [0, 1)."""
-    return np.float32(count) / np.float32(count + scale)
+    value = exactly(min(count, 2**52 - 1))
+    return np.float32(value) / np.float32(value + exactly(scale))
 
 
 @rule
@@ -182,7 +184,10 @@ def _fail_at_random(s: Record, r: Record) -> None:
         s.effect = _NO_EFFECT
 
 
-@stage(lambda s, r: (s.effect <= Action.DO_3) & (s.effect != _required(s)) & (s.mistake < 0))
+@stage(
+    lambda s, r: (s.effect <= Action.DO_3) & (s.effect != _required(s)) & (s.mistake < 0),
+    rare=not WIDE,
+)
 def _make_mistake(s: Record, r: Record) -> None:
     s.mistake = s.step
     s.mistake_option = s.effect
@@ -297,7 +302,7 @@ def _use_notebook(s: Record, r: Record) -> None:
         write_note(s, s.kind_index, s.effect)
 
 
-@stage(lambda s, r: s.arriving)
+@stage(lambda s, r: s.arriving, rare=not WIDE)
 def _arrive(s: Record, r: Record) -> None:
     """Begin step ``s.step``."""
     s.ready = s.step == s.length
