@@ -93,12 +93,12 @@ RECIPES: dict[str, dict[str, Recipe]] = {
         "default": replace(
             _MEMORY,
             env="LongTaskRecall-v0",
-            steps=1_500_000,
+            steps=4_000_000,
             num_envs=128,
             frames=5,
-            exploration=(0.01, 0.0),
-            horizon=(30, 30),
-            credit=(8, 8),
+            exploration=(0.03, 0.0),
+            horizon=(60, 60),
+            credit=(20, 20),
         )
     },
     "notebook-ppo": {
