@@ -69,7 +69,7 @@ def kill_often(name, kills, scratch, rng):
         out = scratch / f"{name}-{folders}"
         for _ in range(min(kills - landed, 9)):
             process = start(command, out)
-            time.sleep(rng.uniform(0.02, 0.35) * duration)
+            time.sleep(rng.uniform(0.02, 0.9) * duration)
             os.killpg(process, signal.SIGKILL)
             if not os.WIFSIGNALED(os.waitpid(process, 0)[1]):
                 break
