@@ -125,6 +125,10 @@ def _compact(tables: Iterable[Any], headers: Mapping[str, str], source: str) -> 
 
 
 def _series(name: str, array: Any) -> pd.Series:
+    if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
+        array = array.cast(pa.large_string())  # Impala and Hive don't mark text as text.
+    elif pa.types.is_float16(array.type):
+        array = array.cast(pa.float32())
     kind = array.type
     text = pa.types.is_string(kind) or pa.types.is_large_string(kind)
     if array.null_count == len(array):

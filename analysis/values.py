@@ -5,6 +5,7 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -104,6 +105,8 @@ def numbers(cells: Cells, name: str, marks: set[str], fix: str) -> np.ndarray:
     def convert(cell: Any) -> float:
         if isinstance(cell, Real | Decimal | np.bool_):
             return float(cell)
+        if isinstance(cell, timedelta):
+            raise ValueError(f"{cell} is a duration. Write the column as numbers, such as minutes")
         text = clean(cell).casefold() if isinstance(cell, str) else "?"
         if text in NULLS:
             return math.nan

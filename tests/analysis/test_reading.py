@@ -46,6 +46,16 @@ def test_every_format_gives_the_same_runs(tmp_path):
     assert rows(read_runs(*tmp_path.iterdir(), columns={"agent": "Who"})) == ROWS * 4
 
 
+def test_parquet_types_of_other_writers(tmp_path):
+    frame = pd.DataFrame(ROWS, columns=["agent", "length", "success"])
+    path = tmp_path / "a.parquet"
+    frame.assign(agent=frame.agent.str.encode("utf-8")).astype({"length": "f2"}).to_parquet(path)
+    assert rows(read_runs(path)) == ROWS
+    frame.assign(length=pd.to_timedelta(frame.length, "min")).to_parquet(path)
+    with pytest.raises(LongTaskError, match="is a duration. Write the column as numbers"):
+        read_runs(path)
+
+
 def test_counts_become_runs_and_blank_outcomes_are_reported(tmp_path):
     runs = read_runs(write(tmp_path, "agent,length,n_successes,n_runs\na,1,2,3\na,5,0,2\n"))
     assert (list(runs["success"]), runs["task_id"].nunique()) == ([1, 1, 0, 0, 0], 2)
