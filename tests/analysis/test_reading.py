@@ -52,7 +52,7 @@ def test_parquet_types_of_other_writers(tmp_path):
     frame.assign(agent=frame.agent.str.encode("utf-8")).astype({"length": "f2"}).to_parquet(path)
     assert rows(read_runs(path)) == ROWS
     frame.assign(length=pd.to_timedelta(frame.length, "min")).to_parquet(path)
-    with pytest.raises(LongTaskError, match="is a duration. Write the column as numbers"):
+    with pytest.raises(LongTaskError, match="is a duration"):
         read_runs(path)
 
 
