@@ -5,6 +5,7 @@ The envs do different work in a step, so a ratio is not a verdict on either impl
 
 import argparse
 import importlib
+import os
 from functools import partial
 
 import gymnasium as gym
@@ -87,6 +88,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     rounds = parser.parse_args().rounds
+    if hasattr(os, "sched_setaffinity"):  # Or JAX is charged for threads that only spin.
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     print(machine())
     env_id = "longtask:LongTask-v0"
     for title, ours, peers in (

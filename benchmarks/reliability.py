@@ -67,9 +67,10 @@ def kill_often(name, kills, scratch, rng):
     while landed < kills:
         folders += 1
         out = scratch / f"{name}-{folders}"
-        for _ in range(min(kills - landed, 9)):
+        # Earliest first, or one late kill would leave the others nothing to interrupt.
+        for share in sorted(rng.uniform(0.02, 0.9) for _ in range(min(kills - landed, 9))):
             process = start(command, out)
-            time.sleep(rng.uniform(0.02, 0.9) * duration)
+            time.sleep(share * duration)
             os.killpg(process, signal.SIGKILL)
             if not os.WIFSIGNALED(os.waitpid(process, 0)[1]):
                 break
