@@ -26,12 +26,12 @@ RUNS = {
     "ppo-career": f"--env {CAREER} --steps 1000000",
     "ppo-recall": f"--env {RECALL} --steps 1000000",
     "framestack-ppo-gap8": "--algo framestack-ppo --set gap=8",
-    "ppo-nines": f"--env {NINES} --preset tuned --steps 8000000",
+    "ppo-nines": f"--env {NINES} --preset tuned",
 }
 
 
-def trained(name, seeds=SEEDS):
-    for seed in seeds:
+def trained(name):
+    for seed in SEEDS:
         folder = args.runs / f"{name}-seed{seed}"
         if not (folder / "report.html").exists():
             flags = [*RUNS[name].split(), "--seed", str(seed), "--resume", "--out", str(folder)]
@@ -67,7 +67,8 @@ def longer():
 
 
 def nines():
-    row("ppo-nines", *(level(play(folder, NINES)) for folder in trained("ppo-nines", [0])))
+    for seed, folder in enumerate(trained("ppo-nines")):
+        row(f"ppo-nines, seed {seed}", level(play(folder, NINES)))
     for name in ("hasty", "checker", "careful", "thrifty"):
         row(name, level(play(name, NINES)))
 

@@ -1,9 +1,9 @@
 """The Optuna search behind ``--preset tuned``.
 
-    python benchmarks/tune.py --trials 40 --steps 12000000
+    python benchmarks/tune.py --trials 20
 
 Trial n trains with seed 1000 + n, and is scored on evaluation block 1000. Published figures use
-seeds and blocks 0 to 2. Run it again, or in several processes, to add trials to the same study.
+seeds 0 to 2, and block 7. Run it again to add trials to the same study.
 """
 
 import argparse
