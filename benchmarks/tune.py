@@ -1,6 +1,7 @@
 """The Optuna search behind ``--preset tuned``.
 
     python benchmarks/tune.py --trials 20
+    python benchmarks/tune.py --trials 0 --final 0 16
 
 Trial n trains with seed 1000 + n, and is scored on evaluation block 1000. Published figures use
 seeds 0 to 2, and block 7. Run it again to add trials to the same study.
@@ -13,9 +14,10 @@ from dataclasses import replace
 import optuna
 
 from longtask.analysis import hazard
+from longtask.analysis.words import estimate
 from longtask.train import evaluate
 from longtask.train.learner import Learner
-from longtask.train.recipes import Recipe
+from longtask.train.recipes import Recipe, find_recipe
 from longtask.train.worlds import WorldSpec
 
 SEARCH_SEED = 1000
@@ -52,11 +54,23 @@ def objective(trial, steps):
     return score
 
 
+def final(trial):
+    """Train a trial's settings for as long as the preset, on seeds that no trial had."""
+    recipe = recipe_of(trial, find_recipe("ppo", "tuned").steps)
+    for seed in (2000, 2001):
+        learner = Learner(recipe, WorldSpec(), seed)
+        learner.learn(recipe.steps, 0)
+        found = hazard(evaluate(learner.agent, episodes=4000, seed=SEARCH_SEED))
+        level = estimate(found.hazard, found.low, found.high)
+        print(f"trial {trial.number} in full, seed {seed}: {level}", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=10)
     parser.add_argument("--steps", type=int, default=6_000_000)
     parser.add_argument("--storage", default="sqlite:///tune.db")
+    parser.add_argument("--final", type=int, nargs="+", default=[], metavar="TRIAL")
     args = parser.parse_args()
     study = optuna.create_study(
         study_name=f"tuned-{args.steps}",
@@ -70,3 +84,5 @@ if __name__ == "__main__":
     for trial in study.trials:
         last = math.exp(trial.intermediate_values[trial.last_step]) if trial.last_step else math.nan
         print(trial.number, trial.state.name, f"hazard {last:.5f}", trial.params)
+    for number in args.final:
+        final(study.trials[number])
