@@ -135,7 +135,7 @@ class Fit:
 
 def percentiles(centre: float, draws: Array, terms: Array) -> tuple[float, float]:
     """Efron's BCa 95% interval, from bootstrap draws and the jackknife's terms."""
-    if np.isnan(draws).all():
+    if len(draws) < 2 or np.isnan(draws).all():
         return math.nan, math.nan
     # Fitted slopes run steep in small samples, and plain percentiles would double that bias.
     below = (1 + np.sign(centre - draws[~np.isnan(draws)]).sum() / (len(draws) + 1)) / 2
