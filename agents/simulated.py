@@ -8,10 +8,10 @@ import math
 from collections import deque
 from typing import Any, NamedTuple
 
+from ..core.calls import format_call
 from ..core.clock import SECOND, ticks
 from ..core.errors import CannotPlay, LongTaskError, number, whole_number
 from ..envs.assistant import AgentDoes, AssistantEnv, AssistantEnvV1
-from ..envs.assistant.calls import format_call
 from ..envs.assistant.checks import Check, examples
 from ..envs.assistant.experts import PLANNING_SHARE, ExpertSession, ScriptedExpert
 from ..envs.assistant.rng import Rng

@@ -9,7 +9,7 @@ the youngest facts come due. The others play fewer careers, each long enough for
 import argparse
 
 from longtask.analysis.estimators.forgetting import forgetting
-from longtask.experiments.evaluation import evaluate
+from longtask.train.evaluation import evaluate
 
 HARD = {"difficulty": "hard", "length": 4, "tasks": 14}
 WINDOWS = (30_000, 100_000, 300_000, 1_000_000)

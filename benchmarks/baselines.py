@@ -12,13 +12,13 @@ from longtask.analysis.reports import tables as forms
 from longtask.core.errors import LongTaskError
 from longtask.core.files import write_text
 from longtask.core.runs import MANIFEST, RunFolder
-from longtask.experiments.bench import tables
-from longtask.experiments.bench.competitors import enter
-from longtask.experiments.bench.protocol import AXES
-from longtask.experiments.bench.results import BASELINES, rows
-from longtask.experiments.bench.run import run_bench
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.engines import open_engine
+from longtask.runner.config import EnvConfig
+from longtask.runner.engines import open_engine
+from longtask.suites.bench import tables
+from longtask.suites.bench.competitors import enter
+from longtask.suites.bench.protocol import AXES
+from longtask.suites.bench.results import BASELINES, rows
+from longtask.suites.bench.run import run_bench
 from longtask.train.recipes import Recipe, find_recipe
 from longtask.train.training import checkpoints, describe, train
 
@@ -115,7 +115,7 @@ def main():
     document = ROOT / "docs" / "baselines.md"
     head = document.read_text(encoding="utf-8").partition(MARK)[0]
     write_text(document, f"{head}{MARK}\n\n{page(results)}\n")
-    write_text(ROOT / "experiments" / "bench" / BASELINES, json.dumps(shippable(results)) + "\n")
+    write_text(ROOT / "suites" / "bench" / BASELINES, json.dumps(shippable(results)) + "\n")
 
 
 if __name__ == "__main__":

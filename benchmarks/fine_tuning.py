@@ -25,9 +25,9 @@ from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.eval_run import run_eval
-from longtask.experiments.export import export
+from longtask.integrations.export import export
+from longtask.runner.config import EnvConfig
+from longtask.runner.eval_run import run_eval
 
 ENV, TEACHER = EnvConfig("LongTask-v0", {"length": 8}), "careful"
 TRAINING_EPISODES, EVALUATION_EPISODES = 60, 50

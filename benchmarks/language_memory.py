@@ -11,8 +11,8 @@ import runpy
 from pathlib import Path
 
 from longtask.agents import React
-from longtask.agents.language.endpoint import Reply
-from longtask.agents.language.replies import Message
+from longtask.agents.react.endpoint import Reply
+from longtask.agents.react.replies import Message
 from longtask.agents.simulated import Fallible, Forgetful
 from longtask.analysis.estimators.forgetting import forgetting
 from longtask.train import evaluate

@@ -23,7 +23,7 @@ from longtask.analysis import hazard, hazard_ratio
 from longtask.analysis.estimators.intervals import mean
 from longtask.analysis.words import estimate
 from longtask.core.seeds import evaluation_seed
-from longtask.experiments.config import EnvConfig
+from longtask.runner.config import EnvConfig
 from longtask.train import evaluate
 from longtask.train.learner import Learner
 from longtask.train.recipes import find_recipe, with_hyper

@@ -13,13 +13,13 @@ from baselines import ROOT, shippable
 
 from longtask.analysis.reports.tables import markdown
 from longtask.core.files import write_text
-from longtask.experiments.bench import tables
-from longtask.experiments.bench.competitors import enter
-from longtask.experiments.bench.protocol import AXES, EVERY_AXIS
-from longtask.experiments.bench.results import MEMORY_BASELINES, rows
-from longtask.experiments.bench.run import run_bench
-from longtask.experiments.engines import open_engine
-from longtask.experiments.sweep.memory_models.plan import SEEDS
+from longtask.runner.engines import open_engine
+from longtask.suites.bench import tables
+from longtask.suites.bench.competitors import enter
+from longtask.suites.bench.protocol import AXES, EVERY_AXIS
+from longtask.suites.bench.results import MEMORY_BASELINES, rows
+from longtask.suites.bench.run import run_bench
+from longtask.suites.memory_models.plan import SEEDS
 
 SCRIPTED = [
     *("random", "hasty", "solver", "solver:window=64", "solver:capacity=8"),
@@ -55,4 +55,4 @@ if __name__ == "__main__":
     for agent in results["agents"].values():
         for entry in agent["axes"].values():
             entry.pop("miss_rate_by_age", None), entry.pop("miss_rate_by_load", None)
-    write_text(ROOT / "experiments/bench" / MEMORY_BASELINES, json.dumps(shippable(results)) + "\n")
+    write_text(ROOT / "suites/bench" / MEMORY_BASELINES, json.dumps(shippable(results)) + "\n")

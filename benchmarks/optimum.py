@@ -16,7 +16,7 @@ import numpy as np
 from longtask.agents.optimal import Optimal
 from longtask.agents.optimal.agent import PLANNED_STEPS
 from longtask.analysis.estimators.hazard import hazard
-from longtask.experiments.evaluation import evaluate
+from longtask.train.evaluation import evaluate
 
 ENV = "LongTaskCalm-v0"
 NAMED = ["rememberer", "careful", "thrifty", "checker", "thinker", "hasty", "random"]

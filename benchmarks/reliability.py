@@ -107,7 +107,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    import longtask.experiments.eval_run
+    import longtask.runner.eval_run
     import longtask.train.learner
     import longtask.train.training  # noqa: F401
 

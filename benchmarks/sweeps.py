@@ -10,9 +10,9 @@ from pathlib import Path
 
 from longtask.analysis.estimators.intervals import Estimate
 from longtask.core.files import write_text
-from longtask.experiments.engines import open_engine
-from longtask.experiments.sweep.definition import load
-from longtask.experiments.sweep.run import run_sweep
+from longtask.runner.engines import open_engine
+from longtask.suites.sweep.definition import load
+from longtask.suites.sweep.run import run_sweep
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 NAMES = ["half-life", "doubling", "inverse-scaling", "delegation", "memory", "hot-mess"]

@@ -16,7 +16,7 @@ import gymnasium as gym
 from sb3_contrib import RecurrentPPO
 from timing import HEADER, compare, machine
 
-from longtask.experiments.config import EnvConfig
+from longtask.runner.config import EnvConfig
 from longtask.train import SB3VecEnv
 from longtask.train.learner import Learner, training_configs
 from longtask.train.recipes import find_recipe

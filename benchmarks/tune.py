@@ -15,7 +15,7 @@ import optuna
 
 from longtask.analysis import hazard
 from longtask.analysis.words import estimate
-from longtask.experiments.config import EnvConfig
+from longtask.runner.config import EnvConfig
 from longtask.train import evaluate
 from longtask.train.learner import Learner
 from longtask.train.recipes import Recipe, find_recipe

@@ -40,10 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..experiments.bench.competitors import enter
-    from ..experiments.bench.protocol import EVERY_AXIS, own_axis
-    from ..experiments.bench.run import choose_axes, run_bench
-    from ..experiments.bench.tables import terminal
+    from ..suites.bench.competitors import enter
+    from ..suites.bench.protocol import EVERY_AXIS, own_axis
+    from ..suites.bench.run import choose_axes, run_bench
+    from ..suites.bench.tables import terminal
 
     names = choose_axes(args.axis, args.protocol)
     axes = [EVERY_AXIS[name] for name in names] if args.axis or not args.env else []

@@ -7,7 +7,7 @@ from ..core.errors import LongTaskError
 from ..core.keywords import parse_keyword, parse_value
 
 if TYPE_CHECKING:
-    from ..experiments.config import EnvConfig
+    from ..runner.config import EnvConfig
 
 
 def add_env_arguments(parser: argparse.ArgumentParser, seeds: str | None = None) -> None:
@@ -41,7 +41,7 @@ def add_env_choice(group: Any, help_on_env: str) -> None:
 
 def env_from(args: argparse.Namespace, base: "EnvConfig | None" = None) -> "EnvConfig":
     """The env that the flags describe. What they leave out comes from ``base``."""
-    from ..experiments.config import EnvConfig
+    from ..runner.config import EnvConfig
 
     base = base or EnvConfig()
     settings = dict(map(parse_keyword, args.set))

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..experiments.eval_run import run_eval
+    from ..runner.eval_run import run_eval
 
     config, names = env_from(args), ("episodes", "repeats", "out", "resume", "timeout", "budget")
     options = {name: getattr(args, name) for name in names}

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..experiments.export import export
+    from ..integrations.export import export
 
     options = {name: getattr(args, name) for name in ("episodes", "prompt", "calls")}
     done = export(args.agent, env_from(args), args.out, seed=args.seed or 0, **options)

@@ -41,10 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     require("mcp", "llm")
     from ..core.runs import free_folder
-    from ..experiments.evaluation import Plan
-    from ..experiments.mcp_server import HOST, bind, serve
-    from ..experiments.serving import open_pool
-    from ..experiments.shards import TEXT_SECONDS
+    from ..integrations.mcp_server import HOST, bind, serve
+    from ..integrations.serving import open_pool
+    from ..runner.plan import Plan
+    from ..runner.shards import TEXT_SECONDS
 
     config, plan = env_from(args), Plan(args.episodes, seed=args.seed or 0)
     timeout = None if args.port is None else TEXT_SECONDS

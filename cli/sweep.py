@@ -44,9 +44,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _compare_models(args: argparse.Namespace) -> None:
-    from ..experiments.sweep.memory_models.plan import Plan
-    from ..experiments.sweep.memory_models.report import terminal
-    from ..experiments.sweep.memory_models.run import run_memory_models
+    from ..suites.memory_models.plan import Plan
+    from ..suites.memory_models.report import terminal
+    from ..suites.memory_models.run import run_memory_models
 
     plan = Plan.of(args.memory or (), args.level or (), args.seed or (), args.steps, args.quick)
     with engine_for(args, f"sweep-{_MODELS}") as (engine, out):
@@ -55,9 +55,9 @@ def _compare_models(args: argparse.Namespace) -> None:
 
 
 def _judge_claims(args: argparse.Namespace) -> None:
-    from ..experiments.sweep.definition import load
-    from ..experiments.sweep.report import terminal
-    from ..experiments.sweep.run import run_sweep
+    from ..suites.sweep.definition import load
+    from ..suites.sweep.report import terminal
+    from ..suites.sweep.run import run_sweep
 
     sweep = load(args.name, args.quick, args.success)
     options = {key: getattr(args, key) for key in ("quick", "resume", "timeout", "budget")}

@@ -117,7 +117,7 @@ def _env_and_hyper(args: argparse.Namespace, base: Any) -> tuple[Any, dict[str, 
 
 
 def _new_settings(args: argparse.Namespace) -> dict[str, Any]:
-    from ..experiments.config import EnvConfig
+    from ..runner.config import EnvConfig
     from ..train.recipes import agent_name, find_recipe, with_hyper
     from ..train.training import describe
 
@@ -134,7 +134,7 @@ def _new_settings(args: argparse.Namespace) -> dict[str, Any]:
 def _stored_settings(args: argparse.Namespace, out: Path) -> dict[str, Any]:
     """The run's own settings, with any flags on top, so that a conflict is refused."""
     from ..core.runs import RunFolder
-    from ..experiments.config import EnvConfig
+    from ..runner.config import EnvConfig
     from ..train.recipes import Recipe, with_hyper
 
     folder = RunFolder.open(out)

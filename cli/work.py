@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import number
 
 if TYPE_CHECKING:
-    from ..experiments.engines import Engine
+    from ..runner.engines import Engine
 
 
 def add_engine_arguments(parser: argparse.ArgumentParser, workers: str) -> None:
@@ -50,7 +50,7 @@ def add_work_arguments(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def engine_from(args: argparse.Namespace, inline: bool = False) -> Iterator["Engine"]:
     """The engine that the flags ask for. With ``inline``, it is this process unless they ask."""
-    from ..experiments.engines import INLINE, open_engine
+    from ..runner.engines import INLINE, open_engine
 
     for name, most in (("timeout", 1e6), ("budget", 1e12)):
         if getattr(args, name) is not None:
@@ -71,7 +71,7 @@ def engine_from(args: argparse.Namespace, inline: bool = False) -> Iterator["Eng
 def engine_for(args: argparse.Namespace, stem: str) -> Iterator[tuple["Engine", Path]]:
     """The engine and the run folder that the flags ask for."""
     from ..core.runs import MANIFEST, free_folder
-    from ..experiments.driver import Stopped
+    from ..runner.driver import Stopped
 
     out = args.out or free_folder(stem)
     try:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..agents.language.tools import Offer, split_opening
+from ..agents.react.tools import Offer, split_opening
 from ..core.errors import LongTaskError
-from ..experiments.config import EnvConfig
-from ..experiments.text_episode import TextEpisode
+from ..runner.config import EnvConfig
+from ..runner.text.episode import TextEpisode
 from ..wrappers.text import FOR_EVER_SECONDS
 
 OVER = "The episode is over. Make no more calls."

@@ -11,12 +11,12 @@ from functools import reduce
 from statistics import fmean
 from typing import Any, ClassVar, Literal
 
-from ..agents.language.prompts import role
+from ..agents.react.prompts import role
 from ..core.errors import LongTaskError, require
-from ..experiments.config import EnvConfig
-from ..experiments.export import training_seeds
+from ..runner.config import EnvConfig
 from ..wrappers.base import conditions_of
 from .episode import ToolEpisode, config_of
+from .export import training_seeds
 
 __all__ = ["dataset", "environment"]
 

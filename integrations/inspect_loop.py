@@ -15,10 +15,10 @@ from inspect_ai.model import (
 from inspect_ai.solver import TaskState
 from inspect_ai.tool import Tool, ToolDef, ToolParams
 
-from ..agents.language.context import Conversation
-from ..agents.language.faults import classify
-from ..agents.language.replies import written_action
-from ..envs.assistant.calls import to_json
+from ..agents.react.context import Conversation
+from ..agents.react.faults import classify
+from ..agents.react.replies import written_action
+from ..core.calls import to_json
 from .episode import ToolEpisode
 
 

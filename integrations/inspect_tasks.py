@@ -84,8 +84,8 @@ def chain(
 
 
 def _task(env: str, episodes: int, repeats: int, seed: int, settings: dict[str, Any]) -> Task:
-    from ..agents.language.prompts import role
-    from ..experiments.evaluation import Plan
+    from ..agents.react.prompts import role
+    from ..runner.plan import Plan
     from .episode import ToolEpisode, config_of
     from .inspect_loop import tools_of
 
@@ -170,7 +170,7 @@ def survival() -> Metric:
 
     def compute(scores: list[SampleScore]) -> dict[str, float | None]:
         from ..analysis.estimators.summary import summarise
-        from ..experiments.text_episode import as_records
+        from ..runner.text.episode import as_records
         from .episode import STOPPED
 
         rows = [row for x in scores for row in (x.score.metadata or {}).get("tasks", ())]

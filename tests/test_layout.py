@@ -16,10 +16,11 @@ ALLOWED = {
     "wrappers": {"core", "envs"},
     "agents": {"core", "envs", "wrappers"},
     "analysis": {"core"},
-    "experiments": {*_BELOW, "train"},  # A sweep may train its agents.
-    "train": {*_BELOW, "experiments"},
-    "integrations": {*_BELOW, "experiments"},
-    "cli": {*_BELOW, "experiments", "train", "integrations"},
+    "runner": _BELOW,
+    "train": {*_BELOW, "runner"},
+    "suites": {*_BELOW, "runner", "train"},
+    "integrations": {*_BELOW, "runner"},
+    "cli": {*_BELOW, "runner", "train", "suites", "integrations"},
 }
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import require
-from ..experiments.evaluation import evaluate
+from .evaluation import evaluate
 from .monitor import Monitor
 
 if TYPE_CHECKING:

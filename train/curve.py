@@ -16,10 +16,10 @@ from ..core.files import write_text
 from ..core.records import part_paths, read_part
 from ..core.runs import RunFolder
 from ..core.traits import traits_of
-from ..experiments.config import EnvConfig
-from ..experiments.evaluation import Plan, play
-from ..experiments.references import control_of, references, twin_of
-from ..experiments.store import Store, numbered
+from ..runner.config import EnvConfig
+from ..runner.plan import Plan, play
+from ..runner.references import control_of, references, twin_of
+from ..runner.store import Store, numbered
 
 EVALUATION_STEPS = 128_000
 """A checkpoint plays about this many task steps: 2,000 tasks of length 64."""

@@ -11,7 +11,7 @@ from ..core.errors import LongTaskError, require
 from ..core.runs import RunFolder
 from ..core.seeds import training_seed
 from ..envs.chain.settings import MAX_LENGTH
-from ..experiments.config import EnvConfig
+from ..runner.config import EnvConfig
 from .recipes import FAST, Recipe
 
 _CONDITIONS = ("noise", "deadline", "latency")

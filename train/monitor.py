@@ -15,8 +15,8 @@ from ..agents.protocol import check_agent
 from ..analysis.reports.run_report import write_run_report
 from ..core.errors import LongTaskError, whole_number
 from ..core.runs import claim
-from ..experiments.config import EnvConfig
-from ..experiments.evaluation import Plan
+from ..runner.config import EnvConfig
+from ..runner.plan import Plan
 from .curve import Curve, check_trainable, checkpoint_episodes
 from .tracking import track
 

@@ -18,7 +18,7 @@ from ..agents.policy import Network, Policy, read_weights
 from ..core.errors import CannotPlay
 from ..core.files import whole_file
 from ..core.runs import RunFolder
-from ..experiments.config import EnvConfig
+from ..runner.config import EnvConfig
 from ..wrappers.features import Encoder
 from .recipes import Rates, Recipe, diverged
 from .rollout import Batch, Collector, Mixture

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..agents.policy import BARRED, Network, sample
 from ..core.errors import LongTaskError
-from ..experiments.config import EnvConfig
+from ..runner.config import EnvConfig
 from ..wrappers.base import autoreset_mode, find, holds_singles
 from ..wrappers.features import NO_ACTION, Encoder
 from .recipes import Rates, Recipe

@@ -19,7 +19,7 @@ from ..core.errors import CannotPlay, LongTaskError
 from ..core.files import whole_file
 from ..core.runs import RunFolder
 from ..envs.chain import layout
-from ..experiments.config import EnvConfig
+from ..runner.config import EnvConfig
 from ..wrappers.features import Encoder
 from .recipes import Recipe, diverged
 from .sb3 import SB3VecEnv

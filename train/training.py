@@ -23,9 +23,9 @@ from ..analysis.reports.run_report import write_run_report
 from ..core.errors import LongTaskError, whole_number
 from ..core.runs import RunFolder, claim
 from ..core.seeds import training_seed
-from ..experiments.config import EnvConfig
-from ..experiments.evaluation import Plan, play
-from ..experiments.sources import fingerprints_of_code
+from ..runner.config import EnvConfig
+from ..runner.plan import Plan, play
+from ..runner.sources import fingerprints_of_code
 from .curve import FEWEST_EPISODES, Curve, check_trainable, checkpoint_episodes, in_words
 from .learner import Learner, checked_device
 from .recipes import MAX_STEPS, Recipe, fit_to_steps, with_hyper

@@ -5,9 +5,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from ..core.calls import MAX_ACTION_CHARS, ToolError, format_call, parse_call
 from ..core.errors import CannotPlay, LongTaskError, unknown
 from ..core.traits import traits_of
-from ..envs.assistant.calls import MAX_ACTION_CHARS, ToolError, format_call, parse_call
 from ..envs.assistant.spaces import FreeText
 from ..envs.chain.actions import OPTIONS, Action, NotebookAction
 from ..envs.chain.layout import BASE_SIZE, MAX_LEAD

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..core.calls import SHAPE
 from ..core.conditions import Conditions
-from ..envs.assistant.calls import SHAPE
 from ..envs.chain import layout as at
 from ..envs.chain.actions import (
     ACTION_NAMES,

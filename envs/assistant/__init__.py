@@ -1,6 +1,6 @@
 """``LongTaskAssistant-v0`` and ``-v1``: a world of apps and tools, and the parts to extend it."""
 
-from .calls import ToolError
+from ...core.calls import ToolError
 from .checks import Answer, Anything, Mentions
 from .env import AssistantEnv
 from .kinds import KINDS, Builder

@@ -2,8 +2,8 @@
 
 import inspect
 
+from ...core.calls import ToolError
 from ...core.errors import LongTaskError, unknown
-from .calls import ToolError
 from .checks import accepts, examples
 from .scenario import AgentDoes, Forbidden, Scenario, WorldDoes
 from .tools import READ, Tool, tools_of

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .calls import SHAPE
+from ...core.calls import SHAPE
 from .checks import MAX_OTHER_WORDS, MAX_QUESTION_WORDS
 from .device import clock
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from ...core.calls import MAX_ACTION_CHARS, ToolError, parse_call
 from ...core.clock import SECOND, ticks
 from ...core.conditions import ALL_CONDITIONS, Conditions
 from ...core.errors import LongTaskError, number, unknown, unknown_setting, whole_number
@@ -13,7 +14,6 @@ from ...core.records import SCHEMA
 from ...core.seeds import FOLLOW_ON, MAX_SEED
 from ...core.traits import Traits
 from .audit import audit
-from .calls import MAX_ACTION_CHARS, ToolError, parse_call
 from .device import clock
 from .rng import Rng
 from .scenario import Scenario

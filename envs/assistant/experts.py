@@ -3,10 +3,10 @@
 import copy
 from typing import Any
 
+from ...core.calls import format_call
 from ...core.clock import SECOND, ticks
 from ...core.errors import number
 from . import briefing
-from .calls import format_call
 from .checks import examples
 from .menu import Menu
 from .playing import Playing

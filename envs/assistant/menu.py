@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ...core.calls import ToolError
 from ...core.errors import unknown
-from .calls import ToolError
 from .tools import Tool
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from ...core.calls import ToolError
 from ...core.clock import ticks
-from .calls import ToolError
 from .device import clock
 from .playing import Playing
 from .tables import Change, Row, Table

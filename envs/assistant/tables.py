@@ -8,7 +8,7 @@ from itertools import count
 from operator import itemgetter
 from typing import Any
 
-from .calls import ToolError
+from ...core.calls import ToolError
 
 PAGE_SIZE = 10
 SCANNED_ROWS = 200

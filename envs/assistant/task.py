@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from ...core.calls import MAX_ACTION_CHARS, ToolError, parse_call
 from ...core.clock import SECOND, ticks
 from ...core.conditions import Conditions
 from . import briefing
-from .calls import MAX_ACTION_CHARS, ToolError, parse_call
 from .experts import Delegation, ExpertSession
 from .menu import Menu
 from .noise import Noise

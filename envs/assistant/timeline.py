@@ -10,8 +10,8 @@ from typing import Any
 
 import simpy
 
+from ...core.calls import ToolError
 from ...core.clock import SECOND, ticks
-from .calls import ToolError
 from .device import clock
 from .scenario import AgentDoes, Call, Event, Forbidden, Scenario, UserSays, When, WorldDoes
 from .tools import Notice

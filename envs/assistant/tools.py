@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, get_type_hints
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
 
+from ...core.calls import ToolError, to_json
 from ...core.errors import LongTaskError
-from .calls import ToolError, to_json
 from .device import Device
 from .parameters import describe
 

@@ -11,8 +11,8 @@ from longtask.core.errors import CannotPlay, LongTaskError
 from longtask.core.seeds import evaluation_seed
 from longtask.envs.chain import layout
 from longtask.envs.chain.actions import Action
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.evaluation import evaluate
+from longtask.runner.config import EnvConfig
+from longtask.train.evaluation import evaluate
 
 CALM = "LongTaskCalm-v0"
 

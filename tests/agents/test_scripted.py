@@ -8,8 +8,8 @@ import pytest
 
 from longtask.agents import Ensemble, make_agent
 from longtask.analysis import hazard, hazard_ratio
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.rollout import play_batch
+from longtask.runner.config import EnvConfig
+from longtask.runner.rollout import play_batch
 from longtask.train import evaluate
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longtask.agents.simulated import Oracle
-from longtask.envs.assistant.calls import ToolError, format_call, parse_call
+from longtask.core.calls import ToolError, format_call, parse_call
 from longtask.wrappers import Notebook
 
 JSON = st.recursive(

@@ -9,7 +9,7 @@ from assistant.solver import Solver
 from longtask.agents.simulated import Forgetful, Idle, Oracle
 from longtask.analysis.estimators.forgetting import forgetting
 from longtask.envs.assistant.kinds import MEMORY_KINDS
-from longtask.experiments.evaluation import evaluate
+from longtask.train.evaluation import evaluate
 from longtask.wrappers import SequentialMemory
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from longtask.envs.chain.actions import OPTIONS
-from longtask.experiments.engines import open_engine
+from longtask.runner.engines import open_engine
 
 SECRET = "sk-0123456789abcdef"
 
@@ -34,7 +34,7 @@ def engine(workplace, home):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing takes longer than playing."""
-    monkeypatch.setattr("longtask.experiments.bench.run.write_report", lambda *_: {})
+    monkeypatch.setattr("longtask.suites.bench.run.write_report", lambda *_: {})
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +42,7 @@ def trained(tmp_path_factory):
     """Two run folders that differ only in their training seed."""
     pytest.importorskip("stable_baselines3")
     from longtask.core.runs import claim
-    from longtask.experiments.config import EnvConfig
+    from longtask.runner.config import EnvConfig
     from longtask.train.learner import Learner
     from longtask.train.recipes import Recipe, find_recipe
     from longtask.train.training import describe

@@ -17,11 +17,11 @@ from longtask.analysis.reports import tables as forms
 from longtask.cli import main
 from longtask.core.errors import LongTaskError
 from longtask.core.runs import RunFolder
-from longtask.experiments.bench import results as summary
-from longtask.experiments.bench import tables
-from longtask.experiments.bench.competitors import enter
-from longtask.experiments.bench.protocol import AXES, VERSION
-from longtask.experiments.bench.run import run_bench
+from longtask.suites.bench import results as summary
+from longtask.suites.bench import tables
+from longtask.suites.bench.competitors import enter
+from longtask.suites.bench.protocol import AXES, VERSION
+from longtask.suites.bench.run import run_bench
 
 ODD = r"<b>x</b> | $a_1$ \input{y} [red]"
 NAMES = ["reasoning", "recall", "memory", "calm", "search"]

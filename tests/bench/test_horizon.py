@@ -11,10 +11,10 @@ from scipy import stats
 from longtask.analysis.estimators import lengths
 from longtask.analysis.estimators.intervals import Estimate, interquartile_mean
 from longtask.analysis.estimators.lengths import SuccessCurve
-from longtask.experiments.bench.ladder import next_length, rungs
-from longtask.experiments.bench.measure import Measured, Trial
-from longtask.experiments.bench.protocol import AXES, SIZES
-from longtask.experiments.sources import AgentSource
+from longtask.runner.sources import AgentSource
+from longtask.suites.bench.ladder import next_length, rungs
+from longtask.suites.bench.measure import Measured, Trial
+from longtask.suites.bench.protocol import AXES, SIZES
 
 LONGEST = 1_000_000
 TASKS = SIZES[False, "batch"].tasks

@@ -5,12 +5,12 @@ import json
 import pytest
 from command import refusal
 
-from longtask.experiments.bench import tables
-from longtask.experiments.bench.competitors import enter
-from longtask.experiments.bench.protocol import AXES, EVERY_AXIS, PROTOCOLS
-from longtask.experiments.bench.results import anchors, baselines, rows
-from longtask.experiments.bench.run import choose_axes, run_bench
-from longtask.experiments.engines import INLINE
+from longtask.runner.engines import INLINE
+from longtask.suites.bench import tables
+from longtask.suites.bench.competitors import enter
+from longtask.suites.bench.protocol import AXES, EVERY_AXIS, PROTOCOLS
+from longtask.suites.bench.results import anchors, baselines, rows
+from longtask.suites.bench.run import choose_axes, run_bench
 
 ADDED = [axis for name, axis in EVERY_AXIS.items() if name not in AXES]
 CHAIN = ["duration", "capacity", "updating", "careers"]

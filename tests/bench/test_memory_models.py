@@ -11,9 +11,9 @@ from command import refusal
 pytest.importorskip("torch")
 from longtask.analysis.reports.tables import markdown
 from longtask.core.errors import LongTaskError
-from longtask.experiments.engines import INLINE
-from longtask.experiments.sweep.memory_models import report, run
-from longtask.experiments.sweep.memory_models.plan import LEVELS, SEEDS, STOCK, Plan
+from longtask.runner.engines import INLINE
+from longtask.suites.memory_models import report, run
+from longtask.suites.memory_models.plan import LEVELS, SEEDS, STOCK, Plan
 
 ROOT = Path(__file__).parents[2]
 MINE = "examples.memory_model:Leaky"

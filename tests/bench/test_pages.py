@@ -5,9 +5,9 @@ from itertools import combinations
 from browser import inspect_page
 
 from longtask.analysis.reports.page import Section, write_page
-from longtask.experiments.bench import plots, tables
-from longtask.experiments.bench.protocol import AXES
-from longtask.experiments.bench.results import baselines, rows
+from longtask.suites.bench import plots, tables
+from longtask.suites.bench.protocol import AXES
+from longtask.suites.bench.results import baselines, rows
 
 
 def test_no_table_of_the_baselines_needs_a_scroll_bar(tmp_path):

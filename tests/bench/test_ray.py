@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from longtask.core.runs import RunFolder
-from longtask.experiments.bench.competitors import enter
-from longtask.experiments.bench.run import run_bench
+from longtask.suites.bench.competitors import enter
+from longtask.suites.bench.run import run_bench
 
 # The last three flags end every process of Ray's along with the test.
 ISOLATE = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]

@@ -13,12 +13,12 @@ from longtask.analysis.estimators.intervals import Estimate
 from longtask.analysis.estimators.measures import Sample
 from longtask.core.errors import LongTaskError
 from longtask.core.runs import RunFolder
-from longtask.experiments.sweep import reading
-from longtask.experiments.sweep.claims import verdict
-from longtask.experiments.sweep.definition import load
-from longtask.experiments.sweep.formulas import Formula
-from longtask.experiments.sweep.report import terminal
-from longtask.experiments.sweep.run import run_sweep
+from longtask.suites.sweep import reading
+from longtask.suites.sweep.claims import verdict
+from longtask.suites.sweep.definition import load
+from longtask.suites.sweep.formulas import Formula
+from longtask.suites.sweep.report import terminal
+from longtask.suites.sweep.run import run_sweep
 from longtask.train import evaluate
 
 DOCS = (Path(__file__).parents[2] / "docs" / "sweeps.md").read_text(encoding="utf-8")

@@ -22,7 +22,8 @@ from longtask.core import records
 from longtask.core.errors import LongTaskError
 from longtask.core.keywords import parse_keywords, parse_value
 from longtask.core.runs import RunFolder
-from longtask.experiments import evaluation
+from longtask.runner import plan
+from longtask.train import evaluation
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HASTY = ["eval", "--agent", "hasty"]
@@ -71,8 +72,8 @@ def test_world_flags_reach_the_world(capsys):
 
 
 def test_a_full_disk_is_reported_and_eval_resumes(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(evaluation, "BATCH_SHARD", 100)
-    monkeypatch.setattr("longtask.experiments.references._REFERENCE_STEPS", 0)  # Slow in 100s.
+    monkeypatch.setattr(plan, "BATCH_SHARD", 100)
+    monkeypatch.setattr("longtask.runner.references._REFERENCE_STEPS", 0)  # Slow in 100s.
     arguments = [*HASTY, "--episodes", "300", "--out"]
     run(capsys, *arguments, tmp_path / "whole")
     write = records.pq.write_table
@@ -180,7 +181,7 @@ def test_any_text_agent_gets_few_episodes_by_default(capsys):
 def test_a_resume_refuses_a_model_that_has_changed(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(learned.Learned, "load", lambda *_: Numeric())
     monkeypatch.setattr("longtask.analysis.reports.run_report._Report.sections", lambda self: [])
-    monkeypatch.setattr("longtask.experiments.eval_run.references", lambda *_: {})
+    monkeypatch.setattr("longtask.runner.eval_run.references", lambda *_: {})
     arguments = ["eval", "--agent", tmp_path, "--episodes", 5, "--out", tmp_path / "x", "--resume"]
     RunFolder(tmp_path, {}).update(format_version=1, command="train", settings={}, seeds={})
     (tmp_path / learned.MODEL).write_text("early")

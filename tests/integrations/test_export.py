@@ -6,8 +6,8 @@ from command import refusal, run
 from language.endpoint import completion, endpoint, hasty
 
 from longtask.agents.react import React
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.text_episode import play_episode
+from longtask.runner.config import EnvConfig
+from longtask.runner.text.episode import play_episode
 
 ASSISTANT = "LongTaskAssistant-v1"
 

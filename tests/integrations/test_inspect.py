@@ -15,14 +15,14 @@ from inspect_ai.log import read_eval_log  # noqa: E402
 from inspect_ai.model import ModelOutput, ModelUsage, get_model  # noqa: E402
 from inspect_ai.solver import generate  # noqa: E402
 
-from longtask.agents.language.tools import api_name  # noqa: E402
+from longtask.agents.react.tools import api_name  # noqa: E402
 from longtask.core.errors import LongTaskError  # noqa: E402
 from longtask.core.seeds import evaluation_seed  # noqa: E402
-from longtask.experiments.config import EnvConfig  # noqa: E402
-from longtask.experiments.sources import make_for  # noqa: E402
-from longtask.experiments.text_episode import play_episode  # noqa: E402
 from longtask.integrations import inspect_tasks  # noqa: E402
 from longtask.integrations.inspect_tasks import assistant, chain  # noqa: E402
+from longtask.runner.config import EnvConfig  # noqa: E402
+from longtask.runner.sources import make_for  # noqa: E402
+from longtask.runner.text.episode import play_episode  # noqa: E402
 from longtask.train import evaluate  # noqa: E402
 
 ROOT = Path(__file__).parents[2]

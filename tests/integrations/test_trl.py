@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from command import run
 
-from longtask.agents.language.tools import api_name
+from longtask.agents.react.tools import api_name
 from longtask.core.errors import LongTaskError
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.sources import make_for
-from longtask.experiments.text_episode import TextEpisode, play_episode
+from longtask.runner.config import EnvConfig
+from longtask.runner.sources import make_for
+from longtask.runner.text.episode import TextEpisode, play_episode
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "grpo.py"
 QUICK = {"use_cpu": True, "bf16": False, "gradient_checkpointing": False, "report_to": "none"}

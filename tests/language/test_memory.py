@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from language.endpoint import answer
 
 from longtask.agents import React
-from longtask.agents.language.memory import Retrieval
+from longtask.agents.react.memory import Retrieval
 from longtask.core.errors import LongTaskError
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.text_episode import play_episode
+from longtask.runner.config import EnvConfig
+from longtask.runner.text.episode import play_episode
 from longtask.train import evaluate
 
 ASSISTANT = "LongTaskAssistant-v1"

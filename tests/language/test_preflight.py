@@ -6,12 +6,12 @@ import pytest
 from language.endpoint import completion
 
 from longtask.agents import React, make_agent
-from longtask.agents.language.tools import api_name
+from longtask.agents.react.tools import api_name
 from longtask.cli import main
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.engines import INLINE
-from longtask.experiments.preflight import preflight
-from longtask.experiments.sources import Live
+from longtask.runner.config import EnvConfig
+from longtask.runner.engines import INLINE
+from longtask.runner.sources import Live
+from longtask.runner.text.preflight import preflight
 
 ASSISTANT = "LongTaskAssistant-v0"
 SWEEP = """
@@ -33,7 +33,7 @@ experiments:
 def test_a_refused_key_or_a_budget_without_prices_stops_a_long_run_before_it_starts(
     server, command, more, message, calls, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("longtask.experiments.engines.open_engine", lambda *_: nullcontext(INLINE))
+    monkeypatch.setattr("longtask.runner.engines.open_engine", lambda *_: nullcontext(INLINE))
     server.script = lambda request: (401, {})
     agent = f"react:model=m,base_url={server.url}"
     (tmp_path / "paid.yaml").write_text(SWEEP.format(agent=agent))
@@ -109,8 +109,8 @@ def test_a_short_run_gets_no_check_and_an_endless_one_a_lower_bound(server, capl
 def test_no_unpriced_call_is_made_under_a_budget_that_a_resume_adds(
     server, command, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("longtask.experiments.engines.open_engine", lambda *_: nullcontext(INLINE))
-    monkeypatch.setattr("longtask.experiments.preflight.LONG_RUN_DECISIONS", 10**9)
+    monkeypatch.setattr("longtask.runner.engines.open_engine", lambda *_: nullcontext(INLINE))
+    monkeypatch.setattr("longtask.runner.text.preflight.LONG_RUN_DECISIONS", 10**9)
     server.script = lambda request: (401, {})
     size = {"eval": ["--episodes=1"], "bench": ["--quick", "--axis=horizon"]}[command]
     flags = [command, f"--agent=react:model=m,base_url={server.url}", *size, f"--out={tmp_path}"]

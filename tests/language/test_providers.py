@@ -9,7 +9,7 @@ import pytest
 from language.endpoint import PRICES, answer, completion, hasty, in_turn
 
 from longtask.agents import ModelError, React, make_agent
-from longtask.agents.language.tools import api_name
+from longtask.agents.react.tools import api_name
 from longtask.analysis.reports.transcripts import usage_rows
 from longtask.core.errors import LongTaskError
 from longtask.train import evaluate

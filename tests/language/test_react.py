@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from language.endpoint import HANG, PRICES, answer, completion, hasty, in_turn
 
 from longtask.agents import ModelError, React, make_agent
-from longtask.agents.language.memory import Retrieval
-from longtask.agents.language.prompts import short_action, short_chat
-from longtask.agents.language.replies import written_action
-from longtask.agents.language.tools import Offer
+from longtask.agents.react.memory import Retrieval
+from longtask.agents.react.prompts import short_action, short_chat
+from longtask.agents.react.replies import written_action
+from longtask.agents.react.tools import Offer
 from longtask.core.errors import LongTaskError
 from longtask.train import evaluate
 from longtask.wrappers import Noise, TextInterface

@@ -11,15 +11,15 @@ import time
 import pytest
 
 from longtask.agents import make_agent
-from longtask.agents.language.tools import api_name
+from longtask.agents.react.tools import api_name
 from longtask.cli import main
 from longtask.core.runs import RunFolder
 from longtask.core.seeds import evaluation_seed
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.evaluation import Plan
-from longtask.experiments.serving import ANOTHER, LEFT_EARLY, NONE_LEFT, OVER, open_pool
-from longtask.experiments.store import Store
-from longtask.experiments.text_episode import TextEpisode
+from longtask.integrations.serving import ANOTHER, LEFT_EARLY, NONE_LEFT, OVER, open_pool
+from longtask.runner.config import EnvConfig
+from longtask.runner.plan import Plan
+from longtask.runner.store import Store
+from longtask.runner.text.episode import TextEpisode
 from longtask.train import evaluate
 
 mcp = pytest.importorskip("mcp")

@@ -14,9 +14,9 @@ from longtask.analysis.reports.transcripts import text_sections
 from longtask.cli import main
 from longtask.core.errors import LongTaskError
 from longtask.core.runs import RunFolder
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.store import Store
-from longtask.experiments.text_episode import play_episode
+from longtask.runner.config import EnvConfig
+from longtask.runner.store import Store
+from longtask.runner.text.episode import play_episode
 from longtask.train import evaluate
 
 ASSISTANT = "LongTaskAssistant-v0"

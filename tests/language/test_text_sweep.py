@@ -3,10 +3,10 @@
 import pytest
 from language.endpoint import PRICES
 
-from longtask.experiments.driver import Stopped
-from longtask.experiments.engines import open_engine
-from longtask.experiments.sweep.definition import load
-from longtask.experiments.sweep.run import run_sweep
+from longtask.runner.driver import Stopped
+from longtask.runner.engines import open_engine
+from longtask.suites.sweep.definition import load
+from longtask.suites.sweep.run import run_sweep
 
 
 def test_a_sweep_stops_at_its_budget_and_goes_on_without_paying_twice(server, tmp_path):

@@ -12,8 +12,8 @@ from torch.testing import assert_close
 
 from longtask.agents.policy import BARRED
 from longtask.envs import Action
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.rollout import play_batch
+from longtask.runner.config import EnvConfig
+from longtask.runner.rollout import play_batch
 from longtask.train import evaluate
 from longtask.train.learner import Learner, training_configs
 from longtask.train.ppo import FastPPO, _Adam, loss_slopes

@@ -15,8 +15,8 @@ from longtask.agents.learned import Learned
 from longtask.agents.networks import LstmPolicy
 from longtask.analysis import hazard, read_runs
 from longtask.envs import Action
-from longtask.experiments.config import EnvConfig
-from longtask.experiments.rollout import play_batch
+from longtask.runner.config import EnvConfig
+from longtask.runner.rollout import play_batch
 from longtask.train import SB3VecEnv, evaluate
 from longtask.train.learner import Learner
 from longtask.train.recipes import Recipe

@@ -12,7 +12,7 @@ from foreign import Counter
 
 from longtask.cli import main
 from longtask.core.runs import RunFolder
-from longtask.experiments.bench.competitors import enter
+from longtask.suites.bench.competitors import enter
 from longtask.train import curve, evaluate, learner, training
 
 FAST = ["train", "--algo", "fast-ppo", "--wandb", "disabled", "--steps", "4096"]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..calls import ToolError
+from ....core.calls import ToolError
 from ..device import Device
 from ..tables import Row, visible
 from ..tools import App, Notice, Page, irreversible, read, write

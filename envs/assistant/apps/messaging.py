@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ..calls import ToolError
+from ....core.calls import ToolError
 from ..device import Device
 from ..tables import ADDRESS, Row, visible, words
 from ..tools import App, Notice, Page, irreversible, read, write

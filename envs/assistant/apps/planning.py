@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from ..calls import ToolError
+from ....core.calls import ToolError
 from ..device import Device
 from ..tables import Row, visible, words
 from ..tools import App, Notice, Page, irreversible, read, write

@@ -1,1 +1,0 @@
-"""Language models as agents: the loop, its endpoint, its context and its bill."""

@@ -1,0 +1,53 @@
+"""A world's tools in the form that endpoints and MCP clients accept."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ...core.calls import format_call
+from ...core.errors import LongTaskError
+
+MAX_DESCRIPTION_CHARS = 1024
+"""Azure refuses a longer one."""
+_SEE_RULES = " (Continued under the rules.)"
+
+
+def api_name(name: str) -> str:
+    """A tool's name as endpoints accept it: ``email.send`` becomes ``email__send``."""
+    return re.sub(r"[^A-Za-z0-9_-]", "__", name)[:64] or "_"
+
+
+def split_opening(observation: str) -> tuple[str, str, str]:
+    """A task's first observation as its rules, its list of tools, and the rest."""
+    rules, heading, rest = observation.partition("\nTools:\n")
+    listing, _, rest = rest.partition("\n\n")
+    return (rules.rstrip(), heading + listing, rest) if rest else ("", "", observation)
+
+
+class Offer:
+    """Tools' schemas under names and descriptions that fit, and the way back to the world's."""
+
+    def __init__(self, tools: Iterable[dict[str, Any]] = ()) -> None:
+        self.functions: list[dict[str, Any]] = []
+        self.names: dict[str, str] = {}
+        self.notes = ""
+        """What long descriptions have no room for. It belongs after the rules."""
+        for tool in tools:
+            name, description = api_name(tool["name"]), tool["description"]
+            if name in self.names:
+                raise LongTaskError(
+                    f"{tool['name']} and {self.names[name]} have the same name once it is cut to "
+                    '64 ASCII letters, digits, - and _. Rename one, or set calls="json"'
+                )
+            if len(description) > MAX_DESCRIPTION_CHARS:
+                head = description[: MAX_DESCRIPTION_CHARS - len(_SEE_RULES)].partition("\n")[0]
+                self.notes += f"\n{name}, continued:{description[len(head) :]}"
+                description = head + _SEE_RULES
+            self.names[name] = tool["name"]
+            self.functions.append(tool | {"name": name, "description": description})
+
+    def action(self, name: str, arguments: Any) -> str:
+        """The world's form of a call, and of the call inside a dry run."""
+        if isinstance(arguments, dict) and isinstance(inner := arguments.get("tool"), str):
+            arguments = arguments | {"tool": self.names.get(inner, inner)}
+        return format_call(self.names.get(name, name), arguments)

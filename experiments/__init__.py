@@ -1,1 +1,0 @@
-"""Playing and storing episodes. ``eval``, ``bench``, ``sweep`` and ``serve`` are its clients."""

@@ -1,0 +1,1 @@
+"""Playing episodes and storing them, for every command and for the checkpoints of training."""

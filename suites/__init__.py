@@ -1,0 +1,1 @@
+"""Fixed protocols made of many runs: the benchmark, sweeps and the memory table."""

@@ -1,0 +1,92 @@
+"""What is trained and played. Any change to it calls for a new ``published.json``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...core.errors import LongTaskError, unknown, whole_number
+from ...core.seeds import MAX_RUN_SEED
+from ...runner.config import EnvConfig
+from ...train.recipes import MAX_STEPS, agent_name, find_recipe
+from ...train.training import describe
+from ..sweep.definition import QUICK
+
+NAME = "memory-models"
+STOCK = ("none", "stack", "gru", "lstm", "mingru", "attention")
+SEEDS = (10, 11, 12)  # Lower ones were in view while the preset and the learner were made.
+STEPS = 2_000_000
+MAX_MODELS, MAX_SEEDS = 12, 32
+_FIRST_BLOCK, _FEWEST_EPISODES, _FEWEST_STEPS = 2_000_000, 8, 20_000
+
+
+@dataclass(frozen=True)
+class Level:
+    """Every model trains for ``steps`` with each seed, and each run plays the same ``episodes``."""
+
+    name: str
+    steps: int
+    episodes: int
+
+    @property
+    def config(self) -> EnvConfig:
+        return EnvConfig(f"LongTask{self.name}-v0")
+
+    @property
+    def block(self) -> int:
+        """Of test seeds."""
+        return _FIRST_BLOCK + list(LEVELS).index(self.name)
+
+    def training(self, model: str) -> dict[str, Any]:
+        """A run's settings as its ``run.json`` holds them, but for the seed."""
+        config = self.config
+        recipe = find_recipe("fast-ppo", "memory", model, config.traits)
+        settings = describe("fast-ppo", "memory", recipe, config, 0, self.steps)
+        return settings | {"agent": agent_name("fast-ppo", "memory", recipe, {})}
+
+
+_EPISODES = {
+    **{"MemoryEasy": 500, "MemoryMedium": 400, "MemoryHard": 64},
+    **{"CareerEasy": 2000, "CareerMedium": 500, "CareerHard": 128},
+}
+LEVELS = {name: Level(name, STEPS, episodes) for name, episodes in _EPISODES.items()}
+
+
+@dataclass(frozen=True)
+class Plan:
+    models: tuple[str, ...]
+    levels: tuple[Level, ...]
+    seeds: tuple[int, ...]
+    quick: bool
+
+    @classmethod
+    def of(
+        cls,
+        models: Sequence[str] = (),
+        levels: Sequence[str] = (),
+        seeds: Sequence[int] = (),
+        steps: int | None = None,
+        quick: bool = False,
+    ) -> "Plan":
+        """What is left empty means all. ``steps`` replaces ``STEPS``."""
+        for name in set(levels) - set(LEVELS):
+            raise unknown("level", name, LEVELS)
+        for what, given, most in (("model", models, MAX_MODELS), ("seed", seeds, MAX_SEEDS)):
+            whole_number(f"the number of {what}s", len(given), 0, most)
+            if twice := [x for x in given if list(given).count(x) > 1]:
+                raise LongTaskError(f"the {what} {twice[0]} is given twice. Give it once")
+        chosen = [level for name, level in LEVELS.items() if name in levels or not levels]
+        if quick:
+            chosen = [
+                Level(
+                    x.name,
+                    max(x.steps // QUICK, _FEWEST_STEPS),
+                    max(x.episodes // QUICK, _FEWEST_EPISODES),
+                )
+                for x in chosen
+            ]
+        if steps is not None:
+            steps = whole_number("steps", steps, _FEWEST_STEPS, MAX_STEPS)
+            chosen = [replace(level, steps=steps) for level in chosen]
+        seeds = [whole_number("seed", x, 0, MAX_RUN_SEED) for x in seeds]
+        seeds = seeds or (SEEDS[:1] if quick else SEEDS)
+        return cls(tuple(models) or STOCK, tuple(chosen), tuple(seeds), quick)

@@ -1,0 +1,121 @@
+"""The sweep's tables and its picture. They are made from the object that ``--json`` prints."""
+
+from collections.abc import Callable, Iterator
+from statistics import mean
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ...analysis.estimators.intervals import Estimate
+from ...analysis.reports import memory
+from ...analysis.reports import tables as forms
+from ...analysis.reports.page import Block, Picture, Section, Warn, figure_bytes, write_page
+from ...analysis.words import MISSING, count
+from ...core.files import whole_file, write_text
+from ...core.runs import RunFolder
+
+Entry = dict[str, Any]
+PICTURE = "forgetting.png"
+_RULE = (
+    "Each cell is the interquartile mean over training seeds, which with three is their mean. "
+    "Ranges are 95% intervals that cover both the seeds and the tasks."
+)
+
+
+def _share(key: str, digits: int = 2) -> Callable[[Entry], str]:
+    def cell(entry: Entry) -> str:
+        if None in (found := Estimate.read(entry, key)):
+            return str(found)
+        value, low, high = (f"{round(x, digits) + 0:.{digits}f}" for x in found)
+        return f"{value} ({low} to {high})"
+
+    return cell
+
+
+def _size(key: str) -> Callable[[Entry], str]:
+    return lambda entry: str(Estimate.read(entry, key))
+
+
+def _by_seed(entry: Entry) -> str:
+    return ", ".join(MISSING if x is None else f"{x:.3f}" for x in entry["miss_rate_by_seed"])
+
+
+def _training(entry: Entry) -> str:
+    seeds, seconds = count(len(entry["seeds"]), "seed"), mean(entry["cpu_seconds"])
+    return f"{seeds} of {entry['steps']:,} steps, {seconds:.0f} s"
+
+
+TABLES = {
+    "Miss rate (a guess has 0.75)": _share("miss_rate"),
+    "Memory half-life, in steps": _size("memory_half_life"),
+    "Hazard on a career's last task, over that on its first": _share("last_over_first"),
+    "Miss rate of each training seed": _by_seed,
+    "Miss rate on the twin": _share("twin_miss_rate", 3),
+    "Share of hazard from forgetting": _share("forgetting_share"),
+    "Cost of the model: hazard on the twin, less that of none": _share("memory_cost", 4),
+    "Training, with the mean CPU time of a run": _training,
+}
+
+
+def tables(results: Entry) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Models by levels. A row or a column with nothing in it is left out."""
+    for caption, cell in TABLES.items():
+        rows = {
+            name: {level: cell(entry) for level, entry in levels.items()}
+            for name, levels in _rows(results).items()
+        }
+        table = pd.DataFrame(rows).T
+        if (known := table != MISSING).any(axis=None):
+            yield caption, table.loc[known.any(axis=1), known.any()].reset_index(names="Model")
+
+
+def picture(results: Entry) -> Figure:
+    rows = _rows(results, "")
+    return memory.curves(
+        [
+            ("age", level, {name: levels[level] for name, levels in rows.items()})
+            for level in next(iter(rows.values()))
+        ]
+    )
+
+
+def warnings(results: Entry) -> list[str]:
+    found = ["This is a quick run, with a tenth of the tasks and of the training."]
+    found *= results["quick"]
+    entries = [x.items() for x in _rows(results).values()]
+    budgets = {(level, entry["steps"]) for levels in entries for level, entry in levels}
+    if len(budgets) > len(entries[0]):
+        found.append(
+            "The published rows were trained for another number of steps, so they don't rank "
+            "against the rest. Name a stock model in --memory too, and it gets the same."
+        )
+    if any(len(entry["seeds"]) == 1 for levels in entries for _, entry in levels):
+        found.append("With one seed, an interval covers the tasks and not the luck of training.")
+    return found
+
+
+def terminal(results: Entry) -> str:
+    parts = [f"{caption}\n{forms.plain(table)}" for caption, table in tables(results)]
+    return "\n\n".join([*parts, "\n".join([*warnings(results), _RULE])])
+
+
+def write_report(run: RunFolder, results: Entry) -> None:
+    """``report.html``, ``tables.md``, ``tables.tex`` and the picture."""
+    figure, found = picture(results), list(tables(results))
+    with whole_file(run.path / PICTURE) as draft:
+        draft.write_bytes(figure_bytes(figure, "png"))
+    caption = "Miss rate by the age of the fact, in steps, with pointwise 95% bands."
+    blocks: list[Block] = [*map(Warn, warnings(results)), Picture(figure, caption)]
+    sections = [Section("Forgetting curves", [*blocks, memory.MEANING, memory.TWIN])]
+    sections += [Section(title, [table]) for title, table in found]
+    write_page(run.path / "report.html", "Memory models", sections, _RULE)
+    notes = [*warnings(results), _RULE]
+    markdown = [f"**{title}**\n\n{forms.markdown(table)}" for title, table in found]
+    write_text(run.path / "tables.md", "\n\n".join([*markdown, *notes]) + "\n")
+    latex = [forms.latex(table, " ".join([f"{title}.", *notes])) for title, table in found]
+    write_text(run.path / "tables.tex", "\n\n".join(latex) + "\n")
+
+
+def _rows(results: Entry, mark: str = " (published)") -> dict[str, Entry]:
+    return {name + mark * x["published"]: x["levels"] for name, x in results["models"].items()}
