@@ -1,11 +1,44 @@
-"""Keeping keys out of everything that is printed or stored."""
+"""Keeping keys out of everything that is printed or stored.
+
+``blank`` finds the secrets in settings, by their names and their shapes. ``redact`` removes the
+secrets that are known, from the environment or from ``blank``, from any other text.
+"""
 
 import os
 import re
+from collections.abc import Mapping
+from typing import Any
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 _SHORTEST = 8
 """A shorter value is a placeholder or a setting, and blanking it would spoil ordinary text."""
+
+_ALWAYS_SECRET = re.compile(
+    r"""(?:
+        (?:^|_)(?:pass|pwd|auth|bearer|cookie|signature|sig)
+        | ^token | password | passwd | passphrase | secret | credentials? | authorization
+        | (?:api|access|secret|private|auth|license)_?keys?
+        | (?:api|access|auth|bearer|refresh|session|hf|hub)_?token
+    )$""",
+    re.VERBOSE,
+)
+_PERHAPS_SECRET = re.compile(r"(?:key|token)$")
+"""Such as ``openai_key`` and ``sort_key``. The value tells which of the two it is."""
+_ORDINARY_VALUE = re.compile(r"(?:[a-z]{1,12}[_. ]?){1,2}|<.*>|\[.*\]")
+_KEY_SHAPE = re.compile(
+    r"(?<![\w-])(?:(?:sk-|xai-|gsk_|hf_|gh[pos]_|github_pat_|AIza)(?=[\w-]*[A-Z\d])[\w-]{20,}"
+    r"|AKIA[A-Z\d]{16})|(?<=Bearer )[\w.~+/=-]{8,}"
+)
+_URL_PASSWORD = re.compile(r"(?P<start>://[^/\s:@]*:)(?P<value>[^/\s]+)(?=@)")
+_URL_PARAMETER = re.compile(r"(?<=[?&])(?P<name>[\w-]+)=(?P<value>[^&#\s,]+)")
+_KEYWORD = re.compile(r"(?<![\w?&-])(?P<name>[A-Za-z_][\w-]*) *= *")
+_KEYWORD_VALUE = re.compile(r".*?(?=,\s*[A-Za-z_]\w*=|$)", re.DOTALL)
+"""As ``parse_keywords`` reads it: a comma belongs to the value unless ``KEY=`` follows."""
+_QUOTED_ENTRY = re.compile(
+    r"""(?P<start>["'](?P<name>[\w-]+)["'] *: *(?P<quote>["']))(?P<value>.*?)(?=(?P=quote))"""
+)
+_BLANKED = re.compile(r"\[[\w-]+\]")
+
 _given: dict[str, str] = {}
 
 
@@ -14,19 +47,97 @@ def add_secret(value: str, name: str = "key") -> None:
     _given[value] = name
 
 
+def blank(settings: Any) -> Any:
+    """A copy of settings that is fit to store or show, with ``[NAME]`` for each secret.
+
+    They may be nested mappings and lists, or text such as ``mine:Agent:api_key=KEY``. From then on,
+    ``redact`` in this process knows the secrets too.
+    """
+    if isinstance(settings, str):
+        return _blank_text(settings)
+    if isinstance(settings, Mapping):
+        return {name: _blank_setting(str(name), value) for name, value in settings.items()}
+    if type(settings) in (list, tuple):
+        return type(settings)(blank(item) for item in settings)
+    return settings
+
+
+def holds_blank(settings: Any) -> bool:
+    """Whether ``blank`` took a secret out of these stored settings, so that they lack a value."""
+    if isinstance(settings, Mapping):
+        return any(holds_blank(value) for value in settings.values())
+    if isinstance(settings, list | tuple):
+        return any(holds_blank(item) for item in settings)
+    if not isinstance(settings, str):
+        return False
+    names = [mark[1:-1] for mark in _BLANKED.findall(settings)]
+    return any(_is_secret(name, "a long secret: 0") for name in names)
+
+
 def redact(text: str) -> str:
     """The text with each secret blanked, also where JSON or a URL has escaped it.
 
     Lone surrogates, which no file can hold, become escapes.
     """
-    found = {value: name for name, value in os.environ.items() if _SECRET_NAME.search(name)}
-    for value, name in sorted((found | _given).items(), key=lambda pair: -len(pair[0])):
+    secrets = {value: name for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
+    secrets.update(_given)
+    # The longest goes first, since one secret may hold another.
+    for value in sorted(secrets, key=len, reverse=True):
         if len(value) >= _SHORTEST:
-            text = re.sub("".join(map(_spellings, value)), f"[{name}]", text)
+            pattern = "".join(_spellings(character) for character in value)
+            text = re.sub(pattern, f"[{secrets[value]}]", text)
     return text.encode(errors="backslashreplace").decode()
 
 
-def _spellings(mark: str) -> str:
-    if mark.isalnum():
-        return mark
-    return rf"(?:\\{{0,8}}{re.escape(mark)}|(?i:%{ord(mark):02x}|\\{{1,8}}u{ord(mark):04x}))"
+def _spellings(character: str) -> str:
+    """A pattern for the character as it is, and as JSON or a URL escapes it."""
+    if character.isalnum():
+        return character
+    code = ord(character)
+    return rf"(?:\\{{0,8}}{re.escape(character)}|(?i:%{code:02x}|\\{{1,8}}u{code:04x}))"
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if value.lower() in ("", "none", "null", "true", "false") or _BLANKED.fullmatch(value):
+        return False
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
+    if _ALWAYS_SECRET.search(name):
+        return True
+    if len(value) < _SHORTEST or _ORDINARY_VALUE.fullmatch(value):
+        return False
+    return bool(_PERHAPS_SECRET.search(name))
+
+
+def _hide(name: str, value: str) -> str:
+    add_secret(value.strip("'\""), name)
+    return f"[{name}]"
+
+
+def _blank_setting(name: str, value: Any) -> Any:
+    if isinstance(value, str | int) and _is_secret(name, str(value)):
+        return _hide(name, str(value))
+    if type(value) in (list, tuple):
+        return type(value)(_blank_setting(name, item) for item in value)
+    return blank(value)
+
+
+def _blank_text(text: str) -> str:
+    text = _blank_keywords(text)
+    text = _QUOTED_ENTRY.sub(lambda x: x["start"] + _blank_setting(x["name"], x["value"]), text)
+    text = _URL_PARAMETER.sub(
+        lambda x: f"{x['name']}={_blank_setting(x['name'], x['value'])}", text
+    )
+    text = _URL_PASSWORD.sub(lambda x: x["start"] + _blank_setting("password", x["value"]), text)
+    text = _KEY_SHAPE.sub(lambda x: _hide("key", x[0]), text)
+    return redact(text)
+
+
+def _blank_keywords(text: str) -> str:
+    """One keyword's value may hold others, as in ``ensemble:of=mine:Agent:api_key=KEY``."""
+    position = 0
+    while keyword := _KEYWORD.search(text, position):
+        position = keyword.end()
+        value = _KEYWORD_VALUE.findall(text, position)[0]
+        if _is_secret(keyword["name"], value):
+            text = text[:position] + _hide(keyword["name"], value) + text[position + len(value) :]
+    return text
