@@ -3,7 +3,8 @@
 import json
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,10 @@ _LOCK = threading.RLock()  # Not in a bill, which has to survive deepcopy and pi
 
 class ModelError(RuntimeError):
     """A model gave no answer. Evaluation leaves the task unscored: it isn't the agent's failure."""
+
+
+class BudgetSpent(ModelError):
+    """No further call may start."""
 
 
 class Bill:
@@ -62,7 +67,7 @@ class Bill:
 
     def check(self) -> None:
         if self.budget is not None and self.sums["cost"] >= self.budget:
-            raise ModelError(f"the budget of {self.budget:g} is spent")
+            raise BudgetSpent(f"the budget of {self.budget:g} is spent")
 
     def saw_episode(self, cost: float) -> None:
         with _LOCK:
@@ -125,7 +130,7 @@ def cost_of(input_tokens: float, output_tokens: float, prices: tuple[float, floa
     return (input_tokens * prices[0] + output_tokens * prices[1]) / 1e6
 
 
-@dataclass
+@dataclass(eq=False)
 class CallLog:
     """Where the model calls of one episode report to, whoever makes them.
 
@@ -146,10 +151,35 @@ class CallLog:
         for bill in {agents_own, self.run, self.episode}:  # The run's is often the agent's own.
             bill.add(amounts)
 
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """The calls that are made in this block report here."""
+        token = CALL_LOG.set(self)
+        _open_logs.append(self)
+        try:
+            yield
+        finally:
+            _open_logs.remove(self)
+            CALL_LOG.reset(token)
+
 
 CALL_LOG: ContextVar[CallLog | None] = ContextVar("call_log", default=None)
+_open_logs: list[CallLog] = []
 
 
 def current_log() -> CallLog:
     """The episode's log. Outside evaluation, one that nobody reads."""
     return CALL_LOG.get() or CallLog(Bill())
+
+
+def log_in_any_thread() -> CallLog:
+    """The episode's log, also in a thread that the agent started, which inherits no context."""
+    in_play = _open_logs.copy()
+    if CALL_LOG.get() is not None or not in_play:
+        return current_log()
+    if len(in_play) == 1:
+        return in_play[0]
+    # The run pays, but nobody knows for which episode. So none of them has a known cost.
+    for log in in_play:
+        log.episode.add({"unpriced": 1})
+    return CallLog(in_play[-1].run)

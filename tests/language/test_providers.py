@@ -15,7 +15,7 @@ from longtask.core.errors import LongTaskError
 from longtask.train import evaluate
 from longtask.wrappers import TextInterface
 
-ASSISTANT = "LongTaskAssistant-v0"
+ASSISTANT = "LongTaskAssistant-v1"
 THINK = '{"tool": "think", "args": {}}'
 GOOD = completion(None, ("think", "{}"))
 

@@ -42,7 +42,7 @@ def test_a_model_that_plays_hasty_gets_hastys_records(server, calls):
 
 
 def test_native_calls_solve_the_assistant_world_while_noise_renames_tools(server):
-    env = Noise(gym.make("LongTaskAssistant-v0", length=6), "high")
+    env = Noise(gym.make("LongTaskAssistant-v1", length=6), "high")
     oracle, states = make_agent("oracle", env), [None]
     oracle.bind(env)
 
@@ -185,7 +185,7 @@ def test_old_turns_are_dropped_but_never_the_rules(server):
     assert len(server.requests[-1]["messages"]) == 2
 
 
-@pytest.mark.parametrize("env", ["LongTaskCareer-v0", "LongTaskAssistant-v0"])
+@pytest.mark.parametrize("env", ["LongTaskCareer-v0", "LongTaskAssistant-v1"])
 @pytest.mark.parametrize("memory", ["none", "transcript", "notes"])
 def test_memory_decides_what_reaches_the_next_task(server, env, memory):
     def script(request):
