@@ -1,0 +1,199 @@
+"""What an env with ``Text`` spaces may offer beside ``reset`` and ``step``.
+
+Each protocol is optional, and is looked for on the env and its wrappers after ``reset``. The
+manual's page on text envs is the specification.
+"""
+
+import string
+from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar, runtime_checkable
+
+import gymnasium as gym
+from gymnasium.error import CustomSpaceError
+from gymnasium.vector.utils import create_shared_memory
+
+from .errors import CannotMeasure
+
+TOOLS_HEADING = "\nTools:\n"
+TASK_HEADING = "\nTask:\n"
+ERROR_PREFIX = "Error: "
+
+Part = TypeVar("Part")
+
+
+class ToolSchema(TypedDict):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """The JSON schema of an object."""
+
+
+class TranscriptLine(TypedDict):
+    seconds: float
+    kind: str
+    text: str
+
+
+@runtime_checkable
+class HasTools(Protocol):
+    """An env whose actions are tool calls, ``{"tool": NAME, "args": {...}}``."""
+
+    def tools(self) -> list[ToolSchema]:
+        """The tools that are on offer now."""
+
+
+@runtime_checkable
+class HasTranscript(Protocol):
+    def transcript(self) -> list[TranscriptLine]:
+        """The episode so far, for people to read. It only grows, and no agent is shown it."""
+
+
+@runtime_checkable
+class HasClock(Protocol):
+    @property
+    def world_seconds(self) -> float:
+        """World time since the episode began."""
+
+    def charge(self, seconds: float) -> None:
+        """Let this much more world time pass before the next action takes effect."""
+
+
+@runtime_checkable
+class HasOpenRequests(Protocol):
+    def open_requests(self) -> list[str]:
+        """The passages of earlier observations that an agent still needs, word for word."""
+
+
+@runtime_checkable
+class CanGiveUp(Protocol):
+    def give_up(self) -> None:
+        """Have the next ``step`` ignore its action, grade the task as it stands, and fail it."""
+
+
+def find_part(env: gym.Env, protocol: type[Part]) -> Part | None:
+    """The outermost of the env's wrappers that follows the protocol, or the env, or None."""
+    while not isinstance(env, protocol):
+        if not isinstance(env, gym.Wrapper):
+            return None
+        env = env.env
+    return env
+
+
+class Opening(NamedTuple):
+    """A task's first observation, in its parts."""
+
+    rules: str
+    tool_list: str
+    """With its heading. A client that is given the tools' schemas doesn't need it."""
+    task: str
+
+
+def split_opening(observation: str) -> Opening:
+    """An observation with neither heading is all task."""
+    rules, heading, rest = observation.partition(TOOLS_HEADING)
+    tool_list, _, task = rest.partition("\n\n")
+    if task:
+        return Opening(rules.rstrip(), heading + tool_list, task)
+    rules, _, task = observation.partition(TASK_HEADING)
+    if task:
+        return Opening(rules.rstrip(), "", task)
+    return Opening("", "", observation)
+
+
+def is_refusal(observation: str) -> bool:
+    """Whether an observation says that its action was refused. A ``[time]`` line may come first."""
+    if observation.startswith("["):
+        observation = observation.partition("\n")[2]
+    return observation.startswith(ERROR_PREFIX)
+
+
+class FreeText(gym.spaces.Text):
+    """Any string up to a length. Samples are printable ASCII."""
+
+    def __init__(self, max_length: int) -> None:
+        super().__init__(max_length, min_length=0, charset=string.printable)
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str) and len(x) <= self.max_length
+
+    def __repr__(self) -> str:
+        return f"FreeText({self.max_length})"
+
+
+@create_shared_memory.register(FreeText)
+def _refuse_shared_memory(space: FreeText, n: int = 1, ctx: Any = None) -> None:
+    # Gymnasium's shared memory corrupts text in silence. On this error it names the fix.
+    raise CustomSpaceError("text can't be kept in shared memory; pass shared_memory=False")
+
+
+def check_text_env(env: gym.Env, observation: object) -> None:
+    """Raise if the env, as it stands after showing ``observation``, breaks a clause."""
+    check_observation(observation)
+    if not isinstance(env.action_space, gym.spaces.Text):
+        raise _broken("Text", f"its action space must be Text; got {env.action_space}")
+    for protocol, check in _CHECKS.items():
+        part = find_part(env, protocol)
+        if part is not None:
+            check(part)
+
+
+def check_observation(observation: object) -> None:
+    if not isinstance(observation, str):
+        raise _broken("Text", f"an observation must be a string; got {observation!r:.80}")
+
+
+def _check_tools(env: HasTools) -> None:
+    wanted = "dicts with a name, a description and parameters, the JSON schema of an object"
+    tools = _listed(env.tools, "Tools", "tools")
+    for tool in tools:
+        if not _has_fields(tool, name=str, description=str, parameters=dict):
+            raise _broken("Tools", f"tools() must return {wanted}; got {tool!r:.200}")
+        if tool["parameters"].get("type") != "object":
+            raise _broken("Tools", f'the parameters of {tool["name"]} need "type": "object"')
+    if len({tool["name"] for tool in tools}) < len(tools):
+        raise _broken("Tools", "two of its tools have the same name")
+
+
+def _check_transcript(env: HasTranscript) -> None:
+    wanted = "dicts with seconds, kind and text"
+    for line in _listed(env.transcript, "Transcript", "transcript"):
+        if not _has_fields(line, seconds=int | float, kind=str, text=str):
+            raise _broken("Transcript", f"transcript() must return {wanted}; got {line!r:.200}")
+
+
+def _check_clock(env: HasClock) -> None:
+    seconds = env.world_seconds
+    if not isinstance(seconds, int | float) or not seconds >= 0:
+        raise _broken("Clock", f"world_seconds must be a number, at least 0; got {seconds!r:.80}")
+
+
+def _check_open_requests(env: HasOpenRequests) -> None:
+    for request in _listed(env.open_requests, "Open requests", "open_requests"):
+        if not isinstance(request, str):
+            problem = f"open_requests() must return strings; got {request!r:.80}"
+            raise _broken("Open requests", problem)
+
+
+_CHECKS: dict[type, Any] = {
+    HasTools: _check_tools,
+    HasTranscript: _check_transcript,
+    HasClock: _check_clock,
+    HasOpenRequests: _check_open_requests,
+}
+
+
+def _listed(method: object, clause: str, name: str) -> list[Any]:
+    items = method() if callable(method) else None
+    if not isinstance(items, list):
+        problem = f"{name} must be a method that returns a list. If it is something else, rename it"
+        raise _broken(clause, problem)
+    return items
+
+
+def _has_fields(item: object, **types: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    return all(isinstance(item.get(name), kind) for name, kind in types.items())
+
+
+def _broken(clause: str, problem: str) -> CannotMeasure:
+    return CannotMeasure(f'the env breaks the clause "{clause}" of docs/text-envs.md: {problem}')
