@@ -103,7 +103,7 @@ class WithFeatures:
         return actions, (self._encode.indices(actions), inner)
 
 
-def scaler_file(path: Path) -> Path | None:
+def scaler_file(path: Path, *, trust: bool = False) -> Path | None:
     """The ``VecNormalize`` saved beside a ``.zip``, under SB3's names for it or RL Zoo's."""
     stem, _, steps = path.stem.removesuffix("_steps").rpartition("_")
     names = [f"{path.stem}.pkl", f"{stem}_vecnormalize_{steps}_steps.pkl"]
@@ -235,3 +235,8 @@ class Learned(Plain):
             past[np.reshape(episode_start, seen.shape[:-1]).astype(bool)] = 0
         seen = np.concatenate([past, seen], axis=-1)
         return super().predict(seen, None, None, deterministic, action_masks)[0], seen
+
+
+def load_agent(path: Path, env: Any, *, trust: bool = False) -> Any:
+    """The agent of a run folder, or of a Stable-Baselines3 ``.zip``."""
+    return Learned.load(path, env)
