@@ -10,15 +10,19 @@ import pyarrow.parquet as pq
 from .errors import LongTaskError
 from .files import whole_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _VERSION_KEY = b"longtask_format"
 
 SUCCESS = "success"
 """The ``cause`` of a task that succeeded."""
 ERROR = "error"
-"""The ``cause`` of a task that wasn't scored, as when a model call failed. ``success`` is null."""
+"""The ``cause`` of a task that an outage cut off, as when a model call failed.
+
+``success`` is null. ``progress`` counts the steps that it is known to have survived, and is null
+or 0 if it never began.
+"""
 CENSORED = "censored"
-"""The ``cause`` of a task that was cut off from outside, as by a time limit or a ``reset``.
+"""The ``cause`` of a task that was cut off by something that is no part of it, such as a ``reset``.
 
 ``success`` is null, and ``progress`` counts the steps that it is known to have survived.
 """
@@ -49,16 +53,17 @@ EXTRAS = pa.schema(
     [
         ("train_seed", pa.int64()),  # The seed of the training run that made the agent.
         ("kind", pa.string()),  # The kind of the subtask that failed.
-        # One item for each step that wanted a fact, in order.
+        # One item for each step that was reached and wanted a fact, in order.
         ("recall_ages", pa.list_(pa.int64())),  # Steps, or characters, since the fact was shown.
         ("recall_loads", pa.list_(pa.int32())),  # The facts that were held at that time.
-        ("recall_misses", pa.list_(pa.bool_())),
+        ("recall_misses", pa.list_(pa.bool_())),  # Null if it was asked and never answered.
         ("recall_chance", pa.float64()),  # The miss rate of an agent that guesses.
     ]
 )
 """Columns that follow ``SCHEMA``'s, in the records to which they apply."""
 _FIELDS = {field.name: field for field in (*SCHEMA, *EXTRAS)}
-_FEW_VALUES = [x for x in SCHEMA.names if x not in ("task_id", "seed", "world_seconds", "cost")]
+_MANY_VALUES = ("task_id", "seed", "world_seconds", "cost")
+_FEW_VALUES = [name for name in SCHEMA.names if name not in _MANY_VALUES]
 
 
 def make_table(columns: Mapping[str, Any], **constants: Any) -> pa.Table:
@@ -66,16 +71,16 @@ def make_table(columns: Mapping[str, Any], **constants: Any) -> pa.Table:
     rows = len(columns["length"])
     extras = [field for field in EXTRAS if field.name in columns or field.name in constants]
     schema = pa.schema([*SCHEMA, *extras], SCHEMA.metadata)
-    arrays = [
-        _array(columns[field.name]).cast(field.type)
-        if field.name in columns and field.name not in constants
-        else pa.repeat(pa.scalar(constants.get(field.name), field.type), rows)
-        for field in schema
-    ]
+    arrays = []
+    for field in schema:
+        if field.name in columns and field.name not in constants:
+            arrays.append(_array(columns[field.name]).cast(field.type))
+        else:
+            arrays.append(pa.repeat(pa.scalar(constants.get(field.name), field.type), rows))
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
-def _array(values: Any) -> Any:
+def _array(values: Any) -> pa.Array | pa.ChunkedArray:
     return values if isinstance(values, pa.ChunkedArray) else pa.array(values)
 
 
@@ -117,7 +122,9 @@ def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
         ) from error
     check_version(path, int(version) if version.isdigit() else None)
     needed = set(columns or SCHEMA.names) - set(EXTRAS.names)
-    if needed - set(table.column_names) or any(_FIELDS.get(x.name) != x for x in table.schema):
+    lacks_columns = not needed <= set(table.column_names)
+    has_strangers = any(_FIELDS.get(field.name) != field for field in table.schema)
+    if lacks_columns or has_strangers:
         raise LongTaskError(
             f"{path} is damaged (its columns aren't those of the episode record). "
             "Restore it from a copy, or move it out of the folder"
@@ -127,11 +134,12 @@ def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 def read_parts(folder: Path, columns: Sequence[str] | None = None) -> pa.Table:
     """All the records in a folder of parts, in the order of the parts' names."""
-    empty = SCHEMA.empty_table().select([x for x in columns or SCHEMA.names if x in SCHEMA.names])
+    names = [name for name in columns or SCHEMA.names if name in SCHEMA.names]
+    empty = SCHEMA.empty_table().select(names)
     return join_tables([empty, *(read_part(path, columns) for path in part_paths(folder))])
 
 
-def check_version(path: Path, version: Any) -> None:
+def check_version(path: Path, version: object) -> None:
     if not isinstance(version, int) or version < 1:
         raise LongTaskError(
             f"{path} has no longtask format version, so it is damaged or from another program. "
