@@ -1,5 +1,6 @@
 """Agents by name: a built-in, a run folder, or ``module:attribute``."""
 
+import functools
 import importlib
 import inspect
 from collections.abc import Callable
@@ -36,7 +37,7 @@ BUILT_IN: dict[str, tuple[str, str, dict[str, Any]]] = {
     "idle": (ASSISTANT, "simulated:Idle", {}),
     "fallible": (ASSISTANT, "simulated:Fallible", {}),
     "forgetful": (ASSISTANT, "simulated:Forgetful", {}),
-    "react": (ANY, "language.react:React", {}),
+    "react": (ANY, "react.agent:React", {}),
     "ensemble": (ANY, "registry:_ensemble", {}),
 }
 MODEL_ENDINGS = (".zip", ".npz")
@@ -47,11 +48,10 @@ LEARNED = (
     "dqn",
     "recurrent-ppo",
     "framestack-ppo",
-    "notebook-ppo",
 )
 
 
-def make_agent(name: str, env: Any) -> Agent:
+def make_agent(name: str, env: Any, *, trust: bool = False) -> Agent:
     """Make an agent for an env.
 
     Args:
@@ -59,16 +59,16 @@ def make_agent(name: str, env: Any) -> Agent:
             ``longtask train`` wrote; a Stable-Baselines3 ``.zip``; or "module:attribute", which
             may carry settings too, as in "mine:Agent:depth=2". The attribute is an agent, or a
             class or function that makes one and gets ``env`` if it has a parameter of that name.
-            A ``.zip`` is a pickle, which runs code: load only what you trust.
         env: A single or vector env, like the one that the agent will play.
+        trust: Let a run folder or a saved model run code: its pickles, and modules that it names.
     """
     head, _, tail = name.partition(":")
     if is_built_in(name):
-        return _built_in(head, parse_keywords(tail), env)
+        return _built_in(head, parse_keywords(tail), env, trust)
     if name and (Path(name).is_dir() or (name.endswith(MODEL_ENDINGS) and not reference_in(name))):
-        from .learned import Learned
+        from .learned import load_agent
 
-        return Learned.load(Path(name), env)
+        return load_agent(Path(name), env, trust=trust)
     if reference := reference_in(name):
         return _users_own(reference, parse_keywords(tail.partition(":")[2]), env)
     if name in LEARNED:
@@ -90,7 +90,7 @@ def reference_in(name: str) -> str | None:
     return reference if is_reference(reference) and not is_built_in(name) else None
 
 
-def _built_in(name: str, keywords: dict[str, Any], env: Any) -> Agent:
+def _built_in(name: str, keywords: dict[str, Any], env: Any, trust: bool) -> Agent:
     (plays, location, defaults), traits = BUILT_IN[name], traits_of(env)
     if plays not in (ANY, traits.family, traits.form):
         raise CannotPlay(
@@ -98,11 +98,15 @@ def _built_in(name: str, keywords: dict[str, Any], env: Any) -> Agent:
         )
     module, attribute = location.split(":")
     factory = getattr(importlib.import_module(f".{module}", __package__), attribute)
+    if factory is _ensemble:
+        factory = functools.partial(_ensemble, trust)
     return _call(name, factory, env, defaults | keywords)
 
 
-def _ensemble(env: Any, of: str = "hasty", samples: int = 5, seconds: float = 1.0) -> Ensemble:
-    return Ensemble(make_agent(str(of), env), samples, seconds)
+def _ensemble(
+    trust: bool, env: Any, of: str = "hasty", samples: int = 5, seconds: float = 1.0
+) -> Ensemble:
+    return Ensemble(make_agent(str(of), env, trust=trust), samples, seconds)
 
 
 def _users_own(name: str, keywords: dict[str, Any], env: Any) -> Agent:

@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import LongTaskError
-from ..core.keywords import parse_keyword, parse_value
+from ..core.keywords import parse_settings, parse_value
 
 if TYPE_CHECKING:
     from ..runner.config import EnvConfig
@@ -14,7 +14,10 @@ def add_env_arguments(parser: argparse.ArgumentParser, seeds: str | None = None)
     group = parser.add_argument_group("env")
     add_env_choice(group, "any registered id, or module:id (default: LongTask-v0)")
     group.add_argument("--length", metavar="L", help="steps in a task, or a range such as 2,48")
-    group.add_argument("--seed", type=int, nargs=seeds, metavar="N", help="default: 0")
+    action = "extend" if seeds else None
+    group.add_argument(
+        "--seed", type=int, action=action, nargs=seeds, metavar="N", help="default: 0"
+    )
 
 
 def add_env_positional(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +47,7 @@ def env_from(args: argparse.Namespace, base: "EnvConfig | None" = None) -> "EnvC
     from ..runner.config import EnvConfig
 
     base = base or EnvConfig()
-    settings = dict(map(parse_keyword, args.set))
+    settings = parse_settings(args.set)
     if vars(args).get("length") is not None:
         if "length" in settings:
             raise LongTaskError("give the length once: with --length or with --set")

@@ -14,9 +14,18 @@ if TYPE_CHECKING:
     from ..runner.engines import Engine
 
 
+def add_trust_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust",
+        action="store_true",
+        help="let a run folder or a saved model run code: its pickles, and modules that it names",
+    )
+
+
 def add_engine_arguments(parser: argparse.ArgumentParser, workers: str) -> None:
     """``workers`` says what happens without ``--workers``."""
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_trust_argument(parser)
     group = parser.add_argument_group("engine")
     group.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster")
     group.add_argument(

@@ -2,12 +2,14 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from .errors import LongTaskError
 
 MAX_CHARACTERS = 4000
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+_BETWEEN_KEYWORDS = re.compile(r",(?=\s*[A-Za-z_]\w*=)")
 
 
 def parse_value(text: str) -> Any:
@@ -32,6 +34,17 @@ def parse_keyword(text: str) -> tuple[str, Any]:
     return key.strip(), parse_value(value)
 
 
+def parse_settings(texts: Iterable[str]) -> dict[str, Any]:
+    """Several ``KEY=VALUE``, as a repeated ``--set`` gives them. A key may come only once."""
+    settings: dict[str, Any] = {}
+    for text in texts:
+        key, value = parse_keyword(text)
+        if key in settings:
+            raise LongTaskError(f"the setting {key} is given twice. Give it once")
+        settings[key] = value
+    return settings
+
+
 def parse_keywords(text: str) -> dict[str, Any]:
     """``a=1,b=2``. A comma belongs to the value unless another ``KEY=`` follows it."""
-    return dict(map(parse_keyword, re.split(r",(?=\s*[A-Za-z_]\w*=)", text))) if text else {}
+    return parse_settings(_BETWEEN_KEYWORDS.split(text)) if text else {}

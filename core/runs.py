@@ -18,6 +18,8 @@ import pyarrow as pa
 from . import records
 from .errors import LongTaskError
 from .files import write_text
+from .identity import Identity, differences
+from .secrets import blank
 
 MANIFEST = "run.json"
 _OUTPUTS = (
@@ -30,6 +32,9 @@ _PACKAGES = (
     *("longtask-gym", "gymnasium", "numpy", "numba", "simpy"),
     *("torch", "stable-baselines3", "sb3-contrib"),
 )
+_CHOICE_OF_EPISODES = ("episodes", "repeats", "seed")
+"""Settings that say which episodes are played, and nothing of the agent or its conditions."""
+_SHOWN_DIFFERENCES = 5
 
 
 @dataclass
@@ -42,8 +47,11 @@ class RunFolder:
     @classmethod
     def open(cls, path: str | Path) -> "RunFolder":
         file = Path(path) / MANIFEST
+        if not Path(path).exists():
+            raise LongTaskError(f"there is no such folder: {path}. Name a folder that --out made")
         if not file.is_file():
-            if seed := min(Path(path).glob(f"seed-*/{MANIFEST}"), default=None):
+            seed = min(Path(path).glob(f"seed-*/{MANIFEST}"), default=None)
+            if seed:
                 raise LongTaskError(f"{path} holds a run for each seed. Name one, as {seed.parent}")
             raise LongTaskError(
                 f"{path} is not a run folder: it has no {MANIFEST}. Name a folder that --out made"
@@ -79,6 +87,44 @@ class RunFolder:
     def records(self, columns: Sequence[str] | None = None) -> pa.Table:
         return records.read_parts(self.episodes, columns)
 
+    def identity(self, *, across_seeds: bool = False) -> Identity:
+        """The agent and its conditions: the settings, and the digests of the code and weights.
+
+        The tasks' length and the choice of episodes are left out, so two evaluations that differ
+        only in those may be pooled. With ``across_seeds``, so is the seed of a training run.
+        """
+        with self.fields():
+            facts = {
+                name: value
+                for name, value in self.settings.items()
+                if name not in _CHOICE_OF_EPISODES
+            }
+            facts["command"] = self.manifest["command"]
+            facts["code"] = self.manifest.get("code")
+            facts["longtask"] = self.manifest.get("versions", {}).get("longtask-gym")
+            if self.manifest["command"] == "train":
+                facts["trained_steps"] = self.trained_steps()
+                facts["train_seed"] = None if across_seeds else self.settings.get("seed")
+            elif self._sets_task_length():
+                world = facts["world"]
+                facts["world"] = world | {"settings": world["settings"] | {"length": None}}
+        return Identity.of(facts)
+
+    def trained_steps(self) -> int | None:
+        """The steps of a training run's last evaluated checkpoint, after which a part is named."""
+        names = [path.stem for path in records.part_paths(self.episodes)]
+        return max((int(name) for name in names if name.isdigit()), default=None)
+
+    def _sets_task_length(self) -> bool:
+        """Whether the records bear out the env's ``length``, which could also be a pole's."""
+        setting = self.settings.get("world", {}).get("settings", {}).get("length")
+        bounds = setting if isinstance(setting, list) else [setting]
+        parts = records.part_paths(self.episodes)
+        if not parts or not bounds or not all(isinstance(bound, int) for bound in bounds):
+            return False
+        lengths = records.read_part(parts[0], ["length"])["length"].drop_null().unique().to_pylist()
+        return bool(lengths) and min(bounds) <= min(lengths) and max(lengths) <= max(bounds)
+
     def update(self, **entries: Any) -> None:
         """Add entries to ``run.json``."""
         self.manifest.update(entries)
@@ -97,12 +143,13 @@ def claim(
 ) -> Iterator[RunFolder]:
     """Hold a run folder for writing: a new one or, with ``resume``, the same run begun earlier.
 
-    ``code`` holds a digest of each file of the user's on which the records depend.
+    ``code`` holds a digest of each file of the user's on which the records depend. The folder's
+    ``settings`` have their secrets blanked, so make no agent or env from them.
     """
     path = Path(path).expanduser()
     _refuse_foreign(path)
     path.mkdir(parents=True, exist_ok=True)
-    settings = json.loads(json.dumps(settings))
+    settings = blank(json.loads(json.dumps(settings)))
     lock = filelock.FileLock(path / ".lock")
     try:
         lock.acquire(blocking=False)
@@ -114,7 +161,8 @@ def claim(
         if resume and (path / MANIFEST).exists():
             run = RunFolder.open(path)
             _check_same_code(run, code or {})
-            _check_same_run(run, command, settings)
+            _check_same_settings(run, command, settings)
+            run.manifest["settings"] = blank(run.settings)
         elif (path / MANIFEST).exists():
             raise LongTaskError(
                 f"{path} already holds a run, which is never overwritten. "
@@ -171,25 +219,31 @@ def _damaged(file: Path, error: Exception) -> LongTaskError:
 
 
 def _check_same_code(run: RunFolder, code: dict[str, str]) -> None:
+    """A file that only one side names comes with other settings, or with a change to another."""
     with run.fields():
-        changed = [
-            x for x, digest in run.manifest.get("code", {}).items() if code.get(x, digest) != digest
-        ]
+        stored = Identity.of(run.manifest.get("code", {}))
+    found = differences(stored, Identity.of(code))
+    changed = [file.name for file in found if file.first and file.second]
     if changed:
         raise LongTaskError(
-            f"{', '.join(changed[:5])} changed since the run in {run.path} began, so its figures "
-            "would mix two versions. Undo the change, or choose another --out"
+            f"{', '.join(changed[:_SHOWN_DIFFERENCES])} changed since the run in {run.path} began, "
+            "so its figures would mix two versions. Undo the change, or choose another --out"
         )
 
 
-def _check_same_run(run: RunFolder, command: str, settings: dict[str, Any]) -> None:
-    stored = {"command": run.manifest["command"], **run.settings}
-    for key, value in {"command": command, **settings}.items():
-        if stored.get(key) != value:
-            raise LongTaskError(
-                f"{run.path} holds another run: its {key} is {stored.get(key)!r}, not {value!r}. "
-                "Repeat its settings to go on from it, or choose another --out"
-            )
+def _check_same_settings(run: RunFolder, command: str, settings: dict[str, Any]) -> None:
+    if run.manifest["command"] != command:
+        raise LongTaskError(
+            f"{run.path} holds another run: `longtask {run.manifest['command']}` wrote it. "
+            "Choose another --out"
+        )
+    found = differences(Identity.of(run.settings), Identity.of(settings))
+    if found:
+        shown = ", ".join(str(difference) for difference in found[:_SHOWN_DIFFERENCES])
+        raise LongTaskError(
+            f"{run.path} holds another run, which differs from this one in {shown}. "
+            "Repeat its settings to go on from it, or choose another --out"
+        )
 
 
 def _versions() -> dict[str, str]:

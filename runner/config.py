@@ -16,6 +16,7 @@ from ..agents.protocol import Abilities
 from ..core.conditions import Conditions
 from ..core.errors import LongTaskError, plain, unknown
 from ..core.loading import load_attribute
+from ..core.seeds import narrow_seed
 from ..core.traits import Traits, traits_of
 from ..wrappers.base import conditions_of, layers
 
@@ -80,6 +81,13 @@ class EnvConfig:
     def is_text_for(self, agent: Abilities) -> bool:
         """Whether this agent plays it as text, one episode at a time, and not in a batch."""
         return agent.reads_text or self.traits.form == "text"
+
+    def first_seed(self, first: int) -> int:
+        """Where a block of ``core.seeds`` starts for this env.
+
+        An env that takes a task takes seeds of 63 bits. Any other gets 31.
+        """
+        return first if self.traits.takes_task else narrow_seed(first)
 
     def check_for_evaluation(self, repeats: int = 1) -> None:
         if self.traits.unfit:

@@ -34,6 +34,8 @@ class Engine:
 
     submit: Callable[..., Future]
     width: int
+    remote: bool = False
+    """Jobs run on machines that may not share our disk."""
 
 
 def _run_here(function: Callable[..., Any], *arguments: Any, listener: Any = None) -> Future:
@@ -60,7 +62,7 @@ def open_engine(ray: str | None = None, workers: int | None = None) -> Iterator[
         ThreadPoolExecutor(workers) as threads,
     ):
         try:
-            yield Engine(functools.partial(threads.submit, run), workers)
+            yield Engine(functools.partial(threads.submit, run), workers, remote=ray is not None)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             stop()

@@ -62,9 +62,12 @@ class AgentSource:
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
     code: dict[str, bytes] = field(default_factory=dict, repr=False)
     remote: bool = False
+    trust: bool = False
 
     @classmethod
-    def pack(cls, name: str, configs: Iterable[EnvConfig] = ()) -> "AgentSource":
+    def pack(
+        cls, name: str, configs: Iterable[EnvConfig] = (), *, trust: bool = False
+    ) -> "AgentSource":
         core, folder, paths = _innermost(name), None, {}
         if is_built_in(core):
             pass
@@ -75,11 +78,13 @@ class AgentSource:
             folder, paths = core, {file: Path(core).with_name(file) for file in (MANIFEST, *MODELS)}
         elif core.endswith(MODEL_ENDINGS) and Path(core).is_file():
             folder, paths = core, {f"model{core[-4:]}": Path(core)}
-            paths |= {"model.pkl": scaler} if (scaler := scaler_file(Path(core))) else {}
+            paths |= (
+                {"model.pkl": scaler} if (scaler := scaler_file(Path(core), trust=trust)) else {}
+            )
         else:
             paths = _package(core.partition(":")[0])
         code = _code_of(name, configs)
-        return cls(name, folder, _read(paths), _read(code if folder else paths | code))
+        return cls(name, folder, _read(paths), _read(code if folder else paths | code), trust=trust)
 
     @property
     def is_built_in(self) -> bool:
@@ -117,14 +122,14 @@ class AgentSource:
         self.unpack()
         self.seed_globals(0)  # An agent that is drawn at random is the same in every shard.
         if self.folder is None:
-            return scaled(make_for(self.name, config))
+            return scaled(make_for(self.name, config, trust=self.trust))
         with tempfile.TemporaryDirectory(prefix="longtask-") as home:
             _write(self.files, home)
             copy = home if MANIFEST in self.files else str(Path(home, f"model{self.folder[-4:]}"))
             key = "" if self.name == self.folder else "of="  # Inside an ensemble.
             before, _, after = self.name.rpartition(key + self.folder)
             try:
-                return make_for(before + key + copy + after, config)
+                return make_for(before + key + copy + after, config, trust=self.trust)
             except LongTaskError as error:
                 raise type(error)(str(error).replace(copy, self.folder)) from None
 
@@ -133,14 +138,14 @@ Source = Live | AgentSource
 _unpacked: dict[str, Any] = {}
 
 
-def make_for(name: str, config: EnvConfig) -> Agent:
+def make_for(name: str, config: EnvConfig, *, trust: bool = False) -> Agent:
     """The named agent, made with the env that it will play."""
     env, own = config.make(), reference_in(_innermost(name))
     if not (own and getattr(load_attribute(own, "agent"), "uses_notebook", False) is True):
-        agent = make_agent(name, env)
+        agent = make_agent(name, env, trust=trust)
         if not (own and abilities(agent).uses_notebook):  # Of a function, only its agent tells.
             return agent
-    return make_agent(name, config.with_settings(notebook=True).make())
+    return make_agent(name, config.with_settings(notebook=True).make(), trust=trust)
 
 
 def fingerprints_of_code(name: str, config: EnvConfig) -> dict[str, str]:

@@ -36,11 +36,11 @@ class Store:
         if run is not None:
             self.bill.keep_in(run.path / "bill.json")
 
-    def keep(self, part: str, played: Played) -> None:
-        """Add episodes to a part, in place of any with the same seeds, as one whole write."""
+    def keep(self, part: str, played: Played, *, replace: bool = False) -> None:
+        """Add episodes to a part, as one whole write. With ``replace``, they are all of it."""
         with self._lock:
             records, counts, error = played.records, Counter(played.action_counts), played.error
-            if (held := self.read(part)) is not None:
+            if not replace and (held := self.read(part)) is not None:
                 again = pc.field("seed").isin(records["seed"].combine_chunks())
                 if _count_scored(held.filter(again)) > _count_scored(records):
                     return  # A career that got further before its last outage keeps that try.

@@ -25,6 +25,7 @@ def evaluate(
     deadline: float | None = None,
     latency: float | str | None = None,
     success: str | None = None,
+    trust: bool = False,
     **settings: Any,
 ) -> "pd.DataFrame":
     """Play episodes to their ends, and return the episode record: one row for each task.
@@ -39,13 +40,14 @@ def evaluate(
         deadline: A slack for ``Deadline``.
         latency: Seconds for ``Latency``.
         success: A rule for ``AsTask``, for an env that isn't longtask's.
+        trust: Let a run folder or a saved model run code: its pickles, and modules that it names.
         **settings: The env's, such as ``length``; also ``tasks``, ``drift`` and ``control`` for
             ``SequentialMemory``, and ``notebook=True``.
     """
     config = EnvConfig(env, settings, noise, deadline, latency, success)
     plan = Plan(episodes, repeats, seed)
     if isinstance(agent, str | os.PathLike):
-        player = make_for(name := os.fspath(agent), config)
+        player = make_for(name := os.fspath(agent), config, trust=trust)
     else:
         player, name = check_agent(agent, f"{agent!r:.80}"), type(agent).__name__
     records = play(player, config, plan, agent=name)
