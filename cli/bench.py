@@ -22,13 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--axis", action="extend", nargs="+", default=[], metavar="NAME", help="default: all"
     )
-    parser.add_argument(
-        "--protocol",
-        type=int,
-        default=1,
-        metavar="N",
-        help="1 (the default), or 2 to add memory axes",
-    )
     parser.add_argument("--wandb", choices=["offline", "online", "disabled"], default="disabled")
     own = parser.add_argument_group("an axis of your own")
     add_env_choice(own, "any registered id, or module:id. It is played alone, or beside --axis")
@@ -41,12 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..suites.bench.competitors import enter
-    from ..suites.bench.protocol import EVERY_AXIS, own_axis
-    from ..suites.bench.run import choose_axes, run_bench
+    from ..suites.bench.own_axis import own_axis
+    from ..suites.bench.protocol import AXES, choose_axes
+    from ..suites.bench.run import run_bench
     from ..suites.bench.tables import terminal
 
-    names = choose_axes(args.axis, args.protocol)
-    axes = [EVERY_AXIS[name] for name in names] if args.axis or not args.env else []
+    axes = choose_axes(args.axis) if args.axis or args.env else list(AXES.values())
     if args.env:
         longest = 4096 if args.longest is None else args.longest
         axes.append(own_axis(env_from(args), args.length_setting or "length", longest))
@@ -56,5 +49,5 @@ def run(args: argparse.Namespace) -> None:
     competitors = enter(args.agent, [axis.world for axis in axes])
     options = {key: getattr(args, key) for key in ("quick", "resume", "timeout", "budget", "wandb")}
     with engine_for(args, "bench") as (engine, out):
-        results = run_bench(competitors, axes, engine, out, protocol=args.protocol, **options)
+        results = run_bench(competitors, axes, engine, out, **options)
     print_results(args, out, results, terminal(results, axes))

@@ -11,7 +11,6 @@ from ...core.errors import LongTaskError
 from ...core.runs import RunFolder
 from ...runner.config import EnvConfig
 from ...runner.sources import AgentSource
-from ...train.recipes import BUILT_FOR_THEIR_TASK
 
 MAX_AGENTS = 64
 MAX_CHARACTERS = 4000
@@ -28,7 +27,7 @@ class Competitor:
     def built_for_task(self) -> bool:
         """Whether its network was designed round one task's answer, and so is no stock model."""
         training = self.source.folder and _training(self.source.folder)
-        return bool(training and training[0].startswith(BUILT_FOR_THEIR_TASK))
+        return bool(training and training[0].startswith(("recurrent-ppo", "notebook-ppo")))
 
 
 def enter(given: Sequence[str], configs: Sequence[EnvConfig] = ()) -> list[Competitor]:

@@ -14,7 +14,7 @@ from ...runner.driver import Procedure, fetch, first_error
 from ...runner.shards import Shard
 from ...runner.sources import AgentSource
 from .ladder import STRIDE, guess, nearest, next_length, rungs
-from .protocol import QUICK_RUNGS, SIZES, Axis, MemoryAxis
+from .protocol import FULL_SIZES, QUICK_RUNGS, QUICK_SIZES, Axis, MemoryAxis
 
 CANNOT_PLAY = "cannot play"
 TEXT_SHARD = 8
@@ -101,7 +101,7 @@ class Trial:
     timeout: float | None = None
 
     def measure(self) -> Procedure[Measured]:
-        size = SIZES[self.quick, self.form]
+        size = (QUICK_SIZES if self.quick else FULL_SIZES)[self.form]
         if isinstance(self.axis, MemoryAxis):
             return (yield from self._climb(self.axis, size.episodes))
         longest = self.axis.longest if self.axis.fixed else min(self.axis.longest, size.longest)

@@ -1,30 +1,33 @@
-"""What is played. Any change to it, or to how it is measured, needs a new protocol."""
+"""What is played. Any change to it, or to how it is measured, needs a new ``PROTOCOL``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
-from ...core.errors import LongTaskError, whole_number
+from ...core.errors import unknown
 from ...runner.config import EnvConfig
 
-VERSION = 1
-"""The default protocol."""
-_OWN_BLOCK = 998
+PROTOCOL = 3
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A world, and what it asks. Its place in ``PROTOCOLS`` picks its seeds, so new ones go last.
+    """A world, and what it asks.
 
     Attributes:
-        longest: The longest task that is ever played.
-        fixed: Every agent plays just that length, and no horizon is measured.
+        block: The block of test seeds that is scored. The pilot has the next.
+        shortest: The shortest task that is ever played.
+        longest: The longest.
+        fixed: Every agent plays just the longest, and no horizon is measured.
         length_setting: The env's keyword that sets the length of a task.
     """
 
     name: str
     question: str
     world: EnvConfig
+    _: KW_ONLY
+    block: int
+    shortest: int = 1
     longest: int = 1_000_000
     fixed: bool = False
     length_setting: str = "length"
@@ -33,20 +36,12 @@ class Axis:
         return self.world.with_settings(**{self.length_setting: length})
 
     @property
-    def block(self) -> int:
-        """The block of seeds that is scored. The pilot has the next."""
-        for version, axes in PROTOCOLS.items():  # An axis keeps its seeds in later protocols.
-            if self.name in axes:
-                return 1000 * version + 2 * list(axes).index(self.name)
-        return _OWN_BLOCK
-
-    @property
     def floor(self) -> str:
         """The agent that scores 0."""
         return self.world.traits.floor_agent
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MemoryAxis(Axis):
     """A ladder of demands on memory. Its figure is where the miss rate is halfway to chance.
 
@@ -54,10 +49,9 @@ class MemoryAxis(Axis):
         longest: A figure past it is given as "above" it. The top rung reaches a little further.
         by: What the miss rate is read against.
         rungs: Each tests the ages or loads between the one below it and itself.
-        settings: Those of a rung.
+        settings: From a rung to the env's settings for it.
     """
 
-    _: KW_ONLY
     by: Literal["age", "load"]
     unit: str
     rungs: tuple[int, ...]
@@ -67,192 +61,227 @@ class MemoryAxis(Axis):
         return self.world.with_settings(**self.settings(length))
 
 
-def own_axis(config: EnvConfig, length_setting: str, longest: int) -> Axis:
-    """A user's axis, named after its env. It has no baselines, and so no score."""
-    if length_setting in config.settings:
-        raise LongTaskError(f"bench chooses the {length_setting} itself. Leave it out of --set")
-    whole_number("longest", longest, 1, 1_000_000)
-    name = config.spec.id.replace("/", "-")
-    config = config.with_settings(**{length_setting: longest})
-    axis = Axis(name, "How long a task can it finish?", config, longest, False, length_setting)
-    for length in (longest, 1):
-        try:
-            axis.at(length).make().close()
-        except Exception as error:
-            raise LongTaskError(
-                f"bench plays {length_setting} from 1 to {longest:,}, and {length_setting}="
-                f"{length} fails ({error.__cause__ or error}). Name the keyword that sets a task's "
-                "length with --length-setting, and its highest value with --longest"
-            ) from error
-    return axis
-
-
 @dataclass(frozen=True)
-class Size:
-    """Tasks at each length: scored, in the pilot, and on a fixed axis."""
+class SampleSize:
+    """How much an agent plays.
+
+    Attributes:
+        tasks: At each length that is scored.
+        pilot: Tasks at each length of the pilot.
+        fixed: Tasks on a fixed axis.
+        longest: No longer task is played.
+        episodes: On each rung of a memory axis.
+    """
 
     tasks: int
     pilot: int
     fixed: int
     longest: int
     episodes: int
-    """On each rung of a memory axis."""
 
 
+# By the form in which the agent plays.
+FULL_SIZES = {
+    "batch": SampleSize(tasks=800, pilot=64, fixed=4000, longest=1_000_000, episodes=200),
+    "text": SampleSize(tasks=200, pilot=16, fixed=200, longest=1_000_000, episodes=24),
+}
+QUICK_SIZES = {
+    "batch": SampleSize(tasks=200, pilot=32, fixed=500, longest=4096, episodes=50),
+    "text": SampleSize(tasks=24, pilot=8, fixed=24, longest=32, episodes=6),
+}
 QUICK_RUNGS = 3
-# By whether the run is quick, and the form in which the agent plays.
-SIZES = {
-    (False, "batch"): Size(800, 64, 4000, 1_000_000, 200),
-    (False, "text"): Size(200, 16, 200, 1_000_000, 24),
-    (True, "batch"): Size(200, 32, 500, 4096, 50),
-    (True, "text"): Size(24, 8, 24, 32, 6),
-}
+"""Of a memory axis."""
 
 
-def _apps(capability: str, **settings: float) -> EnvConfig:
-    return EnvConfig(
-        "LongTaskAssistant-v0", {"capability": capability, "split": "test", **settings}
-    )
+def _assistant(**settings: Any) -> EnvConfig:
+    return EnvConfig("LongTaskAssistant-v1", {"split": "test", **settings})
 
 
-def _assistant(name: str, question: str, world: EnvConfig | None = None) -> Axis:
-    return Axis(name, question, world or _apps(name), longest=256)
+def _capability_axis(name: str, question: str, block: int) -> Axis:
+    return Axis(name, question, _assistant(capability=name), block=block, longest=256)
 
 
-_ONLY_THOUGHT = {"clarity": (0.35, 0.65), "trap_kinds": 0, "blind_share": 1.0, "asks": 0}
-_OFTEN_MISLED = {"trap_kinds": 8, "irreversible_share": 0.0, "asks": 0}
-
-AXES = {
-    axis.name: axis
-    for axis in (
-        Axis("horizon", "How long a task can it finish?", EnvConfig()),
-        Axis(
-            "reasoning",
-            "Does it think enough, when steps are unclear and no check can help?",
-            EnvConfig("LongTaskCalm-v0", _ONLY_THOUGHT),
+_CHAIN_AXES = (
+    Axis("horizon", "How long a task can it finish?", EnvConfig(), block=1000),
+    Axis(
+        "reasoning",
+        "Does it think enough, when steps are unclear and no check can help?",
+        EnvConfig(
+            "LongTaskCalm-v0",
+            {"clarity": (0.35, 0.65), "trap_kinds": 0, "blind_share": 1.0, "asks": 0},
         ),
-        Axis(
-            "recovery",
-            "Does it find and repair mistakes, when they are common and can be undone?",
-            EnvConfig(settings=_OFTEN_MISLED),
-        ),
-        Axis(
-            "noise",
-            "Does it cope with failed actions, corrupt observations and distractors?",
-            EnvConfig(noise="medium"),
-        ),
-        Axis("deadlines", "Can it finish in four times a human's time?", EnvConfig(deadline=4)),
-        Axis(
-            "recall",
-            "Can it use what it was shown four steps ago?",
-            EnvConfig("LongTaskRecall-v0"),
-            longest=4096,
-        ),
-        Axis(
-            "memory",
-            "How long a task can it finish, after seven others in the same workplace?",
-            EnvConfig("LongTaskCareer-v0"),
-            longest=256,
-        ),
-        Axis(
-            "calm",
-            "How far is it from the optimum, and what does success cost it?",
-            EnvConfig("LongTaskCalm-v0"),
-            longest=64,
-            fixed=True,
-        ),
-        _assistant("execution", "Can it carry out a chain of requests?"),
-        _assistant("search", "Can it gather facts from several apps?"),
-        _assistant("adaptability", "Does it follow a world that answers back?"),
-        _assistant("time", "Does it act at the right moment?"),
-        _assistant("ambiguity", "Does it ask when a request is unclear?"),
-        _assistant(
-            "delegation",
-            "Can it work through experts, with no app of its own?",
-            _apps("mixed", delegated=1.0),
-        ),
-        Axis("mixed", "What does success cost it?", _apps("mixed"), longest=4, fixed=True),
-    )
-}
-
-
-def _ages(rung: int) -> dict[str, Any]:
-    return {"age": (rung // 4 + 1 if rung > 4 else 1, rung), "length": 2 * rung + 32}
-
-
-def _powers(base: int, count: int, first: int = 0) -> tuple[int, ...]:
-    return tuple((first or base) * base**power for power in range(count))
-
-
-_FACTS = "LongTaskMemoryEasy-v0"
-_CAREER = EnvConfig(
-    "LongTaskAssistant-v1",
-    {"difficulty": "easy", "split": "test", "length": 2, "kinds": "recall", "tasks": 12},
+        block=1002,
+    ),
+    Axis(
+        "recovery",
+        "Does it find and repair mistakes, when they are common and can be undone?",
+        EnvConfig(settings={"trap_kinds": 8, "irreversible_share": 0.0, "asks": 0}),
+        block=1004,
+    ),
+    Axis(
+        "noise",
+        "Does it cope with failed actions, corrupt observations and distractors?",
+        EnvConfig(noise="medium"),
+        block=1006,
+    ),
+    Axis(
+        "deadlines",
+        "Can it finish in four times a human's time?",
+        EnvConfig(deadline=4),
+        block=1008,
+    ),
+    Axis(
+        "recall",
+        "Can it use what it was shown four steps ago?",
+        EnvConfig("LongTaskRecall-v0"),
+        block=1010,
+        longest=4096,
+    ),
+    Axis(
+        "memory",
+        "How long a task can it finish, after seven others in the same workplace?",
+        EnvConfig("LongTaskCareer-v0"),
+        block=1012,
+        longest=256,
+    ),
+    Axis(
+        "calm",
+        "How far is it from the optimum, and what does success cost it?",
+        EnvConfig("LongTaskCalm-v0"),
+        block=1014,
+        longest=64,
+        fixed=True,
+    ),
 )
+
+_ASSISTANT_AXES = (
+    _capability_axis("execution", "Can it carry out a chain of requests?", block=1016),
+    _capability_axis("search", "Can it gather facts from several apps?", block=1018),
+    _capability_axis("adaptability", "Does it follow a world that answers back?", block=1020),
+    _capability_axis("time", "Does it act at the right moment?", block=1022),
+    _capability_axis("ambiguity", "Does it ask when a request is unclear?", block=1024),
+    Axis(
+        "delegation",
+        "Can it work through experts, with no app of its own?",
+        _assistant(capability="mixed", delegated=1.0),
+        block=1026,
+        longest=256,
+    ),
+    Axis(
+        "mixed",
+        "What does success cost it?",
+        _assistant(capability="mixed"),
+        block=1028,
+        longest=4,
+        fixed=True,
+    ),
+)
+
+_AGE_RUNGS = (4, 16, 64, 256, 1024, 4096, 16_384)
+_GAP_RUNGS = (16_384, 65_536, 262_144, 1_048_576)
+_FACTS_WORLD = EnvConfig("LongTaskMemoryEasy-v0")
+_ASSISTANT_CAREER = _assistant(difficulty="easy", length=2, kinds="recall", tasks=12)
+
+
+def _facts_aged(steps: int) -> dict[str, Any]:
+    youngest = 1 if steps == _AGE_RUNGS[0] else steps // 4 + 1
+    return {"age": (youngest, steps), "length": 2 * steps + 32}
+
+
+def _facts_held(facts: int) -> dict[str, Any]:
+    return {"facts": facts, "age": (1, 6 * facts), "length": 16 * facts + 32}
+
+
+def _house_rules(rules: int) -> dict[str, Any]:
+    return {"trap_kinds": rules, "kinds": min(4 * rules, 32), "tasks": 8 * rules}
+
+
+def _user_facts_aged(characters: int) -> dict[str, Any]:
+    youngest = 1 if characters == _GAP_RUNGS[0] else characters // 4
+    return {"gap_chars": (youngest, characters), "tasks": characters // 12_000 + 14}
+
+
+def _user_facts_held(facts: int) -> dict[str, Any]:
+    return {"facts": facts}
+
+
 _MEMORY_AXES = (
     MemoryAxis(
         "duration",
         "For how many steps does it keep one of four facts?",
-        EnvConfig(_FACTS),
-        10_000,
+        _FACTS_WORLD,
+        block=2030,
+        longest=10_000,
         by="age",
         unit="steps",
-        rungs=_powers(4, 7),
-        settings=_ages,
+        rungs=_AGE_RUNGS,
+        settings=_facts_aged,
     ),
     MemoryAxis(
         "capacity",
         "How many facts does it hold at once?",
-        EnvConfig(_FACTS),
-        30,
+        _FACTS_WORLD,
+        block=2032,
+        longest=30,
         by="load",
         unit="facts",
-        rungs=_powers(2, 5),
-        settings=lambda n: {"facts": n, "age": (1, 6 * n), "length": 16 * n + 32},
+        rungs=(2, 4, 8, 16, 32),
+        settings=_facts_held,
     ),
     MemoryAxis(
         "updating",
         "For how many steps does it keep a fact that replaced another?",
-        EnvConfig(_FACTS, {"updates": 1.0}),
-        10_000,
+        _FACTS_WORLD.with_settings(updates=1.0),
+        block=2034,
+        longest=10_000,
         by="age",
         unit="steps",
-        rungs=_powers(4, 7),
-        settings=_ages,
+        rungs=_AGE_RUNGS,
+        settings=_facts_aged,
     ),
     MemoryAxis(
         "careers",
         "How many house rules does it hold, once feedback has taught them?",
         EnvConfig("LongTaskCareerEasy-v0"),
-        30,
+        block=2036,
+        longest=30,
         by="load",
         unit="rules",
-        rungs=(1, *_powers(2, 5)),
-        settings=lambda n: {"trap_kinds": n, "kinds": min(4 * n, 32), "tasks": 8 * n},
+        rungs=(1, 2, 4, 8, 16, 32),
+        settings=_house_rules,
     ),
     MemoryAxis(
         "assistant-duration",
         "Over how many characters does it keep what the user told it?",
-        _CAREER,
-        1_000_000,
+        _ASSISTANT_CAREER,
+        block=2038,
+        longest=1_000_000,
         by="age",
         unit="characters",
-        rungs=_powers(4, 4, first=16_384),
-        settings=lambda n: {
-            "gap_chars": (n // 4 if n > 16_384 else 1, n),
-            "tasks": n // 12_000 + 14,
-        },
+        rungs=_GAP_RUNGS,
+        settings=_user_facts_aged,
     ),
     MemoryAxis(
         "assistant-capacity",
         "How many of the user's facts does it hold at once?",
-        _CAREER.with_settings(gap_chars=1),
-        1000,
+        _ASSISTANT_CAREER.with_settings(gap_chars=1),
+        block=2040,
+        longest=1000,
         by="load",
         unit="facts",
-        rungs=(1, *_powers(2, 9), 1000),
-        settings=lambda n: {"facts": n},
+        rungs=(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1000),
+        settings=_user_facts_held,
     ),
 )
-PROTOCOLS = {1: AXES, 2: AXES | {axis.name: axis for axis in _MEMORY_AXES}}
-EVERY_AXIS = PROTOCOLS[max(PROTOCOLS)]
+
+AXES: dict[str, Axis] = {
+    axis.name: axis for axis in (*_CHAIN_AXES, *_ASSISTANT_AXES, *_MEMORY_AXES)
+}
+
+
+def choose_axes(names: Sequence[str]) -> list[Axis]:
+    """The named axes, in the protocol's order."""
+    for name in names:
+        if name not in AXES:
+            raise unknown("axis", name, AXES)
+    return [axis for name, axis in AXES.items() if name in names]

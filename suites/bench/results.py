@@ -13,28 +13,21 @@ from ...analysis.estimators import lengths
 from ...analysis.estimators.intervals import Estimate, interquartile_mean, mean, wilson
 from .competitors import Competitor
 from .measure import Measured, Recalled
-from .protocol import AXES, EVERY_AXIS, PROTOCOLS, VERSION, Axis, MemoryAxis
+from .protocol import AXES, PROTOCOL, Axis, MemoryAxis
 
 Entry = dict[str, Any]
 Measures = Mapping[tuple[str, str], Measured]
 """By agent and axis."""
-BASELINES, MEMORY_BASELINES = "baselines.json", "memory_baselines.json"
+BASELINES = "baselines.json"
 CALM = "calm"
 MARKS = {"simulated": "simulated", "built_for_task": "built for its task"}
 """What every table says of an agent, by its key."""
 
 
 @functools.cache
-def baselines(protocol: int = VERSION) -> Entry:
+def baselines() -> Entry:
     """Our own agents' results, in the form that ``summarise`` gives."""
-    found, added = (
-        json.loads(resources.files(__package__).joinpath(name).read_bytes())
-        for name in (BASELINES, MEMORY_BASELINES)
-    )
-    for kind in ("agents", "groups") if protocol > 1 else ():
-        for name, agent in added[kind].items():
-            found[kind].setdefault(name, agent)["axes"] |= agent["axes"]
-    return found | {"protocol": protocol}
+    return json.loads(resources.files(__package__).joinpath(BASELINES).read_bytes())
 
 
 def summarise(
@@ -42,7 +35,6 @@ def summarise(
     axes: Sequence[Axis],
     measures: Measures,
     quick: bool,
-    protocol: int = VERSION,
 ) -> Entry:
     named = {axis.name: axis for axis in axes}
     agents: Entry = {
@@ -61,7 +53,7 @@ def summarise(
         group: _group({name: agent for name, agent in agents.items() if agent["group"] == group})
         for group in dict.fromkeys(x.group for x in competitors if x.group)
     }
-    results = {"protocol": protocol, "quick": quick, "agents": agents, "groups": groups}
+    results = {"protocol": PROTOCOL, "quick": quick, "agents": agents, "groups": groups}
     calm = any(x["fixed"].get(CALM, {}).get("regret") is not None for x in agents.values())
     return results | {
         "differences": _differences(rows(results), measures),
@@ -85,13 +77,13 @@ def add_scores(results: Entry, reference: Entry) -> None:
             score = Estimate()
             if axis in found:
                 ends = found[axis]["floor_t50"], found[axis]["best_t50"]
-                score = lengths.score(Estimate.read(entry, "t50"), *ends, EVERY_AXIS[axis].longest)
+                score = lengths.score(Estimate.read(entry, "t50"), *ends, AXES[axis].longest)
             entry |= score.fields("score")
 
 
 def anchors(reference: Entry) -> dict[str, Entry]:
     found = {}
-    for axis in PROTOCOLS[reference["protocol"]].values():
+    for axis in AXES.values():
         levels = {
             name: lengths.point(Estimate.read(row["axes"][axis.name], "t50"))
             for name, row in rows(reference).items()

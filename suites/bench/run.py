@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ... import __version__
-from ...core.errors import LongTaskError, unknown, whole_number
+from ...core.errors import LongTaskError
 from ...core.files import write_text
 from ...core.runs import claim
 from ...core.seeds import benchmark_seed
@@ -18,20 +18,9 @@ from ...train.tracking import track
 from . import tables
 from .competitors import Competitor
 from .measure import CANNOT_PLAY, Measured, Trial
-from .protocol import EVERY_AXIS, PROTOCOLS, SIZES, VERSION, Axis, MemoryAxis
+from .protocol import AXES, FULL_SIZES, PROTOCOL, QUICK_SIZES, Axis, MemoryAxis
 from .report import write_report
 from .results import Entry, add_scores, baselines, rows, summarise
-
-
-def choose_axes(names: Sequence[str], protocol: int = VERSION) -> list[str]:
-    """The named axes in the protocol's order, or all of them."""
-    known = PROTOCOLS[whole_number("protocol", protocol, 1, len(PROTOCOLS))]
-    for name in names:
-        if name not in EVERY_AXIS:
-            raise unknown("axis", name, known)
-        if name not in known:
-            raise LongTaskError(f"protocol {protocol} has no axis {name}. Add --protocol 2")
-    return [name for name in known if name in names or not names]
 
 
 def run_bench(
@@ -46,10 +35,9 @@ def run_bench(
     budget: float | None = None,
     wandb: str = "disabled",
     is_baseline: bool = False,
-    protocol: int = VERSION,
 ) -> Entry:
     """Write the folder and return the results. ``is_baseline`` scores them against themselves."""
-    shown = [PROTOCOLS[protocol][axis] if isinstance(axis, str) else axis for axis in axes]
+    shown = [AXES[axis] if isinstance(axis, str) else axis for axis in axes]
     worlds = [axis.world for axis in shown]
     fits = find_fits(engine, [(x.source, worlds) for x in competitors], timeout)
     competitors = [
@@ -69,18 +57,18 @@ def run_bench(
         raise LongTaskError(f"{name} can't play {asked}: {first.reason}. Choose another --axis")
 
     settings = {
-        "protocol": protocol,
+        "protocol": PROTOCOL,
         "longtask": __version__,  # Built-in agents may change with it.
         "quick": quick,
         "axes": [axis.name for axis in shown],
         "agents": [[x.name, x.source.name] for x in competitors],
         "agent_files": [x.source.digest for x in competitors],
     }
-    for axis in (axis for axis in shown if axis.name not in EVERY_AXIS):
+    for axis in (axis for axis in shown if axis.name not in AXES):
         settings |= {"world": axis.world.to_json(), "length_setting": axis.length_setting}
     seeds = {axis.name: benchmark_seed(axis.block) for axis in shown}
     code = {path: digest for x in competitors for path, digest in x.source.fingerprints.items()}
-    size = SIZES[quick, "text"]
+    size = (QUICK_SIZES if quick else FULL_SIZES)["text"]
     paid = [
         (x.agent, x.axis.at(x.axis.rungs[0]), size.episodes)
         if isinstance(x.axis, MemoryAxis)
@@ -99,8 +87,8 @@ def run_bench(
         run.update(simulated=[x.name for x in competitors if x.simulated])
         procedures = {key: trial.measure() for key, trial in trials.items()}
         measures |= drive(procedures, engine, Store(run, bill))
-        results = summarise(competitors, shown, measures, quick, protocol)
-        reference = results if is_baseline else baselines(protocol)
+        results = summarise(competitors, shown, measures, quick)
+        reference = results if is_baseline else baselines()
         add_scores(results, reference)
         write_text(out / "tables.md", tables.markdown(results, shown))
         write_text(out / "tables.tex", tables.latex(results, shown))

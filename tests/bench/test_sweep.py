@@ -88,7 +88,7 @@ def test_any_env_is_swept_under_a_success_rule(engine, home):
 def test_a_simulated_agent_is_marked(engine, home):
     text = """
     experiments:
-      - {name: a, agent: oracle, world: {env: LongTaskAssistant-v0, length: 1}, episodes: 20,
+      - {name: a, agent: oracle, world: {env: LongTaskAssistant-v1, length: 1}, episodes: 20,
          claims: [{text: b, value: success(), above: 0.5}]}"""
     results = run_sweep(load(written(home, text)), engine, home / "oracle")
     assert "oracle: A simulated agent" in terminal(results)

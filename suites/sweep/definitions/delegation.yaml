@@ -5,7 +5,7 @@ experiments:
       Simulated agents, so built in: half of an agent's risk is assumed to lie in its calls to
       apps, and that half passes to the expert. It says nothing about language models.
     agent: fallible:error_rate={planner}
-    world: {env: LongTaskAssistant-v0, capability: execution, split: test, length: 6}
+    world: {env: LongTaskAssistant-v1, capability: execution, split: test, length: 6}
     vary:
       planner: [0.2, 0.03]
       expert_error_rate: [0.2, 0.03]
