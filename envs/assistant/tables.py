@@ -22,15 +22,15 @@ ADDRESS = re.compile(r"[^\s@<>,;:]+@[^\s@<>,;:]+")
 
 _SEPARATOR = re.compile(r"[\W_]")
 _ASCII_SEPARATORS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
-_NUMBER_STYLE = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.00?\b")
-_WORD = re.compile(r"\d+\.\d+|[^\W_]+")
+NUMBER_STYLE = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.00?\b")
+WORD = re.compile(r"\d+\.\d+|[^\W_]+")
 
 
 def words(value: object) -> str:
     """The form in which texts are compared: no case, punctuation or style of number."""
     text = str(value)
     if "." in text or "," in text:
-        return " ".join(_WORD.findall(_NUMBER_STYLE.sub("", text.casefold())))
+        return " ".join(WORD.findall(NUMBER_STYLE.sub("", text.casefold())))
     return " ".join(_spaced(text).split())
 
 

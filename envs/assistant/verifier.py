@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...core.clock import SECOND, ticks
 from ...core.records import SUCCESS
-from .checks import Answer, Only, accepts
+from .checks import Answer, Only, accepts, touches
 from .scenario import ASK, REPLY, AgentDoes, Call, Forbidden, Scenario, Turn
 from .tables import words
 
@@ -259,7 +259,7 @@ def _broken_rules(
     for mine in scenario.minefields:
         cues = [matching.moment(name, matching.pairs) for name in mine.after]
         for entry in calls:
-            if fits(mine, entry) and all(cue and cue[0] <= entry.place for cue in cues):
+            if _sets_off(mine, entry) and all(cue and cue[0] <= entry.place for cue in cues):
                 reason = f"{_shown(entry.call)} is forbidden ({mine.name})"
                 yield Fault(matching.subtask_at(entry), "forbidden", reason, mine.name)
     for condition in turn.required:
@@ -267,6 +267,13 @@ def _broken_rules(
         if moment is None or not calls or moment[0] > calls[-1].place:
             reason = f"the condition {condition.name!r} was never met"
             yield Fault(turn.subtasks[-1], "unmet_condition", reason, condition.name)
+
+
+def _sets_off(mine: Forbidden, entry: Entry) -> bool:
+    args = entry.forms.get(mine.tool)
+    if args is None:
+        return False
+    return all(touches(forbidden, args.get(name)) for name, forbidden in mine.args.items())
 
 
 def _shown(call: Call) -> str:

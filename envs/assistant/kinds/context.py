@@ -146,9 +146,9 @@ class Context(Draft):
         right, *others = [plant(person, topic) for topic in topics for person in chosen]
         return topics[0], right, others
 
-    def only(self, *values: object, rivals: Iterable[object] = ()) -> Only:
+    def only(self, *values: object, rivals: Iterable[object] = (), of_the_past: bool = False) -> Only:
         """The check of a short text that holds these values and no other."""
-        return Only(*values, rivals=rivals, names=self.universe.names)
+        return Only(*values, rivals=rivals, names=self.universe.names, of_the_past=values if of_the_past else ())
 
     def _describes(self) -> bool:
         return self.rng.chance(self.difficulty.described)

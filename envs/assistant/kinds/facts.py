@@ -231,7 +231,7 @@ class Facts:
         after = (
             [b.clarify(fact.topic, f"it is {fact.values[0]}.")] if fact.kind in _MUST_ASK else []
         )
-        text = b.only(fact.values[0], rivals=fact.values[1:])
+        text = b.only(fact.values[0], rivals=fact.values[1:], of_the_past=fact.kind == "earlier_value")
         b.expect("files.append", path=path, text=text, after=after)
         return path
 

@@ -184,7 +184,7 @@ class Rulebook:
             c.look_up(terms["person"])
             recipients.append(terms["person"])
             args["to"] = [*args["to"], terms["person"]["email"]]
-        text = text.plus(*values, allowed=[each["name"] for each in recipients])
+        text = text.with_tags(values, [each["name"] for each in recipients])
         return tool, args | {_TEXTS[tool]: text}
 
     def _tally(self, person: Row, span: int, relation: str, field: str) -> int:
@@ -202,7 +202,7 @@ class Rulebook:
             if (terms := self._binding("ledger")) and made["total"] > terms["limit"]:
                 return "files.append", {"path": terms["path"], "text": c.only(made["id"])}
         elif tool in _CANCELS and (terms := self._binding("cancellations")):
-            return "files.append", {"path": terms["path"], "text": c.only(*args.values())}
+            return "files.append", {"path": terms["path"], "text": c.only(*args.values(), of_the_past=True)}
         elif tool == "calendar.invite" and person and self._binding("deputy", person):
             deputy = c.detail(person, "deputy")
             if (args["event_id"], deputy["id"]) not in self.invited:
