@@ -53,6 +53,7 @@ EXTRAS = pa.schema(
     [
         ("train_seed", pa.int64()),  # The seed of the training run that made the agent.
         ("kind", pa.string()),  # The kind of the subtask that failed.
+        ("restarts", pa.int32()),  # How often a client began the task again.
         # One item for each step that was reached and wanted a fact, in order.
         ("recall_ages", pa.list_(pa.int64())),  # Steps, or characters, since the fact was shown.
         ("recall_loads", pa.list_(pa.int32())),  # The facts that were held at that time.

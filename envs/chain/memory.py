@@ -27,7 +27,7 @@ MEMORY = record(
     (("i1", MAX_FACTS), "option replaced"),
     (("i4", MAX_FACTS), "shown_at wanted_at next_age"),
 )
-RECALL = record(("i4", "age"), ("i2", "load"), ("?", "missed"))
+RECALL = record(("i4", "age"), ("i2", "load"), ("?", "missed answered"))
 _FREE, _AWAITS_UPDATE = -1, -2  # As values of ``wanted_at``.
 
 
@@ -71,7 +71,7 @@ def remember(s: Record, r: Record, memory: np.ndarray, log: np.ndarray) -> None:
             _start_task(s, r, m)
     elif s.effect != Action.ROLLBACK:
         if s.recalled:
-            _log(s, m, log, s.missed)
+            _log(s, m, log, s.missed, True)
         if r.facts and s.mistake == s.step - 1:
             memory[1] = m
     elif r.facts:  # The step is played again, with the facts as they were.
@@ -95,10 +95,11 @@ def remember(s: Record, r: Record, memory: np.ndarray, log: np.ndarray) -> None:
 def close_task(s: Record, r: Record, memory: np.ndarray, log: np.ndarray, ended: Record) -> None:
     """Finish the log of a task that has ended, and keep the lesson that its feedback gives."""
     m = memory[0]
-    out_of_time = s.cause == Cause.TIMEOUT or s.cause == Cause.DEADLINE
-    # Otherwise an agent could hide what it forgot by waiting for the end.
-    if out_of_time and s.action > Action.DO_3 and s.need > Need.HOUSE_RULE and not s.ready:
-        _log(s, m, log, True)
+    # After a DO, the step in view is one that the agent never saw.
+    was_asked = s.effect > Action.DO_3 and not s.ready
+    if was_asked and s.need != Need.NOTHING and s.shift == 0:
+        # Unless this is listed, an agent could hide what it forgot by waiting for the end.
+        _log(s, m, log, False, False)
     ended.recalls = s.recalls
     s.earlier_steps += s.step
     if r.tasks and s.mistake >= 0 and s.mistake_need <= Need.HOUSE_RULE:
@@ -121,10 +122,13 @@ def _start_task(s: Record, r: Record, m: Record) -> None:
 
 
 @rule
-def _log(s: Record, m: Record, log: np.ndarray, missed: bool) -> None:
+def _log(s: Record, m: Record, log: np.ndarray, missed: bool, answered: bool) -> None:
     if m.counts:
         item = log[s.recalls]
-        item.age, item.load, item.missed = m.age, m.load, missed
+        item.age = m.age
+        item.load = m.load
+        item.missed = missed
+        item.answered = answered
         s.recalls += 1
 
 

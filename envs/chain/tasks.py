@@ -34,7 +34,8 @@ def running(states: np.ndarray, slots: np.ndarray, memories: Memories) -> Tasks:
     for name in (*_COPIED, "task", "position", "recalls"):
         tasks[name] = field(name)
     tasks["slot"], tasks["ticks"] = slots, field("now")
-    # Unbanked steps may hide a mistake, so only banked ones are known to have been survived.
+    # Unbanked steps count neither way. A mistake among them might yet be repaired, so counting
+    # only the right ones would flatter the agent.
     banked, mistake = field("banked"), field("mistake")
     tasks["progress"] = np.where(mistake < 0, banked, np.minimum(banked, mistake))
     in_play = (field("phase") == Phase.WORKING.value) & (tasks["actions"] > 0)
@@ -72,8 +73,14 @@ def record_columns(parts: list[Tasks], career: bool) -> dict[str, Any]:
         "target": pa.repeat("correct", len(ended)),
     }
     if logs := [part.recalls for part in parts if part.recalls is not None]:
-        recalls, edges = join(logs), pa.array(np.append(0, ended["recalls"].cumsum()), pa.int32())
-        for name, field in (("ages", "age"), ("loads", "load"), ("misses", "missed")):
-            columns[f"recall_{name}"] = pa.ListArray.from_arrays(edges, recalls[field].copy())
+        recalls = join(logs)
+        edges = pa.array(np.append(0, ended["recalls"].cumsum()), pa.int32())
+        items = {
+            "recall_ages": recalls["age"].copy(),
+            "recall_loads": recalls["load"].copy(),
+            "recall_misses": pa.array(recalls["missed"].copy(), mask=~recalls["answered"]),
+        }
+        for name, values in items.items():
+            columns[name] = pa.ListArray.from_arrays(edges, values)
         columns["recall_chance"] = np.full(len(ended), 1 - 1 / OPTIONS)
     return columns

@@ -169,11 +169,17 @@ def test_facts_can_be_solved_beside_other_settings(extra):
     assert len(missed) > 1000 and not missed.any()
 
 
-def test_waiting_for_the_end_hides_no_miss():
+def test_a_recall_that_is_waited_out_is_listed_as_unanswered():
     hand = Hand(20, facts=1, age=1).play("right")
     while not hand.over:
         hand.play(Action.WAIT)
-    assert (hand.record["cause"], hand.record["recall_misses"]) == ("timeout", [True])
+    assert (hand.record["cause"], hand.record["recall_misses"]) == ("timeout", [None])
+
+
+def test_a_recall_whose_answer_comes_after_the_deadline_is_unanswered():
+    hand = Hand(20, facts=1, age=1).play("right")
+    hand.env.unwrapped.charge(1e6)
+    assert hand.play("right").record["recall_misses"] == [None]
 
 
 @pytest.mark.parametrize("env_id", [EASY, CAREER[0], "LongTask-v0"])
