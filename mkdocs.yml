@@ -40,6 +40,8 @@ nav:
       - Assistant: assistant.md
       - Extending the assistant world: assistant-extending.md
       - Wrappers: wrappers.md
+      - The env's contract: contract.md
+      - Text envs: text-envs.md
   - Agents:
       - Evaluating an agent: agents.md
       - Training: training.md

@@ -1,7 +1,6 @@
-"""The conditions that wrappers impose, and what they ask of an env that enforces some itself."""
+"""The conditions that wrappers impose on an env."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Protocol
 
 from .errors import flag, number, plain, whole_number
 
@@ -45,29 +44,3 @@ class Conditions:
 
 
 ALL_CONDITIONS = frozenset(field.name for field in fields(Conditions))
-
-
-class World(Protocol):
-    """An unwrapped env that enforces the conditions in its ``traits.enforces`` itself."""
-
-    conditions: Conditions
-
-    def impose(self, conditions: Conditions) -> None:
-        """Replace the conditions, and the spaces with them. A ``reset`` must follow."""
-
-    def charge(self, seconds: float) -> None:
-        """Let this much more world time pass before the next action takes effect."""
-
-    def finished_tasks(self) -> dict[str, Any]:
-        """The tasks that the last ``step`` ended, as columns of the episode record.
-
-        Each value is a sequence with one item for each task. ``agent``, ``env`` and
-        ``train_steps`` are left to the caller.
-        """
-
-    def running_tasks(self) -> dict[str, Any]:
-        """The tasks in play, as the same columns but with no outcome.
-
-        ``progress`` counts the steps that can no longer turn out wrong. A batch takes the slots to
-        report on, and both methods give each task's ``slot``.
-        """

@@ -45,12 +45,15 @@ def plain(value: Any) -> Any:
         return value.tolist()
     if type(value) is dict:
         return {key: plain(item) for key, item in value.items()}
-    return type(value)(map(plain, value)) if type(value) in (list, tuple) else value
+    if type(value) in (list, tuple):
+        return type(value)(plain(item) for item in value)
+    return value
 
 
 def flag(name: str, value: Any) -> bool:
     """Return ``value`` as a bool if it is true or false."""
-    if not isinstance(given := plain(value), bool):
+    given = plain(value)
+    if not isinstance(given, bool):
         raise LongTaskError(f"{name} must be true or false; got {value!r}")
     return given
 

@@ -12,7 +12,12 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from ..core.conditions import Conditions
+from ..core.contract import Info
 from ..core.errors import LongTaskError, plain
+from ..core.traits import AnyEnv
+
+Step = tuple[Any, Any, Any, Any, Info]
+"""What ``step`` returns, for one env or for a batch."""
 
 
 class WorldWrapper(RecordConstructorArgs):
@@ -22,7 +27,9 @@ class WorldWrapper(RecordConstructorArgs):
         """Check ``env``, record the arguments for ``env.spec``, and become its wrapper."""
         name = type(self).__name__
         if isinstance(env, VectorEnv) != isinstance(self, VectorWrapper):
-            module = "longtask.wrappers" + ".vector" * isinstance(env, VectorEnv)
+            module = (
+                "longtask.wrappers.vector" if isinstance(env, VectorEnv) else "longtask.wrappers"
+            )
             raise LongTaskError(f"for {env}, take {name} from {module}")
         if not hasattr(env, "unwrapped"):
             raise LongTaskError(f"{name} wraps a Gymnasium env, as from gym.make; got {env!r:.80}")
@@ -34,10 +41,12 @@ class WorldWrapper(RecordConstructorArgs):
     @property
     def action_masks(self) -> Callable[[], Any]:
         """The wrapped env's. An env without masks has no such attribute, wrapped or not."""
-        if (masks := find(self.env, "action_masks")) is None:
+        masks = find(self.env, "action_masks")
+        if masks is None:
             raise AttributeError("action_masks")
         inner = self.env.unwrapped
-        if holds_singles(inner) and not any(hasattr(x, "action_masks") for x in layers(self.env)):
+        batched = any(hasattr(layer, "action_masks") for layer in layers(self.env))
+        if holds_singles(inner) and not batched:
             return lambda: np.stack(inner.call("action_masks"))
         return masks
 
@@ -47,13 +56,15 @@ def layers(env: Any) -> list[Any]:
     return [] if env is env.unwrapped else [env, *layers(env.env)]
 
 
-def holds_singles(env: Any) -> bool:
+def holds_singles(env: AnyEnv) -> bool:
+    """Whether it is a batch that steps single envs, and not one written as a batch."""
     return isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
 
 
-def find(env: Any, name: str) -> Any:
+def find(env: AnyEnv, name: str) -> Any:
     """The outermost attribute of this name, or None. A batch of single envs gives its first's."""
-    for layer in (*layers(env), inner := env.unwrapped):
+    inner = env.unwrapped
+    for layer in (*layers(env), inner):
         if hasattr(layer, name):
             return getattr(layer, name)
     if isinstance(inner, SyncVectorEnv):
@@ -63,8 +74,9 @@ def find(env: Any, name: str) -> Any:
     return None
 
 
-def conditions_of(env: Any) -> Conditions:
-    return found if isinstance(found := find(env, "conditions"), Conditions) else Conditions()
+def conditions_of(env: AnyEnv) -> Conditions:
+    found = find(env, "conditions")
+    return found if isinstance(found, Conditions) else Conditions()
 
 
 def autoreset_mode(envs: VectorEnv) -> AutoresetMode:
@@ -73,27 +85,33 @@ def autoreset_mode(envs: VectorEnv) -> AutoresetMode:
     return AutoresetMode(getattr(envs.unwrapped, "autoreset_mode", stated))
 
 
-def reset_slots(envs: VectorEnv, options: Any) -> np.ndarray:
+def reset_slots(envs: VectorEnv, options: Info | None) -> np.ndarray:
     """The envs that a vector ``reset`` with these options restarts."""
     mask = options.get("reset_mask") if isinstance(options, dict) else None
     return np.arange(envs.num_envs) if mask is None else np.flatnonzero(mask)[: envs.num_envs]
 
 
-def reset_env(env: Any, seed: Any, options: Any) -> Any:
+def reset_env(env: AnyEnv, seed: Any, options: Info | None) -> tuple[Any, Info]:
     """``env.reset``. Gymnasium refuses NumPy's seeds, and its batches take keys out of options."""
-    seed = seed if np.ndim(seed) and not holds_singles(env) else plain(seed)
+    if holds_singles(env) or not np.ndim(seed):
+        seed = plain(seed)
     return env.reset(seed=seed, options=dict(options) if isinstance(options, dict) else options)
 
 
 def seed_of(seed: Any, slot: int) -> int | None:
     """The seed that a vector ``reset`` gives one of its envs."""
-    return None if seed is None else plain(seed[slot] if np.ndim(seed) else plain(seed) + slot)
+    if seed is None:
+        return None
+    if np.ndim(seed):
+        return plain(seed[slot])
+    return plain(seed) + slot
 
 
-def info_of(infos: dict[str, Any], slot: int) -> dict[str, Any]:
-    """One env's part of a vector info. Nested infos are left out."""
-    return {
-        key: values[slot]
-        for key, values in infos.items()
-        if f"_{key}" in infos and infos[f"_{key}"][slot] and not isinstance(values, dict)
-    }
+def info_of(infos: Info, slot: int) -> Info:
+    """One env's part of a vector info."""
+    info = {}
+    for key, values in infos.items():
+        given = infos.get(f"_{key}")
+        if given is not None and given[slot]:
+            info[key] = info_of(values, slot) if isinstance(values, dict) else values[slot]
+    return info

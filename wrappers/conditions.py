@@ -12,11 +12,14 @@ from typing import Any
 import gymnasium as gym
 
 from ..core.conditions import Conditions
+from ..core.contract import Info
 from ..core.errors import LongTaskError, number, plain, unknown, whole_number
-from ..core.traits import traits_of
-from .base import WorldWrapper, conditions_of, layers, reset_env
+from ..core.traits import AnyEnv, traits_of
+from .base import Step, WorldWrapper, conditions_of, layers, reset_env
 from .career import Career
+from .features import spaces_of
 from .noise import NoiseStream, size_of
+from .success import GOAL_REACHED, scalar_reward
 
 NOISE_RATES = ("action_failure", "corruption", "distractors_per_minute")
 NOISE_LEVELS = {
@@ -31,23 +34,27 @@ _ROUNDING = 1e-9
 
 
 class ConditionMixin(WorldWrapper):
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         return reset_env(self.env, seed, options)
 
     def _impose(self, **changes: Any) -> dict[str, Any]:
         """Give the env the conditions that it enforces, and return those left to this wrapper."""
         checked = vars(Conditions(**changes))
-        if {"tasks", "notebook"} & changes.keys() and self._reshapes_inside(changes):
+        changes_spaces = "tasks" in changes or "notebook" in changes
+        if changes_spaces and self._reshapes_inside(changes):
             self._check_spaces()
         return self._hand_over({name: checked[name] for name in changes})
 
     def _hand_over(self, changes: dict[str, Any]) -> dict[str, Any]:
-        world, enforced = self.env.unwrapped, traits_of(self.env).enforces
-        if own := {name: x for name, x in changes.items() if name in enforced}:
+        enforced = traits_of(self.env).enforces
+        own = {name: value for name, value in changes.items() if name in enforced}
+        if own:
+            world = self.env.unwrapped
             world.impose(dataclasses.replace(world.conditions, **own))
-        return {name: x for name, x in changes.items() if name not in enforced}
+        return {name: value for name, value in changes.items() if name not in enforced}
 
     def _reshapes_inside(self, changes: dict[str, Any]) -> bool:
+        """Whether the spaces change beneath the wrappers that are there already."""
         return not traits_of(self.env).enforces.isdisjoint(changes)
 
     def _check_spaces(self) -> None:
@@ -61,6 +68,7 @@ class ConditionMixin(WorldWrapper):
                 )
 
     def _check_clock(self, keyword: str, given: bool, field: str) -> None:
+        """Refuse a ``keyword`` that times steps, where the env enforces ``field`` by its clock."""
         name = type(self).__name__
         if field not in traits_of(self.env).enforces:
             if conditions_of(self.env).tasks:
@@ -74,7 +82,7 @@ class NoiseMixin(ConditionMixin):
 
     def __init__(
         self,
-        env: Any,
+        env: AnyEnv,
         level: str = "none",
         *,
         action_failure: float | None = None,
@@ -85,29 +93,32 @@ class NoiseMixin(ConditionMixin):
             also = ", or set a rate by name: " + ", ".join(NOISE_RATES)
             raise unknown("noise level", level, NOISE_LEVELS, also)
         rates = action_failure, corruption, distractors_per_minute
-        given = {name: x for name, x in zip(NOISE_RATES, rates, strict=True) if x is not None}
+        named = zip(NOISE_RATES, rates, strict=True)
+        given = {name: rate for name, rate in named if rate is not None}
         self._wrap(env, level=str(level), **given)
-        left = self._impose(**dict(zip(NOISE_RATES, NOISE_LEVELS[level], strict=True)) | given)
+        of_level = dict(zip(NOISE_RATES, NOISE_LEVELS[level], strict=True))
+        left = self._impose(**(of_level | given))
         if distractors_per_minute and "distractors_per_minute" in left:
             raise LongTaskError(f"{env} has no notifications. Leave out distractors_per_minute")
-        chances = left.get("action_failure", 0), left.get("corruption", 0)
-        vector = isinstance(env, gym.vector.VectorEnv)
-        if chances[1] and not size_of(
-            env.single_observation_space if vector else env.observation_space
-        ):
+        action_failure = float(left.get("action_failure", 0))
+        corruption = float(left.get("corruption", 0))
+        observation_space, _ = spaces_of(env)
+        if corruption and not size_of(observation_space):
             raise LongTaskError(
                 f"the observations of {env} hold no numbers to corrupt. Leave out --noise, or "
                 "give Noise corruption=0"
             )
-        if any(chances):
-            self._streams = [NoiseStream(*chances) for _ in range(env.num_envs if vector else 1)]
+        if action_failure or corruption:
+            count = env.num_envs if isinstance(env, gym.vector.VectorEnv) else 1
+            self._streams = [NoiseStream(action_failure, corruption) for _ in range(count)]
             self._career = bool(conditions_of(env).tasks)
 
 
 class DeadlineMixin(ConditionMixin):
     _limit: float | None = None
+    """In steps. None if the env enforces the deadline itself."""
 
-    def __init__(self, env: Any, slack: float, *, steps: int | None = None) -> None:
+    def __init__(self, env: AnyEnv, slack: float, *, steps: int | None = None) -> None:
         slack = number("slack", slack, 0, 1e6, above=True)
         stated = {} if steps is None else {"steps": whole_number("steps", steps, 1, 2**31 - 1)}
         self._wrap(env, slack=slack, **stated)
@@ -118,13 +129,15 @@ class DeadlineMixin(ConditionMixin):
                     f"{env} doesn't say how long its task should take. Give the steps that the "
                     "slack multiplies: --set deadline_steps=N, or Deadline(env, slack, steps=N)"
                 )
-            self._limit, self._steps = slack * stated["steps"] + _ROUNDING, 0
+            self._limit = slack * stated["steps"] + _ROUNDING
+            self._steps = 0
 
 
 class LatencyMixin(ConditionMixin):
     _seconds: float | None = None
+    """None if the env lets the time pass itself."""
 
-    def __init__(self, env: Any, seconds: float | str, *, seconds_per_step: float = 1.0) -> None:
+    def __init__(self, env: AnyEnv, seconds: float | str, *, seconds_per_step: float = 1.0) -> None:
         if isinstance(seconds, str) and seconds != MEASURED:
             raise unknown("latency", seconds, [MEASURED], ", or a number of seconds")
         self._step_seconds = number("seconds_per_step", seconds_per_step, 1e-6, 86_400)
@@ -137,13 +150,13 @@ class LatencyMixin(ConditionMixin):
         self._seconds = left.get("latency_seconds")
         self._restart()
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         result = reset_env(self.env, seed, options)
         self._restart()
         self._shown_at = perf_counter() if self._measured else None
         return result
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Any) -> Step:
         if self._shown_at is not None:
             self._charge(perf_counter() - self._shown_at)
         result = self.env.step(action) if self._seconds is None else self._wait_and_act(action)
@@ -153,32 +166,36 @@ class LatencyMixin(ConditionMixin):
 
     def _restart(self) -> None:
         self._previous: Any = None
-        self._owed, self._steps, self._waited = 0.0, 0, False
+        self._owed_steps = 0.0
+        self._steps = 0
+        self._waited = False
 
     def _charge(self, seconds: float) -> None:
         if self._seconds is None:
             self.env.unwrapped.charge(seconds)
         else:
-            self._owed += seconds / self._step_seconds
+            self._owed_steps += seconds / self._step_seconds
 
-    def _wait_and_act(self, action: Any) -> Any:
+    def _wait_and_act(self, action: Any) -> Step:
         self._charge(self._seconds or 0)
-        idle = int(self._owed + _ROUNDING)
-        self._owed -= idle
-        idle *= self._previous is not None  # The task starts with the first action.
+        idle = int(self._owed_steps + _ROUNDING)
+        self._owed_steps -= idle
+        if self._previous is None:
+            idle = 0  # The task starts with the first action.
         total = 0.0
         for index in range(idle + 1):
             result = self.env.step(action if index == idle else self._previous)
             observation, reward, terminated, truncated, info = result
-            total += reward
+            total += scalar_reward(reward)
             self._steps += 1
             if terminated or truncated:
                 break
         self._previous = deepcopy(action)
-        self._waited |= idle > 0
+        if idle:
+            self._waited = True
         if self._waited or self._step_seconds != 1:
             clock = {"world_steps": self._steps, "world_seconds": self._steps * self._step_seconds}
-            info = info | clock | {"last_reward": float(reward)}
+            info = info | clock | {"last_reward": scalar_reward(reward)}
         return observation, total, terminated, truncated, info
 
     def __getstate__(self) -> dict[str, Any]:
@@ -188,7 +205,9 @@ class LatencyMixin(ConditionMixin):
 class SequentialMemoryMixin(ConditionMixin):
     _career: Career | None = None
 
-    def __init__(self, env: Any, tasks: int, *, drift: float = 0.0, control: bool = False) -> None:
+    def __init__(
+        self, env: AnyEnv, tasks: int, *, drift: float = 0.0, control: bool = False
+    ) -> None:
         tasks = whole_number("tasks", tasks, 1, 10_000)
         self._wrap(env, tasks=tasks, drift=drift, control=control)
         left = self._impose(tasks=tasks, drift=drift, control=control)
@@ -196,12 +215,14 @@ class SequentialMemoryMixin(ConditionMixin):
             self.conditions = Conditions(tasks=tasks, drift=drift, control=control)
             self._career = Career(env, self.conditions)
             self.observation_space = self._career.observation_space
-        elif missing := [name for name, value in left.items() if value]:
-            raise LongTaskError(f"the careers of {env} have no {missing[0]}. Leave it out")
+            return
+        for name, value in left.items():
+            if value:
+                raise LongTaskError(f"the careers of {env} have no {name}. Leave it out")
 
 
 class NotebookMixin(ConditionMixin):
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: AnyEnv) -> None:
         self._wrap(env)
         if self._impose(notebook=True):
             raise LongTaskError(
@@ -216,7 +237,7 @@ class Noise(NoiseMixin, gym.Wrapper):
     Noise has its own random stream, so "none" gives the trajectories of no wrapper.
 
     Args:
-        env: Any env.
+        env: AnyEnv env.
         level: "none", "low", "medium" or "high". A rate given by name replaces the level's.
         action_failure: The chance that an action fails. In a longtask env it then only takes its
             time, and in any other the previous action is repeated.
@@ -224,43 +245,46 @@ class Noise(NoiseMixin, gym.Wrapper):
         distractors_per_minute: The rate of irrelevant notifications, in an env that has any.
     """
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         observation, info = reset_env(self.env, seed, options)
         for stream in self._streams or ():
             stream.restart(plain(seed))
             observation = stream.see(self.observation_space, observation)
         return observation, info
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Any) -> Step:
         if self._streams is None:
             return self.env.step(action)
         stream = self._streams[0]
-        observation, *rest = self.env.step(stream.act(action))
-        stream.end_step(self._career and "position" in rest[-1])
-        return stream.see(self.observation_space, observation), *rest
+        observation, reward, terminated, truncated, info = self.env.step(stream.act(action))
+        stream.end_step(self._career and "position" in info)
+        return stream.see(self.observation_space, observation), reward, terminated, truncated, info
 
 
 class Deadline(DeadlineMixin, gym.Wrapper):
     """A task must end in time, or it is ``terminated`` with the cause "deadline".
 
     Args:
-        env: Any env.
+        env: AnyEnv env.
         slack: The time allowed, as a multiple of the task's human duration or of ``steps``.
         steps: How long the task should take, for an env that has no clock.
     """
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         self._steps = 0
         return reset_env(self.env, seed, options)
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Any) -> Step:
         result = self.env.step(action)
         if self._limit is None:
             return result
         observation, reward, terminated, truncated, info = result
         self._steps = info.get("world_steps", self._steps + 1)
-        if self._steps + (not (terminated or truncated)) <= self._limit:
+        earliest_end = self._steps if terminated or truncated else self._steps + 1
+        if earliest_end <= self._limit:
             return result
+        if info.get(GOAL_REACHED) and self._steps <= self._limit:
+            return observation, reward, True, False, info | {"is_success": True, "cause": "success"}
         return observation, reward, True, False, info | {"is_success": False, "cause": "deadline"}
 
 
@@ -270,7 +294,7 @@ class Latency(LatencyMixin, gym.Wrapper):
     An env with no clock repeats the previous action for that time, and the rewards are summed.
 
     Args:
-        env: Any env.
+        env: AnyEnv env.
         seconds: World seconds for each decision, or "measured" for the time on the wall clock.
         seconds_per_step: How long a step lasts, in an env that has no clock.
     """
@@ -287,18 +311,18 @@ class SequentialMemory(SequentialMemoryMixin, gym.Wrapper):
     action, the last reward, and whether the task has ended and succeeded.
 
     Args:
-        env: Any env.
+        env: AnyEnv env.
         tasks: The tasks in a career.
         drift: The chance that each of the workplace's rules, or the seed, changes between tasks.
         control: Draw a new workplace for every task, so that memory has nothing to carry.
     """
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         if self._career is None:
             return reset_env(self.env, seed, options)
         return self._career.reset(plain(seed), options)
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Any) -> Step:
         return (self._career or self.env).step(action)
 
 

@@ -10,11 +10,13 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
+from ..core.contract import Info
 from ..core.errors import CannotPlay, LongTaskError
+from ..core.traits import AnyEnv, traits_of
 from ..envs.chain import layout as at
 from ..envs.chain.actions import ACTION_NAMES, OPTIONS
 from ..envs.chain.settings import MAX_KINDS
-from .base import WorldWrapper, autoreset_mode, reset_slots
+from .base import Step, WorldWrapper, autoreset_mode, reset_slots
 
 NO_ACTION = -1
 """The last action at the start of an episode."""
@@ -25,7 +27,7 @@ _KINDS = tuple(f"kind_{kind}" for kind in range(MAX_KINDS))
 _LEAD_UNIT = 4  # In votes.
 
 
-def spaces_of(env: Any) -> tuple[Any, Any]:
+def spaces_of(env: AnyEnv) -> tuple[gym.Space, gym.Space]:
     """The observation and action space of one env, also if ``env`` is a batch."""
     if isinstance(env, VectorEnv):
         return env.single_observation_space, env.single_action_space
@@ -66,6 +68,24 @@ def _one_hot(values: np.ndarray, size: int) -> np.ndarray:
     return (values[..., None] == np.arange(size)).astype(np.float32)
 
 
+def _last_action_names(choices: int) -> list[str]:
+    return [f"last_action_{index}" for index in range(choices)]
+
+
+def _leaders_and_lead(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For chain observations, a flag for each option with the most votes, and a column of leads."""
+    # Options go down the rows, because NumPy is slow along a short last axis.
+    support = seen[:, at.SUPPORT : at.SUPPORT + OPTIONS].T.copy()
+    # A knockout between two pairs finds the best two of four, far faster than a sort.
+    winners = np.maximum(support[:2], support[2:])
+    losers = np.minimum(support[:2], support[2:])
+    best = np.maximum(*winners)
+    second = np.maximum(np.minimum(*winners), np.maximum(*losers))
+    informed = seen[:, at.CLARITY] > 1 / OPTIONS  # Uniform votes mean nothing.
+    lead = np.where(informed, best - second, 0) * (at.MAX_LEAD / _LEAD_UNIT)
+    return ((support == best) & informed).T, lead[:, None]
+
+
 class Encoder:
     """Computes named inputs from a batch of observations and the actions that led to them.
 
@@ -75,29 +95,48 @@ class Encoder:
             chain env can show; for another env, its flat observation and the last action.
     """
 
-    def __init__(self, env: Any, names: Sequence[str] | None = None) -> None:
-        self._space, actions = spaces_of(env)
-        self.actions, sample = actions, self.flat(copy.deepcopy(self._space).sample())
-        shown = tuple(getattr(env.unwrapped, "observation_names", ()))
-        self.is_chain = shown[: at.BASE_SIZE] == at.BASE
-        if self.is_chain and len(shown) != sample.size:
-            raise LongTaskError("a wrapper has reshaped the observation. Apply Features before it")
-        self._first_action = int(getattr(actions, "start", 0))
-        choices = int(actions.n) if isinstance(actions, spaces.Discrete) else 0
-        last = [f"last_action_{index}" for index in range(max(choices, len(ACTION_NAMES)))]
-        self.shown = shown if self.is_chain else tuple(f"input_{i}" for i in range(sample.size))
-        self.groups: dict[str, Sequence[str]] = {"last_action": last[:choices]}
+    def __init__(self, env: AnyEnv, names: Sequence[str] | None = None) -> None:
+        self._space, self.actions = spaces_of(env)
+        self.is_chain = traits_of(env).family == "chain"
+        self.shown = self._names_shown(env)
+        self._first_action = 0
+        choices = 0
+        if isinstance(self.actions, spaces.Discrete):
+            self._first_action = int(self.actions.start)
+            choices = int(self.actions.n)
+
+        self.groups: dict[str, Sequence[str]] = {}
         if self.is_chain:
-            kinds = [] if _KINDS[0] in shown else _KINDS
-            self.groups = {"leader": _LEADERS, "lead": ["lead"], "kind": kinds, **self.groups}
+            self.groups["leader"] = _LEADERS
+            self.groups["lead"] = ("lead",)
+            self.groups["kind"] = () if _KINDS[0] in self.shown else _KINDS
+        self.groups["last_action"] = _last_action_names(choices)
+
         if names is None and self.is_chain:
-            names = (*at.EVERY_NAME, *_LEADERS, "lead", *last)
+            last_actions = _last_action_names(max(choices, len(ACTION_NAMES)))
+            names = (*at.EVERY_NAME, *_LEADERS, "lead", *last_actions)
         self.names = tuple(names or self.with_groups(GROUPS))
         self._used = [group for group, part in self.groups.items() if set(part) & set(self.names)]
-        made = {name: index for index, name in enumerate(self.with_groups(self._used))}
-        self._columns = None
-        if tuple(made) != self.names:
-            self._columns = np.array([made.get(name, len(made)) for name in self.names])
+        self._columns = self._columns_of_names()
+
+    def _names_shown(self, env: Any) -> tuple[str, ...]:
+        # Sampling a copy leaves the env's own generator as it was.
+        size = self.flat(copy.deepcopy(self._space).sample()).size
+        if not self.is_chain:
+            return tuple(f"input_{index}" for index in range(size))
+        names = tuple(env.unwrapped.observation_names)
+        if len(names) != size:
+            raise LongTaskError("a wrapper has reshaped the observation. Apply Features before it")
+        return names
+
+    def _columns_of_names(self) -> np.ndarray | None:
+        """Where ``extend`` finds each of ``names``, or None if it makes them in that order."""
+        made = self.with_groups(self._used)
+        if made == self.names:
+            return None
+        column_of = {name: column for column, name in enumerate(made)}
+        column_of_zeros = len(made)
+        return np.array([column_of.get(name, column_of_zeros) for name in self.names])
 
     def with_groups(self, groups: Sequence[str]) -> tuple[str, ...]:
         """The names of what this env shows, and of what these ``GROUPS`` add to it."""
@@ -107,7 +146,8 @@ class Encoder:
     def check_same(self, inputs: Sequence[str], actions: Any) -> None:
         """Refuse a model that was trained on another kind of env. Any chain id is of one kind."""
         unnamed = tuple(name for name in inputs if name.startswith("input_"))
-        if unnamed if self.is_chain else (unnamed, actions) != (self.shown, self.actions):
+        fits = not unnamed if self.is_chain else unnamed == self.shown and actions == self.actions
+        if not fits:
             raise CannotPlay(
                 "this model was trained on other observations or actions. "
                 "Use the --env and settings that it was trained with; they are in its run.json"
@@ -121,17 +161,14 @@ class Encoder:
         return self.extend(np.atleast_2d(self.flat(observations)), last_actions)
 
     def extend(self, seen: np.ndarray, last_actions: Any = None) -> np.ndarray:
+        """``names``, from flat observations."""
         parts = [seen]
         if "leader" in self._used or "lead" in self._used:
-            # Options go down the rows, because NumPy is slow along a short last axis.
-            support = seen[:, at.SUPPORT : at.SUPPORT + OPTIONS].T.copy()
-            informed = seen[:, at.CLARITY] > 1 / OPTIONS  # Uniform votes mean nothing.
-            low, high = np.minimum(support[:2], support[2:]), np.maximum(support[:2], support[2:])
-            best, second = np.maximum(*high), np.maximum(np.minimum(*high), np.maximum(*low))
+            leaders, lead = _leaders_and_lead(seen)
             if "leader" in self._used:
-                parts.append(((support == best) & informed).T)
+                parts.append(leaders)
             if "lead" in self._used:
-                parts.append(((best - second) * informed * (at.MAX_LEAD / _LEAD_UNIT))[:, None])
+                parts.append(lead)
         if "kind" in self._used:
             on_a_step = seen[:, at.CLARITY] > 0
             kinds = np.where(on_a_step, np.rint(seen[:, at.KIND] * MAX_KINDS), -1)
@@ -150,8 +187,10 @@ class Encoder:
         return np.asarray(actions).reshape(-1) - self._first_action
 
     def box(self) -> spaces.Box:
-        low, high = (-1, at.MAX_LEAD / _LEAD_UNIT) if self.is_chain else (-np.inf, np.inf)
-        return spaces.Box(low, high, (len(self.names),), np.float32)
+        shape = (len(self.names),)
+        if self.is_chain:
+            return spaces.Box(-1, at.MAX_LEAD / _LEAD_UNIT, shape, np.float32)
+        return spaces.Box(-np.inf, np.inf, shape, np.float32)
 
 
 class Features(WorldWrapper, gym.Wrapper):
@@ -169,13 +208,14 @@ class Features(WorldWrapper, gym.Wrapper):
         self.feature_names = self._encode.names
         self.observation_space = self._encode.box()
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         return self._encode(observation, np.array([NO_ACTION]))[0], info
 
-    def step(self, action: Any) -> Any:
-        observation, *rest = self.env.step(action)
-        return self._encode(observation, self._encode.indices([action]))[0], *rest
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        features = self._encode(observation, self._encode.indices([action]))[0]
+        return features, reward, terminated, truncated, info
 
 
 class VectorFeatures(WorldWrapper, VectorWrapper):
@@ -191,22 +231,25 @@ class VectorFeatures(WorldWrapper, VectorWrapper):
         self._last = np.full(self.num_envs, NO_ACTION)
         self._over = np.zeros(self.num_envs, bool)
 
-    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         chosen = reset_slots(self, options)  # First, as Gymnasium's envs pop the mask.
         observations, info = self.env.reset(seed=seed, options=options)
-        self._last[chosen], self._over[chosen] = NO_ACTION, False
+        self._last[chosen] = NO_ACTION
+        self._over[chosen] = False
         return self._encode(observations, self._last), info
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Any) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
-        played, over = self._encode.indices(actions), terminated | truncated
+        played = self._encode.indices(actions)
+        over = terminated | truncated
         if "final_obs" in info:
             finals = info["final_obs"].copy()
             for slot in np.flatnonzero(over):
                 finals[slot] = self._encode(finals[slot], played[[slot]])[0]
             info = info | {"final_obs": finals}
         restarted = over if self._mode is AutoresetMode.SAME_STEP else self._over
-        self._last, self._over = np.where(restarted, NO_ACTION, played), over
+        self._last = np.where(restarted, NO_ACTION, played)
+        self._over = over
         return self._encode(observations, self._last), rewards, terminated, truncated, info
 
 

@@ -18,13 +18,15 @@ class NoiseStream:
     """The noise of one env."""
 
     def __init__(self, action_failure: float, corruption: float) -> None:
-        self._action_failure, self._corruption = action_failure, corruption
+        self._action_failure = action_failure
+        self._corruption = corruption
         self._random = np.random.default_rng()
         self._previous: Any = None
         self._feedback = False
 
     def restart(self, seed: int | None) -> None:
-        self._previous, self._feedback = None, False
+        self._previous = None
+        self._feedback = False
         if seed is not None:
             self._random = np.random.default_rng([seed, _STREAM])
 
@@ -44,7 +46,8 @@ class NoiseStream:
         """The observation itself, or a copy with one value replaced."""
         if self._random.random() >= self._corruption:
             return observation
-        return _replace(space, observation, self._random.integers(size_of(space)), self._random)
+        index = int(self._random.integers(size_of(space)))
+        return _replace(space, observation, index, self._random)
 
 
 def size_of(space: Space) -> int:
@@ -60,7 +63,8 @@ def _parts(space: Any) -> list[tuple[Any, Space]]:
     return list(enumerate(space)) if isinstance(space, spaces.Tuple) else []
 
 
-def _replace(space: Any, value: Any, index: Any, random: np.random.Generator) -> Any:
+def _replace(space: Any, value: Any, index: int, random: np.random.Generator) -> Any:
+    """A copy of ``value`` in which the number at ``index``, over all its parts, is random."""
     for key, part in _parts(space):
         if index < size_of(part):
             parts: Any = dict(value) if isinstance(space, spaces.Dict) else list(value)
@@ -71,7 +75,8 @@ def _replace(space: Any, value: Any, index: Any, random: np.random.Generator) ->
         return space.start + random.integers(space.n, dtype=space.dtype)
     low, high = 0, 1
     if isinstance(space, spaces.Box):
-        low, high = space.low.flat[index].item(), space.high.flat[index].item()
+        low = space.low.flat[index].item()
+        high = space.high.flat[index].item()
     elif isinstance(space, spaces.MultiDiscrete):
         low = int(space.start.flat[index])
         high = low + int(space.nvec.flat[index]) - 1

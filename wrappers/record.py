@@ -12,8 +12,11 @@ from typing import Any, ClassVar
 
 import gymnasium as gym
 
+from ..core.contract import Info
 from ..core.errors import LongTaskError
-from .base import WorldWrapper
+from ..core.secrets import blank
+from ..core.traits import AnyEnv
+from .base import Step, WorldWrapper
 from .task_log import TaskLog
 
 FLUSH_SECONDS = 1.0
@@ -25,11 +28,15 @@ class PartWriter:
     """One process's rows on their way to parts that only it writes."""
 
     _all: ClassVar[weakref.WeakSet["PartWriter"]] = weakref.WeakSet()
-    _writing = _terminated = False
+    _writing = False
+    _terminated = False
+    """Whether a SIGTERM waits for the write in progress."""
 
     def __init__(self, folder: Path, log: TaskLog, constants: dict[str, Any]) -> None:
         self.process = os.getpid()
-        self._folder, self._log, self._constants = folder, log, constants
+        self._folder = folder
+        self._log = log
+        self._constants = constants
         self._name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
         self._parts = 0
         self._open_part: list[Any] = []
@@ -62,32 +69,36 @@ class PartWriter:
             self._open_part.append(make_table(self._log.take(), **self._constants))
             table = join_tables(self._open_part)
             write_part(self._folder, f"{self._name}-{self._parts:06d}", table)
-            full = len(table) >= PART_ROWS
-            self._parts += full
-            self._open_part = [] if full else [table.combine_chunks()]
+            if len(table) >= PART_ROWS:
+                self._parts += 1
+                self._open_part = []
+            else:
+                self._open_part = [table.combine_chunks()]
             self.due = time.monotonic() + FLUSH_SECONDS
 
     @staticmethod
     def _terminate(*_: Any) -> None:
         """Finish every record, and then die as SIGTERM asks. A write in progress ends first."""
-        PartWriter._terminated = PartWriter._writing
-        if not PartWriter._writing:
-            try:
-                for writer in list(PartWriter._all):
-                    writer.flush(last=True)
-            finally:
-                signal.signal(signal.SIGTERM, signal.SIG_DFL)
-                signal.raise_signal(signal.SIGTERM)
+        if PartWriter._writing:
+            PartWriter._terminated = True
+            return
+        PartWriter._terminated = False
+        try:
+            for writer in list(PartWriter._all):
+                writer.flush(last=True)
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
 
 
 class RecordMixin(WorldWrapper):
-    def __init__(self, env: Any, path: str | os.PathLike[str], *, agent: str = "agent") -> None:
-        self._wrap(env, path=os.fspath(path), agent=str(agent))
+    def __init__(self, env: AnyEnv, path: str | os.PathLike[str], *, agent: str = "agent") -> None:
+        self._wrap(env, path=os.fspath(path), agent=blank(str(agent)))
         self._folder = Path(path).expanduser().absolute()
         if self._folder.is_file():
             raise LongTaskError(f"{path} is a file. RecordEpisodes writes a folder of parts")
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._constants = {"agent": str(agent), "env": env.spec.id if env.spec else None}
+        self._constants = {"agent": blank(str(agent)), "env": env.spec.id if env.spec else None}
         self._log = TaskLog(env)
         self._writer: PartWriter | None = None
 
@@ -100,17 +111,17 @@ class RecordMixin(WorldWrapper):
             multiprocessing.util.Finalize(self, self._writer.flush, (True,), exitpriority=0)
         return self._writer
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         self._own_writer()
         return self._log.reset(seed, options)
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Any) -> Step:
         writer = self._own_writer()
-        result = self.env.step(action)
-        self._log.step(*result[2:])
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._log.step(terminated, truncated, info)
         if self._log and time.monotonic() >= writer.due:
             writer.flush()
-        return result
+        return observation, reward, terminated, truncated, info
 
     def close(self, **keywords: Any) -> None:
         self._own_writer().flush(last=True)
@@ -123,7 +134,7 @@ class RecordMixin(WorldWrapper):
 class RecordEpisodes(RecordMixin, gym.Wrapper):
     """Writes a row of the episode record for every task.
 
-    A task that is cut off, by truncation, ``reset`` or ``close``, is recorded as censored. Any
+    A task that is cut off from outside, as by ``reset`` or ``close``, is recorded as censored. Any
     number of envs and processes may share a folder. Rows are written within a second while the
     env runs, and by ``close`` or at exit. A kill leaves every part whole.
 

@@ -1,17 +1,21 @@
 """Rows of the episode record, from what ``reset`` and ``step`` return.
 
-A task's outcome is read from the public results, so every wrapper has its say. An env with
-``finished_tasks`` and ``running_tasks`` adds what only it knows, such as the time on its clock.
+A task's outcome is read from the public results, so every wrapper has its say. An env that keeps
+records adds what only it knows, such as the time on its clock.
 """
 
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
+from ..core import contract
+from ..core.contract import CENSORED, TASK_KEYS, Columns, Info, KeepsBatchRecords, as_rows
 from ..core.errors import plain
 from ..core.seeds import MAX_SEED
+from ..core.traits import AnyEnv, Traits
 from .base import (
     autoreset_mode,
     conditions_of,
@@ -23,76 +27,86 @@ from .base import (
     reset_slots,
     seed_of,
 )
-from .tasks import outcome
 
 Row = dict[str, Any]
 _COLUMN_OF = {"is_success": "success", "task_length": "length"}
 _FROM_INFO = {
-    **dict.fromkeys(("kind", "answer", "target"), str),
-    **dict.fromkeys(("recall_ages", "recall_loads", "recall_misses"), list | tuple),
-    **dict.fromkeys(("recall_chance", "world_seconds"), int | float),
+    "kind": str,
+    "answer": str,
+    "target": str,
+    "world_seconds": int | float,
     "task_id": int | str,
 }
 """Columns that a task's last info may fill. A value of another type means something else."""
+_NOT_IN_PLAY = np.iinfo(np.int64).max
+_ONLY_SLOT = np.zeros(1, int)
 
 
 class TaskLog:
-    """Follows the tasks of one env or of a batch, and keeps the rows of those that end."""
+    """Follows the tasks of one env or of a batch, and keeps the rows of those that end.
 
-    def __init__(self, env: Any) -> None:
-        self._env, self._inner = env, env.unwrapped
+    A single env is a batch with one slot.
+    """
+
+    def __init__(self, env: AnyEnv) -> None:
+        self._env: Any = env
+        self._inner: Any = env.unwrapped
+        self._size = env.num_envs if isinstance(env, VectorEnv) else 1
         self._vector = isinstance(env, VectorEnv)
-        self._size = env.num_envs if self._vector else 1
-        self._same_step = self._vector and autoreset_mode(env) is AutoresetMode.SAME_STEP
-        self._now = self._disowned_at = 0
-        self._began = np.full(self._size, MAX_SEED)
+        self._same_step = (
+            isinstance(env, VectorEnv) and autoreset_mode(env) is AutoresetMode.SAME_STEP
+        )
+        self._now = 0
+        """Steps so far."""
+        self._disowned_at = 0
+        self._began = np.full(self._size, _NOT_IN_PLAY)
         """The value of ``_now`` just before each task's first action."""
         self._starts: list[Row] = [{} for _ in range(self._size)]
-        self._info: dict[str, Any] = {}
+        """What is known of each slot's task from its start."""
+        self._info: Info = {}
         self._chunks: list[Any] = []
-        """Rows, and the raw chunks of an env's own batch, which are converted many at a time."""
-        self._batched = self._vector and hasattr(self._inner, "last_tasks")
-        self._career = self._detailed = self._trusted = False
+        """Rows, and results of a batch's ``last_tasks``, which are converted many at a time."""
+        self._study_env()
+
+    def _study_env(self) -> None:
+        found = find(self._inner, "traits")
+        declares = isinstance(found, Traits)
+        self._career = bool(conditions_of(self._env).tasks)
+        self._takes_task = declares and found.takes_task
+        self._keeps_records = declares and find(self._inner, "finished_tasks") is not None
+        self._keeps_batch_records = declares and isinstance(self._inner, KeepsBatchRecords)
+        # This package's wrappers change no outcome of an env that keeps records.
+        wrappers = (type(layer).__module__ for layer in layers(self._env))
+        self._outcomes_unchanged = self._keeps_batch_records and all(
+            module.startswith(__package__) for module in wrappers
+        )
 
     def __bool__(self) -> bool:
+        """Whether any rows wait for ``take``."""
         return bool(self._chunks)
 
     def disown(self) -> None:
         """Forget the rows so far, and censor nothing until the next step: another log does."""
-        self._chunks, self._disowned_at = [], self._now
+        self._chunks = []
+        self._disowned_at = self._now
 
-    def reset(self, seed: Any, options: Any) -> Any:
+    def reset(self, seed: Any, options: Info | None) -> tuple[Any, Info]:
         """Reset the env, and censor the tasks that this cuts off."""
-        env = self._env
-        self.cut(slots := reset_slots(env, options) if self._vector else np.zeros(1, int))
-        result = reset_env(env, seed, options)
-        if not self._now:  # Not sooner, since a wrapper further out may change the env.
-            self._career = bool(conditions_of(env).tasks)
-            self._detailed = _has(env, "finished_tasks")
-            self._takes_task = getattr(find(env, "traits"), "takes_task", False)
-            ours = (type(x).__module__.startswith(__package__) for x in layers(env))
-            self._trusted = self._batched and all(ours)
+        slots = reset_slots(self._env, options) if self._vector else _ONLY_SLOT
+        self.cut(slots)
+        observation, info = reset_env(self._env, seed, options)
+        if self._now == 0:  # A wrapper further out may have changed the env since ``__init__``.
+            self._study_env()
         self._began[slots] = self._now
-        task = (options or {}).get("task") if self._takes_task else None
-        for slot in () if self._batched else slots.tolist():
-            own = seed_of(seed, slot)
-            own = None if own is None or own > MAX_SEED else own
-            content = own if task is None else plain(task[slot] if np.ndim(task) else task)
-            self._starts[slot] = {"seed": own, "task_id": content}
-        return result
-
-    def cut(self, slots: np.ndarray | None = None) -> None:
-        """Censor the tasks in play, in these slots or in all."""
-        slots = np.arange(self._size) if slots is None else slots
-        if self._now > self._disowned_at and len(slots := slots[self._began[slots] < self._now]):
-            details = self._details("running_tasks", slots)
+        if not self._vector:
+            self._info = info
+        if not self._keeps_batch_records:
+            task = (options or {}).get("task") if self._takes_task else None
             for slot in slots.tolist():
-                info = info_of(self._info, slot) if self._vector else self._info
-                known = {key: x for key, x in info.items() if key != "is_success"}
-                self._add(slot, known, False, details.get(slot))
-            self._began[slots] = MAX_SEED
+                self._starts[slot] = _start_of(slot, seed, task)
+        return observation, info
 
-    def step(self, terminated: Any, truncated: Any, info: dict[str, Any]) -> None:
+    def step(self, terminated: Any, truncated: Any, info: Info) -> None:
         self._now += 1
         self._info = info
         if self._vector:
@@ -103,101 +117,162 @@ class TaskLog:
             if terminated or truncated:
                 self._starts[0] = {}
 
-    def _step_batch(self, terminated: Any, truncated: Any, infos: dict[str, Any]) -> None:
-        done = terminated | truncated
-        ended = done | infos["_position"] if self._career and "_position" in infos else done
-        if not len(slots := ended.nonzero()[0]):
+    def cut(self, slots: np.ndarray | None = None) -> None:
+        """Censor the tasks in play, in these slots or in all."""
+        if self._now <= self._disowned_at:
             return
-        final = infos.get("final_info", {}) if self._same_step else infos
-        if self._trusted and not truncated.any():
-            self._chunks.append(self._inner.last_tasks())
-        elif not (self._batched and self._take_if_unchanged(slots, done, infos, final)):
-            self._end({i: info_of(final if done[i] else infos, i) for i in slots}, terminated)
-        self._began[slots] = self._now + 1 - done[slots] if self._same_step else self._now + 1
-        for slot in () if self._batched else slots[done[slots]]:
-            self._starts[slot] = {}
+        slots = np.arange(self._size) if slots is None else slots
+        slots = slots[self._began[slots] < self._now]
+        if len(slots) == 0:
+            return
+        details = self._details("running_tasks", slots)
+        for slot in slots.tolist():
+            self._keep(self._cut_row(slot, details.get(slot)))
+        self._began[slots] = _NOT_IN_PLAY
 
-    def take(self) -> dict[str, Any]:
+    def in_play(self) -> Row | None:
+        """The row that a cut would give a single env's task, or None between tasks."""
+        if self._began[0] > self._now:
+            return None
+        return self._cut_row(0, self._details("running_tasks", _ONLY_SLOT).get(0))
+
+    def take(self) -> Columns:
         """The rows since the last call, in order, as columns of the record and ``slot``."""
         from ..core.records import join_tables, make_table
 
-        chunks, self._chunks = self._chunks, []
         parts = [
-            _columns(list(group)) if are_rows else self._inner.task_columns(list(group))
-            for are_rows, group in groupby(chunks, lambda chunk: type(chunk) is dict)
+            _as_columns(list(chunks)) if are_rows else self._inner.task_columns(list(chunks))
+            for are_rows, chunks in groupby(self._chunks, lambda chunk: type(chunk) is dict)
         ]
-        if len(parts) < 2:
-            return parts[0] if parts else _columns([])
+        self._chunks = []
+        if not parts:
+            return _as_columns([])
+        if len(parts) == 1:
+            return parts[0]
         table = join_tables(map(make_table, parts))
         slots = np.concatenate([part["slot"] for part in parts])
         return dict(zip(table.column_names, table.columns, strict=True), slot=slots)
 
-    def _take_if_unchanged(self, slots: Any, done: Any, infos: Any, final: Any) -> bool:
-        """Keep a batch's own rows, if the wrappers between left every outcome as it was."""
+    def _step_batch(self, terminated: np.ndarray, truncated: np.ndarray, infos: Info) -> None:
+        done = terminated | truncated
+        ended = done
+        if self._career and "_position" in infos:
+            ended = done | infos["_position"]
+        slots = ended.nonzero()[0]
+        if len(slots) == 0:
+            return
+
+        final = infos.get("final_info", {}) if self._same_step else infos
+        unchanged = self._outcomes_unchanged and not truncated.any()
+        if unchanged or self._agrees_with_batch(slots, done, infos, final):
+            self._chunks.append(self._inner.last_tasks())
+        else:
+            last_infos = {slot: info_of(final if done[slot] else infos, slot) for slot in slots}
+            self._end(last_infos, terminated)
+
+        self._began[slots] = self._now + 1  # After feedback, or an autoreset.
+        if self._same_step:
+            self._began[done] = self._now
+        if not self._keeps_batch_records:
+            for slot in np.flatnonzero(done):
+                self._starts[slot] = {}
+
+    def _agrees_with_batch(
+        self, slots: np.ndarray, done: np.ndarray, infos: Info, final: Info
+    ) -> bool:
+        """Whether the wrappers between left every outcome as the batch's own records have it."""
+        if not self._keeps_batch_records:
+            return False
         own = self._inner.finished_tasks()
         if not np.array_equal(own["slot"], slots):
             return False
-        blank = np.full(self._size, -1)
-        for key in ("is_success", "task_length", "progress", "cause"):
-            seen = np.where(done, final.get(key, blank), infos.get(key, blank))[slots]
+        missing = np.full(self._size, -1)
+        for key in TASK_KEYS:
+            seen = np.where(done, final.get(key, missing), infos.get(key, missing))[slots]
             if not np.array_equal(seen, own[_COLUMN_OF.get(key, key)]):
                 return False
-        self._chunks.append(self._inner.last_tasks())
         return True
 
-    def _end(self, infos: dict[int, dict[str, Any]], terminated: Any) -> None:
-        slots = np.array(list(infos))
-        details = self._details("finished_tasks", slots)
-        if unfinished := [slot for slot in infos if slot not in details]:
+    def _end(self, infos: dict[int, Info], terminated: Any) -> None:
+        details = self._details("finished_tasks", np.array(list(infos)))
+        unfinished = [slot for slot in infos if slot not in details]
+        if unfinished:
             details |= self._details("running_tasks", np.array(unfinished))
         for slot, info in infos.items():
-            if "is_success" in info or self._began[slot] < self._now:  # Not a step of feedback.
-                self._add(int(slot), info, terminated[slot], details.get(slot))
+            is_feedback = "is_success" not in info and self._began[slot] >= self._now
+            if is_feedback:
+                continue
+            steps = None if self._keeps_records else info.get("world_steps", self._actions(slot))
+            told = contract.outcome(info, terminated[slot], steps)
+            self._keep(self._row(int(slot), info, told, details.get(slot)))
 
-    def _add(self, slot: int, info: dict[str, Any], terminated: bool, details: Row | None) -> None:
-        actions = max(0, self._now - int(self._began[slot]))
+    def _cut_row(self, slot: int, details: Row | None) -> Row:
+        info = info_of(self._info, slot) if self._vector else self._info
+        told = contract.task_counts(info) | {"cause": CENSORED}
+        return self._row(slot, info, told, details)
+
+    def _row(self, slot: int, info: Info, told: Info, details: Row | None) -> Row:
+        """A task's row. ``told`` is its outcome, and ``details`` is from the env's records."""
+        actions = self._actions(slot)
         row = self._starts[slot] | {"slot": slot, "actions": actions, "world_seconds": actions}
-        for key, kind in _FROM_INFO.items():
-            if key in info and isinstance(value := plain(info[key]), kind):
-                row[key] = value
-        row |= details or {}
+        row |= _optional_columns(info)
+        told = {_COLUMN_OF.get(key, key): value for key, value in told.items()}
+        if told["cause"] == CENSORED:
+            # Only the env knows which steps are safe, and whether the task is beyond repair.
+            row |= {"success": None} | told
+            row |= {key: value for key, value in (details or {}).items() if value is not None}
+        else:
+            row |= (details or {}) | told
         if self._career:
-            row["position"] = int(
-                info["position"] if "position" in info else row.get("position") or 0
-            )
-            self._starts[slot] = self._starts[slot] | {"position": row["position"] + 1}
-        # A wrapper that ends one of our own tasks early has cut it off, whichever flag it sets.
-        told = outcome(info, terminated and not self._detailed)
-        row |= {"success": None} | {_COLUMN_OF.get(key, key): x for key, x in told.items()}
+            row["position"] = int(info.get("position", row.get("position") or 0))
         if row.get("task_id") is not None:
             row["task_id"] = str(row["task_id"])
+        return row
+
+    def _keep(self, row: Row) -> None:
         self._chunks.append(row)
+        if self._career:
+            self._starts[row["slot"]]["position"] = row["position"] + 1
+
+    def _actions(self, slot: int) -> int:
+        return max(0, self._now - int(self._began[slot]))
 
     def _details(self, method: str, slots: np.ndarray) -> dict[int, Row]:
-        """What the env itself says of the tasks in these slots."""
+        """What the env's own records say of the tasks in these slots."""
         inner = self._inner
-        if not self._detailed or not _has(self._env, method):
+        if not self._keeps_records or find(inner, method) is None:
             return {}
         if self._vector and not holds_singles(inner):
             arguments = [slots] if method == "running_tasks" else []
-            return {row["slot"]: row for row in _rows(getattr(inner, method)(*arguments))}
+            return {row["slot"]: row for row in as_rows(getattr(inner, method)(*arguments))}
         if isinstance(inner, SyncVectorEnv):
-            told = {slot: find(inner.envs[slot], method)() for slot in slots.tolist()}
+            by_slot = {slot: find(inner.envs[slot], method)() for slot in slots.tolist()}
+        elif self._vector:
+            by_slot = dict(enumerate(inner.call(method)))
         else:
-            told = dict(enumerate(inner.call(method) if self._vector else [find(inner, method)()]))
-        return {slot: row for slot, columns in told.items() for row in _rows(columns)}
+            by_slot = {0: getattr(inner, method)()}
+        return {slot: row for slot, columns in by_slot.items() for row in as_rows(columns)}
 
 
-def _has(env: Any, method: str) -> bool:
-    return find(env.unwrapped, method) is not None
+def _start_of(slot: int, seeds: Any, tasks: Any) -> Row:
+    seed = seed_of(seeds, slot)
+    if seed is not None and seed > MAX_SEED:
+        seed = None  # The record has no room for it.
+    if tasks is None:
+        return {"seed": seed, "task_id": seed}
+    return {"seed": seed, "task_id": plain(tasks[slot] if np.ndim(tasks) else tasks)}
 
 
-def _rows(columns: dict[str, Any]) -> list[Row]:
-    lists = [x.to_pylist() if hasattr(x, "to_pylist") else plain(x) for x in columns.values()]
-    return [dict(zip(columns, values, strict=True)) for values in zip(*lists, strict=True)]
+def _optional_columns(info: Mapping[str, Any]) -> Row:
+    columns = contract.recalls(info)
+    for key, kind in _FROM_INFO.items():
+        if key in info and isinstance(plain(info[key]), kind):
+            columns[key] = plain(info[key])
+    return columns
 
 
-def _columns(rows: list[Row]) -> dict[str, Any]:
+def _as_columns(rows: list[Row]) -> Columns:
     names = {"length", "success"}.union(*rows)
-    columns: dict[str, Any] = {name: [row.get(name) for row in rows] for name in names}
-    return columns | {"slot": np.array([row["slot"] for row in rows], np.int64)}
+    columns: Columns = {name: [row.get(name) for row in rows] for name in names}
+    columns["slot"] = np.array([row["slot"] for row in rows], np.int64)
+    return columns

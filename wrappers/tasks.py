@@ -1,78 +1,41 @@
-"""``AsTask``: what counts as success in an env that isn't ours."""
+"""``AsTask``: the outcome of each episode of any env, in its last info."""
 
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.vector import VectorEnv
 
-from ..core.errors import CannotMeasure, LongTaskError, plain, unknown, whole_number
-from .base import WorldWrapper, conditions_of, holds_singles
-
-RULES = ("info", "survived", "rewarded")
-TASK_KEYS = ("is_success", "task_length", "progress", "cause")
-MAX_LENGTH = 2**31 - 1
-NO_SUCCESS = (
-    'the env reports no success: its last info has no "is_success". Pass --success survived if a '
-    "task succeeds by lasting until it is truncated, or --success rewarded if by a last reward "
-    'above 0. In Python, that is success="survived", or AsTask(env, "survived")'
-)
-
-
-def outcome(info: dict[str, Any], terminated: bool) -> dict[str, Any]:
-    """The ``TASK_KEYS`` of a task's last info, checked. One cut off has no ``is_success``."""
-    told = {key: x for key in TASK_KEYS if (x := plain(info.get(key))) is not None}
-    if "task_length" in told:
-        whole_number("info['task_length']", told["task_length"], 1, MAX_LENGTH)
-    if "progress" in told:
-        longest = told.get("task_length", MAX_LENGTH)
-        whole_number("info['progress'], the steps done right,", told["progress"], 0, longest)
-    if "is_success" not in told:
-        if terminated and told.get("cause") != "censored":
-            raise CannotMeasure(NO_SUCCESS)
-        return told | {"cause": "censored"}
-    if (success := told["is_success"]) not in (0, 1):
-        raise LongTaskError(f"info['is_success'] must be true or false; got {success!r}")
-    if success and "task_length" in told:
-        told["progress"] = told["task_length"]
-    cause = told.get("cause")
-    if success or not isinstance(cause, str) or cause in ("success", "censored", "error"):
-        cause = "success" if success else "failure" if terminated else "timeout"
-    return told | {"is_success": bool(success), "cause": cause}
+from ..core.contract import TASK_KEYS, Info
+from ..core.errors import LongTaskError, plain
+from ..core.traits import AnyEnv
+from .base import Step, WorldWrapper, conditions_of, holds_singles
+from .success import Episode, SuccessFunction, make_rule
 
 
 class AsTaskMixin(WorldWrapper):
-    def __init__(self, env: Any, success: str = "info") -> None:
-        if not isinstance(success, str) or success not in RULES:
-            raise unknown("rule for --success", success, RULES)
+    def __init__(self, env: AnyEnv, success: str | SuccessFunction = "info") -> None:
         self._wrap(env, success=success)
-        self._rule = success
+        self._rule = make_rule(success, _time_limit(env))
         if conditions_of(env).tasks and success != "info":
             raise LongTaskError("a career is many tasks: apply AsTask before SequentialMemory")
-        limit = _time_limit(env)
-        self._length = {"task_length": limit} if limit and success == "survived" else {}
 
-    def _judge(
-        self, info: dict[str, Any], reward: Any, terminated: bool, steps: int
-    ) -> dict[str, Any]:
-        """The ``TASK_KEYS`` of an episode that has ended."""
-        if self._rule == "info":
-            return outcome(info, terminated)
-        told = {"cause": info.get("cause")}
-        late = told["cause"] == "deadline"  # Then the last step was done right.
-        if self._rule == "rewarded":
-            told["is_success"] = bool(info.get("last_reward", reward) > 0) and not late
-        elif terminated:
-            told |= {"is_success": False, "progress": steps - 1 + late}
-            told |= self._length if self._length.get("task_length", 0) >= steps else {}
-        else:
-            told |= {"is_success": True, "task_length": steps}
-        return outcome(told, terminated)
+    def _passed_on(self, info: Info) -> Info:
+        """A copy of an info, single or vector, without the keys that the rule replaces."""
+        if self._rule.keeps_task_keys:
+            return dict(info)
+        return {key: value for key, value in info.items() if key not in _REPLACED}
+
+
+_REPLACED = frozenset((*TASK_KEYS, *(f"_{key}" for key in TASK_KEYS)))
 
 
 def _time_limit(env: Any) -> int | None:
     if holds_singles(env):
         owner = env.unwrapped.get_attr("spec")[0]
-    else:  # A vector entry point takes the limit as a keyword, which its spec doesn't follow.
-        owner = env.unwrapped if isinstance(env, gym.vector.VectorEnv) else env.spec
+    elif isinstance(env, VectorEnv):
+        owner = env.unwrapped  # It takes the limit as a keyword, which its spec doesn't follow.
+    else:
+        owner = env.spec
     return plain(getattr(owner, "max_episode_steps", None))
 
 
@@ -80,29 +43,48 @@ class AsTask(AsTaskMixin, gym.Wrapper):
     """Makes each episode of any env a task, by putting its outcome in the last ``info``.
 
     The keys are ``is_success`` and ``cause`` and, where they are known, ``task_length`` and
-    ``progress``, the steps done right. Observations, rewards and endings are unchanged.
+    ``progress``, the steps done right. Observations, rewards and endings are unchanged. A rule
+    that can't be right for an episode's rewards raises an error that names a better one.
 
     Args:
         env: Any env.
-        success: "info" takes the env's own ``is_success``; an episode that is truncated without
-            one is censored. With "survived", truncation is success and termination is failure.
-            With "rewarded", a task succeeds if its last reward is above 0.
+        success: "info" takes the env's own ``is_success``, "info:KEY" another key of the last
+            info, and "any:KEY" a key that is true at any step. With "survived", truncation is
+            success and termination is failure; with "terminated", it is the other way round.
+            With "rewarded", a task succeeds if it terminates with a reward above 0. A function,
+            or "module:function", is called with the episode's rewards, its infos and whether it
+            was terminated.
     """
 
-    _steps = 0
+    def __init__(self, env: gym.Env, success: str | SuccessFunction = "info") -> None:
+        super().__init__(env, success)
+        self._begin()
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def _begin(self) -> None:
         self._steps = 0
+        self._rewards: list[Any] = []
+        self._infos: list[Info] = []
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        self._begin()
         return self.env.reset(seed=plain(seed), options=options)
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, given = self.env.step(action)
-        self._steps = steps = given.get("world_steps", self._steps + 1)
-        info = given
-        if self._rule != "info":
-            info = {key: x for key, x in given.items() if key not in TASK_KEYS}
+        rule = self._rule
+        self._steps = given.get("world_steps", self._steps + 1)
+        self._rewards.append(reward)
+        if rule.reads_infos:
+            rule.note(given, self._infos)
+
         if terminated or truncated:
-            info = info | self._judge(given, reward, terminated, steps)
-        elif self._rule == "survived":  # For a wrapper further out that cuts the task off.
-            info |= self._length | {"progress": steps}
+            episode = Episode(self._rewards, self._infos, given, terminated, truncated, self._steps)
+            info = self._passed_on(given) | rule.judge(episode)
+        elif rule.keeps_task_keys:
+            info = given
+        else:
+            info = self._passed_on(given) | rule.so_far(self._steps, self._infos)
         return observation, reward, terminated, truncated, info
+
+
+NO_SUCCESS = "the env reports no success. Pass --success survived"  # TEMPORARY

@@ -194,8 +194,8 @@ def test_measured_latency_charges_the_wall_clock(monkeypatch):
 @pytest.mark.parametrize(("ends_at", "cause"), [(6, "success"), (7, "deadline"), (50, "deadline")])
 def test_a_deadline_is_slack_times_the_steps_in_any_order(ends_at, cause):
     layers = [partial(Deadline, slack=1.5, steps=4), partial(Latency, seconds=2)]
-    for order in itertools.permutations([*layers, partial(AsTask, success="rewarded")]):
-        env = Counter(ends_at)
+    for order in itertools.permutations([*layers, partial(AsTask, success="terminated")]):
+        env = Counter(ends_at, {"reward": -1})
         for layer in order:
             env = layer(env)
         *_, terminated, truncated, info = play(env)[-1]
@@ -210,7 +210,7 @@ def test_steps_at_risk_are_the_envs_steps_under_latency():
 
 
 def test_a_career_replays_one_task_and_shows_the_last_step():
-    env = SequentialMemory(AsTask(Counter(2), "rewarded"), 2)
+    env = SequentialMemory(AsTask(Counter(2), lambda rewards, *_: sum(rewards) == 2), 2)
     steps = play(env)
     drawn = env.unwrapped.drawn
     assert [step[0].tolist() for step in steps] == [
@@ -262,7 +262,7 @@ def test_a_wrapper_between_keeps_its_masks_and_its_say():
     envs = gym.vector.SyncVectorEnv([lambda: Masked(Counter())] * 2)
     assert vector.Noise(envs, "low").action_masks().sum(1).tolist() == [1, 1]
     envs = gym.wrappers.vector.TransformReward(envs, np.negative)
-    envs = vector.Deadline(vector.AsTask(envs, "rewarded"), 9, steps=9)
+    envs = vector.Deadline(vector.AsTask(envs, lambda rewards, *_: rewards[-1] > 0), 9, steps=9)
     envs.reset()
     assert [envs.step([0, 0])[-1] for _ in range(3)][-1]["cause"].tolist() == ["failure"] * 2
 

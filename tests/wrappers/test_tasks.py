@@ -1,4 +1,4 @@
-"""``AsTask``'s three rules, and the rows that ``TrackTasks`` makes of any vector env."""
+"""``AsTask``'s rules, and the rows that ``TrackTasks`` makes of any vector env."""
 
 import gymnasium as gym
 import numpy as np
@@ -41,13 +41,19 @@ def won(**more):
         ("survived", 3, {}, failed(task_length=5, progress=2)),
         ("survived", 5, {}, failed(task_length=5, progress=4)),
         ("survived", 9, {"progress": 0.5}, won(task_length=5, progress=5)),
-        ("rewarded", 3, {"reward": 0.2, "progress": 0.5}, won()),
-        ("rewarded", 3, {"reward": -1, "is_success": True}, failed()),
+        ("rewarded", 1, {"reward": 0.2, "progress": 0.5}, won()),
+        ("rewarded", 1, {"reward": -1, "is_success": True}, failed()),
+        ("terminated", 3, {"reward": -1}, won()),
+        ("terminated", 9, {"reward": -1}, failed(cause="timeout")),
+        ("info:done", 3, {"done": np.array([1]), "progress": 0.5}, won(done=1)),
+        ("info:done", 3, {"done": False}, failed(done=False)),
+        ("any:done", 3, {"done": True}, won(done=True)),
+        ("any:done", 9, {}, failed(cause="unreported")),
         ("rewarded", 9, {"reward": 0}, failed(cause="timeout")),
         ("info", 3, {"is_success": np.float32(1)}, won()),
         ("info", 3, {"is_success": True, "task_length": 7}, won(task_length=7, progress=7)),
         ("info", 3, failed(cause="fell", progress=1), failed(cause="fell", progress=1)),
-        ("info", 9, {}, {"cause": "censored"}),
+        ("info", 9, {}, failed(cause="unreported")),
     ],
 )
 def test_each_rule_judges_as_it_says(rule, ends_at, last, expected):
@@ -67,7 +73,10 @@ def test_each_rule_judges_as_it_says(rule, ends_at, last, expected):
         ({}, "--success survived"),
         ({"is_success": "false"}, "must be true or false"),
         ({"is_success": False, "progress": 0.5}, "the steps done right"),
-        ({"is_success": False, "progress": 4, "task_length": 3}, "from 0 to 3"),
+        ({"is_success": False, "progress": 4, "task_length": 3}, "more than the task's length"),
+        ({"is_success": False, "progress": 12, "task_length": 25}, "more than the steps played"),
+        ({"is_success": True, "progress": 100}, "more than the steps played"),
+        ({"is_success": True, "progress": 100, "task_length": 400}, "in the same steps"),
     ],
 )
 def test_a_missing_or_senseless_outcome_is_refused(last, message):

@@ -5,75 +5,132 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
+from ...core.contract import Columns, Info
 from .. import tasks
-from ..base import WorldWrapper, autoreset_mode, info_of, reset_env, reset_slots
+from ..base import Step, WorldWrapper, autoreset_mode, info_of, reset_env, reset_slots
+from ..success import Episode, Rule, SuccessFunction
 from ..task_log import TaskLog
-from ..tasks import TASK_KEYS, AsTaskMixin
+from ..tasks import AsTaskMixin
 from .singles import wrap_singles
+
+_RESETTING = -1
+"""The count of steps in a slot whose next step is an autoreset, which is no step of a task."""
 
 
 class AsTask(AsTaskMixin, VectorWrapper):
     """``longtask.wrappers.AsTask`` for a vector env, in any autoreset mode."""
 
-    def __init__(self, env: VectorEnv, success: str = "info") -> None:
+    def __init__(self, env: VectorEnv, success: str | SuccessFunction = "info") -> None:
         super().__init__(env, success)
         self._same_step = autoreset_mode(env) is AutoresetMode.SAME_STEP
-        self._steps = np.zeros(env.num_envs, np.int64)
+        self._slots = np.arange(env.num_envs)
+        self._actions = np.zeros(env.num_envs, np.int64)
+        self._world_steps = np.zeros(env.num_envs, np.int64)
+        self._rewards = np.zeros((env.num_envs, 16))
+        """For each slot, a reward for each of its ``_actions``."""
+        self._infos: list[list[Info]] = [[] for _ in range(env.num_envs)]
 
     def move_to_singles(self) -> None:
         """Leave the judging to a wrapper on each env of the batch."""
         wrap_singles(self.env.unwrapped, tasks.AsTask, self._saved_kwargs)
-        self._rule, self._length = "info", {}
+        self._rule = Rule()
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        self._steps[reset_slots(self, options)] = 0
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        self._begin(reset_slots(self, options), 0)
         return reset_env(self.env, seed, options)
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Any) -> Step:
         observations, rewards, terminated, truncated, given = self.env.step(actions)
         done = terminated | truncated
-        steps = self._steps + 1
-        if "world_steps" in given:
-            steps = np.where(given["_world_steps"], given["world_steps"], steps)
-        self._steps = steps
-        infos = self._ready(given)
-        if self._rule == "survived" and (playing := ~done & (steps > 0)).any():
-            for key, value in (self._length | {"progress": steps}).items():
-                infos[key], infos[f"_{key}"] = playing * value, playing.copy()
+        last = given.get("final_info", {}) if self._same_step else given
+        self._count(rewards, given)
+        if self._rule.reads_infos:
+            for slot in np.flatnonzero(self._actions > 0):
+                self._rule.note(info_of(last if done[slot] else given, slot), self._infos[slot])
+
+        infos = self._passed_on(given)
+        self._tell_of_tasks_in_play(infos, np.flatnonzero(~done & (self._actions > 0)))
         if done.any():
-            last, final = given, infos
+            final = infos
             if self._same_step:
-                last = given.get("final_info", {})
-                final = infos["final_info"] = self._ready(last)
+                final = self._passed_on(last)
+                infos["final_info"] = final
                 infos["_final_info"] = done.copy()
-            self._fill(final, last, np.flatnonzero(done), rewards, terminated)
-            self._steps[done] = 0 if self._same_step else -1  # An autoreset isn't a step.
+            self._judge(np.flatnonzero(done), last, terminated, truncated, final)
+            self._begin(np.flatnonzero(done), 0 if self._same_step else _RESETTING)
         return observations, rewards, terminated, truncated, infos
 
-    def _ready(self, infos: dict[str, Any]) -> dict[str, Any]:
-        """A copy of a vector info, without the keys that this rule replaces."""
-        replaced = () if self._rule == "info" else TASK_KEYS
-        return {key: x for key, x in infos.items() if key.removeprefix("_") not in replaced}
+    def _begin(self, slots: np.ndarray, steps: int) -> None:
+        self._actions[slots] = steps
+        self._world_steps[slots] = steps
+        if self._rule.reads_infos:
+            for slot in slots:
+                self._infos[slot] = []
 
-    def _fill(self, final: Any, last: Any, slots: Any, rewards: Any, terminated: Any) -> None:
-        for key, kind in zip(TASK_KEYS, (bool, np.int64, np.int64, object), strict=True):
-            blank = np.full(self.num_envs, None if kind is object else 0, kind)
-            final[key] = final.get(key, blank).copy()
-            final[f"_{key}"] = final.get(f"_{key}", blank).astype(bool)
+    def _count(self, rewards: np.ndarray, infos: Info) -> None:
+        if self._actions.max() == self._rewards.shape[1]:
+            self._rewards = np.hstack([self._rewards, np.zeros_like(self._rewards)])
+        self._rewards[self._slots, self._actions] = np.ravel(rewards)
+        self._actions += 1
+        self._world_steps += 1
+        if "world_steps" in infos:
+            told = infos["_world_steps"]
+            self._world_steps[told] = infos["world_steps"][told]
+
+    def _tell_of_tasks_in_play(self, infos: Info, slots: np.ndarray) -> None:
+        if self._rule.reads_infos:
+            told = {
+                slot: self._rule.so_far(self._world_steps[slot], self._infos[slot])
+                for slot in slots
+            }
+            self._write_each(infos, told)
+        elif len(slots):
+            for key, values in self._rule.so_far(self._world_steps[slots], []).items():
+                self._write(infos, key, slots, values)
+
+    def _judge(
+        self,
+        slots: np.ndarray,
+        last: Info,
+        terminated: np.ndarray,
+        truncated: np.ndarray,
+        final: Info,
+    ) -> None:
+        verdicts = {}
         for slot in slots.tolist():
             info = info_of(last, slot)
-            steps = int(info.get("world_steps", self._steps[slot]))
-            for key, value in self._judge(info, rewards[slot], terminated[slot], steps).items():
-                final[key][slot], final[f"_{key}"][slot] = value, True
-        for key in TASK_KEYS:
-            if not final[f"_{key}"].any():
-                del final[key], final[f"_{key}"]
+            rewards = self._rewards[slot, : self._actions[slot]].tolist()
+            steps = int(info.get("world_steps", self._world_steps[slot]))
+            episode = Episode(
+                rewards, self._infos[slot], info, terminated[slot], truncated[slot], steps
+            )
+            verdicts[slot] = self._rule.judge(episode)
+        self._write_each(final, verdicts)
+
+    def _write_each(self, infos: Info, told: dict[int, Info]) -> None:
+        for key in dict.fromkeys(key for info in told.values() for key in info):
+            slots = [slot for slot, info in told.items() if key in info]
+            self._write(infos, key, slots, [told[slot][key] for slot in slots])
+
+    def _write(self, infos: Info, key: str, slots: Any, values: Any) -> None:
+        """Set a key of a vector info for some slots, leaving the env's own arrays as they were."""
+        if key in infos:
+            column = infos[key].copy()
+            mask = infos[f"_{key}"].copy()
+        else:
+            dtype = object if key == "cause" else np.asarray(values).dtype
+            column = np.full(self.num_envs, None if key == "cause" else 0, dtype)
+            mask = np.zeros(self.num_envs, bool)
+        column[slots] = values
+        mask[slots] = True
+        infos[key] = column
+        infos[f"_{key}"] = mask
 
 
 class TrackTasks(WorldWrapper, VectorWrapper):
     """Keeps a row of the episode record for each task that ends, until you collect it.
 
-    A task that is truncated or ``reset`` without an outcome is censored.
+    A task that is cut off by ``reset`` is censored.
 
     Args:
         env: A vector env, in any autoreset mode, that reports ``is_success`` as ``AsTask`` does.
@@ -83,15 +140,15 @@ class TrackTasks(WorldWrapper, VectorWrapper):
         self._wrap(env)
         self._log = TaskLog(env)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         return self._log.reset(seed, options)
 
-    def step(self, actions: Any) -> Any:
-        result = self.env.step(actions)
-        self._log.step(*result[2:])
-        return result
+    def step(self, actions: Any) -> Step:
+        observations, rewards, terminated, truncated, infos = self.env.step(actions)
+        self._log.step(terminated, truncated, infos)
+        return observations, rewards, terminated, truncated, infos
 
-    def finished_tasks(self) -> dict[str, Any]:
+    def finished_tasks(self) -> Columns:
         """The tasks that ended since the last call, as columns for ``core.records.make_table``.
 
         ``slot`` is each task's env. A call costs about a step of a large batch, so call it rarely.

@@ -11,22 +11,34 @@ from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorWrapper
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from ...core.contract import Info
 from ...core.errors import LongTaskError
 from ...core.traits import Traits
 from .. import conditions, record
-from ..base import autoreset_mode, find, holds_singles, layers, reset_env, reset_slots, seed_of
+from ..base import (
+    Step,
+    autoreset_mode,
+    find,
+    holds_singles,
+    layers,
+    reset_env,
+    reset_slots,
+    seed_of,
+)
 from .singles import wrap_singles
 from .tasks import AsTask
 
 
 class _Twin(conditions.ConditionMixin, VectorWrapper):
     _single: type
+    """The wrapper that does the same for one env."""
 
     def _hand_over(self, changes: dict[str, Any]) -> dict[str, Any]:
         if holds_singles(self.env):
             wrap_singles(self.env.unwrapped, self._single, self._for_singles())
             return {}
-        if (left := super()._hand_over(changes)).keys() & {"slack", "latency_seconds", "tasks"}:
+        left = super()._hand_over(changes)
+        if left.keys() & {"slack", "latency_seconds", "tasks"}:
             raise LongTaskError(
                 f"{type(self).__name__} must step each env by itself, which {self.env} can't. "
                 'Pass vectorization_mode="sync" to make_vec'
@@ -56,7 +68,7 @@ class Noise(conditions.NoiseMixin, _Twin):
         self._resetting = np.zeros(self.num_envs, bool)
         return super()._hand_over(changes) if enforces else changes
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         observations, infos = reset_env(self.env, seed, options)
         if self._streams is None:
             return observations, infos
@@ -71,23 +83,27 @@ class Noise(conditions.NoiseMixin, _Twin):
             self._seen[slot] = self._streams[slot].see(self.single_observation_space, seen[slot])
         return _batch(self.single_observation_space, self._seen), infos
 
-    def step(self, actions: Any) -> Any:
-        if (streams := self._streams) is None:
+    def step(self, actions: Any) -> Step:
+        streams = self._streams
+        if streams is None:
             return self.env.step(actions)
-        space, resetting = self.single_observation_space, self._resetting
-        chosen = zip(streams, iterate(self.action_space, actions), resetting, strict=True)
+        space = self.single_observation_space
+        chosen = zip(streams, iterate(self.action_space, actions), self._resetting, strict=True)
         taken = [action if idle else stream.act(action) for stream, action, idle in chosen]
         result = self.env.step(_batch(self.single_action_space, taken))
         observations, rewards, terminated, truncated, infos = result
         done = terminated | truncated
-        feedback = infos.get("_position", ()) if self._career else ()
+        feedback = np.zeros(self.num_envs, bool)
+        if self._career:
+            feedback = infos.get("_position", feedback)
         for slot, stream in enumerate(streams):
-            stream.end_step(len(feedback) > 0 and feedback[slot])
+            stream.end_step(feedback[slot])
             if done[slot]:
                 stream.restart(None)
                 if self._mode is AutoresetMode.SAME_STEP:
                     infos["final_obs"][slot] = stream.see(space, infos["final_obs"][slot])
-        self._resetting = done & (self._mode is AutoresetMode.NEXT_STEP)
+        if self._mode is AutoresetMode.NEXT_STEP:
+            self._resetting = done
         seen = zip(streams, iterate(self.observation_space, observations), strict=True)
         self._seen = [stream.see(space, observation) for stream, observation in seen]
         return _batch(space, self._seen), rewards, terminated, truncated, infos
@@ -113,11 +129,16 @@ class Latency(conditions.LatencyMixin, _Twin):
     _single = conditions.Latency
 
     def _for_singles(self) -> dict[str, Any]:
-        return self._saved_kwargs | ({"seconds": 0} if self._measured else {})
+        if self._measured:  # This wrapper reads the clock, and charges each of them.
+            return self._saved_kwargs | {"seconds": 0}
+        return self._saved_kwargs
 
     def _charge(self, seconds: float) -> None:
         inner: Any = self.env.unwrapped
-        inner.call("charge", seconds) if holds_singles(inner) else inner.charge(seconds)
+        if holds_singles(inner):
+            inner.call("charge", seconds)
+        else:
+            inner.charge(seconds)
 
 
 class SequentialMemory(conditions.SequentialMemoryMixin, _Twin):
@@ -126,8 +147,8 @@ class SequentialMemory(conditions.SequentialMemoryMixin, _Twin):
     _single = conditions.SequentialMemory
 
     def _hand_over(self, changes: dict[str, Any]) -> dict[str, Any]:
-        for layer in layers(self.env) if holds_singles(self.env) else ():
-            if isinstance(layer, AsTask):
+        for layer in layers(self.env):
+            if isinstance(layer, AsTask) and holds_singles(layer):
                 layer.move_to_singles()  # It must see the end of each task, not of the career.
         return super()._hand_over(changes)
 
@@ -141,5 +162,5 @@ class Notebook(conditions.NotebookMixin, _Twin):
 class RecordEpisodes(record.RecordMixin, VectorWrapper):
     """``longtask.wrappers.RecordEpisodes`` for any vector env."""
 
-    def step(self, actions: Any) -> Any:  # A vector env's argument has this name.
+    def step(self, actions: Any) -> Step:  # A vector env's argument has this name.
         return super().step(actions)
