@@ -31,6 +31,7 @@ class Career:
         self._conditions = conditions
         self._random = np.random.default_rng()
         self._between_tasks = False
+        self._steps = 0
         last_step = _last_step_space(env.action_space)
         self._blank = np.zeros_like(last_step.low)
 

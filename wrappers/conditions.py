@@ -213,7 +213,7 @@ class SequentialMemoryMixin(ConditionMixin):
         left = self._impose(tasks=tasks, drift=drift, control=control)
         if "tasks" in left:
             self.conditions = Conditions(tasks=tasks, drift=drift, control=control)
-            self._career = Career(env, self.conditions)
+            self._career = Career(self.env, self.conditions)
             self.observation_space = self._career.observation_space
             return
         for name, value in left.items():

@@ -224,7 +224,7 @@ class TaskLog:
         else:
             row |= (details or {}) | told
         if self._career:
-            row["position"] = int(info.get("position", row.get("position") or 0))
+            row["position"] = int(info.get("position", row.get("position")) or 0)
         if row.get("task_id") is not None:
             row["task_id"] = str(row["task_id"])
         return row

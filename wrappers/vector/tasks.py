@@ -45,7 +45,7 @@ class AsTask(AsTaskMixin, VectorWrapper):
         last = given.get("final_info", {}) if self._same_step else given
         self._count(rewards, given)
         if self._rule.reads_infos:
-            for slot in np.flatnonzero(self._actions > 0):
+            for slot in np.flatnonzero(self._actions > 0).tolist():
                 self._rule.note(info_of(last if done[slot] else given, slot), self._infos[slot])
 
         infos = self._passed_on(given)
