@@ -11,8 +11,7 @@ import runpy
 from pathlib import Path
 
 from longtask.agents import React
-from longtask.agents.react.endpoint import Reply
-from longtask.agents.react.replies import Message
+from longtask.agents.react.replies import Message, Reply
 from longtask.agents.simulated import Fallible, Forgetful
 from longtask.analysis.estimators.forgetting import forgetting
 from longtask.train import evaluate
@@ -32,7 +31,9 @@ class Reader(Forgetful):
     def bind(self, env):
         super().bind(env)
         self._react = React("none", "http://127.0.0.1", memory=self._memory, env=env)
-        self._react._endpoint, self._window, self._state = self, self, None
+        self._react._asker.endpoint.complete = self.complete
+        self._window = self
+        self._state = None
 
     def predict(self, *arguments):
         return self._react.predict(*arguments)

@@ -8,13 +8,16 @@ Run it from this folder:
 
 
 class UserMessages:
+    reports_usage = True  # It makes no paid call, so a budget can be held.
+
     def __init__(self):
         self.said = []
         self.task = 1
 
     def remember(self, text):
         """Called with each action and its result, as they leave the model's prompt."""
-        if message := text.partition("\nUser")[2]:
+        message = text.partition("\nUser")[2]
+        if message:
             self.said.append(f"(task {self.task}) User{message}")
 
     def recall(self, query):

@@ -3,20 +3,33 @@
 import json
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core.errors import LongTaskError
 from ...core.files import write_text
 
+Amounts = dict[str, float]
+"""What to add to a bill, by the names of its sums."""
+
 COUNTS = (
-    *("calls", "input_tokens", "output_tokens", "retries", "failed_calls"),
-    *("empty_replies", "cut_off_replies", "calls_without_usage"),
-    *("rejected_replies", "trimmed_prompts", "refused_prompts"),
+    "calls",
+    "input_tokens",
+    "output_tokens",
+    "retries",
+    "failed_calls",
+    "empty_replies",
+    "cut_off_replies",
+    "calls_without_usage",
+    "rejected_replies",
+    "recurring_errors",
+    "trimmed_prompts",
+    "cut_user_messages",
+    "refused_prompts",
 )
 CHARS_PER_TOKEN = 4
 """For text whose tokens no endpoint has counted."""
@@ -33,6 +46,16 @@ class ModelError(RuntimeError):
 
 class BudgetSpent(ModelError):
     """No further call may start."""
+
+
+class Prices(NamedTuple):
+    """Of a million tokens."""
+
+    input_price: float
+    output_price: float
+
+    def of(self, input_tokens: float, output_tokens: float) -> float:
+        return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
 
 
 class Bill:
@@ -52,7 +75,8 @@ class Bill:
                 stored = json.loads(path.read_bytes())
                 dearest = stored.pop("dearest_episode")
                 self._dearest = None if dearest is None else float(dearest)
-                self.sums.update({name: amount + 0 for name, amount in stored.items()})
+                for name, amount in stored.items():
+                    self.sums[name] += amount
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
                 raise LongTaskError(
                     f"{path} is damaged ({error!r}). Restore it from a copy, or delete it to "
@@ -66,6 +90,7 @@ class Bill:
             self._save()
 
     def check(self) -> None:
+        """Raise if no further call may start."""
         if self.budget is not None and self.sums["cost"] >= self.budget:
             raise BudgetSpent(f"the budget of {self.budget:g} is spent")
 
@@ -83,8 +108,11 @@ class Bill:
         if self.budget is None:
             return True
         left = self.budget - self.sums["cost"]
-        fits = episodes == 1 if self._dearest is None else episodes * self._dearest <= left
-        return fits and left > 0
+        if left <= 0:
+            return False
+        if self._dearest is None:
+            return episodes == 1
+        return episodes * self._dearest <= left
 
     def totals(self) -> dict[str, Any]:
         """``COUNTS`` and ``cost``, which is None unless every call could be priced."""
@@ -96,38 +124,6 @@ class Bill:
         if self._path is not None:
             stored = {**self.sums, "dearest_episode": self._dearest}
             write_text(self._path, json.dumps(stored, indent=2) + "\n")
-
-
-@dataclass(frozen=True)
-class CostModel:
-    """How an agent's prompts grow, and what a million input and output tokens cost."""
-
-    context_chars: int
-    keeps_transcript: bool
-    prices: tuple[float, float] | None
-
-    def episode(self, first: Mapping[str, float], sizes: Sequence[int | None]) -> dict[str, float]:
-        """What an episode would use, from the sums of its ``first`` decision.
-
-        ``sizes`` are its observations' characters, with None for one that opens a task.
-        """
-        first = {name: first[name] - first[f"check_{name}"] for name in COUNTS[:3]}
-        calls = first["calls"] or 1  # An ensemble makes several.
-        opening, reply = first["input_tokens"] / calls, first["output_tokens"] / calls
-        most, prompt, sent = max(self.context_chars / CHARS_PER_TOKEN, opening), 0.0, 0.0
-        for size in sizes:
-            if size is None and not (prompt and self.keeps_transcript):
-                prompt = opening
-            else:
-                prompt = min(prompt + reply + (size or 0) / CHARS_PER_TOKEN, most)
-            sent += prompt * calls
-        written = first["output_tokens"] * len(sizes)
-        used = {"calls": calls * len(sizes), "input_tokens": sent, "output_tokens": written}
-        return used | ({"cost": cost_of(sent, written, self.prices)} if self.prices else {})
-
-
-def cost_of(input_tokens: float, output_tokens: float, prices: tuple[float, float]) -> float:
-    return (input_tokens * prices[0] + output_tokens * prices[1]) / 1e6
 
 
 @dataclass(eq=False)

@@ -8,13 +8,21 @@ from typing import Any, NamedTuple
 from ...core.calls import to_json
 from .memory import Memory
 
+CAREER_CHARS = 100_000
+"""By default, earlier tasks stay in a request only while it is no longer than this."""
 _KEPT_SHARE = 0.75
 """Trimming cuts down to this share, so that the prompt's start seldom changes and stays cached."""
-_TOLD_SHARE = 0.5
-"""How much of the room the user's messages may keep once their turns are cut."""
+_WORK_SHARE = 0.25
+"""How much of the room the work on the user's latest message may take from their earlier ones."""
 _CUT = "[Earlier messages were cut here to fit your context.]"
 _ANSWERED = "[From them, the user's latest messages in this task that you have already answered:]"
 _STILL_OPEN = "[From them, about the work that is still open:]"
+
+
+class PromptSize(NamedTuple):
+    chars: int = 0
+    tokens: int = 0
+    """As the endpoint counted them, or 0 if it didn't."""
 
 
 class Turn(NamedTuple):
@@ -27,6 +35,7 @@ class Turn(NamedTuple):
     told: tuple[str, ...] = ()
     """The user's messages in the observation, while their task lasts."""
     size: int = 0
+    in_earlier_task: bool = False
 
     def measured(self) -> "Turn":
         return self._replace(size=len(to_json(self.messages())))
@@ -34,7 +43,9 @@ class Turn(NamedTuple):
     @property
     def text(self) -> str:
         """The turn without the model's reasoning."""
-        return f"Your action: {self.action}\n" * bool(self.action) + self.observation
+        if not self.action:
+            return self.observation
+        return f"Your action: {self.action}\n{self.observation}"
 
     def messages(self) -> list[dict[str, Any]]:
         answer = user(self.observation)
@@ -61,61 +72,101 @@ class Conversation:
     """The tools in words, for a model that isn't sent their schemas."""
     requests: tuple[str, ...] = ()
     """The open requests. Like the rules, they are never cut."""
+    pinned: tuple[str, ...] = ()
+    """The requests that stay open to the task's end."""
     turns: tuple[Turn, ...] = ()
     told: tuple[str, ...] = ()
     """The user's messages from this task's cut turns. Later requests refer to them."""
     was_cut: bool = False
+    lost_told: bool = False
+    """Whether a message of the user's in this task had to go."""
     reply: dict[str, Any] | None = None
     """The model's last message, which the next observation answers."""
     action: str = ""
     remark: str = ""
     """What to tell the model about that message."""
-    last_prompt: tuple[int, int] = (0, 0)
-    """Its characters, and its tokens as the endpoint counted them."""
+    met_recurring_error: bool = False
+    """Whether the last decision did."""
+    last_prompt: PromptSize = PromptSize()  # noqa: RUF009
     decisions: int = 0
     task_over: bool = False
 
     def opened(self, rules: str, listing: str) -> "Conversation":
         """At a task's start. What the user said in other tasks is no safer than any other text."""
-        turns = tuple(turn._replace(told=()) for turn in self.turns)
-        state = replace(self, rules=rules, listing=listing, turns=turns)
-        return replace(state, requests=(), told=(), task_over=False)
+        return replace(
+            self,
+            rules=rules,
+            listing=listing,
+            turns=tuple(turn._replace(told=(), in_earlier_task=True) for turn in self.turns),
+            requests=(),
+            pinned=(),
+            told=(),
+            lost_told=False,
+            task_over=False,
+        )
 
     def heard(self, observation: str, requests: tuple[str, ...]) -> "Conversation":
-        told = tuple(x for x in requests if x not in self.requests)
-        turn = Turn(self.reply, self.action, self.remark + observation, told).measured()
-        state = replace(self, turns=(*self.turns, turn), requests=requests)
-        return replace(state, reply=None, action="", remark="")
+        """With one more turn. ``requests`` are those that are open after it."""
+        told = tuple(request for request in requests if request not in self.requests)
+        text = self.remark + observation
+        if not text.strip():
+            text = "(no text)"  # Endpoints refuse an empty message.
+        turns = (*self.turns, Turn(self.reply, self.action, text, told).measured())
+        return replace(self, turns=turns, requests=requests, reply=None, action="", remark="")
+
+    def without_earlier_tasks(self, room: int) -> "Conversation":
+        """With earlier tasks cut as far as a past of ``room`` characters needs."""
+        kept = deque(self.turns)
+        size = sum(turn.size for turn in kept)
+        if size <= room or not kept[0].in_earlier_task:
+            return self
+        while size > _KEPT_SHARE * room and kept[0].in_earlier_task:
+            size -= kept.popleft().size
+        return replace(self, turns=tuple(kept), was_cut=True)
 
     def trimmed(self, room: int) -> tuple["Conversation", tuple[Turn, ...]]:
-        """With a past of at most ``room`` characters, and the turns that went. The last stays."""
-        kept, told = deque(self.turns), deque(self.told)
-        size, told_size, most = sum(x.size for x in kept), _size(told), _TOLD_SHARE * room
-        if size + told_size <= room:
+        """With a past of at most ``room`` characters, and the turns that went.
+
+        Old turns go first, and leave the user's messages behind. Those go only when nothing else
+        is left but the work on the latest one. The last turn always stays.
+        """
+        kept = deque(self.turns)
+        told = deque(self.told)
+        turns_size = sum(turn.size for turn in kept)
+        told_size = _size(told)
+        if turns_size + told_size <= room:
             return self, ()
-        while size + min(told_size, most) > _KEPT_SHARE * room and len(kept) > 1:
+
+        work_start = max((index for index, turn in enumerate(kept) if turn.told), default=0)
+        for index in range(len(kept) - 1):
+            if turns_size + told_size <= _KEPT_SHARE * room:
+                break
+            if index >= work_start and turns_size <= _WORK_SHARE * room:
+                break
             turn = kept.popleft()
-            size, told_size = size - turn.size, told_size + _size(turn.told)
+            turns_size -= turn.size
             told += turn.told
-        if size + min(told_size, most) > room and kept[0].reply is not None:
-            kept[0] = Turn(None, "", kept[0].text, kept[0].told).measured()
-            size = kept[0].size
-        while told and told_size > min(most, room - size):
-            told_size -= _size([told.popleft()])
-        state = replace(self, turns=tuple(kept), told=tuple(told))
-        state = replace(state, was_cut=self.was_cut or state.turns != self.turns)
-        return state, self.turns[: -len(kept)]
+            told_size += _size(turn.told)
+
+        first = kept[0]
+        if turns_size + told_size > room and first.reply is not None:
+            kept[0] = Turn(None, "", first.text, first.told).measured()
+            turns_size += kept[0].size - first.size
+
+        lost_told = self.lost_told
+        while told and turns_size + told_size > room:
+            message = told.popleft()
+            told_size -= _size([message])
+            lost_told = lost_told or message not in self.requests
+
+        turns = tuple(kept)
+        was_cut = self.was_cut or turns != self.turns
+        state = replace(self, turns=turns, told=tuple(told), was_cut=was_cut, lost_told=lost_told)
+        return state, self.turns[: -len(turns)]
 
     def messages(self, tools: str, before: str = "", after: str = "") -> list[dict[str, Any]]:
         """The prompt, with ``tools`` after the rules, and two texts around the last observation."""
-        head = [self.rules + tools]
-        if self.was_cut:
-            shown = [turn.observation for turn in self.turns]
-            lost = [x for x in self.requests if not any(x in text for text in shown)]
-            answered = [x for x in self.told if x not in self.requests]
-            head += [_CUT, *[_ANSWERED] * bool(answered), *answered]
-            head += [*[_STILL_OPEN] * bool(lost), *lost]
-        messages = [user(_joined(*head))]
+        messages = [user(_joined(self.rules + tools, *self._saved_from_cuts()))]
         *past, last = self.turns
         last = last._replace(observation=_joined(before, last.observation, after))
         for turn in (*past, last):
@@ -130,10 +181,27 @@ class Conversation:
         """What would be left if every turn were cut, with each heading that a cut can bring."""
         return replace(self, turns=(Turn(None, "", ""),), told=("",), was_cut=True)
 
+    def _saved_from_cuts(self) -> list[str]:
+        """The passages that stand in for the cut turns."""
+        if not self.was_cut:
+            return []
+        passages = [_CUT]
+        answered = [message for message in self.told if message not in self.requests]
+        if answered:
+            passages += [_ANSWERED, *answered]
+        still_open = [request for request in self.requests if not self._shows(request)]
+        if still_open:
+            passages += [_STILL_OPEN, *still_open]
+        return passages
+
+    def _shows(self, text: str) -> bool:
+        return any(text in turn.observation for turn in self.turns)
+
 
 def _size(texts: Iterable[str]) -> int:
+    """The characters that these passages add to a request."""
     return sum(len(to_json(text)) + 2 for text in texts)
 
 
 def _joined(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))
+    return "\n\n".join(text for text in texts if text)

@@ -1,12 +1,11 @@
 """Memory systems for ``React``: what one must offer, and one that ranks texts by their words."""
 
-import copy
 import re
 import sqlite3
 from itertools import chain, islice, zip_longest
 from typing import Any, Protocol
 
-from ...core.errors import LongTaskError, whole_number
+from ...core.errors import whole_number
 
 _PIECE = re.compile(r".{1,400}$|.{1,400} |.{1,400}", re.MULTILINE)
 _EARLIER = "(earlier task) "
@@ -17,6 +16,8 @@ class Memory(Protocol):
     """A memory system, for ``React(memory=...)``. Each episode starts with a fresh one.
 
     It may also have ``end_task()``, which is called once a task's feedback has been remembered.
+    Any of its methods may be ``async``. For a budget to be held, it needs the attribute
+    ``reports_usage = True``, and must pass any paid call of its own to ``report_usage``.
     """
 
     def remember(self, text: str) -> None:
@@ -42,7 +43,9 @@ class Retrieval:
     def __init__(self, count: int = 60) -> None:
         self.count = whole_number("count", count, 1, 1000)
         self._rows: dict[str, int] = {}
-        self._added = self._in_earlier_tasks = 0
+        """Each piece of text, oldest first, with its row in the index."""
+        self._last_row = 0
+        self._last_row_of_earlier_tasks = 0
         self._ranked: dict[str, list[str]] = {}
         """The last query's matches, line by line. The next query repeats most of those lines."""
         self._index = sqlite3.connect(":memory:", check_same_thread=False)
@@ -51,21 +54,30 @@ class Retrieval:
     def remember(self, text: str) -> None:
         self._ranked = {}
         for piece in _pieces(text):
-            self._index.execute("DELETE FROM pieces WHERE rowid = ?", [self._rows.pop(piece, 0)])
-            self._rows[piece] = self._added = self._added + 1
+            old_row = self._rows.pop(piece, None)  # A piece that comes again counts as new.
+            if old_row is not None:
+                self._index.execute("DELETE FROM pieces WHERE rowid = ?", [old_row])
+            self._last_row += 1
+            self._rows[piece] = self._last_row
             self._index.execute(
-                "INSERT INTO pieces(rowid, text) VALUES (?, ?)", [self._added, piece]
+                "INSERT INTO pieces(rowid, text) VALUES (?, ?)", [self._last_row, piece]
             )
 
     def recall(self, query: str) -> list[str]:
         self._ranked = {line: self._matches(line) for line in _pieces(query)[: self.count]}
-        in_turn = filter(None, chain.from_iterable(zip_longest(*self._ranked.values())))
-        found = dict.fromkeys(chain(in_turn, islice(reversed(self._rows), self.count)))
-        rows = sorted((self._rows[text], text) for text in islice(found, self.count))
-        return [_EARLIER * (row <= self._in_earlier_tasks) + text for row, text in rows]
+        # The best match of each line of the query, then the second best of each, and so on.
+        by_rank = chain.from_iterable(zip_longest(*self._ranked.values()))
+        candidates = [text for text in by_rank if text is not None]
+        candidates += islice(reversed(self._rows), self.count)
+        chosen = list(dict.fromkeys(candidates))[: self.count]
+        chosen.sort(key=self._rows.__getitem__)
+        return [self._labelled(text) for text in chosen]
 
     def end_task(self) -> None:
-        self._in_earlier_tasks = self._added
+        self._last_row_of_earlier_tasks = self._last_row
+
+    def _labelled(self, text: str) -> str:
+        return _EARLIER + text if self._rows[text] <= self._last_row_of_earlier_tasks else text
 
     def _matches(self, line: str) -> list[str]:
         if line in self._ranked:
@@ -78,32 +90,17 @@ class Retrieval:
         return [text for (text,) in best]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.count,), (self._rows.copy(), self._added, self._in_earlier_tasks)
+        """SQLite's index can't be copied or pickled, so it is built again from the rows."""
+        state = (self._rows.copy(), self._last_row, self._last_row_of_earlier_tasks)
+        return type(self), (self.count,), state
 
     def __setstate__(self, state: tuple[dict[str, int], int, int]) -> None:
-        self._rows, self._added, self._in_earlier_tasks = state
+        self._rows, self._last_row, self._last_row_of_earlier_tasks = state
         self._index.executemany("INSERT INTO pieces(text, rowid) VALUES (?, ?)", self._rows.items())
 
 
 def _pieces(text: str) -> list[str]:
-    found = _PIECE.findall(text.encode(errors="backslashreplace").decode())
-    return list(dict.fromkeys(filter(None, map(str.strip, found))))
-
-
-def fresh_memory(given: Any) -> Memory:
-    """What a class or function makes, or a deep copy of an object: episodes must share nothing."""
-    if isinstance(given, type) or (callable(given) and not hasattr(given, "recall")):
-        memory = given()
-    else:
-        try:
-            memory = copy.deepcopy(given)
-        except (TypeError, copy.Error) as error:
-            raise LongTaskError(
-                f"each episode needs a memory of its own, and this one can't be copied ({error}). "
-                "Pass a class or function that makes an empty one"
-            ) from error
-    if not all(callable(getattr(memory, name, None)) for name in ("remember", "recall")):
-        raise LongTaskError(
-            f"a memory needs remember(text) and recall(query), which {type(memory).__name__} lacks"
-        )
-    return memory
+    """The distinct lines of a text, with long ones cut up."""
+    storable = text.encode(errors="backslashreplace").decode()  # SQLite takes no lone surrogate.
+    pieces = [piece.strip() for piece in _PIECE.findall(storable)]
+    return list(dict.fromkeys(piece for piece in pieces if piece))

@@ -5,7 +5,8 @@ from typing import Any
 
 from ...core.calls import SHAPE, format_call, parse_call
 
-NOTES_A_TASK, NOTE_CHARS = 10, 400
+NOTES_A_TASK = 10
+NOTE_CHARS = 400
 HOW_TO_CALL = {
     "native": "Make the call through the function-calling interface, where . in a name is __.",
     "json": f"End your reply with the call as JSON, {SHAPE}, and write no other JSON.",
@@ -16,11 +17,17 @@ WRITE_NOTES = (
     "preferences, rules of this workplace, and lessons from mistakes. Each must make sense alone. "
     "If there is nothing new, write NONE."
 )
+_NO_TOOLS_ROLE = (
+    "You act in a simulated world. The user's messages give its rules, your task and what happens. "
+    "Your whole reply is passed to the world as your next action, so write nothing else."
+)
 SHORT_ROLE = "Reply: do N, think, ponder, try N, verify, rollback, ask, wait, read or submit."
 
 
 def role(calls: str) -> str:
-    """The system message."""
+    """The system message. ``calls`` is "plain" in a world without tools."""
+    if calls == "plain":
+        return _NO_TOOLS_ROLE
     return (
         "You act in a simulated world. The user's message gives its rules and your task. Work one "
         "step at a time: reason briefly, make exactly one tool call, and stop to see its result. "
@@ -37,12 +44,29 @@ def notes_in(text: str) -> list[str]:
 def short_action(reply: str) -> str:
     """The call for a reply such as ``do 2``. A reply that holds anything more is no call."""
     found = re.fullmatch(r"([a-z]+)(?: ([0-9]))?", reply.strip())
-    return format_call(found[1], {"option": int(found[2])} if found[2] else {}) if found else ""
+    if found is None:
+        return ""
+    tool, option = found.groups()
+    return format_call(tool, {} if option is None else {"option": int(option)})
 
 
 def short_chat(observation: str, action: str) -> list[dict[str, Any]]:
     """One decision under ``prompt="short"``: what ``React`` sends, and the reply for ``action``."""
     name, args = parse_call(action)
-    said = {"system": SHORT_ROLE, "user": observation}
-    said["assistant"] = " ".join(map(str, [name, *args.values()]))
-    return [{"role": role, "content": content} for role, content in said.items()]
+    reply = " ".join(str(word) for word in [name, *args.values()])
+    return [
+        {"role": "system", "content": SHORT_ROLE},
+        {"role": "user", "content": observation},
+        {"role": "assistant", "content": reply},
+    ]
+
+
+def recalled_passage(texts: list[str], room: int) -> tuple[str, bool]:
+    """What a memory adds to the prompt, and whether it had to be cut to ``room`` characters."""
+    if not texts:
+        return "", False
+    items = "".join(f"\n- {text}" for text in texts)
+    is_cut = len(items) > room
+    if is_cut:
+        items = "\n[The start is cut.] " + items[-room:]
+    return f"From your memory:{items}\n(End of memory.)", is_cut

@@ -2,7 +2,8 @@
 
 import json
 import re
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import from_json
@@ -15,7 +16,7 @@ _THINKING = re.compile(r"\A<think>|^</think>|</think>$", re.MULTILINE)
 _decode = json.JSONDecoder().raw_decode
 
 
-class Function(BaseModel):
+class CalledFunction(BaseModel):
     name: str | None = None
     arguments: Any = None
 
@@ -23,7 +24,7 @@ class Function(BaseModel):
 class ToolCall(BaseModel):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
     id: str | None = None
-    function: Function
+    function: CalledFunction
 
 
 class Message(BaseModel):
@@ -40,8 +41,65 @@ class Message(BaseModel):
     @property
     def reasoning(self) -> dict[str, Any]:
         """The fields in which endpoints put a model's reasoning. Some want even empty ones back."""
-        extra = (self.model_extra or {}).items()
-        return {name: x for name, x in extra if name.startswith("reasoning") and x is not None}
+        return {
+            name: value
+            for name, value in (self.model_extra or {}).items()
+            if name.startswith("reasoning") and value is not None
+        }
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    cut_off: bool = False
+    output_tokens: int = 0
+    input_tokens: int = 0
+    """As the endpoint counted them, or 0 if it didn't."""
+    rejection: str = ""
+    """The endpoint's words, if it couldn't read what the model wrote."""
+
+
+class Move(NamedTuple):
+    """What is played for a reply."""
+
+    action: str
+    remark: str = ""
+    """What the model is told about its reply, before the next observation."""
+
+
+def move_in(reply: Reply, offer: Offer | None) -> Move:
+    """``offer`` is None in a world without tools, where the reply itself is the action."""
+    message = reply.message
+    if reply.rejection:
+        return Move("", f"Your reply couldn't be read ({reply.rejection}). ")
+    if reply.cut_off:
+        return Move("", "Your reply was cut off at the token limit, so nothing was done. ")
+    if offer is None:
+        return Move(without_thinking(message.text).strip())
+    if message.tool_calls:
+        action = native_action(message.tool_calls[0], offer)
+        if len(message.tool_calls) > 1:
+            return Move(action, "Only the first of your tool calls was made. ")
+        return Move(action)
+    written = written_action(message.text.strip(), offer)
+    if written is None:
+        return Move("", "Your reply didn't hold exactly one well-formed tool call. ")
+    return Move(written)
+
+
+def transcript_lines(message: Message, move: Move) -> list[tuple[str, str]]:
+    """What the model wrote beside its action, and what it was told, as (kind, text)."""
+    lines = []
+    for reasoning in message.reasoning.values():
+        if reasoning and isinstance(reasoning, str):
+            lines.append(("model", reasoning))
+            break  # Some endpoints give the same text under two names.
+    text = message.text.strip()
+    if text and text != move.action:
+        lines.append(("model", text))
+    if move.remark:
+        lines.append(("agent", move.remark.strip()))
+    return lines
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any] | None:
@@ -54,12 +112,15 @@ def arguments_of(call: ToolCall) -> dict[str, Any] | None:
         arguments = from_json(text.strip() or "{}", allow_inf_nan=False)
     except ValueError:
         return None
-    return {} if arguments is None else arguments if isinstance(arguments, dict) else None
+    if arguments is None:
+        return {}
+    return arguments if isinstance(arguments, dict) else None
 
 
 def native_action(call: ToolCall, offer: Offer) -> str:
     """Bad arguments go on as the text that they are, for the world to refuse."""
-    name, arguments = call.function.name or "", arguments_of(call)
+    name = call.function.name or ""
+    arguments = arguments_of(call)
     given = str(call.function.arguments) if arguments is None else arguments
     return offer.action(name, given)
 
@@ -78,18 +139,21 @@ def written_action(text: str, offer: Offer) -> str | None:
     There is none if the reply holds different calls, as when a model repeats its menu. There is
     none either if it holds broken JSON, since a call inside a broken dry run must not be run.
     """
-    text, calls, position = without_thinking(text), set(), 0
-    while found := _OBJECT.search(text, position):
+    text = without_thinking(text)
+    calls = set()
+    start = _OBJECT.search(text)
+    while start is not None:
         try:
-            value, position = _decode(text, found.start())
+            value, end = _decode(text, start.start())
             if value.keys() == {"tool", "args"} and isinstance(value["tool"], str):
                 calls.add(offer.action(value["tool"], value["args"]))
             elif "tool" in value:
                 calls.add(to_json(value))
-            elif isinstance(name := value.get("name"), str) and "arguments" in value:
-                calls.add(offer.action(name, value["arguments"]))
+            elif isinstance(value.get("name"), str) and "arguments" in value:
+                calls.add(offer.action(value["name"], value["arguments"]))
         except (ValueError, RecursionError):
             return None
+        start = _OBJECT.search(text, end)
     return calls.pop() if len(calls) == 1 else None
 
 
@@ -102,12 +166,14 @@ def for_history(message: Message, turn: int) -> dict[str, Any]:
     kept: dict[str, Any] = {"role": "assistant", **message.reasoning}
     if message.text.strip() or not message.tool_calls:
         kept["content"] = message.text.strip() or "(no reply)"
-    for call in (message.tool_calls or [])[:1]:
+    if message.tool_calls:
+        call = message.tool_calls[0]
         function = {
             "name": api_name(call.function.name or ""),
             "arguments": to_json(arguments_of(call) or {}),
         }
         known = {"id": call.id or f"call{turn:05d}", "type": "function", "function": function}
-        extra = {name: x for name, x in (call.model_extra or {}).items() if name != "index"}
+        extra = dict(call.model_extra or {})
+        extra.pop("index", None)
         kept["tool_calls"] = [extra | known]
     return kept

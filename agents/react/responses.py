@@ -2,18 +2,24 @@
 
 from typing import Any
 
+Json = dict[str, Any]
+
 _ITEMS = "reasoning_items"
 """The message field that carries a response's items, so that they go back as they came."""
 
 
-def to_request(chat: dict[str, Any]) -> dict[str, Any]:
+def to_request(chat: Json, encrypted: bool) -> Json:
+    """``encrypted`` says whether the endpoint hands out encrypted reasoning and takes it back."""
     # Nothing is stored at the endpoint, since we trim the history. So reasoning must come to us.
     body = {"store": False, "include": ["reasoning.encrypted_content"], **chat}
     body.pop("seed", None)
     body["input"] = [item for message in body.pop("messages") for item in _items(message)]
+    if not encrypted:
+        del body["include"]
+        body["input"] = _without_hidden_reasoning(body["input"])
     if "tools" in body:  # Strict schemas can't have optional arguments.
         body["tools"] = [
-            {"type": "function", "strict": False, **x["function"]} for x in chat["tools"]
+            {"type": "function", "strict": False, **tool["function"]} for tool in chat["tools"]
         ]
     if "max_tokens" in body:
         body["max_output_tokens"] = body.pop("max_tokens")
@@ -22,39 +28,70 @@ def to_request(chat: dict[str, Any]) -> dict[str, Any]:
     return body
 
 
-def to_completion(response: dict[str, Any]) -> dict[str, Any]:
-    output, usage = response["output"], response.get("usage") or {}
-    calls = [
-        {"id": item["call_id"], "item_id": item.get("id"), "function": item}
-        for item in output
-        if item["type"] == "function_call"
-    ]
-    others = [item for item in output if item["type"] != "function_call"]
-    parts = [part for item in others if item["type"] == "message" for part in item["content"]]
-    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-    message = {"content": text, "tool_calls": calls}
-    if summary := "\n".join(part["text"] for item in others for part in item.get("summary") or ()):
-        message["reasoning"] = summary
-    if calls or text.strip():  # Reasoning that leads to nothing is refused when it is sent back.
-        message[_ITEMS] = others
-    reason = (response.get("incomplete_details") or {}).get("reason", "")
-    finish = "stop" if response.get("status", "completed") == "completed" else "error"
-    finish = {"max_output_tokens": "length", "content_filter": reason}.get(reason, finish)
+def to_completion(response: Json) -> Json:
+    usage = response.get("usage") or {}
+    choice = {"message": _message(response["output"]), "finish_reason": _finish_reason(response)}
     counts = {
         "prompt_tokens": usage.get("input_tokens"),
         "completion_tokens": usage.get("output_tokens"),
     }
-    return {"choices": [{"message": message, "finish_reason": finish}], "usage": counts}
+    return {"choices": [choice], "usage": counts}
 
 
-def _items(message: dict[str, Any]) -> list[dict[str, Any]]:
+def _message(output: list[Json]) -> Json:
+    calls = []
+    other_items = []
+    text = ""
+    summaries: list[str] = []
+    for item in output:
+        if item["type"] == "function_call":
+            calls.append({"id": item["call_id"], "item_id": item.get("id"), "function": item})
+            continue
+        other_items.append(item)
+        summaries += [part["text"] for part in item.get("summary") or ()]
+        if item["type"] == "message":
+            for part in item["content"]:
+                text += part.get("text") or part.get("refusal") or ""
+    message: Json = {"content": text, "tool_calls": calls}
+    if summaries:
+        message["reasoning"] = "\n".join(summaries)
+    if calls or text.strip():  # Reasoning that leads to nothing is refused when it is sent back.
+        message[_ITEMS] = other_items
+    return message
+
+
+def _finish_reason(response: Json) -> str:
+    reason = (response.get("incomplete_details") or {}).get("reason")
+    if reason == "max_output_tokens":
+        return "length"
+    if reason == "content_filter":
+        return "content_filter"
+    return "stop" if response.get("status", "completed") == "completed" else "error"
+
+
+def _items(message: Json) -> list[Json]:
     if message["role"] == "tool":
         result = {"call_id": message["tool_call_id"], "output": message["content"]}
         return [{"type": "function_call_output", **result}]
     if _ITEMS not in message:
         return [{"role": message["role"], "content": message["content"]}]
-    return message[_ITEMS] + [
-        {"type": "function_call", "call_id": call["id"], **call["function"]}
-        | ({"id": call["item_id"]} if call["item_id"] else {})
-        for call in message.get("tool_calls", ())
-    ]
+    items = list(message[_ITEMS])
+    for call in message.get("tool_calls", ()):
+        item = {"type": "function_call", "call_id": call["id"], **call["function"]}
+        if call["item_id"]:
+            item["id"] = call["item_id"]
+        items.append(item)
+    return items
+
+
+def _without_hidden_reasoning(items: list[Json]) -> list[Json]:
+    """The endpoint would look such reasoning up, and the ids that go with it, and find nothing."""
+    kept = []
+    for item in items:
+        if item.get("type") == "function_call":
+            kept.append({name: value for name, value in item.items() if name != "id"})
+        elif item.get("type") == "message":
+            kept.append({"role": "assistant", "content": _message([item])["content"]})
+        elif item.get("type") != "reasoning" or item.get("content"):
+            kept.append(item)
+    return kept

@@ -5,15 +5,17 @@ import time
 from typing import Any
 
 from .billing import current_log
-from .context import user
+from .context import PromptSize, user
 from .endpoint import Endpoint
 from .faults import SetupError, TooLong
 
 _SMALLEST_WINDOW = 1024
-"""A count below this many tokens isn't what a full window leaves."""
+"""A count that stands still below this many tokens is a placeholder, and not a full window."""
 _MOST_CHARS_PER_TOKEN = 5
 """Past this, even an episode's first prompt gets a second look. That costs only one call."""
+_FEWEST_CHARS_PER_TOKEN = 2
 _SURE_GROWTH_CHARS = 40
+_FEWEST_PADDING_WORDS = 64
 
 
 class TruncationCheck:
@@ -26,39 +28,64 @@ class TruncationCheck:
 
     def __init__(self) -> None:
         self._trusted_chars: float = 0
+        self._trusted_tokens: float = 0
 
     def check(
-        self,
-        endpoint: Endpoint,
-        request: dict[str, Any],
-        size: tuple[int, int],
-        previous: tuple[int, int],
+        self, endpoint: Endpoint, request: dict[str, Any], size: PromptSize, previous: PromptSize
     ) -> None:
-        """``size`` is this request's characters and tokens, and ``previous`` the last one's."""
-        chars, tokens = size
-        stalled = chars >= previous[0] + _SURE_GROWTH_CHARS and tokens <= previous[1]
-        suspect = stalled or chars > _MOST_CHARS_PER_TOKEN * tokens
-        if not suspect or tokens < _SMALLEST_WINDOW or chars <= self._trusted_chars:
+        """Raise if the request, of this ``size``, was cut. ``previous`` is the one before it."""
+        if not self._is_suspect(size, previous):
             return
-        system, first, *rest = request["messages"]
-        words, log = tokens // 2, current_log()
-        padded = user(" padding" * words + "\n\n" + first["content"])
-        began, lost = time.perf_counter(), log.lost_seconds
+        words = max(size.tokens // 2, _FEWEST_PADDING_WORDS)
         try:
-            counted = endpoint.complete(request | {"messages": [system, padded, *rest]})
-        except TooLong:
-            self._trusted_chars = math.inf  # It refuses what doesn't fit, so it doesn't cut.
+            padded_tokens = _count_with_padding(endpoint, request, words)
+        except TooLong:  # It refuses what doesn't fit, so it doesn't cut.
+            self._trusted_chars = self._trusted_tokens = math.inf
             return
-        finally:
-            log.lost_seconds = lost + time.perf_counter() - began
-        used = {"input_tokens": counted.input_tokens, "output_tokens": counted.output_tokens}
-        log.add({f"check_{name}": x for name, x in (used | {"calls": 1}).items()}, endpoint.bill)
-        if 0 < counted.input_tokens < tokens + words // 2:
+        if not padded_tokens:
+            return
+        if padded_tokens < size.tokens + words // 2:
             raise SetupError(
-                f"the server cuts prompts without saying so: it counted {tokens:,} tokens in one "
-                f"of {chars:,} characters, and {counted.input_tokens:,} after {words:,} words were "
-                "added. The model would be scored on a task that it can't see. Raise the server's "
-                "context length (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=40000), or set "
-                "context_chars to at most three times that length"
+                f"the server cuts prompts without saying so: it counted {size.tokens:,} tokens in "
+                f"one of {size.chars:,} characters, and {padded_tokens:,} after {words:,} words "
+                "were added. The model would be scored on a task that it can't see. Raise the "
+                "server's context length (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=40000), "
+                "and set context_chars to at most three times that length"
             )
-        self._trusted_chars = chars + 2 * words
+        self._trusted_chars = max(self._trusted_chars, size.chars + 2 * words)
+        self._trusted_tokens = max(self._trusted_tokens, padded_tokens)
+
+    def _is_suspect(self, size: PromptSize, previous: PromptSize) -> bool:
+        if not size.tokens:
+            return False
+        growth = size.chars - previous.chars
+        if size.tokens < previous.tokens:
+            # A prompt that we shortened ourselves loses tokens and characters in proportion.
+            in_proportion = previous.tokens * size.chars / previous.chars
+            if growth >= 0 or size.tokens < in_proportion / 2:
+                most_tokens = previous.tokens + max(growth, 0) / _FEWEST_CHARS_PER_TOKEN
+                return most_tokens > self._trusted_tokens
+        if size.tokens < _SMALLEST_WINDOW or size.chars <= self._trusted_chars:
+            return False
+        stalled = growth >= _SURE_GROWTH_CHARS and size.tokens == previous.tokens
+        return stalled or size.chars > _MOST_CHARS_PER_TOKEN * size.tokens
+
+
+def _count_with_padding(endpoint: Endpoint, request: dict[str, Any], words: int) -> int:
+    """The tokens that the endpoint counts with this many words in front, or 0 if it doesn't."""
+    system, first, *rest = request["messages"]
+    padded = user(" padding" * words + "\n\n" + first["content"])
+    log = current_log()
+    lost_before = log.lost_seconds
+    began = time.perf_counter()
+    try:
+        reply = endpoint.complete(request | {"messages": [system, padded, *rest]})
+    finally:
+        log.lost_seconds = lost_before + time.perf_counter() - began
+    used = {
+        "check_calls": 1,
+        "check_input_tokens": reply.input_tokens,
+        "check_output_tokens": reply.output_tokens,
+    }
+    log.add(used, endpoint.bill)
+    return reply.input_tokens

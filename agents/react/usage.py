@@ -84,5 +84,6 @@ def not_reported(role: str, part: object) -> str:
     return (
         f"the budget can't be held, because the {role} {type(part).__name__} doesn't say what it "
         "spends. Give it the attribute reports_usage = True, and have it call "
-        "longtask.agents.report_usage after each paid call, if it makes any. Or leave out the budget"
+        "longtask.agents.report_usage after each paid call, if it makes any. "
+        "Or leave out the budget"
     )

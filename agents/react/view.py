@@ -20,6 +20,8 @@ class EnvView:
     """Whether that task has ended, so that the next action only starts another."""
     succeeded: bool | None = None
     """Whether the last task to end succeeded."""
+    notebook: bool = False
+    """Whether the world has a notebook, so that the action between tasks may write in it."""
     schemas: Sequence[dict[str, Any]] = ()
     requests: Sequence[str] = ()
 

@@ -53,13 +53,9 @@ def test_native_calls_solve_the_assistant_world_while_noise_renames_tools(server
         return completion(None, (name.replace(".", "__"), json.dumps(args)))
 
     server.script = script
-    agent, observation, state, info = (
-        React("m", server.url, env=env),
-        env.reset(seed=2)[0],
-        None,
-        {},
-    )
-    while not info:
+    agent = React("m", server.url, env=env)
+    observation, state, info = env.reset(seed=2)[0], None, {}
+    while "is_success" not in info:
         action, state = agent.predict(observation, state)
         observation, *_, info = env.step(action)
     assert info["is_success"]
@@ -78,7 +74,7 @@ def test_failures_are_retried_and_counted(server):
 @pytest.mark.parametrize(
     ("reply", "attempts", "message"),
     [
-        ((500, {"error": "on fire"}), 3, "HTTP 500.*on fire"),
+        ((502, {"error": "on fire"}), 3, "HTTP 502.*on fire"),
         ((429, {}), 3, "HTTP 429"),
         ((400, {"error": "no such model"}), 1, "no such model"),
         ((200, b""), 3, "no chat completion"),

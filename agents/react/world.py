@@ -1,0 +1,67 @@
+"""What ``React`` knows of its env, beside the observations."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from ...core.errors import LongTaskError
+from ...core.text_env import HasOpenRequests, HasTools, find_part
+from .context import Conversation
+from .view import EnvView
+
+_BETWEEN_TASKS = "A new task starts after your next action, which is ignored"
+"""How the last line of a task's feedback begins in a career of one of our worlds."""
+
+
+class KnownWorld:
+    """Asks the env, or evaluation's view of it. With neither, it goes by the observations."""
+
+    def __init__(self, env: Any) -> None:
+        if isinstance(env, gym.Env) and not isinstance(env.action_space, gym.spaces.Text):
+            env = None  # It will be wrapped in a text interface, and bound again.
+        self._env = env
+
+    @property
+    def is_bound(self) -> bool:
+        return self._env is not None
+
+    def tools(self) -> list[Any]:
+        """The tools' schemas as they are now: noise may rename them."""
+        if self._env is None:
+            raise LongTaskError(
+                "react needs to know the env's tools: call agent.bind(env) with a text env, "
+                'or set calls="json"'
+            )
+        part = find_part(self._env, HasTools)
+        return [] if part is None else part.tools()
+
+    def open_requests(self, state: Conversation, observation: str) -> tuple[str, ...]:
+        """The passages that are still needed once this observation is heard."""
+        if self._env is not None:
+            part = find_part(self._env, HasOpenRequests)
+            return () if part is None else tuple(part.open_requests())
+        opens_task = not state.requests
+        if not opens_task and "\nUser" not in observation:
+            return state.requests
+        if '"user.reply' in state.action:
+            return (observation,)
+        return (*state.requests, observation)
+
+    def is_between_tasks(self, observation: str) -> bool:
+        """Whether a task of a career has ended, so that the next action only starts another."""
+        announced = _last_line(observation).startswith(_BETWEEN_TASKS)
+        if not isinstance(self._env, gym.Env):
+            return getattr(self._env, "between_tasks", announced)
+        if self._env.has_wrapper_attr("between_tasks"):
+            return self._env.get_wrapper_attr("between_tasks")
+        return announced
+
+    def has_notebook(self, feedback: str) -> bool:
+        """Whether the world takes a note of the agent's before the next task starts."""
+        if isinstance(self._env, EnvView) and self._env.notebook:
+            return True
+        return _last_line(feedback).startswith(f"{_BETWEEN_TASKS}, unless")
+
+
+def _last_line(text: str) -> str:
+    return text.rpartition("\n")[2]
