@@ -6,10 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import number, whole_number
+from ..core.awaiting import awaited
+from ..core.errors import CannotPlay, number, whole_number
 from .protocol import Agent, takes_masks
 
-_FORWARDED = ("set_random_seed", "reads_text", "reads_key", "uses_notebook", "bind", "prompt_form")
+_FORWARDED = (
+    "set_random_seed",
+    "select_state",
+    "bind",
+    "reads_text",
+    "reads_key",
+    "uses_notebook",
+    "prompt_form",
+)
 
 
 class Ensemble:
@@ -43,16 +52,22 @@ class Ensemble:
         """Vote. In a batch, the state that goes on is the first sample's."""
         masks = {"action_masks": action_masks} if self._takes_masks else {}
         results = [
-            self.agent.predict(observation, copy.deepcopy(state), episode_start, False, **masks)
+            awaited(
+                self.agent.predict(observation, copy.deepcopy(state), episode_start, False, **masks)
+            )
             for _ in range(self.samples)
         ]
         actions = [action for action, _ in results]
+        if isinstance(actions[0], dict | tuple):
+            raise CannotPlay(
+                "an ensemble can't vote on the actions of a Dict or a Tuple. Play its agent alone"
+            )
         if np.ndim(actions[0]) == 0:
-            keys = [str(action) for action in actions]
-            return results[keys.index(Counter(keys).most_common(1)[0][0])]
-        votes = np.stack(actions)
-        agreement = np.stack([(votes == sample).sum(axis=0) for sample in votes])
-        return votes[agreement.argmax(axis=0), np.arange(votes.shape[1])], results[0][1]
+            texts = [str(action) for action in actions]
+            winner = Counter(texts).most_common(1)[0][0]
+            return results[texts.index(winner)]
+        first_state = results[0][1]
+        return _most_frequent(np.stack(actions)), first_state
 
     def __getattr__(self, name: str) -> Any:
         """The optional parts of an agent are those of the one that is sampled."""
@@ -61,6 +76,14 @@ class Ensemble:
         raise AttributeError(name)
 
     def __copy__(self) -> "Ensemble":
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), agent=copy.copy(self.agent))
-        return twin
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self), agent=copy.copy(self.agent))
+        return duplicate
+
+
+def _most_frequent(votes: np.ndarray) -> np.ndarray:
+    """For each env, the action that most samples chose. The axes are sample, env and action."""
+    samples, envs = votes.shape[:2]
+    flat = votes.reshape(samples, envs, -1)
+    agreement = np.stack([(flat == sample).all(axis=2).sum(axis=0) for sample in flat])
+    return votes[agreement.argmax(axis=0), np.arange(envs)]

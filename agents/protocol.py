@@ -6,28 +6,44 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
+from urllib.error import URLError
 
 import numpy as np
 
+from ..core.awaiting import awaited
 from ..core.errors import LongTaskError, number, whole_number
+from .react.billing import Bill, CostModel, ModelError
+from .react.usage import why_unbilled
 
 RAISED_BY_AGENT = "This was raised by the agent's predict."
 """The note that tells an agent's own exception from one of ours."""
+CRASH = "crash"
+HANG = "hang"
+"""The causes of a task in which the agent raised or died, and in which it gave no answer."""
+_PASSING_STATUSES = frozenset({408, 429, *range(500, 600)})
+_NETWORK_ERRORS = frozenset({"APIConnectionError", "TransportError", "ConnectionError", "Timeout"})
+"""Base classes in openai and anthropic, httpx, and requests, none of which is imported here."""
+
+
+class AgentCrashed(Exception):
+    """An agent's own exception, where it fails the task in play and doesn't end the run."""
 
 
 class Agent(Protocol):
-    """Any object with this ``predict``, which is Stable-Baselines3's.
+    """Any object with this ``predict``, which is Stable-Baselines3's. It may be ``async``.
 
     An agent may also have:
 
     - an ``action_masks`` parameter in ``predict``, to be given the masks;
     - ``set_random_seed(seed)``, called before each shard of episodes;
+    - ``select_state(state, rows)``, to let the batch shrink as its last episodes end;
     - ``decision_seconds``, world time that is charged for each ``predict``;
     - ``reads_text = True``, to play every world as text;
     - ``concurrency``, how many text episodes are played at once;
     - ``uses_notebook = True``, to have ``Notebook`` applied;
     - ``bind(env)``, called before each text episode with a view of its tools and time;
     - ``reads_key = True``, to be bound to the env itself, and marked as simulated;
+    - ``reports_usage = True``, if it calls ``report_usage`` for every paid call;
     - ``train_seed``, the seed of the run that trained it, for its records.
     """
 
@@ -48,39 +64,49 @@ class Agent(Protocol):
 
 @dataclass(frozen=True)
 class Abilities:
-    """The optional parts of an agent, as ``Agent`` lists them. ``bill`` holds its budget."""
+    """The optional parts of an agent, as ``Agent`` lists them."""
 
     masks: bool = False
     reads_text: bool = False
     reads_key: bool = False
     uses_notebook: bool = False
+    reports_usage: bool = False
     decision_seconds: float = 0.0
     concurrency: int = 1
-    bill: Any = None
-    cost_model: Any = None
+    bill: Bill | None = None
+    """That of a ``React``, which holds its own budget."""
+    cost_model: CostModel | None = None
+    unbilled: str | None = None
+    """Why no budget can be held for it."""
     train_seed: int | None = None
 
 
-def abilities(agent: Any) -> Abilities:
-    def inner(name: str) -> Any:
-        """An attribute of the agent or of the one inside it, as in an ensemble."""
-        found = agent
-        while found is not None and getattr(found, name, None) is None:
-            found = getattr(found, "agent", None)
-        return getattr(found, name, None)
-
-    seconds, width = getattr(agent, "decision_seconds", 0) or 0, inner("concurrency")
+def abilities(agent: Agent) -> Abilities:
+    seconds = getattr(agent, "decision_seconds", 0) or 0
+    concurrency = _own_or_inner(agent, "concurrency")
+    if concurrency is None:
+        concurrency = 1
+    bill = _own_or_inner(agent, "_bill")
     return Abilities(
         masks=takes_masks(agent),
         reads_text=bool(getattr(agent, "reads_text", False)),
-        reads_key=bool(inner("reads_key")),
+        reads_key=bool(_own_or_inner(agent, "reads_key")),
         uses_notebook=bool(getattr(agent, "uses_notebook", False)),
+        reports_usage=bool(_own_or_inner(agent, "reports_usage")),
         decision_seconds=number("decision_seconds", seconds, 0, 86_400),
-        concurrency=1 if width is None else whole_number("an agent's concurrency", width, 1, 256),
-        bill=bill if hasattr(bill := inner("_bill"), "affords") else None,
-        cost_model=inner("_cost_model"),
-        train_seed=inner("train_seed"),
+        concurrency=whole_number("an agent's concurrency", concurrency, 1, 256),
+        bill=bill if isinstance(bill, Bill) else None,
+        cost_model=_own_or_inner(agent, "_cost_model"),
+        unbilled=why_unbilled(agent),
+        train_seed=_own_or_inner(agent, "train_seed"),
     )
+
+
+def _own_or_inner(agent: Agent | None, name: str) -> Any:
+    """An attribute of the agent or of the one inside it, as in an ensemble."""
+    while agent is not None and getattr(agent, name, None) is None:
+        agent = getattr(agent, "agent", None)
+    return getattr(agent, name, None)
 
 
 def check_agent(agent: Any, name: str) -> Agent:
@@ -98,6 +124,8 @@ def decide(
     """One decision in evaluation: the action and the next state."""
     try:
         answer = agent.predict(observation, state, episode_start, True, **masks)
+        if not isinstance(answer, tuple):
+            answer = awaited(answer)
     except SystemExit as error:  # Its status may be 0, which would pass for a finished run.
         raise LongTaskError(f"the agent called sys.exit({error.code!r}). Have it return") from error
     except Exception as error:
@@ -108,14 +136,32 @@ def decide(
     return answer
 
 
+def raised_by_agent(error: BaseException) -> bool:
+    return RAISED_BY_AGENT in getattr(error, "__notes__", ())
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether an agent's exception is the fault of a service that it calls, and not its own."""
+    if isinstance(error, ModelError | ConnectionError | TimeoutError):
+        return True
+    if isinstance(error, BaseExceptionGroup):
+        return all(is_outage(part) for part in error.exceptions)
+    for holder in (error, getattr(error, "response", None)):
+        status = getattr(holder, "status_code", None) or getattr(holder, "status", None)
+        if isinstance(status, int):
+            return status in _PASSING_STATUSES
+    if isinstance(error, URLError) or _NETWORK_ERRORS & {x.__name__ for x in type(error).__mro__}:
+        return True
+    return error.__cause__ is not None and is_outage(error.__cause__)
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """For commands: an agent's own exception becomes one line that says where it was raised."""
     try:
         yield
     except Exception as error:
-        notes = getattr(error, "__notes__", ())
-        if isinstance(error, LongTaskError) or RAISED_BY_AGENT not in notes:
+        if isinstance(error, LongTaskError) or not raised_by_agent(error):
             raise
         place = traceback.extract_tb(error.__traceback__)[-1]
         raise LongTaskError(
@@ -124,10 +170,12 @@ def explained() -> Iterator[None]:
         ) from error
 
 
-def takes_masks(agent: Any) -> bool:
+def takes_masks(agent: Agent) -> bool:
     return "action_masks" in inspect.signature(agent.predict).parameters
 
 
-def seed_agent(agent: Any, seed: int) -> None:
-    if hasattr(agent, "set_random_seed"):
-        agent.set_random_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+def seed_agent(agent: Agent, seed: int) -> None:
+    set_random_seed = getattr(agent, "set_random_seed", None)
+    if set_random_seed is not None:
+        in_32_bits = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        awaited(set_random_seed(in_32_bits))

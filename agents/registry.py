@@ -3,55 +3,69 @@
 import functools
 import importlib
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import gymnasium as gym
+
+from ..core.awaiting import awaited
 from ..core.errors import CannotPlay, LongTaskError, unknown
 from ..core.keywords import parse_keywords
 from ..core.loading import is_reference, load_attribute
+from ..core.secrets import blank, redact
 from ..core.traits import traits_of
 from .ensemble import Ensemble
 from .protocol import Agent, check_agent
 
-CHAIN, ASSISTANT, NUMBERS, ANY = "chain", "assistant", "numbers", "any"
+_Env = gym.Env | gym.vector.VectorEnv
+CHAIN = "chain"
+ASSISTANT = "assistant"
+NUMBERS = "numbers"
+ANY = "any"
 _PLAYED = {
     CHAIN: "LongTask-v0 and its presets",
     ASSISTANT: "the LongTaskAssistant ids",
     NUMBERS: "envs that aren't text",
 }
 
-# name: (the family or form of env that it plays, "module:class" here, its keyword arguments)
-BUILT_IN: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "random": (NUMBERS, "scripted:Random", {}),
-    "hasty": (CHAIN, "scripted:Scripted", {}),
-    "thinker": (CHAIN, "scripted:Scripted", {"lead": 7}),
-    "checker": (CHAIN, "scripted:Scripted", {"lead": 7, "verify_every": 1}),
-    "careful": (CHAIN, "scripted:Scripted", {"lead": 7, "verify_every": 1, "dry_runs": True}),
-    "thrifty": (CHAIN, "scripted:Scripted", {"lead": 2, "verify_every": 2, "dry_runs": True}),
-    "rememberer": (CHAIN, "scripted:Rememberer", {}),
-    "amnesiac": (CHAIN, "scripted:Rememberer", {"amnesia": True}),
-    "solver": (CHAIN, "scripted:Rememberer", {"wary": False}),
-    "optimal": (CHAIN, "optimal:Optimal", {}),
-    "oracle": (ASSISTANT, "simulated:Oracle", {}),
-    "idle": (ASSISTANT, "simulated:Idle", {}),
-    "fallible": (ASSISTANT, "simulated:Fallible", {}),
-    "forgetful": (ASSISTANT, "simulated:Forgetful", {}),
-    "react": (ANY, "react.agent:React", {}),
-    "ensemble": (ANY, "registry:_ensemble", {}),
+
+class BuiltIn(NamedTuple):
+    plays: str
+    """The family or the form of the envs that it plays."""
+    location: str
+    """``module:factory``, within this package."""
+    settings: dict[str, Any]
+
+
+BUILT_IN: dict[str, BuiltIn] = {
+    "random": BuiltIn(NUMBERS, "scripted:Random", {}),
+    "hasty": BuiltIn(CHAIN, "scripted:Scripted", {}),
+    "thinker": BuiltIn(CHAIN, "scripted:Scripted", {"lead": 7}),
+    "checker": BuiltIn(CHAIN, "scripted:Scripted", {"lead": 7, "verify_every": 1}),
+    "careful": BuiltIn(
+        CHAIN, "scripted:Scripted", {"lead": 7, "verify_every": 1, "dry_runs": True}
+    ),
+    "thrifty": BuiltIn(
+        CHAIN, "scripted:Scripted", {"lead": 2, "verify_every": 2, "dry_runs": True}
+    ),
+    "rememberer": BuiltIn(CHAIN, "scripted:Rememberer", {}),
+    "amnesiac": BuiltIn(CHAIN, "scripted:Rememberer", {"amnesia": True}),
+    "solver": BuiltIn(CHAIN, "scripted:Rememberer", {"wary": False}),
+    "optimal": BuiltIn(CHAIN, "optimal:Optimal", {}),
+    "oracle": BuiltIn(ASSISTANT, "simulated:Oracle", {}),
+    "idle": BuiltIn(ASSISTANT, "simulated:Idle", {}),
+    "fallible": BuiltIn(ASSISTANT, "simulated:Fallible", {}),
+    "forgetful": BuiltIn(ASSISTANT, "simulated:Forgetful", {}),
+    "react": BuiltIn(ANY, "react.agent:React", {}),
+    "ensemble": BuiltIn(ANY, "registry:_ensemble", {}),
 }
 MODEL_ENDINGS = (".zip", ".npz")
-LEARNED = (
-    "ppo",
-    "fast-ppo",
-    "maskable-ppo",
-    "dqn",
-    "recurrent-ppo",
-    "framestack-ppo",
-)
+LEARNED = ("ppo", "fast-ppo", "maskable-ppo", "dqn", "recurrent-ppo", "framestack-ppo")
 
 
-def make_agent(name: str, env: Any, *, trust: bool = False) -> Agent:
+def make_agent(name: str, env: _Env, *, trust: bool = False) -> Agent:
     """Make an agent for an env.
 
     Args:
@@ -62,21 +76,35 @@ def make_agent(name: str, env: Any, *, trust: bool = False) -> Agent:
         env: A single or vector env, like the one that the agent will play.
         trust: Let a run folder or a saved model run code: its pickles, and modules that it names.
     """
+    shown = blank(name)  # From here on, ``redact`` knows the name's secrets.
     head, _, tail = name.partition(":")
     if is_built_in(name):
         return _built_in(head, parse_keywords(tail), env, trust)
-    if name and (Path(name).is_dir() or (name.endswith(MODEL_ENDINGS) and not reference_in(name))):
+    reference = reference_in(name)
+    if is_folder(name) or (name.endswith(MODEL_ENDINGS) and not reference):
         from .learned import load_agent
 
         return load_agent(Path(name), env, trust=trust)
-    if reference := reference_in(name):
-        return _users_own(reference, parse_keywords(tail.partition(":")[2]), env)
+    if reference:
+        return _users_own(reference, settings_in(name), env)
     if name in LEARNED:
         raise LongTaskError(
             f"{name} has to be trained first: run `longtask train --algo {name}`, "
             "then give its run folder as the agent"
         )
-    raise unknown("agent", name, BUILT_IN, ", a run folder, a .zip, or module:attribute")
+    if name.endswith(".py"):
+        raise LongTaskError(f"name the agent in that file too, as in {shown}:Agent")
+    if "/" in head or os.sep in head:
+        raise LongTaskError(
+            f"there is no such folder: {shown}. Name one that `longtask train` wrote"
+        )
+    also = ", a run folder (there is no such folder), a .zip, or module:attribute"
+    raise unknown("agent", shown, BUILT_IN, also)
+
+
+def is_folder(name: str) -> bool:
+    """Unlike ``Path.is_dir``, it takes a name of any length, and "" isn't the current folder."""
+    return os.path.isdir(name)  # noqa: PTH112
 
 
 def is_built_in(name: str) -> bool:
@@ -90,47 +118,66 @@ def reference_in(name: str) -> str | None:
     return reference if is_reference(reference) and not is_built_in(name) else None
 
 
-def _built_in(name: str, keywords: dict[str, Any], env: Any, trust: bool) -> Agent:
-    (plays, location, defaults), traits = BUILT_IN[name], traits_of(env)
-    if plays not in (ANY, traits.family, traits.form):
+def settings_in(name: str) -> dict[str, Any]:
+    """The settings that follow a built-in's name or a ``module:attribute``."""
+    if is_built_in(name):
+        return parse_keywords(name.partition(":")[2])
+    reference = reference_in(name)
+    return parse_keywords(name[len(reference) + 1 :]) if reference else {}
+
+
+def innermost(name: str) -> str:
+    """The name of the agent that plays, inside any ensembles."""
+    is_ensemble = is_built_in(name) and name.startswith("ensemble:")
+    if is_ensemble and "of" in settings_in(name):
+        return innermost(str(settings_in(name)["of"]))
+    return name
+
+
+def _built_in(name: str, keywords: dict[str, Any], env: _Env, trust: bool) -> Agent:
+    built_in = BUILT_IN[name]
+    traits = traits_of(env)
+    if built_in.plays not in (ANY, traits.family, traits.form):
         raise CannotPlay(
-            f"{name} plays only {_PLAYED[plays]}. Choose another --env or another --agent"
+            f"{name} plays only {_PLAYED[built_in.plays]}. Choose another --env or another --agent"
         )
-    module, attribute = location.split(":")
+    module, attribute = built_in.location.split(":")
     factory = getattr(importlib.import_module(f".{module}", __package__), attribute)
     if factory is _ensemble:
         factory = functools.partial(_ensemble, trust)
-    return _call(name, factory, env, defaults | keywords)
+    return _call(name, factory, env, built_in.settings | keywords)
 
 
 def _ensemble(
-    trust: bool, env: Any, of: str = "hasty", samples: int = 5, seconds: float = 1.0
+    trust: bool, env: _Env, of: str = "hasty", samples: int = 5, seconds: float = 1.0
 ) -> Ensemble:
     return Ensemble(make_agent(str(of), env, trust=trust), samples, seconds)
 
 
-def _users_own(name: str, keywords: dict[str, Any], env: Any) -> Agent:
+def _users_own(name: str, keywords: dict[str, Any], env: _Env) -> Agent:
     found = load_attribute(name, "agent")
-    if not isinstance(found, type) and (hasattr(found, "predict") or not callable(found)):
+    is_factory = isinstance(found, type) or (callable(found) and not hasattr(found, "predict"))
+    if not is_factory:
         if keywords:
             raise LongTaskError(f"{name} takes no settings. Name a class or function that does")
         return check_agent(found, name)
     try:
-        agent = _call(name, found, env, keywords)
+        agent = awaited(_call(name, found, env, keywords))
     except LongTaskError:
         raise
     except (Exception, SystemExit) as error:
         raise LongTaskError(
-            f"can't load the agent {name} ({type(error).__name__}: {error}). "
+            f"can't load the agent {name} ({type(error).__name__}: {redact(str(error))}). "
             "Check that calling it makes an agent"
         ) from error
     return check_agent(agent, name)
 
 
-def _call(name: str, factory: Callable[..., Any], env: Any, keywords: dict[str, Any]) -> Any:
+def _call(name: str, factory: Callable[..., Any], env: _Env, keywords: dict[str, Any]) -> Any:
     parameters = inspect.signature(factory).parameters
     known = [key for key in parameters if key != "env"]
-    if not any(x.kind is x.VAR_KEYWORD for x in parameters.values()):
+    kinds = [parameter.kind for parameter in parameters.values()]
+    if inspect.Parameter.VAR_KEYWORD not in kinds:
         for key in keywords.keys() - known:
             raise unknown(f"setting of {name}", key, known or ["none"])
     return factory(env=env, **keywords) if "env" in parameters else factory(**keywords)

@@ -37,6 +37,9 @@ class Random:
         self._rng = np.random.default_rng(seed)
         self._space.seed(int(seed))
 
+    def select_state(self, state: None, rows: np.ndarray) -> None:
+        """It has no memory, so the batch may shrink."""
+
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: Any = 1
     ) -> tuple[Any, None]:
@@ -84,6 +87,9 @@ class Scripted:
 
     def set_random_seed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
+
+    def select_state(self, state: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+        return None if state is None else state[rows]
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: Any = 1

@@ -9,17 +9,23 @@ from .errors import LongTaskError
 
 MAX_CHARACTERS = 4000
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+_LITERAL = re.compile(r"[(\[]?[-+\d._eE, ]+[)\]]?|'[^']*'|\"[^\"]*\"")
+_RANGE = re.compile(r"(\d{1,18})\.\.(\d{1,18})")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _BETWEEN_KEYWORDS = re.compile(r",(?=\s*[A-Za-z_]\w*=)")
 
 
 def parse_value(text: str) -> Any:
-    """A number, true, false, none, a pair such as ``2,48`` or ``(2, 48)``, or else the text."""
+    """A number, true, false, none, a pair such as ``2,48`` or ``2..48``, or else the text."""
     text = text.strip()
     if len(text) > MAX_CHARACTERS:
         raise LongTaskError(f"a setting may have up to {MAX_CHARACTERS:,} characters")
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    if not re.fullmatch(r"[(\[]?[-+\d._eE, ]+[)\]]?|'[^']*'|\"[^\"]*\"", text):
+    ends = _RANGE.fullmatch(text)
+    if ends:
+        return int(ends[1]), int(ends[2])
+    if not _LITERAL.fullmatch(text):
         return text
     try:
         return ast.literal_eval(text)
@@ -28,10 +34,18 @@ def parse_value(text: str) -> Any:
 
 
 def parse_keyword(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip().isidentifier():
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not key.isidentifier():
         raise LongTaskError(f"write a setting as KEY=VALUE; got {text!r}")
-    return key.strip(), parse_value(value)
+    if _THOUSANDS.fullmatch(value):
+        if ",0" in value:
+            raise LongTaskError(f"write {key} without commas, as {value.replace(',', '')}")
+        if key == "length":  # Either a number or a pair would do.
+            raise LongTaskError(
+                f"the length {value} could be one number or a range. Write "
+                f"{value.replace(',', '')}, or {value.replace(',', '..', 1)}"
+            )
+    return key, parse_value(value)
 
 
 def parse_settings(texts: Iterable[str]) -> dict[str, Any]:

@@ -1,33 +1,42 @@
 """Where a shard gets its agent: an object in this process, or a name with the files it needs."""
 
-import ast
 import functools
 import hashlib
-import importlib.util
+import os
 import random
-import re
 import sys
 import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..agents import Agent, make_agent
 from ..agents.learned import MODELS, scaled, scaler_file
 from ..agents.protocol import abilities
-from ..agents.registry import MODEL_ENDINGS, is_built_in, reference_in
+from ..agents.registry import MODEL_ENDINGS, innermost, is_built_in, is_folder, reference_in
 from ..core.errors import LongTaskError
-from ..core.keywords import parse_keywords
 from ..core.loading import load_attribute
 from ..core.runs import MANIFEST, RunFolder
+from ..core.secrets import blank
 from .config import EnvConfig
+from .fingerprints import (
+    MAX_FILES,
+    WEIGHTS_ENDINGS,
+    code_files,
+    data_files,
+    digest_of,
+    file_digest,
+    installed_digests,
+    modules_named,
+    package_files,
+)
 
 MAX_BYTES = 256 * 2**20
-MAX_SOURCES = 2000
+_SCALER = "model.pkl"
+_unpacked: dict[str, tempfile.TemporaryDirectory] = {}
+"""On a cluster's node, the copies of users' code. They last as long as the process."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +44,7 @@ class Live:
     """An agent that exists already. Only the inline engine can play it."""
 
     agent: Agent
-    name: str = ""
+    name: str = field(default="", repr=False)
     owns_process: bool = False
     """A command may seed the global generators. A function that a user calls may not."""
 
@@ -52,43 +61,59 @@ class AgentSource:
     """A name for ``make_agent``, with all that a worker needs to make it without our disk.
 
     Attributes:
+        name: It may hold a secret. ``blank`` it to show or store it.
         folder: The run folder or ``.zip`` in the name. ``files`` are then the model's, by name.
         code: The user's modules that the agent or its envs import, by path.
         remote: It has left this machine, so ``code`` can't be imported where it lies.
+        trust: Its folder or model may run code.
+        scaler: The file of the ``VecNormalize`` that belongs to a bare ``.zip``.
+        left_in_place: Digests of what doesn't travel: data, weights and installed packages.
     """
 
-    name: str
+    name: str = field(repr=False)
     folder: str | None = None
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
     code: dict[str, bytes] = field(default_factory=dict, repr=False)
     remote: bool = False
     trust: bool = False
+    scaler: str | None = None
+    left_in_place: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
     def pack(
         cls, name: str, configs: Iterable[EnvConfig] = (), *, trust: bool = False
     ) -> "AgentSource":
-        core, folder, paths = _innermost(name), None, {}
-        if is_built_in(core):
-            pass
-        elif core and Path(core).is_dir():
-            folder, paths = core, {file: Path(core, file) for file in (MANIFEST, *MODELS)}
-            RunFolder.open(core)
-        elif Path(core).name in MODELS and Path(core).with_name(MANIFEST).is_file():
-            folder, paths = core, {file: Path(core).with_name(file) for file in (MANIFEST, *MODELS)}
-        elif core.endswith(MODEL_ENDINGS) and Path(core).is_file():
-            folder, paths = core, {f"model{core[-4:]}": Path(core)}
-            paths |= (
-                {"model.pkl": scaler} if (scaler := scaler_file(Path(core), trust=trust)) else {}
-            )
-        else:
-            paths = _package(core.partition(":")[0])
-        code = _code_of(name, configs)
-        return cls(name, folder, _read(paths), _read(code if folder else paths | code), trust=trust)
+        core = innermost(name)
+        model = {} if is_built_in(core) else _model_files(core, trust)
+        settings = [{"agent": name}, *(vars(config) for config in configs)]
+        modules = modules_named(settings)
+        code = code_files(modules)
+        data = data_files(settings, code.values())
+        reference = None if model else reference_in(core)
+        package = package_files(reference.partition(":")[0]) if reference else {}
+        code = package | code
+        digests = {path: file_digest(file) for path, file in data.items()}
+        return cls(
+            name,
+            folder=core if model else None,
+            files=_read(model or package),
+            code=_read(code),
+            trust=trust,
+            scaler=str(model[_SCALER]) if _SCALER in model else None,
+            left_in_place=digests | installed_digests(modules, code),
+        )
 
     @property
     def is_built_in(self) -> bool:
-        return is_built_in(_innermost(self.name))
+        return is_built_in(innermost(self.name))
+
+    @property
+    def run(self) -> RunFolder | None:
+        """The training run that the name holds, on the machine that packed it."""
+        if self.folder is None or MANIFEST not in self.files:
+            return None
+        path = Path(self.folder)
+        return RunFolder.open(path if path.is_dir() else path.parent)
 
     @functools.cached_property
     def digest(self) -> str:
@@ -100,10 +125,12 @@ class AgentSource:
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        """By file, a digest, so that a resumed run can't mix two versions of an agent or env."""
-        models = {x: y for x, y in self.files.items() if self.folder and x != MANIFEST}
-        files = self.code | {f"{self.folder}/{name}": x for name, x in models.items()}
-        return {path: hashlib.sha256(content).hexdigest()[:16] for path, content in files.items()}
+        """By file, a digest, so that no figure mixes two versions of an agent or env."""
+        digests = {path: digest_of(content) for path, content in self.code.items()}
+        for name, content in self.files.items():
+            if self.folder and name != MANIFEST:
+                digests[f"{self.folder}/{name}"] = digest_of(content)
+        return digests | self.left_in_place
 
     @staticmethod
     def seed_globals(seed: int) -> None:
@@ -112,20 +139,27 @@ class AgentSource:
         np.random.seed(np.random.SeedSequence(seed).generate_state(1))
 
     def unpack(self) -> None:
-        """Make ``code`` importable."""
-        if self.remote and self.code and (key := str(self.fingerprints)) not in _unpacked:
-            _unpacked[key] = home = tempfile.TemporaryDirectory(prefix="longtask-")
-            _write(self.code, home.name)
-            sys.path.insert(0, home.name)
+        """Make ``code`` importable, and tell this process of the name's secrets."""
+        blank(self.name)
+        if not (self.remote and self.code):
+            return
+        key = str(self.fingerprints)
+        if key not in _unpacked:
+            _unpacked[key] = tempfile.TemporaryDirectory(prefix="longtask-")
+            _write(self.code, _unpacked[key].name)
+            sys.path.insert(0, _unpacked[key].name)
 
     def load(self, config: EnvConfig) -> Agent:
         self.unpack()
+        self._check_weights()
         self.seed_globals(0)  # An agent that is drawn at random is the same in every shard.
         if self.folder is None:
             return scaled(make_for(self.name, config, trust=self.trust))
         with tempfile.TemporaryDirectory(prefix="longtask-") as home:
             _write(self.files, home)
-            copy = home if MANIFEST in self.files else str(Path(home, f"model{self.folder[-4:]}"))
+            copy = home
+            if MANIFEST not in self.files:
+                copy = str(Path(home, f"model{Path(self.folder).suffix}"))
             key = "" if self.name == self.folder else "of="  # Inside an ensemble.
             before, _, after = self.name.rpartition(key + self.folder)
             try:
@@ -133,82 +167,66 @@ class AgentSource:
             except LongTaskError as error:
                 raise type(error)(str(error).replace(copy, self.folder)) from None
 
+    def _check_weights(self) -> None:
+        """Each shard loads them anew, and a training job may be writing to them meanwhile."""
+        for name, digest in self.left_in_place.items():
+            path = Path(name)
+            if name.endswith(WEIGHTS_ENDINGS) and path.is_file() and file_digest(path) != digest:
+                raise LongTaskError(
+                    f"{name} changed since the run began, so its figures would mix two versions. "
+                    "Name a copy that nothing writes to"
+                )
+
 
 Source = Live | AgentSource
-_unpacked: dict[str, Any] = {}
 
 
 def make_for(name: str, config: EnvConfig, *, trust: bool = False) -> Agent:
     """The named agent, made with the env that it will play."""
-    env, own = config.make(), reference_in(_innermost(name))
-    if not (own and getattr(load_attribute(own, "agent"), "uses_notebook", False) is True):
-        agent = make_agent(name, env, trust=trust)
-        if not (own and abilities(agent).uses_notebook):  # Of a function, only its agent tells.
+    reference = reference_in(innermost(name))
+    is_users_own = reference is not None and not is_folder(innermost(name))
+    factory = load_attribute(str(reference), "agent") if is_users_own else None
+    if getattr(factory, "uses_notebook", False) is not True:
+        agent = make_agent(name, config.make(), trust=trust)
+        # A function can't tell beforehand that its agent uses the notebook.
+        if not (is_users_own and abilities(agent).uses_notebook):
             return agent
     return make_agent(name, config.with_settings(notebook=True).make(), trust=trust)
 
 
 def fingerprints_of_code(name: str, config: EnvConfig) -> dict[str, str]:
-    """Of the user's modules behind a ``module:attribute`` and an env."""
-    return AgentSource(name, code=_read(_code_of(name, [config]))).fingerprints
+    """Of the user's files behind a ``module:attribute`` and an env."""
+    settings = [{"agent": name}, vars(config)]
+    modules = modules_named(settings)
+    code = code_files(modules)
+    files = code | data_files(settings, code.values())
+    digests = {path: file_digest(file) for path, file in files.items()}
+    return digests | installed_digests(modules, code)
 
 
-def _code_of(name: str, configs: Iterable[EnvConfig]) -> dict[str, Path]:
-    named = " ".join([name, *(str(config.to_json()) for config in configs)])
-    return _imported(re.findall(r"([^\W\d][\w.]*):[^\W\d]", named))
-
-
-def _innermost(name: str) -> str:
-    head, _, tail = name.partition(":")
-    if head == "ensemble" and "=" in tail and "of" in (settings := parse_keywords(tail)):
-        return _innermost(str(settings["of"]))
-    return name
-
-
-def _package(module: str) -> dict[str, Path]:
-    """The module's file or its whole package, if it lies in the current folder."""
-    if not (top := module.partition(".")[0]).isidentifier():
+def _model_files(name: str, trust: bool) -> dict[str, Path]:
+    """The files of the run folder or the saved model that has this name, if there is one."""
+    path = Path(name)
+    if is_folder(name):
+        RunFolder.open(name)
+        return {file: path / file for file in (MANIFEST, *MODELS)}
+    if not (name.endswith(MODEL_ENDINGS) and os.path.isfile(name)):  # noqa: PTH113
         return {}
-    is_file = Path(f"{top}.py").is_file() and not Path(top, "__init__.py").is_file()
-    paths = [Path(f"{top}.py")] if is_file else sorted(Path(top).rglob("*.py"))
-    return {path.as_posix(): path for path in paths}
-
-
-def _imported(modules: list[str]) -> dict[str, Path]:
-    """These modules and all that they import, but for installed ones. Nothing is run."""
-    installed = {sys.prefix, sys.base_prefix}
-    roots = [x for x in map(Path, ["", *sys.path]) if not any(map(x.is_relative_to, installed))]
-    roots = [root for root in roots if "site-packages" not in root.parts]
-    found: dict[str, Path] = {}
-    seen = {""}
-    while modules and len(found) <= MAX_SOURCES:
-        if (name := modules.pop()) in seen or name.partition(".")[0] == "longtask":
-            continue
-        seen.add(name)
-        modules.append(name.rpartition(".")[0])
-        stem = name.replace(".", "/")
-        places = ((x, root / x) for root in roots for x in (f"{stem}/__init__.py", f"{stem}.py"))
-        file, path = next(((x, path) for x, path in places if path.is_file()), ("", None))
-        if path is None:
-            continue
-        found[file], package = path, file.rpartition("/")[0].replace("/", ".")
-        with suppress(SyntaxError, ValueError, ImportError):  # Loading it will say what is wrong.
-            for node in ast.walk(ast.parse(path.read_bytes())):
-                if isinstance(node, ast.Import):
-                    modules += [alias.name for alias in node.names]
-                elif isinstance(node, ast.ImportFrom):
-                    base = importlib.util.resolve_name(
-                        "." * node.level + (node.module or ""), package
-                    )
-                    modules += [f"{base}.{alias.name}" for alias in node.names]
-    return found
+    if path.name in MODELS and path.with_name(MANIFEST).is_file():
+        return {file: path.with_name(file) for file in (MANIFEST, *MODELS)}
+    files = {f"model{path.suffix}": path}
+    scaler = scaler_file(path, trust=trust)
+    if scaler:
+        files[_SCALER] = scaler
+    return files
 
 
 def _read(paths: dict[str, Path]) -> dict[str, bytes]:
     paths = {name: path for name, path in paths.items() if path.is_file()}
-    if len(paths) > MAX_SOURCES or sum(x.stat().st_size for x in paths.values()) > MAX_BYTES:
+    size = sum(path.stat().st_size for path in paths.values())
+    if len(paths) > MAX_FILES or size > MAX_BYTES:
         raise LongTaskError(
-            f"an agent's files may be up to {MAX_SOURCES:,} and {MAX_BYTES // 2**20} MB. Install "
+            f"an agent's files may be up to {MAX_FILES:,} and {MAX_BYTES // 2**20} MB. Install "
             "it as a package, and name it as module:attribute from another folder"
         )
     return {name: path.read_bytes() for name, path in paths.items()}
@@ -216,5 +234,6 @@ def _read(paths: dict[str, Path]) -> dict[str, bytes]:
 
 def _write(files: dict[str, bytes], root: str) -> None:
     for name, content in files.items():
-        Path(root, name).parent.mkdir(parents=True, exist_ok=True)
-        Path(root, name).write_bytes(content)
+        path = Path(root, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
