@@ -5,14 +5,20 @@ import dataclasses
 import os
 import shlex
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.errors import LongTaskError, whole_number
-from ..core.keywords import parse_keyword
+from ..core.keywords import parse_settings
 from ..core.seeds import MAX_RUN_SEED
-from ..core.traits import traits_of
 from .env_flags import add_env_arguments, env_from
+from .work import add_trust_argument
+
+if TYPE_CHECKING:
+    from ..core.runs import RunFolder
+    from ..runner.config import EnvConfig
+    from ..runner.engines import Engine
 
 MAX_SEEDS = 256
 
@@ -22,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--algo",
         metavar="NAME",
-        help="ppo (default), fast-ppo, maskable-ppo, dqn or framestack-ppo; "
-        "recurrent-ppo and notebook-ppo are built for their task, LongTaskCareer-v0",
+        help="ppo (default), fast-ppo, maskable-ppo, dqn, recurrent-ppo or framestack-ppo",
     )
     add(
         "--memory",
@@ -31,140 +36,243 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for fast-ppo: none (default), stack, gru, lstm, mingru, attention, module:attribute",
     )
     add("--preset", metavar="NAME", help="default or tuned; for fast-ppo also general or memory")
-    add("--hyper", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
+    add(
+        "--hyper",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change the recipe, under Stable-Baselines3's names, as in gamma=0.99",
+    )
     add("--steps", type=int, metavar="N", help="actions to train on, at most")
     add("--out", type=Path, metavar="DIR", help="default: a new folder in runs/")
     add(
         "--resume",
         action="store_true",
-        help="go on from --out, or from the latest run in runs/, with its settings "
-        "(a model.zip is a pickle: resume only what you trust)",
+        help="go on from --out, or from the latest run in runs/, with its settings",
     )
+    add_trust_argument(parser)
     add("--workers", type=int, metavar="N", help="seeds trained at once (default: one a core)")
+    add("--ray", metavar="ADDRESS", help="train on this Ray cluster")
     add("--wandb", choices=["offline", "online", "disabled"], default="offline")
     add("--device", default="cpu", help="a torch device, such as cuda (default: cpu)")
     add_env_arguments(parser, seeds="+")
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..core.runs import MANIFEST, free_folder
-    from ..train.training import train, train_seeds
+    from ..core.runs import free_folder
+    from ..runner.engines import MAX_WORKERS
 
-    seeds = [whole_number("seed", seed, 0, MAX_RUN_SEED) for seed in args.seed or []]
-    whole_number("the number of seeds", len(seeds), 0, MAX_SEEDS)
-    if len(set(seeds)) < len(seeds):
-        twice = next(seed for seed in seeds if seeds.count(seed) > 1)
-        raise LongTaskError(f"the seed {twice} is given twice, and would be one run. Give it once")
-    workers = whole_number("workers", _cores() if args.workers is None else args.workers, 1, 1024)
-    out = args.out.expanduser() if args.out else _latest_run() if args.resume else None
-    single = out is not None and (out / MANIFEST).exists()
-    begun = sorted(file.parent for file in out.glob(f"seed-*/{MANIFEST}")) if out else []
-    if (begun and not args.resume) or (single and len(seeds) > 1):
-        fix = "" if single else ", or go on from it with --resume"
-        raise LongTaskError(
-            f"{out} already holds a run, which is never overwritten. Choose another --out{fix}"
-        )
-    stored = [out] if single and args.resume else begun
-    runs = {path: _stored_settings(args, path) for path in stored if path}
-    settings = next(iter(runs.values())) if runs else _new_settings(args)
-    several = not single and (len(seeds) > 1 or bool(begun))
-    seed = seeds[0] if seeds else settings["seed"]
-    out = out or free_folder(f"{settings['algo']}-seed{'s' if several else seed}")
-    options = {"resume": args.resume, "wandb": args.wandb, "device": args.device}
-    options["steps"] = args.steps if runs else None
+    seeds = _checked_seeds(args.seed or [])
+    if args.workers is not None:
+        whole_number("workers", args.workers, 1, MAX_WORKERS)
+    out = args.out.expanduser() if args.out else None
+    if out is None and args.resume:
+        out = _latest_run()
+    stored = {path: _stored_settings(args, path) for path in _begun_runs(out, args, seeds)}
+    settings = next(iter(stored.values())) if stored else _new_settings(args)
+
+    is_one_run = len(seeds) <= 1 and stored.keys() <= {out}
+    if is_one_run:
+        seed = seeds[0] if seeds else settings["seed"]
+        out = out or free_folder(f"{settings['algo']}-seed{seed}")
+        runs = {out: settings | {"seed": seed}}
+    else:
+        out = out or free_folder(f"{settings['algo']}-seeds")
+        runs = {out / f"seed-{seed}": settings | {"seed": seed} for seed in seeds} | stored
     try:
-        if not several:
-            print(_result(train(out, settings | {"seed": seed}, **options)))
-        else:
-            from ..analysis.reports.run_report import write_seeds_report
-
-            runs = {out / f"seed-{seed}": settings | {"seed": seed} for seed in seeds} | runs
-            for path, last in train_seeds(runs, workers=min(workers, len(runs)), **options):
-                print(f"{path.name}: {_result(last)}", flush=True)
-            print(write_seeds_report(out))
+        # A new run has its steps in its settings already.
+        _train(args, out, runs, new_length=args.steps if stored else None)
     except KeyboardInterrupt:
-        again = f"longtask train --resume --out {shlex.quote(str(out))}"
-        print(f"Interrupted. Go on from the last checkpoint with: {again}", file=sys.stderr)
+        print(f"Interrupted. Go on with: {_resume_command(args, out, settings)}", file=sys.stderr)
         return 130
     print(f"Report: {out / 'report.html'}")
     return 0
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def _train(
+    args: argparse.Namespace, out: Path, runs: dict[Path, dict[str, Any]], new_length: int | None
+) -> None:
+    from ..analysis.reports.run_report import write_seeds_report
+    from ..train.learner import checked_device
+    from ..train.seeds import train_runs
+    from ..train.training import train
+
+    options = {"resume": args.resume, "steps": new_length, "wandb": args.wandb}
+    is_one_run = out in runs
+    if is_one_run and args.ray is None:
+        train(out, runs[out], device=checked_device(args.device), **options)
+        print(_result(out))
+        return
+    with _engine(args, len(runs)) as engine:
+        for folder in train_runs(runs, engine, device=args.device, **options):
+            prefix = "" if is_one_run else f"{folder.name}: "
+            print(prefix + _result(folder), flush=True)
+    if not is_one_run:
+        print(write_seeds_report(out))
 
 
-def _result(last: dict[str, Any]) -> str:
+def _engine(args: argparse.Namespace, runs: int) -> AbstractContextManager["Engine"]:
+    from ..runner.engines import INLINE, open_engine
+
+    if args.ray is not None:
+        return open_engine(args.ray, min(args.workers or runs, runs))
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    workers = min(args.workers or cores, runs)
+    return nullcontext(INLINE) if workers == 1 else open_engine(workers=workers)
+
+
+def _checked_seeds(seeds: list[int]) -> list[int]:
+    whole_number("the number of seeds", len(seeds), 0, MAX_SEEDS)
+    for seed in seeds:
+        whole_number("seed", seed, 0, MAX_RUN_SEED)
+        if seeds.count(seed) > 1:
+            raise LongTaskError(
+                f"the seed {seed} is given twice, and would be one run. Give it once"
+            )
+    return seeds
+
+
+def _begun_runs(out: Path | None, args: argparse.Namespace, seeds: list[int]) -> list[Path]:
+    """The run folders to go on from: ``out`` itself, or one for each seed in it."""
+    from ..core.runs import MANIFEST
+
+    if out is None:
+        return []
+    taken = f"{out} already holds a run, which is never overwritten. Choose another --out"
+    if (out / MANIFEST).exists():
+        if len(seeds) > 1:
+            raise LongTaskError(taken)
+        begun = [out]
+    else:
+        begun = sorted(file.parent for file in out.glob(f"seed-*/{MANIFEST}"))
+    if begun and not args.resume:
+        raise LongTaskError(f"{taken}, or go on from it with --resume")
+    return begun
+
+
+def _result(folder: Path) -> str:
     from ..analysis.words import figures
-    from ..train.curve import in_words
+    from ..train.curve import in_words, last_row
 
-    half_life = f", a half-life of {figures(last['t50'])} steps" if last["t50"] is not None else ""
-    return f"After {last['train_steps']:,} steps: {in_words(last)}{half_life}"
+    last = last_row(folder)
+    words = f"After {last['train_steps']:,} steps: {in_words(last)}"
+    if last["t50"] is None:
+        return words
+    return f"{words}, a half-life of {figures(last['t50'])} steps"
 
 
-def _env_and_hyper(args: argparse.Namespace, base: Any) -> tuple[Any, dict[str, Any]]:
+def _resume_command(args: argparse.Namespace, out: Path, settings: dict[str, Any]) -> str:
+    from ..core.trained import references_in
+
+    words = ["longtask", "train", "--resume", "--out", str(out)]
+    if any(references_in([settings["world"], settings["recipe"]])):
+        words.append("--trust")
+    if args.ray is not None:
+        words += ["--ray", args.ray]
+    return shlex.join(words)
+
+
+def _env_and_hyper(
+    args: argparse.Namespace, base: "EnvConfig"
+) -> tuple["EnvConfig", dict[str, Any]]:
     """``practice`` is given as the env's setting, but belongs to training and no checkpoint."""
-    config, hyper = env_from(args, base), dict(map(parse_keyword, args.hyper))
+    config = env_from(args, base)
+    hyper = parse_settings(args.hyper)
     if "steps" in hyper and args.steps is not None:
         raise LongTaskError("give the steps once: with --steps or with --hyper")
-    if "practice" in config.settings and traits_of(config.make()).family:
+    if "practice" in config.settings and config.traits.family == "chain":
+        if "practice" in hyper:
+            raise LongTaskError("give practice once: with --set or with --hyper")
         settings = dict(config.settings)
         hyper["practice"] = settings.pop("practice")
         config = dataclasses.replace(config, settings=settings)
-    if args.memory is not None and hyper.setdefault("memory", args.memory) != args.memory:
-        raise LongTaskError("give the memory model once: with --memory or with --hyper")
+    if args.memory is not None:
+        if "memory" in hyper:
+            raise LongTaskError("give the memory model once: with --memory or with --hyper")
+        hyper["memory"] = args.memory
     return config, hyper
 
 
 def _new_settings(args: argparse.Namespace) -> dict[str, Any]:
     from ..runner.config import EnvConfig
-    from ..train.recipes import agent_name, find_recipe, with_hyper
+    from ..train.recipes import agent_name, find_recipe
     from ..train.training import describe
 
-    algo, preset = args.algo or "ppo", args.preset or "default"
-    if preset == "general" and args.algo is None:
-        algo = "fast-ppo"
+    preset = args.preset or "default"
+    algo = args.algo or ("fast-ppo" if preset == "general" else "ppo")
     config, hyper = _env_and_hyper(args, EnvConfig(find_recipe(algo, preset).env))
     memory = hyper.pop("memory", None)
-    recipe = with_hyper(find_recipe(algo, preset, memory, traits_of(config.make())), hyper)
-    settings = describe(algo, preset, recipe, config, (args.seed or [0])[0], args.steps)
+    recipe = find_recipe(algo, preset, memory, config.traits).with_hyper(hyper)
+    seed = args.seed[0] if args.seed else 0
+    settings = describe(algo, preset, recipe, config, seed, args.steps, given=hyper)
     return settings | {"agent": agent_name(algo, preset, recipe, hyper), "hyper": hyper}
 
 
 def _stored_settings(args: argparse.Namespace, out: Path) -> dict[str, Any]:
     """The run's own settings, with any flags on top, so that a conflict is refused."""
+    from ..agents.recipe import Recipe
+    from ..core.identity import Identity, differences
     from ..core.runs import RunFolder
+    from ..core.secrets import holds_blank
+    from ..core.trained import check_trusted, references_in
     from ..runner.config import EnvConfig
-    from ..train.recipes import Recipe, with_hyper
 
     folder = RunFolder.open(out)
-    if (command := folder.manifest["command"]) != "train":
-        raise LongTaskError(f"{out} was written by `longtask {command}`. Choose another --out")
-    if folder.manifest.get("monitor"):
-        raise LongTaskError(
-            f"{out} was written by a Monitor, and has no model. Choose another --out"
-        )
     with folder.fields():
+        _check_resumable(folder)
         stored = folder.settings
+        recipe = Recipe.from_json(stored["recipe"])
+        flags = [args.env, args.success, args.memory, *parse_settings(args.hyper).values()]
+        flags += references_in(parse_settings(args.set))
+        check_trusted(folder, flags, args.trust)  # Before the env is made, which imports it.
         config, hyper = _env_and_hyper(args, EnvConfig(**stored["world"]))
-        recipe = with_hyper(Recipe(**stored["recipe"]), {})
-        for key, value in vars(with_hyper(recipe, hyper)).items():
-            if value != getattr(recipe, key):
-                raise LongTaskError(
-                    f"{out} holds another run: its {key} is {getattr(recipe, key)!r}, not "
-                    f"{value!r}. Leave that out to go on from it, or choose another --out"
-                )
-        given = {key: getattr(args, key) or stored[key] for key in ("algo", "preset")}
-        kept = {key: stored[key] for key in ("seed", "episodes")}
-        return stored | given | kept | {"world": config.to_json()}
+        wanted = recipe.with_hyper(hyper)
+        conflicts = differences(Identity.of(recipe.to_json()), Identity.of(wanted.to_json()))
+        if conflicts:
+            raise LongTaskError(
+                f"{out} holds another run, which differs from this one in {conflicts[0]}. "
+                "Leave that out to go on from it, or choose another --out"
+            )
+        settings = stored | {
+            "algo": args.algo or stored["algo"],
+            "preset": args.preset or stored["preset"],
+            "seed": stored["seed"],
+            "episodes": stored["episodes"],
+            "world": config.to_json(),
+        }
+        if "mixture" in hyper:  # It is the stored one, but with its secrets.
+            settings["recipe"] = stored["recipe"] | {"mixture": wanted.mixture}
+    if holds_blank([settings["world"], settings["recipe"]]):
+        raise LongTaskError(
+            f"{out} doesn't keep the secrets in its settings. Give them again, as at first"
+        )
+    return settings
+
+
+def _check_resumable(folder: "RunFolder") -> None:
+    from ..core.trained import is_retired
+
+    command = folder.manifest["command"]
+    if command != "train":
+        reason = f"was written by `longtask {command}`"
+    elif folder.manifest.get("monitor"):
+        reason = "was written by a Monitor, and has no model"
+    elif is_retired(folder):
+        reason = "holds a network that was built for its task, which plays but no longer trains"
+    else:
+        return
+    raise LongTaskError(f"{folder.path} {reason}. Choose another --out")
 
 
 def _latest_run() -> Path:
-    from ..agents.learned import MODELS
+    """The folder in ``runs/`` whose model, or one of whose seeds' models, was saved last."""
+    from ..core.trained import MODELS
 
-    models = [
-        x for name in MODELS for y in ("*", "*/seed-*") for x in Path("runs").glob(f"{y}/{name}")
-    ]
+    models = []
+    for name in MODELS:
+        models += Path("runs").glob(f"*/{name}")
+        models += Path("runs").glob(f"*/seed-*/{name}")
     if not models:
         raise LongTaskError("there is no run in runs/ to resume. Name its folder with --out")
-    return Path(*max(models, key=lambda model: model.stat().st_mtime).parts[:2])
+    latest = max(models, key=lambda model: model.stat().st_mtime)
+    return Path(*latest.parts[:2])

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from command import run
+from command import contents, refusal, run
 
 from longtask.analysis import hazard_by, read_runs
 from longtask.core.records import SCHEMA
 from longtask.core.runs import RunFolder
+from longtask.core.trained import is_retired, unfinished
 from longtask.train import evaluate
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -36,8 +37,16 @@ def test_a_stored_run_opens_plays_and_resumes(fixture, tmp_path, capsys):
     assert (again.answer.to_numpy() == last.answer.to_numpy()).mean() > 0.95  # Rounding may differ.
 
     steps = stored.settings["recipe"]["steps"] + 2048
-    run(capsys, "train", "--resume", "--out", folder, "--steps", steps, "--wandb", "disabled")
-    assert len(pd.read_csv(folder / "hazard.csv")) > len(curve)
+    resume = "train", "--resume", "--out", folder, "--steps", steps, "--wandb", "disabled"
+    assert unfinished(stored) is None
+    assert is_retired(stored) == (fixture.name in ("notebook-ppo", "recurrent-ppo"))
+    if is_retired(stored):
+        before = contents(folder)
+        assert "plays but no longer trains" in refusal(capsys, *resume)
+        assert contents(folder) == before
+    else:
+        run(capsys, *resume)
+        assert len(pd.read_csv(folder / "hazard.csv")) > len(curve)
 
 
 def holds(now, then):
@@ -53,8 +62,6 @@ def holds(now, then):
     ("name", "command"),
     [
         (CAREER, "eval --agent thrifty --env LongTaskCareer-v0 --episodes 10"),
-        ("format-1/eval-text", f"{FALLIBLE} --env LongTaskAssistant-v0 --length 1"),
-        ("format-1/bench", "bench --agent hasty --axis reasoning --quick --workers 1"),
         ("format-2/eval-memory", f"{SOLVER} --env LongTaskMemoryEasy-v0 --episodes 20"),
         ("format-2/eval-text", f"{FALLIBLE} --env LongTaskAssistant-v1 --length 2 --episodes 2"),
     ],

@@ -1,35 +1,48 @@
 """The one training loop: a model learns by a recipe, in segments that each have their own seeds."""
 
 import dataclasses
+import random
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
+import gymnasium as gym
 import numpy as np
 
+from ..agents.protocol import Agent
+from ..agents.recipe import Recipe
 from ..core.errors import LongTaskError, require
 from ..core.runs import RunFolder
 from ..core.seeds import training_seed
+from ..core.trained import FAST
 from ..envs.chain.settings import MAX_LENGTH
 from ..runner.config import EnvConfig
-from .recipes import FAST, Recipe
 
 _CONDITIONS = ("noise", "deadline", "latency")
 
 
 class Algorithm(Protocol):
-    """What ``FastPPO`` and a Stable-Baselines3 model have in common."""
+    """What ``FastPPO`` and ``SB3Learner`` have in common."""
 
     inputs: list[str]
+    """The names of the values that its network reads."""
 
     @property
-    def steps(self) -> int: ...
+    def steps(self) -> int:
+        """How many it has trained on."""
 
-    def agent(self, env: Any) -> Any: ...
+    def agent(self, env: gym.Env) -> Agent:
+        """An agent for this env, which always plays the latest weights."""
 
-    def learn(self, until: int, seed: int, env_seed: int, report: Callable[[int], Any]) -> None: ...
+    def learn(self, until: int, seed: int, env_seed: int, report: Callable[[int], object]) -> None:
+        """Train up to a step count, from a seeded reset. ``report`` gets the count as it rises."""
 
-    def save(self, folder: Path) -> None: ...
+    def save(self, folder: Path) -> None:
+        """Write the checkpoint into a run folder."""
+
+
+def _report_nothing(steps: int) -> None:
+    pass
 
 
 class Learner:
@@ -45,15 +58,18 @@ class Learner:
     ) -> None:
         # The networks are too small to gain from threads, and results would depend on their number.
         require("torch", "train").set_num_threads(1)
-        self.recipe, self._seed = recipe, seed
-        configs, device = training_configs(recipe, config), checked_device(device)
+        self.recipe = recipe
+        self._config = config
+        self._seed = seed
+        configs = training_configs(recipe, config)
+        device = checked_device(device)
         self.algorithm: Algorithm
         if recipe.model == FAST:
             from .ppo import FastPPO
 
             self.algorithm = FastPPO(recipe, configs, seed, device, saved)
         else:
-            require("stable_baselines3", "train")
+            require("sb3_contrib", "train")
             from .sb3_learner import SB3Learner
 
             self.algorithm = SB3Learner(recipe, configs[0], seed, device, saved)
@@ -63,13 +79,21 @@ class Learner:
     def steps(self) -> int:
         return self.algorithm.steps
 
-    def learn(self, until: int, segment: int, report: Callable[[int], Any] = int) -> None:
+    def learn(
+        self, until: int, segment: int, report: Callable[[int], object] = _report_nothing
+    ) -> None:
         """Train up to a step count. All chance is seeded anew, so a resumed run is the same run."""
         seed = int(np.random.SeedSequence([self._seed, segment]).generate_state(1)[0])
-        self.algorithm.learn(until, seed, training_seed(self._seed, segment), report)
+        random.seed(seed)  # An env or a memory model may draw from the global generators.
+        np.random.seed(seed)
+        env_seed = self._config.first_seed(training_seed(self._seed, segment))
+        self.algorithm.learn(until, seed, env_seed, report)
 
     def run(
-        self, checkpoints: Iterable[int], segment: int = 0, report: Callable[[int], Any] = int
+        self,
+        checkpoints: Iterable[int],
+        segment: int = 0,
+        report: Callable[[int], object] = _report_nothing,
     ) -> Iterator[int]:
         """Yield the step count now, and on reaching each later checkpoint.
 
@@ -86,24 +110,26 @@ def training_configs(recipe: Recipe, config: EnvConfig) -> list[EnvConfig]:
     """What is trained on, where ``config`` is what is evaluated."""
     if recipe.practice:
         config = config.with_settings(practice=True)
-    config, configs = _curriculum(recipe, config), []
+    config = _with_training_lengths(recipe, config)
+    configs = []
     for changes in recipe.mixture:
-        settings = {key: x for key, x in changes.items() if key not in _CONDITIONS}
-        conditions = {key: x for key, x in changes.items() if key in _CONDITIONS}
+        settings = {name: value for name, value in changes.items() if name not in _CONDITIONS}
+        conditions = {name: value for name, value in changes.items() if name in _CONDITIONS}
         configs.append(dataclasses.replace(config.with_settings(**settings), **conditions))
     return configs or [config]
 
 
-def _curriculum(recipe: Recipe, config: EnvConfig) -> EnvConfig:
-    env: Any = config.make().unwrapped
-    if not hasattr(env, "observation_names"):
+def _with_training_lengths(recipe: Recipe, config: EnvConfig) -> EnvConfig:
+    """A chain of one length trains on a range of them, unless it is a career or has facts."""
+    if config.traits.family != "chain":
         return config
-    shortest, longest = env.settings.length
-    if env.conditions.tasks or getattr(env.settings, "facts", 0) or shortest < longest:
+    chain: Any = config.make().unwrapped
+    shortest, longest = chain.settings.length
+    if config.career.tasks or chain.settings.facts or shortest < longest:
         return config
-    least = min(env.settings.gap + 1, longest)  # Shorter tasks would have nothing to recall.
-    lengths = (min(max(round(longest * share), least), MAX_LENGTH) for share in recipe.lengths)
-    return config.with_settings(length=tuple(lengths))
+    least = min(chain.settings.gap + 1, longest)  # Shorter tasks would have nothing to recall.
+    lengths = [round(longest * share) for share in recipe.lengths]
+    return config.with_settings(length=tuple(min(max(x, least), MAX_LENGTH) for x in lengths))
 
 
 def checked_device(device: str) -> str:

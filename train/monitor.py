@@ -4,29 +4,32 @@ import inspect
 import os
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from ..agents.learned import WithFeatures, scaled
-from ..agents.protocol import check_agent
+from ..agents.learned import scaled
+from ..agents.protocol import Agent, check_agent
+from ..agents.sb3_agents import WithFeatures
 from ..analysis.reports.run_report import write_run_report
 from ..core.errors import LongTaskError, whole_number
 from ..core.runs import claim
 from ..runner.config import EnvConfig
 from ..runner.plan import Plan
-from .curve import Curve, check_trainable, checkpoint_episodes
+from .curve import TrainingCurve, check_trainable, checkpoint_episodes
 from .tracking import track
 
-_FIELDS = ("success", "noise", "deadline", "latency")
+_CONFIG_FIELDS = ("success", "noise", "deadline", "latency")
+_MAX_STEPS = 2**62
 
 
 class Monitor:
     """Gives your own training loop the run folder, the hazard curve and the report.
 
     Call ``checkpoint`` now and then, and ``close`` at the end, or use it in a ``with`` block.
+    Until then the run counts as unfinished, and so does one whose block ends in an error.
 
     Args:
         env_id: The env that checkpoints are played on.
@@ -53,19 +56,27 @@ class Monitor:
         wandb: str = "disabled",
         **settings: Any,
     ) -> None:
-        given = {key: settings.pop(key) for key in _FIELDS if key in settings}
+        given = {key: settings.pop(key) for key in _CONFIG_FIELDS if key in settings}
         config = EnvConfig(env_id, settings, **given)
         check_trainable(config)
         plan = Plan(checkpoint_episodes(config) if episodes is None else episodes, seed=seed)
-        stored: dict[str, Any] = {"algo": str(name), "world": config.to_json()}
-        stored |= {"seed": int(plan.seed), "episodes": int(plan.episodes)}
+        stored = {
+            "algo": str(name),
+            "world": config.to_json(),
+            "seed": plan.seed,
+            "episodes": plan.episodes,
+        }
+        first = config.first_seed(plan.first)
+        seeds = {"evaluation": [first, first + plan.total - 1]}
         with ExitStack() as stack:
-            run = stack.enter_context(claim(out, "train", stored, {"evaluation": plan.seed_range}))
-            run.update(monitor=True)
+            run = stack.enter_context(claim(out, "train", stored, seeds))
+            run.update(monitor=True, finished=False)
             self._tracker = stack.enter_context(track(run, wandb))
-            self._curve, self._stack = Curve(run), stack.pop_all()
-        self._curve.config = config  # A setting may be more than JSON can hold.
-        self.path, self._open, self._features = run.path, True, features
+            self._curve = TrainingCurve(run, config)
+            self._stack = stack.pop_all()
+        self.path = run.path
+        self._is_open = True
+        self._features = features
 
     def checkpoint(self, agent: Any, train_steps: int) -> dict[str, Any]:
         """Play an agent on seeds that training never sees. Return its row of ``hazard.csv``.
@@ -73,17 +84,13 @@ class Monitor:
         ``agent`` has Stable-Baselines3's ``predict``. It may also be a function from a batch of
         observations to their actions, which is given the masks if it has ``action_masks``.
         """
-        if not self._open:
+        if not self._is_open:
             raise LongTaskError("this Monitor is closed. Make a new one, with another folder")
         rows = self._curve.rows
         first = rows[-1]["train_steps"] + 1 if rows else 0
-        steps = whole_number("train_steps, which has to rise,", train_steps, first, 2**62)
-        if callable(agent) and not isinstance(agent, type) and not hasattr(agent, "predict"):
-            agent = _Function(agent)
-        env = self._curve.config.make()
-        agent = scaled(check_agent(agent, f"{agent!r:.80}"), None if self._features else env)
-        agent = WithFeatures(agent, env) if self._features else agent
+        steps = whole_number("train_steps, which has to rise,", train_steps, first, _MAX_STEPS)
         with _untouched_generators():
+            agent = self._as_agent(agent)
             row = self._curve.add(agent, steps)
             self._curve.add_control(agent)  # Each time, as any checkpoint may be the last.
         self._tracker.log(row)
@@ -92,22 +99,36 @@ class Monitor:
 
     def close(self) -> None:
         """Write ``report.html``, and let go of the folder."""
-        if self._open:
-            self._open = False
-            with self._stack:
-                if self._curve.rows:
-                    self._curve.add_references()
-                self._tracker.show(write_run_report(self._curve.run))
+        self._close(finished=True)
 
     def __enter__(self) -> "Monitor":
         return self
 
-    def __exit__(self, *_: Any) -> None:
-        self.close()
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._close(finished=error_type is None)
+
+    def _close(self, finished: bool) -> None:
+        if not self._is_open:
+            return
+        self._is_open = False
+        with self._stack:
+            self._curve.run.update(finished=finished)
+            if self._curve.rows:
+                self._curve.add_references()
+            self._tracker.show(write_run_report(self._curve.run))
+
+    def _as_agent(self, given: Any) -> Agent:
+        if callable(given) and not isinstance(given, type) and not hasattr(given, "predict"):
+            given = _FunctionAgent(given)
+        agent = check_agent(given, f"{given!r:.80}")
+        env = self._curve.config.make()
+        return WithFeatures(scaled(agent), env) if self._features else scaled(agent, env)
 
 
-class _Function:
-    def __init__(self, function: Any) -> None:
+class _FunctionAgent:
+    """A function from observations to actions, as an agent without a state."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._takes_masks = "action_masks" in inspect.signature(function).parameters
 
@@ -119,10 +140,12 @@ class _Function:
 @contextmanager
 def _untouched_generators() -> Iterator[None]:
     """Evaluation seeds an agent, and with it the generators that the user's loop draws from."""
-    python, numpy, torch = random.getstate(), np.random.get_state(), sys.modules.get("torch")
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
+    torch = sys.modules.get("torch")
     try:
         with torch.random.fork_rng() if torch else nullcontext():
             yield
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

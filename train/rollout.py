@@ -5,7 +5,7 @@ truncated episode is bootstrapped from its own memory. The action taken on it ha
 gets no weight in learning.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,70 +14,107 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from torch import Tensor
 
 from ..agents.policy import BARRED, Network, sample
+from ..agents.recipe import Rates, Recipe
 from ..core.errors import LongTaskError
 from ..runner.config import EnvConfig
 from ..wrappers.base import autoreset_mode, find, holds_singles
-from ..wrappers.features import NO_ACTION, Encoder
-from .recipes import Rates, Recipe
+from ..wrappers.features import NO_ACTION, Encoder, spaces_of
 
 
-class Mixture(VectorEnv):
-    """Equal shares of several configs of one env, as one vector env with ``action_masks``.
+class _Part(NamedTuple):
+    envs: VectorEnv
+    slots: slice
+    masks: Callable[[], np.ndarray] | None
 
-    ``sizes`` are those of the parts that are valued apart: all of them, unless they ``pay_alike``.
+
+class Mixture:
+    """Equal shares of several configs of one env, which step together.
+
+    Attributes:
+        first: The vector env of the first config.
+        part_of_env: For each env, the number of its part. Each part has a value and a scale of
+            its own, unless they ``pay_alike``, when all have the number 0.
     """
 
-    def __init__(
-        self, configs: Sequence[EnvConfig], num_envs: int, pay_alike: bool = False
-    ) -> None:
-        shares = np.array_split(np.arange(num_envs), min(len(configs), num_envs))
-        self._parts = [
-            (config.make_vec(len(share)), slice(int(share[0]), int(share[-1]) + 1))
-            for config, share in zip(configs, shares, strict=False)
-        ]
-        self.first, self.num_envs = self._parts[0][0], num_envs
-        self.sizes = [num_envs] if pay_alike else [len(share) for share in shares]
-        self._masks = [_masks_of(envs) for envs, _ in self._parts]
+    def __init__(self, configs: Sequence[EnvConfig], n_envs: int, pay_alike: bool = False) -> None:
+        self.n_envs = n_envs
+        self.part_of_env = np.zeros(n_envs, np.int64)
+        self._parts: list[_Part] = []
+        shares = np.array_split(np.arange(n_envs), min(len(configs), n_envs))
+        for number, share in enumerate(shares):
+            envs = configs[number].make_vec(len(share))
+            slots = slice(int(share[0]), int(share[-1]) + 1)
+            self._parts.append(_Part(envs, slots, _masks_of(envs)))
+            if not pay_alike:
+                self.part_of_env[slots] = number
+        self.first = self._parts[0].envs
         if autoreset_mode(self.first) is not AutoresetMode.NEXT_STEP:
             raise LongTaskError("fast-ppo needs a vector env whose autoreset_mode is NextStep")
-        if len({str(envs.single_observation_space) for envs, _ in self._parts}) > 1:
+        if len({str(part.envs.single_observation_space) for part in self._parts}) > 1:
             raise LongTaskError("the parts of a mixture must show the same observations")
 
-    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
-        return _join([envs.reset(seed=seed + part.start)[0] for envs, part in self._parts]), {}
+    def reset(self, seed: int) -> Any:
+        """The first observations. Each env's seed is this one plus its index."""
+        return _join([part.envs.reset(seed=seed + part.slots.start)[0] for part in self._parts])
 
-    def step(self, actions: np.ndarray) -> Any:
-        results = [envs.step(actions[part])[:4] for envs, part in self._parts]
-        return *map(_join, zip(*results, strict=True)), {}
+    def step(self, actions: np.ndarray) -> list[Any]:
+        """The observations, the rewards, ``terminated`` and ``truncated``."""
+        results = [part.envs.step(actions[part.slots])[:4] for part in self._parts]
+        return [_join(pieces) for pieces in zip(*results, strict=True)]
 
     def action_masks(self) -> np.ndarray | None:
-        return _join([masks() for masks in self._masks]) if self._masks[0] else None
+        masks = [part.masks() for part in self._parts if part.masks is not None]
+        return _join(masks) if masks else None
 
 
-def _masks_of(envs: Any) -> Any:
-    if (masks := find(envs, "action_masks")) and holds_singles(envs):
-        return lambda: np.stack(envs.unwrapped.call("action_masks"))
+def _masks_of(envs: VectorEnv) -> Callable[[], np.ndarray] | None:
+    masks = find(envs, "action_masks")
+    if masks and holds_singles(envs):
+        singles: Any = envs.unwrapped
+        return lambda: np.stack(singles.call("action_masks"))
     return masks
 
 
-def _join(parts: Sequence[Any]) -> Any:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+def _join(pieces: Sequence[Any]) -> Any:
+    """One batch from several, also where observations are dicts or tuples of arrays."""
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    if isinstance(first, dict):
+        return {key: _join([piece[key] for piece in pieces]) for key in first}
+    if isinstance(first, tuple):
+        return tuple(_join(items) for items in zip(*pieces, strict=True))
+    return np.concatenate(pieces)
 
 
-class Batch(NamedTuple):
-    """A rollout. Each part begins with the axes (steps, envs)."""
+class Experience(NamedTuple):
+    """A rollout, or some of it. Each tensor begins with the axes (steps, envs)."""
 
     inputs: Tensor
     starts: Tensor
+    """True at the first step of an episode."""
     parts: Tensor
     """Of the mixture, by number."""
     barred: Tensor
+    """Added to the logits: ``BARRED`` for a masked action, and 0 for the others."""
     actions: Tensor
     log_probs: Tensor
+    """Of the actions, when they were taken."""
     advantages: Tensor
+    """With a mean of 0 and a spread of 1 in each part, so that one which pays little is learned."""
+    advantage_squares: Tensor
+    """The mean square of the part's advantages before that."""
     returns: Tensor
-    counts: Tensor
-    """1, or 0 for the step that only resets an env."""
+    weights: Tensor
+    """0 for a step that only resets its env. The others are equal, and the mean of all is 1."""
+
+    def select(self, axis: int, chosen: Tensor) -> "Experience":
+        """Some of the steps (axis 0) or of the envs (axis 1)."""
+        return Experience(*(tensor.index_select(axis, chosen) for tensor in self))
+
+    def flatten(self) -> "Experience":
+        """With one axis in place of the first two."""
+        return Experience(*(tensor.flatten(0, 1) for tensor in self))
 
 
 class Collector:
@@ -86,67 +123,123 @@ class Collector:
     def __init__(
         self, envs: Mixture, encode: Encoder, network: Network, recipe: Recipe, seed: int
     ) -> None:
-        self.envs, self._encode, self._network, self._recipe = envs, encode, network, recipe
-        self._first_action = envs.first.single_action_space.start  # type: ignore[attr-defined]
-        self._starts, self._over = np.ones(envs.num_envs, bool), np.zeros(envs.num_envs, bool)
-        self._inputs = encode(envs.reset(seed=seed)[0], np.full(envs.num_envs, NO_ACTION))
-        self.state = network.blank(envs.num_envs)
+        self.envs = envs
+        self.state = network.blank(envs.n_envs)
+        self._encode = encode
+        self._network = network
+        self._recipe = recipe
+        self._first_action = spaces_of(envs.first)[1].start
+        self._starts = np.ones(envs.n_envs, bool)
+        self._ended = np.zeros(envs.n_envs, bool)
+        self._inputs = encode(envs.reset(seed), np.full(envs.n_envs, NO_ACTION))
 
     @torch.no_grad()
-    def collect(self, rates: Rates, generator: torch.Generator) -> Batch:
-        network, recipe, device = self._network, self._recipe, self.state.device
-        shape = recipe.rollout, self.envs.num_envs
+    def collect(self, rates: Rates, generator: torch.Generator) -> Experience:
+        network = self._network
+        device = self.state.device
+        shape = (self._recipe.n_steps, self.envs.n_envs)
         inputs = torch.empty(*shape, self._inputs.shape[1], device=device)
         barred = np.zeros((*shape, network.choices), np.float32)
-        actions, rewards = np.empty(shape, np.int64), np.empty(shape, np.float32)
-        starts, counts, terminated = np.empty((3, *shape), bool)
-        latents, chances = [], []
-        # Spaced evenly, so that each part of a mixture has its share.
-        greedy = np.flatnonzero(np.diff(np.floor(np.arange(shape[1] + 1) * rates.greedy)))
+        actions = np.empty(shape, np.int64)
+        rewards = np.empty(shape, np.float32)
+        starts = np.empty(shape, bool)
+        is_played = np.empty(shape, bool)
+        terminated = np.empty(shape, bool)
+        latents = []
+        chances = []
+        greedy_envs = _evenly_spaced(self.envs.n_envs, share=rates.greedy)
+
         for step, draws in enumerate(torch.rand(*shape, 1, generator=generator)):
             inputs[step], latent, self.state = self._look()
-            if (masks := self.envs.action_masks()) is not None:
+            masks = self.envs.action_masks()
+            if masks is not None:
                 np.multiply(np.logical_not(masks), np.float32(BARRED), out=barred[step])
             logits = network.actor(latent).cpu().add_(torch.from_numpy(barred[step]))
             latents.append(latent)
             chances.append(logits.softmax(1))
             actions[step] = sample(chances[-1], draws)
-            actions[step, greedy] = logits.numpy()[greedy].argmax(1)
-            observations, rewards[step], terminated[step], truncated, _ = self.envs.step(
-                actions[step] + self._first_action
-            )
-            starts[step], counts[step] = self._starts, ~self._over
-            self._starts, self._over = self._over, terminated[step] | truncated
-            last = np.where(self._starts, NO_ACTION, actions[step])
-            self._inputs = self._encode(observations, last)
-        latents.append(self._look()[1])
-        parts = np.repeat(np.arange(len(self.envs.sizes)), self.envs.sizes)
-        values = torch.stack([network.critic(x) for x in latents]).cpu().numpy()
-        values = np.ascontiguousarray(values[:, np.arange(len(parts)), parts])
-        rewards = (rewards - recipe.action_cost) * recipe.reward_scale
-        gains = advantages(rewards, values, terminated, counts, rates)
-        taken = torch.stack(chances).gather(2, torch.from_numpy(actions)[..., None])[..., 0]
-        played = starts, np.tile(parts, (shape[0], 1)), barred, actions, taken.log()
-        judged = gains, gains + values[:-1], np.float32(counts)
-        return Batch(inputs, *(torch.as_tensor(x, device=device) for x in (*played, *judged)))
+            actions[step, greedy_envs] = logits.numpy()[greedy_envs].argmax(1)
+            starts[step] = self._starts
+            is_played[step] = ~self._ended
+            rewards[step], terminated[step] = self._step(actions[step])
+
+        _, last_latent, _ = self._look()
+        values = self._values([*latents, last_latent])
+        rewards = (rewards - self._recipe.action_cost) * self._recipe.reward_scale
+        advantages = generalised_advantages(rewards, values, terminated, is_played, rates)
+        standardised, squares = _standardise(advantages, is_played, self.envs.part_of_env)
+        taken_chances = torch.stack(chances).gather(2, torch.from_numpy(actions)[..., None])
+        rollout = {
+            "inputs": inputs,
+            "starts": starts,
+            "parts": np.tile(self.envs.part_of_env, (len(actions), 1)),
+            "barred": barred,
+            "actions": actions,
+            "log_probs": taken_chances.squeeze(2).log(),
+            "advantages": standardised,
+            "advantage_squares": squares,
+            "returns": advantages + values[:-1],
+            "weights": is_played * np.float32(is_played.size / max(is_played.sum(), 1)),
+        }
+        return Experience(**{key: torch.as_tensor(x, device=device) for key, x in rollout.items()})
 
     def _look(self) -> tuple[Tensor, Tensor, Tensor]:
         """The network's inputs now, what its actor and critic read, and its next state."""
-        seen = self._network.scaled(self._inputs)
-        starts = torch.from_numpy(self._starts[None]).to(seen.device)
-        latent, state = self._network(seen[None], starts, self.state)
-        return seen, latent[0], state
+        inputs = self._network.scaled(self._inputs)
+        starts = torch.from_numpy(self._starts[None]).to(inputs.device)
+        latent, state = self._network(inputs[None], starts, self.state)
+        return inputs, latent[0], state
+
+    def _step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Play actions that count from 0. Return the rewards and ``terminated``."""
+        observations, rewards, terminated, truncated = self.envs.step(actions + self._first_action)
+        self._starts = self._ended
+        self._ended = terminated | truncated
+        self._inputs = self._encode(observations, np.where(self._starts, NO_ACTION, actions))
+        return rewards, terminated
+
+    def _values(self, latents: list[Tensor]) -> np.ndarray:
+        """At each step, each env's value by the critic's output for its part."""
+        every_part = torch.stack([self._network.critic(x) for x in latents]).cpu().numpy()
+        own_part = every_part[:, np.arange(self.envs.n_envs), self.envs.part_of_env]
+        return np.ascontiguousarray(own_part)
 
 
-def advantages(
-    rewards: np.ndarray, values: np.ndarray, terminated: Any, counts: np.ndarray, rates: Rates
+def _evenly_spaced(count: int, share: float) -> np.ndarray:
+    """A share of the indices below ``count``, spread so that each part of a mixture has its own."""
+    chosen_so_far = np.floor(np.arange(count + 1) * share)
+    return np.flatnonzero(np.diff(chosen_so_far))
+
+
+def generalised_advantages(
+    rewards: np.ndarray,
+    values: np.ndarray,
+    terminated: np.ndarray,
+    is_played: np.ndarray,
+    rates: Rates,
 ) -> np.ndarray:
     """Generalised advantage estimates. ``values`` has one step more than the rest.
 
     A reset step has none, which also keeps an episode from the rewards of the next.
     """
-    found = (rewards + rates.gamma * values[1:] * ~terminated - values[:-1]) * counts
-    carried = counts * np.float32(rates.gamma * rates.gae_lambda)
-    for step in range(len(found) - 2, -1, -1):
-        found[step] += carried[step] * found[step + 1]
-    return found
+    next_values = np.where(terminated, 0, values[1:])
+    advantages = np.where(is_played, rewards + rates.gamma * next_values - values[:-1], 0)
+    decay = np.where(is_played, np.float32(rates.gamma * rates.gae_lambda), 0)
+    for step in reversed(range(len(advantages) - 1)):
+        advantages[step] += decay[step] * advantages[step + 1]
+    return advantages
+
+
+def _standardise(
+    advantages: np.ndarray, is_played: np.ndarray, part_of_env: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """``Experience.advantages`` and ``Experience.advantage_squares``."""
+    standardised = np.zeros_like(advantages)
+    squares = np.ones_like(advantages)
+    for part in np.unique(part_of_env):
+        chosen = is_played & (part_of_env == part)
+        if chosen.any():
+            own = advantages[chosen]
+            standardised[chosen] = (own - own.mean()) / np.sqrt(own.var() + 1e-12)
+            squares[chosen] = np.square(own).mean() + 1e-8
+    return standardised, squares

@@ -1,16 +1,14 @@
-"""``longtask train``: learn, evaluate at checkpoints, and keep the run folder whole throughout.
+"""One training run: learn, evaluate at checkpoints, and keep the run folder whole throughout.
 
+A run's ``settings`` are those of its ``run.json``, but with their secrets, which the folder lacks.
 At a checkpoint the model is saved first and then evaluated, so a resumed run loses nothing.
 """
 
 import dataclasses
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+import math
+import shutil
+import time
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -18,34 +16,42 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
-from ..agents.learned import MODELS
+from ..agents.recipe import MAX_STEPS, Recipe
 from ..analysis.reports.run_report import write_run_report
 from ..core.errors import LongTaskError, whole_number
-from ..core.runs import RunFolder, claim
+from ..core.runs import MANIFEST, RunFolder, claim
 from ..core.seeds import training_seed
+from ..core.trained import MODELS
 from ..runner.config import EnvConfig
 from ..runner.plan import Plan, play
 from ..runner.sources import fingerprints_of_code
-from .curve import FEWEST_EPISODES, Curve, check_trainable, checkpoint_episodes, in_words
-from .learner import Learner, checked_device
-from .recipes import MAX_STEPS, Recipe, fit_to_steps, with_hyper
+from ..wrappers.success import check_reported
+from .curve import FEWEST_EPISODES, TrainingCurve, check_trainable, checkpoint_episodes, in_words
+from .learner import Learner
+from .recipes import fit_to_steps
 from .tracking import Tracker, track
 
 CHECKPOINTS = 14
 
 
 def describe(
-    algo: str, preset: str, recipe: Recipe, config: EnvConfig, seed: int, steps: int | None = None
+    algo: str,
+    preset: str,
+    recipe: Recipe,
+    config: EnvConfig,
+    seed: int,
+    steps: int | None = None,
+    given: Collection[str] = (),
 ) -> dict[str, Any]:
-    """Check a new run's settings, and return them as ``run.json`` holds them."""
-    config = config.with_settings(notebook=True) if recipe.notebook else config
+    """Check a new run's settings, and return them. ``given`` names the user's hyperparameters."""
     check_trainable(config)
     steps = recipe.steps if steps is None else whole_number("steps", steps, 2, MAX_STEPS)
     plan = Plan(checkpoint_episodes(config, steps), seed=seed)
-    recipe = fit_to_steps(recipe, steps)
+    recipe = fit_to_steps(recipe, steps, given)
     learner = Learner(recipe, config, plan.seed)
-    if not config.traits.family:  # An env that gives no outcome is refused before it has a folder.
-        play(learner.agent, config, Plan(FEWEST_EPISODES, seed=seed))
+    if config.traits.family != "chain":  # One that can't be measured is refused before any folder.
+        trial = play(learner.agent, config, Plan(FEWEST_EPISODES, seed=seed))
+        check_reported(trial["cause"].to_pylist(), config.success)
     return {
         "algo": algo,
         "preset": preset,
@@ -53,16 +59,35 @@ def describe(
         "seed": plan.seed,
         "episodes": plan.episodes,
         "inputs": learner.algorithm.inputs,
-        "recipe": dataclasses.asdict(recipe),
+        "recipe": recipe.to_json(),
     }
 
 
 def checkpoints(recipe: Recipe) -> list[int]:
     """Step counts in whole rollouts. They are closer early on, where hazard falls fastest."""
-    rollout = recipe.num_envs * recipe.rollout
-    rollouts = recipe.steps // rollout
-    counts = {-(-rollouts * index**2 // CHECKPOINTS**2) for index in range(CHECKPOINTS + 1)}
-    return [count * rollout for count in sorted(counts)]
+    rollouts = recipe.steps // recipe.rollout_size
+    counts = {math.ceil(rollouts * index**2 / CHECKPOINTS**2) for index in range(CHECKPOINTS + 1)}
+    return [count * recipe.rollout_size for count in sorted(counts)]
+
+
+def claim_run(
+    out: Path, settings: dict[str, Any], resume: bool
+) -> AbstractContextManager[RunFolder]:
+    """Hold the run's folder for writing. One that holds another run is refused."""
+    plan = Plan(settings["episodes"], seed=settings["seed"])
+    config = EnvConfig(**settings["world"])
+    first = config.first_seed(plan.first)
+    seeds = {
+        "training": config.first_seed(training_seed(plan.seed, 0)),
+        "evaluation": [first, first + plan.total - 1],
+    }
+    code = fingerprints_of_code(settings["recipe"].get("memory", "none"), config)
+    return claim(out, "train", settings, seeds, resume=resume, code=code)
+
+
+def with_steps(settings: dict[str, Any], steps: int) -> dict[str, Any]:
+    """The settings of the same run at another length."""
+    return settings | {"recipe": settings["recipe"] | {"steps": steps}}
 
 
 def train(
@@ -74,112 +99,114 @@ def train(
     wandb: str = "offline",
     device: str = "cpu",
     one_of_several: bool = False,
-) -> dict[str, Any]:
-    """Train into ``out``, and return the last row of ``hazard.csv``.
+    pause_seconds: float = math.inf,
+) -> bool:
+    """Train into ``out``, with a curve and a report. Return whether the run is finished.
 
-    With ``resume``, ``steps`` may lengthen the run.
+    Args:
+        out: The run folder.
+        settings: From ``describe``, or those of the run in ``out``.
+        resume: Go on from the run in ``out``, if there is one.
+        steps: A new length for a resumed run.
+        wandb: "offline", "online" or "disabled".
+        device: A torch device.
+        one_of_several: Print the seed on each line, and draw no bar.
+        pause_seconds: Return at the first checkpoint after this much time.
     """
-    device = checked_device(device)
+    pause_at = time.monotonic() + pause_seconds
     with claim_run(out, settings, resume) as run:
-        curve = Curve(run)
-        learner = _open(run, curve, device, steps)
+        curve = TrainingCurve(run, EnvConfig(**settings["world"]))
+        learner = _open_learner(run, settings, device, steps)
         with track(run, wandb) as tracker:
             try:
-                _finish(learner, curve, tracker, one_of_several)
+                is_finished = _learn(learner, curve, tracker, one_of_several, pause_at)
             except KeyboardInterrupt:
                 curve.write_tables()
                 tracker.show(write_run_report(run))
                 raise
-            tracker.show(write_run_report(run))
-        return curve.rows[-1]
+            if is_finished:
+                tracker.show(write_run_report(run))
+    return is_finished
 
 
-def claim_run(
-    out: Path, settings: dict[str, Any], resume: bool
-) -> AbstractContextManager[RunFolder]:
-    plan = Plan(settings["episodes"], seed=settings["seed"])
-    seeds = {"training": training_seed(plan.seed, 0), "evaluation": plan.seed_range}
-    memory, config = settings["recipe"].get("memory", "none"), EnvConfig(**settings["world"])
-    code = fingerprints_of_code(memory, config)
-    return claim(out, "train", settings, seeds, resume=resume, code=code)
+def train_model(out: Path, settings: dict[str, Any], device: str = "cpu") -> None:
+    """Train into ``out``, or go on there, and save only the model and its ``cpu_seconds``.
+
+    ``settings["keep"]`` may list step counts. The model at each is kept in its ``kept_folder``.
+    """
+    with claim_run(out, settings, resume=True) as run:
+        learner = _open_learner(run, settings, device)
+        keep = settings.get("keep", ())
+        schedule = sorted({0, *keep, checkpoints(learner.recipe)[-1]})
+        earlier_seconds = run.manifest.get("cpu_seconds", 0)
+        began = time.process_time()
+        for steps in learner.run(schedule, segment=sum(x < learner.steps for x in schedule)):
+            if steps in keep:
+                learner.algorithm.save(kept_folder(out, steps))
+                shutil.copy(out / MANIFEST, kept_folder(out, steps))
+            run.update(cpu_seconds=round(earlier_seconds + time.process_time() - began, 1))
+            learner.algorithm.save(out)  # Last, since a run is as far on as this model is.
 
 
-def _open(run: RunFolder, curve: Curve, device: str, steps: int | None) -> Learner:
+def kept_folder(out: Path, steps: int) -> Path:
+    """Where ``train_model`` keeps the model of this many steps, as a run folder that plays."""
+    return out / "checkpoints" / str(steps)
+
+
+def _open_learner(
+    run: RunFolder, settings: dict[str, Any], device: str, steps: int | None = None
+) -> Learner:
     """The run's learner at its last checkpoint. A new length is stored once all else has passed."""
     with run.fields():
-        recipe = with_hyper(Recipe(**run.settings["recipe"]), {})
+        recipe = Recipe.from_json(settings["recipe"])
     planned = recipe.steps
     if steps is not None:
         recipe = dataclasses.replace(recipe, steps=whole_number("steps", steps, 2, MAX_STEPS))
-    begun = curve.rows or any((run.path / name).exists() for name in MODELS)
-    learner = Learner(recipe, curve.config, curve.plan.seed, device, run if begun else None)
-    if recipe.steps < (least := max(learner.steps, recipe.num_envs * recipe.rollout)):
+    has_model = any((run.path / name).exists() for name in MODELS)
+    has_begun = has_model or bool(run.trained_steps())
+    config = EnvConfig(**settings["world"])
+    learner = Learner(recipe, config, settings["seed"], device, run if has_begun else None)
+    least = max(learner.steps, recipe.rollout_size)
+    if recipe.steps < least:
         raise LongTaskError(
             f"{run.path} is a run of at least {least:,} steps. --resume can only lengthen it"
         )
     if recipe.steps != planned:
-        stored = run.settings["recipe"] | {"steps": recipe.steps}
-        run.update(settings=run.settings | {"recipe": stored})
+        run.update(settings=with_steps(run.settings, recipe.steps))
     return learner
 
 
-def _finish(learner: Learner, curve: Curve, tracker: Tracker, one_of_several: bool) -> None:
+def _learn(
+    learner: Learner, curve: TrainingCurve, tracker: Tracker, one_of_several: bool, pause_at: float
+) -> bool:
+    """Go through the checkpoints that are left. Return False on a pause before the last."""
     for row in curve.rows:  # A resumed run is a new W&B run, which gets the whole curve.
         tracker.log(row)
-    schedule, played = checkpoints(learner.recipe), [row["train_steps"] for row in curve.rows]
+    schedule = checkpoints(learner.recipe)
+    played = [row["train_steps"] for row in curve.rows]
+    first_steps = learner.steps
     prefix = f"seed {curve.plan.seed}: " if one_of_several else ""
-    columns = *Progress.get_default_columns(), TimeElapsedColumn()
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), disable=one_of_several) as progress:
-        bar = progress.add_task("Training", total=schedule[-1], completed=learner.steps)
-        segment = sum(steps < learner.steps for steps in played)
-        for steps in learner.run(schedule, segment, lambda x: progress.update(bar, completed=x)):
-            if steps not in played:
+        bar = progress.add_task("Training", total=schedule[-1], completed=first_steps)
+
+        def show(steps: int) -> None:
+            progress.update(bar, completed=steps)
+
+        segment = sum(steps < first_steps for steps in played)
+        for steps in learner.run(schedule, segment, show):
+            is_last = steps >= schedule[-1]
+            if steps > first_steps or steps not in played:
                 learner.algorithm.save(curve.run.path)
-                share = None if steps == schedule[-1] else learner.recipe.checkpoint_share
-                tracker.log(row := curve.add(learner.agent, steps, share))
+            if steps not in played:
+                share = None if is_last else learner.recipe.checkpoint_share
+                row = curve.add(learner.agent, steps, share)
+                tracker.log(row)
                 progress.console.print(f"{prefix}{steps:>12,} steps: {in_words(row)}", markup=False)
             curve.write_tables()
             curve.add_references()
-            progress.update(bar, completed=steps)
+            show(steps)
+            if first_steps < steps and not is_last and time.monotonic() >= pause_at:
+                return False
     curve.add_control(learner.agent)
-
-
-def train_seeds(
-    runs: Mapping[Path, dict[str, Any]], *, resume: bool, workers: int, **options: Any
-) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Train each folder by its settings, several at once. Yield each with its last row.
-
-    Every folder is begun first, so that a resumed run knows the seeds that never started.
-    """
-    checked_device(options.get("device", "cpu"))
-    for out in sorted(runs, key=Path.exists, reverse=True):  # Any refusal comes before any change.
-        with claim_run(out, runs[out], resume):
-            pass
-    options |= {"resume": True, "one_of_several": True}
-    if workers == 1:
-        yield from ((out, train(out, settings, **options)) for out, settings in runs.items())
-        return
-    context, others = multiprocessing.get_context("spawn"), multiprocessing.active_children()
-    with ProcessPoolExecutor(min(workers, len(runs)), context, _end_with_parent) as pool:
-        try:
-            jobs = {pool.submit(train, out, runs[out], **options): out for out in runs}
-            yield from ((jobs[job], job.result()) for job in as_completed(jobs))
-        except BrokenProcessPool:
-            raise LongTaskError(
-                "a seed's process died, perhaps for lack of memory. Go on with --resume --workers 1"
-            ) from None
-        except BaseException:
-            for child in set(multiprocessing.active_children()) - set(others):
-                child.terminate()
-            raise
-
-
-def _end_with_parent() -> None:
-    """A worker that outlived a killed command would keep its folder locked."""
-
-    def wait() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait, daemon=True).start()
+    return True

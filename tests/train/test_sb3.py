@@ -3,23 +3,20 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 from gymnasium.wrappers.vector import NormalizeObservation, NormalizeReward, RecordEpisodeStatistics
 from playing import Mixed
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from longtask.agents.learned import Learned
-from longtask.agents.networks import LstmPolicy
+from longtask.agents.recipe import Recipe
+from longtask.agents.sb3_agents import SB3RunAgent
 from longtask.analysis import hazard, read_runs
 from longtask.envs import Action
 from longtask.runner.config import EnvConfig
 from longtask.runner.rollout import play_batch
 from longtask.train import SB3VecEnv, evaluate
 from longtask.train.learner import Learner
-from longtask.train.recipes import Recipe
 from longtask.wrappers import vector
 
 
@@ -117,7 +114,7 @@ def test_plain_ppo_works():
 def test_no_illegal_action_is_played_in_evaluation():
     envs = gym.make_vec("LongTask-v0", 4)
     model = MaskablePPO("MlpPolicy", SB3VecEnv(envs), seed=0)
-    agent, legal = Learned(model, list(envs.observation_names), 1, envs), []
+    agent, legal = SB3RunAgent(model.policy, list(envs.observation_names), 1, envs), []
 
     class Spy:
         def predict(self, *arguments, action_masks):
@@ -131,31 +128,24 @@ def test_no_illegal_action_is_played_in_evaluation():
         agent.predict(envs.reset(seed=0)[0])
 
 
-@pytest.mark.parametrize("memory", [{"model": "RecurrentPPO", "lstm": 8}, {"frames": 3}])
+@pytest.mark.parametrize(
+    "memory", [{"model": "RecurrentPPO"}, {"n_stack": 3}, {"model": "RecurrentPPO", "n_stack": 2}]
+)
 def test_no_memory_leaks_between_evaluation_episodes(memory):
     world = EnvConfig("LongTaskCareer-v0", {"tasks": 2, "minutes_per_step": 1, "extra_minutes": 1})
-    agent = Learner(Recipe(num_envs=1, batch=32, **memory), world, seed=0).agent
-    agent.model.policy.action_net.weight.data *= 1000  # No near ties for rounding to tip.
+    agent = Learner(Recipe(n_envs=1, batch_size=32, **memory), world, seed=0).agent
+    agent.model.action_net.weight.data *= 1000  # No near ties for rounding to tip.
     seeds = np.arange(12)
     together, in_turn = (play_batch(agent, world, seeds, seeds, size) for size in (12, 2))
     assert together == in_turn and sum(map(bool, together.action_counts.values())) > 2
 
 
-def test_the_fast_lstm_pass_equals_sb3s_loop():
-    torch.manual_seed(0)
-    policy = LstmPolicy(gym.spaces.Box(0, 1, (3,)), gym.spaces.Discrete(2), lambda _: 0)
-    lstm, states = torch.nn.LSTM(3, 5), (torch.randn(1, 2, 5), torch.randn(1, 2, 5))
-    for starts in ([1, 0, 0, 0, 0, 0], [0, 1, 0, 1, 0, 0]):
-        arguments = torch.randn(6, 3), states, torch.tensor(starts, dtype=torch.float32), lstm
-        expected = RecurrentActorCriticPolicy._process_sequence(*arguments)
-        outputs, after = policy._process_sequence(*arguments)
-        torch.testing.assert_close((outputs[:, :5] / 4, after), expected)
-
-
 def test_a_policy_trained_without_memory_learns_all_but_recall():
     world = EnvConfig("LongTaskRecall-v0", {"gap": 1, "length": 4, "irreversible_share": 1})
     learner = Learner(
-        Recipe("MaskablePPO", steps=100_000, num_envs=64, batch=256, reward_scale=10), world, seed=0
+        Recipe("MaskablePPO", steps=100_000, n_envs=64, batch_size=256, reward_scale=10),
+        world,
+        seed=0,
     )
     learner.learn(100_000, 0)
     records = evaluate(learner.agent, world.env, episodes=4000, **world.settings)

@@ -60,7 +60,7 @@ def test_the_run_folder_is_whole(original):
         assert row.hazard == pytest.approx((~played.success).sum() / exposure)
         assert row.hazard_low <= row.hazard <= row.hazard_high
     manifest = json.loads((original / "run.json").read_text())
-    assert manifest["format_version"] == 2 and manifest["versions"]["torch"]
+    assert manifest["format_version"] == 3 and manifest["versions"]["torch"]
     assert manifest["references"]["floor"] == 0.00125
 
 
@@ -95,7 +95,9 @@ def test_the_seed_decides_the_run(original, tmp_path, capsys):
     assert (original / "actions.csv").read_text() != (tmp_path / "1/actions.csv").read_text()
 
 
-@pytest.mark.parametrize(("owner", "method"), [(learner.Learner, "learn"), (curve.Curve, "add")])
+@pytest.mark.parametrize(
+    ("owner", "method"), [(learner.Learner, "learn"), (curve.TrainingCurve, "add")]
+)
 def test_a_resumed_run_equals_one_never_interrupted(original, tmp_path, capsys, owner, method):
     calls, real = [], getattr(owner, method)
 
@@ -142,7 +144,7 @@ def test_resume_lengthens_a_run_and_keeps_its_rows(folder, capsys):
         (QUIET, "never overwritten"),
         (["eval", "--agent", "hasty"], "never overwritten"),
         (["eval", "--agent", "hasty", "--resume"], "holds another run"),
-        (["train", "--resume", "--seed", "5"], "its seed is 0, not 5"),
+        (["train", "--resume", "--seed", "5"], "seed (0 against 5)"),
         (["train", "--resume", "--noise", "low"], "holds another run"),
         (["train", "--resume", "--steps", "100"], "can only lengthen"),
     ],
@@ -154,7 +156,7 @@ def test_a_run_is_never_overwritten(folder, capsys, arguments, message):
 
 
 def test_two_processes_cant_write_one_folder(folder, capsys):
-    with claim(folder, "train", {}, {}, resume=True):
+    with claim(folder, "train", RunFolder.open(folder).settings, {}, resume=True):
         assert "another longtask process" in refusal(capsys, "train", "--resume", "--out", folder)
 
 
@@ -164,7 +166,7 @@ def test_two_processes_cant_write_one_folder(folder, capsys):
         ("run.json", lambda data: data[:40], "damaged"),
         ("run.json", lambda data: b"[]", "damaged"),
         ("run.json", lambda data: data.replace(b'"recipe"', b'"x"'), "damaged"),
-        ("run.json", lambda data: data.replace(b'version": 2', b'version": 3'), "Upgrade"),
+        ("run.json", lambda data: data.replace(b'version": 3', b'version": 4'), "Upgrade"),
         ("model.zip", lambda data: data[:500], "damaged"),
         ("episodes/000000000512.parquet", lambda data: data[:500], "damaged"),
     ],
@@ -183,7 +185,7 @@ def test_every_algorithm_trains_and_loads(algo, tmp_path, capsys):
     flags = ["--algo", algo, "--length", 5, "--set", "extra_minutes=1"]  # Longer than Recall's gap.
     run(capsys, *QUIET, *flags, "--out", tmp_path)
     world = RunFolder.open(tmp_path).settings["world"]
-    settings = {key: x for key, x in world["settings"].items() if key != "notebook"}
+    settings = world["settings"]
     last = pd.read_parquet(tmp_path / "episodes").query("train_steps == 4096")
     again = evaluate(str(tmp_path), world["env"], episodes=last.seed.nunique(), **settings)
     assert list(again.actions) == list(last.actions) and list(again.answer) == list(last.answer)

@@ -81,8 +81,8 @@ def test_seeds_that_were_interrupted_resume_to_the_same_weights(seeds, tmp_path,
     ("arguments", "message"),
     [
         (["--steps", 10**15], "steps must be"),
-        (["--hyper", "width=16"], "its width is 8, not 16"),
-        (["--memory", "lstm"], "its memory is 'gru'"),
+        (["--hyper", "width=16"], "width (8 against 16)"),
+        (["--memory", "lstm"], "memory (gru against lstm)"),
     ],
 )
 def test_a_resume_that_conflicts_changes_nothing(seeds, capsys, arguments, message):
@@ -104,8 +104,8 @@ def test_a_damaged_checkpoint_is_named(seeds, tmp_path, capsys):
         ("--hyper learning_rat=1", "Did you mean 'learning_rate'"),
         ("--hyper learning_rate=-1", "learning_rate can't be -1"),
         ("--hyper learning_rate=nan", "learning_rate can't be"),
-        ("--hyper frames=2", "unknown hyperparameter"),
-        ("--hyper batch", "batch"),
+        ("--hyper n_stack=2", "unknown hyperparameter"),
+        ("--hyper batch_size", "KEY=VALUE"),
         ("--hyper steps=64", "give the steps once"),
         ("--hyper mixture=({},", "write it as in"),
         ("--hyper mixture={'trap_kind':1}", "Did you mean 'trap_kinds'"),
@@ -118,7 +118,7 @@ def test_a_damaged_checkpoint_is_named(seeds, tmp_path, capsys):
         ("--device nowhere", "can't use the device"),
         ("--env Pendulum-v1 --success survived", "Use --algo ppo"),
         ("--env CartPole-v1 --success survived --preset general", "longtask's own ids"),
-        ("--env LongTaskAssistant-v0", "is for language agents"),
+        ("--env LongTaskAssistant-v1", "is for language agents"),
     ],
 )
 def test_bad_input_gets_one_line_and_no_folder(arguments, message, tmp_path, capsys):
@@ -148,7 +148,7 @@ def test_a_loss_that_turns_nan_leaves_the_last_good_checkpoint(algo, tmp_path, c
     assert "the loss is not a number" in capsys.readouterr().err
     monkeypatch.undo()
     assert len(evaluate(tmp_path, "foreign:Counter-v0", success="survived", episodes=2)) == 2
-    run(capsys, *RESUME, tmp_path)
+    run(capsys, *RESUME, tmp_path, "--trust")
     assert pd.read_csv(tmp_path / "hazard.csv").train_steps.tolist() == [0, 64, 256]
 
 
@@ -181,4 +181,6 @@ def test_a_run_is_not_resumed_on_an_env_that_was_edited(tmp_path, capsys, monkey
     env = "--env", "edited_env:Counter-v0", "--success", "survived"
     run(capsys, *FAST, "--steps", 64, *env, "--out", tmp_path / "run")
     module.write_text("import foreign  # Edited.\n")
-    assert "edited_env.py changed" in refusal(capsys, *RESUME, tmp_path / "run", "--steps", 128)
+    assert "edited_env.py changed" in refusal(
+        capsys, *RESUME, tmp_path / "run", "--steps", 128, "--trust"
+    )

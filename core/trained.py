@@ -1,0 +1,160 @@
+"""What the folder of a training run says of itself, whichever release wrote it.
+
+Nothing here imports torch, loads a pickle or runs any code that the folder names.
+"""
+
+import json
+import zipfile
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from .errors import LongTaskError
+from .loading import is_reference
+from .records import part_paths
+
+SB3_MODEL = "model.zip"
+WEIGHTS = "model.npz"
+MODELS = (SB3_MODEL, WEIGHTS)
+"""A run's checkpoint: Stable-Baselines3's archive, or ``fast-ppo``'s plain arrays."""
+
+FAST = "FastPPO"
+NOTEBOOK_PPO = "NotebookPPO"
+CAREER_LSTM_PPO = "CareerLstmPPO"
+RETIRED = (NOTEBOOK_PPO, CAREER_LSTM_PPO)
+"""Models whose networks were built for one task. Stored ones play, and none is trained."""
+
+_RENAMED = {
+    "num_envs": "n_envs",
+    "batch": "batch_size",
+    "clip": "clip_range",
+    "value_weight": "vf_coef",
+    "frames": "n_stack",
+    "lstm": "lstm_hidden_size",
+}
+_SB3_DQN_MAX_GRAD_NORM = 10
+
+
+class StoredRun(Protocol):
+    """A ``RunFolder``, which itself asks this module."""
+
+    path: Path
+    manifest: dict[str, Any]
+
+
+def migrated_recipe(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe of any format, under the names of format 3."""
+    if "num_envs" not in stored:
+        return dict(stored)
+    recipe = {_RENAMED.get(name, name): value for name, value in stored.items()}
+    recipe["gamma"] = [1 - 1 / span for span in recipe.pop("horizon")]
+    recipe["gae_lambda"] = [1 - 1 / span for span in recipe.pop("credit")]
+    if recipe["model"] != FAST:
+        recipe["net_arch"] = recipe.pop("layers")
+    if recipe["model"] == "DQN":
+        recipe["train_freq"] = recipe.pop("rollout")
+        recipe["gradient_steps"] = recipe.pop("epochs")
+        first, last = recipe.pop("exploration")
+        recipe["exploration_initial_eps"] = first
+        recipe["exploration_final_eps"] = last
+        recipe["exploration_fraction"] = 1.0
+        recipe["max_grad_norm"] = _SB3_DQN_MAX_GRAD_NORM
+    else:
+        recipe["n_steps"] = recipe.pop("rollout")
+        recipe["n_epochs"] = recipe.pop("epochs")
+        recipe["ent_coef"] = recipe.pop("exploration")
+    recipe.update(recipe.pop("options"))
+    if recipe.pop("notebook") and recipe["model"] == "PPO":
+        recipe["model"] = NOTEBOOK_PPO
+    elif recipe["model"] == "RecurrentPPO":
+        recipe["model"] = CAREER_LSTM_PPO
+    return recipe
+
+
+def is_retired(run: StoredRun) -> bool:
+    """Whether the run's network was built for its task, and so is no stock model."""
+    recipe = run.manifest["settings"].get("recipe")
+    return recipe is not None and migrated_recipe(recipe)["model"] in RETIRED
+
+
+def check_trusted(
+    run: StoredRun,
+    given: Collection[object] = (),
+    trust: bool = False,
+    *,
+    parts: Collection[str] = ("world", "recipe"),
+) -> None:
+    """Refuse to import a module that only the folder names, unless the user trusts the folder.
+
+    Args:
+        run: A training run.
+        given: What the user has named too, such as "mine:Walker-v0" or "mine:Leaky".
+        trust: Whether the user gave ``--trust``.
+        parts: The settings that will be used. The recipe names the memory model, and the world
+            names the env and the success rule.
+    """
+    used = [run.manifest["settings"].get(part) for part in parts]
+    foreign = [reference for reference in references_in(used) if reference not in given]
+    if foreign and not trust:
+        raise LongTaskError(
+            f"{run.path} names {foreign[0]}, and importing that runs its code. "
+            "If you trust the folder, add --trust (in Python, trust=True)"
+        )
+
+
+def references_in(settings: Any, name: str = "") -> Iterator[str]:
+    """The values of nested settings that name a module to import."""
+    if isinstance(settings, Mapping):
+        for key, value in settings.items():
+            yield from references_in(value, key)
+    elif isinstance(settings, list | tuple):
+        for value in settings:
+            yield from references_in(value, name)
+    elif isinstance(settings, str) and ":" in settings:
+        if name == "success" and settings.startswith(("info:", "any:")):
+            return
+        if name in ("env", "success", "memory") or is_reference(settings):
+            yield settings
+
+
+def unfinished(run: StoredRun) -> str | None:
+    """Words for how far a training run came, if it stopped short. None for any other run."""
+    if run.manifest["command"] != "train":
+        return None
+    checkpoints = [int(x.stem) for x in part_paths(run.path / "episodes") if x.stem.isdecimal()]
+    played = max(checkpoints, default=None)
+    if "recipe" not in run.manifest["settings"]:  # A Monitor's, whose user's loop had no plan.
+        has_report = (run.path / "report.html").exists()
+        if run.manifest.get("finished", has_report):
+            return None
+        return f"unfinished: stopped after {played or 0:,} steps"
+    reached = [steps for steps in (played, saved_steps(run.path)) if steps is not None]
+    done = min(reached, default=0)
+    planned = _planned_steps(migrated_recipe(run.manifest["settings"]["recipe"]))
+    return f"unfinished: {done:,} of {planned:,} steps" if done < planned else None
+
+
+def saved_steps(folder: Path) -> int | None:
+    """The steps that the folder's model has trained for, if it has one that can be read."""
+    try:
+        if (folder / WEIGHTS).exists():
+            with np.load(folder / WEIGHTS, allow_pickle=False) as arrays:
+                return int(arrays["steps"])
+        return int(sb3_data(folder / SB3_MODEL)["num_timesteps"])
+    except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
+        return None  # Whoever loads the model says what is wrong with it.
+
+
+def sb3_data(path: Path) -> dict[str, Any]:
+    """The attributes in a Stable-Baselines3 archive. Those that are pickled stay so."""
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("data"))
+
+
+def _planned_steps(recipe: Mapping[str, Any]) -> int:
+    """A run trains in whole rollouts."""
+    steps_per_env = recipe["train_freq" if recipe["model"] == "DQN" else "n_steps"]
+    rollout_size = recipe["n_envs"] * steps_per_env
+    return recipe["steps"] - recipe["steps"] % rollout_size
