@@ -22,7 +22,7 @@ MEMORIES["UserMessages"] = EXAMPLE["UserMessages"]
 
 
 class Reader(Forgetful):
-    """``React``'s endpoint, and the window that ``Forgetful`` reads: the prompt."""
+    """Answers ``React``'s requests as ``Forgetful`` does, with the prompt as its window."""
 
     def __init__(self, memory):
         super().__init__()

@@ -168,17 +168,12 @@ class React:
         return short_action(text)
 
     def _hear(self, state: Conversation, observation: str) -> Conversation:
-        opens_task = state.task_over
-        if opens_task:
+        if state.task_over:
             if not self._memory.keeps_transcript:
                 state = Conversation(state.limit, state.memory, decisions=state.decisions)
             rules, listing, observation = split_opening(observation)
             state = state.opened(rules, listing)
-        requests = self._world.open_requests(state, observation)
-        if opens_task and not state.rules and not requests:
-            # The env doesn't say which part of its opening is needed later, so all of it is.
-            state = replace(state, pinned=(observation,))
-        return state.heard(observation, state.pinned + requests)
+        return state.heard(observation, self._world.open_requests(state, observation))
 
     def _act(self, state: Conversation) -> tuple[str, Conversation]:
         framing, offer = self._framing(state)

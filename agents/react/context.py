@@ -72,8 +72,6 @@ class Conversation:
     """The tools in words, for a model that isn't sent their schemas."""
     requests: tuple[str, ...] = ()
     """The open requests. Like the rules, they are never cut."""
-    pinned: tuple[str, ...] = ()
-    """The requests that stay open to the task's end."""
     turns: tuple[Turn, ...] = ()
     told: tuple[str, ...] = ()
     """The user's messages from this task's cut turns. Later requests refer to them."""
@@ -99,7 +97,6 @@ class Conversation:
             listing=listing,
             turns=tuple(turn._replace(told=(), in_earlier_task=True) for turn in self.turns),
             requests=(),
-            pinned=(),
             told=(),
             lost_told=False,
             task_over=False,

@@ -39,9 +39,10 @@ class KnownWorld:
         """The passages that are still needed once this observation is heard."""
         if self._env is not None:
             part = find_part(self._env, HasOpenRequests)
-            return () if part is None else tuple(part.open_requests())
-        opens_task = not state.requests
-        if not opens_task and "\nUser" not in observation:
+            if part is None:  # Nothing says which part of the opening is needed, so all of it is.
+                return state.requests or (observation,)
+            return tuple(part.open_requests())
+        if state.requests and "\nUser" not in observation:
             return state.requests
         if '"user.reply' in state.action:
             return (observation,)

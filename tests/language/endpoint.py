@@ -71,6 +71,9 @@ def refusal(request):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(200, {"data": self.server.models}, {})
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
@@ -80,7 +83,9 @@ class _Handler(BaseHTTPRequestHandler):
         if reply == HANG:
             self.server.closing.wait()
             return
-        status, body, headers = (*reply, {"retry-after-ms": "1"})[:3]
+        self._send(*(*reply, {"retry-after-ms": "1"})[:3])
+
+    def _send(self, status, body, headers):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         with suppress(ConnectionError):
             self.send_response(status)
@@ -100,6 +105,7 @@ def endpoint(script):
     """Yield a server whose ``script`` maps a request to (status, body[, headers])."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.script, server.requests, server.keys = script, [], set()
+        server.models = []
         server.closing = threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()

@@ -1,3 +1,4 @@
+import asyncio
 import copy
 import pickle
 import threading
@@ -7,9 +8,10 @@ import gymnasium as gym
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from language.endpoint import answer
+from language.endpoint import answer, hasty
 
 from longtask.agents import React
+from longtask.agents.react import ModelError
 from longtask.agents.react.memory import Retrieval
 from longtask.core.errors import LongTaskError
 from longtask.runner.config import EnvConfig
@@ -61,6 +63,130 @@ def test_each_episode_gets_its_own_memory_which_hears_every_turn_once(server):
     for log, start in ((made[0], 1), (made[-1], 13)):
         assert log.index(None) == 7 and "The task failed" in log[6]
         assert all(f'"{start + i} {start + i} ' in text for i, text in enumerate(log[1:6]))
+
+
+CAREER = {"env": "LongTaskCareer-v0", "tasks": 2, "length": 1}
+
+
+def test_an_async_memory_is_awaited_on_one_loop_from_threads_and_inside_a_running_loop(server):
+    loops = set()
+
+    class Store:
+        def __init__(self):
+            self.texts, self.tasks = [], 0
+
+        async def remember(self, text):
+            await asyncio.sleep(0)
+            loops.add(asyncio.get_running_loop())
+            self.texts.append(text)
+
+        async def recall(self, query):
+            loops.add(asyncio.get_running_loop())
+            return [f"{len(self.texts)} texts of {self.tasks} tasks"] if self.texts else []
+
+        async def end_task(self):
+            self.tasks += 1
+
+    async def connect():
+        loops.add(asyncio.get_running_loop())
+        return Store()
+
+    async def notebook_cell():
+        return evaluate(React("m", server.url, memory=connect), episodes=4, **CAREER)
+
+    assert asyncio.run(notebook_cell())["success"].notna().all()
+    assert len(loops) == 1
+    assert "texts of 1 tasks" in server.requests[-1]["messages"][-1]["content"]
+
+
+def failing(method, error, times):
+    """A memory class whose method raises this often, once the agent has been made."""
+    left = [0]
+
+    def meet(name):
+        if name == method and left[0] > 0:
+            left[0] -= 1
+            raise error
+
+    class Flaky:
+        def __init__(self):
+            meet("__init__")
+
+        def remember(self, text):
+            meet("remember")
+
+        def recall(self, query):
+            meet("recall")
+
+        async def end_task(self):
+            meet("end_task")
+
+    def agent_at(server):
+        agent = React("m", server.url, memory=Flaky)
+        left[0] = times
+        return agent
+
+    return agent_at
+
+
+@pytest.mark.parametrize("method", ["__init__", "remember", "recall", "end_task"])
+def test_a_memory_services_fault_is_retried_and_then_unscored(server, waits, method):
+    agent = failing(method, ConnectionError("down"), 4)(server)
+    assert evaluate(agent, episodes=1, **CAREER)["success"].notna().all()
+    assert agent.usage()["retries"] == len(waits) == 4
+    records = evaluate(failing(method, ConnectionError("down"), 5)(server), episodes=1, **CAREER)
+    first_was_played = method in ("remember", "end_task")
+    assert records["success"].notna().tolist() == [first_was_played, False]
+    assert records["cause"][1] == "error"
+
+
+def wrapped(error):
+    outer = RuntimeError("the store failed")
+    outer.__context__ = error
+    return outer
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        TimeoutError(),
+        ModelError("busy"),
+        type("ConnectError", (Exception,), {})(),
+        type("UnexpectedResponse", (Exception,), {"status_code": 503})(),
+        wrapped(ConnectionResetError()),
+        ExceptionGroup("tasks", [TimeoutError()]),
+    ],
+    ids=range(6),
+)
+def test_outages_are_known_in_any_client_librarys_exceptions(server, waits, error):
+    agent = failing("recall", error, 1)(server)
+    assert evaluate(agent, episodes=1, **CAREER)["success"].notna().all()
+
+
+@pytest.mark.parametrize("error", [KeyError("id"), FileNotFoundError("db")], ids=repr)
+def test_a_programmers_error_is_named_as_the_memorys(server, waits, error):
+    with pytest.raises(LongTaskError, match=r"^the memory's Flaky.end_task raised.*test_memory.py"):
+        evaluate(failing("end_task", error, 1)(server), episodes=1, **CAREER)
+    assert not waits
+
+
+def test_a_memorys_secrets_are_blanked_in_its_errors_and_in_the_transcript(server):
+    class Store:
+        def __init__(self):
+            self.config = {"headers": {"X-Api-Key": "hunter2hunter2"}}
+
+        def remember(self, text):
+            raise ConnectionError("no redis://me:swordfish@127.0.0.1/0, given hunter2hunter2")
+
+        def recall(self, query):
+            return []
+
+    server.script = hasty
+    agent = React("m", server.url, memory=Store, retries=0)
+    played = play_episode(agent, EnvConfig("LongTaskCareer-v0", {"tasks": 2, "length": 1}), 1, 1)
+    stored = str(played.traces)
+    assert "no redis://me:" in stored
+    assert "swordfish" not in stored and "hunter2" not in stored
 
 
 def test_a_long_line_in_a_query_does_not_crowd_out_a_short_one():

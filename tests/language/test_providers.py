@@ -20,15 +20,12 @@ THINK = '{"tool": "think", "args": {}}'
 GOOD = completion(None, ("think", "{}"))
 
 
-@pytest.fixture
-def waits(monkeypatch):
-    slept = []
-    monkeypatch.setattr(time, "sleep", slept.append)
-    return slept
-
-
 def error(message, **more):
     return {"error": {"message": message, "type": "invalid_request_error", **more}}
+
+
+def ended(**choice):
+    return 200, {"choices": [choice]}
 
 
 def chars(request):
@@ -141,6 +138,23 @@ def test_a_server_that_cuts_in_silence_stops_the_run_with_the_fix(server, how):
     assert sum(chars(x) > 4 * 2048 for x in server.requests) <= 3
 
 
+@pytest.mark.parametrize("window", [400, 900, 1500])
+def test_a_count_that_falls_as_the_prompt_grows_is_noticed_at_once_however_small(server, window):
+    def script(request):
+        """Ollama: whole messages go from the front, and the first holds the rules."""
+        shown = request["messages"][1:]
+        while chars(shown) // 4 > window and shown[1:]:
+            shown = shown[1:]
+        had_rules.append(len(shown) == len(request["messages"]) - 1)
+        usage = {"prompt_tokens": chars(shown) // 4, "completion_tokens": 9}
+        return completion(json.dumps({"tool": "think", "args": {}}), usage=usage)
+
+    server.script, had_rules = script, []
+    with pytest.raises(LongTaskError, match="OLLAMA_CONTEXT_LENGTH"):
+        play(server, 30, calls="json")
+    assert had_rules.count(False) == 2, "the first cut prompt, and the second look at it"
+
+
 def test_a_first_prompt_that_is_cut_is_noticed_before_its_reply_is_played(server):
     server.script = counting(4096, "drops tokens")
     with pytest.raises(LongTaskError, match="OLLAMA_CONTEXT_LENGTH"):
@@ -165,8 +179,21 @@ def test_a_server_that_only_drops_old_reasoning_is_not_taken_for_one_that_cuts(s
         (400, error("Failed to call a function.", code="tool_use_failed", failed_generation="<f")),
         (500, {"error": "error parsing tool call: raw='{\"option', err=unexpected end of JSON"}),
         (500, error("Failed to parse tool call arguments as JSON", code=500)),
+        (
+            500,
+            error("The model produced output that does not match the expected peg-native format"),
+        ),
+        (500, error("XML syntax error on line 3: element <parameter> closed by </function>")),
+        (500, error("failed to parse JSON: invalid character '}'")),
+        (500, error("failed to parse XML: unexpected EOF")),
+        (500, error('llama-server returned invalid tool call arguments for "do"')),
+        (500, error('unexpected tokens remaining in message header: ["to=functions.do"]')),
+        ended(finish_reason="error", native_finish_reason="MALFORMED_FUNCTION_CALL"),
+        ended(finish_reason="stop", native_finish_reason="MALFORMED_FUNCTION_CALL", message={}),
+        ended(finish_reason="function_call_filter: MALFORMED_FUNCTION_CALL"),
+        ended(finish_reason="error", error={"code": 502, "message": "tool_use_failed"}),
     ],
-    ids=["groq", "ollama", "llama.cpp"],
+    ids=range(13),
 )
 def test_a_bad_call_that_the_endpoint_reports_is_the_models_mistake(server, rejection):
     server.script = in_turn(rejection, GOOD)
@@ -175,6 +202,91 @@ def test_a_bad_call_that_the_endpoint_reports_is_the_models_mistake(server, reje
     assert (agent.usage()["rejected_replies"], agent.usage()["retries"]) == (1, 0)
     server.script = lambda request: rejection
     assert evaluate(agent, episodes=1, length=1)["success"].tolist() == [False]
+
+
+def test_a_gateway_that_cant_parse_its_server_is_an_outage(server):
+    server.script = in_turn((502, error("failed to parse JSON from upstream")), GOOD)
+    assert play(server)[1][0][0] == THINK
+
+
+NEW_WORDS = (500, error("grammar machine derailed"))
+
+
+def test_an_unknown_500_on_one_prompt_is_reported_and_is_the_models_mistake(server, caplog):
+    server.script = lambda request: NEW_WORDS if len(request["messages"]) == 4 else GOOD
+    agent, played = play(server, 3)
+    assert [action for action, _ in played] == [THINK, "", THINK]
+    assert (agent.usage()["recurring_errors"], agent.usage()["failed_calls"]) == (1, 0)
+    assert "while it answers others" in caplog.text and "derailed" in caplog.text
+
+
+def test_a_model_that_never_writes_a_readable_call_fails_whatever_the_wording(server):
+    def script(request):
+        is_harmless = (
+            request.get("max_tokens") == 1 or "OK" in request["messages"][1]["content"][:7]
+        )
+        return completion("I", finish="length") if is_harmless else NEW_WORDS
+
+    server.script = script
+    agent = React("m", server.url, retries=2)
+    assert evaluate(agent, episodes=1, length=1)["success"].tolist() == [False]
+
+
+def test_prompts_that_the_server_cant_take_are_not_charged_to_the_model(server):
+    server.script = lambda request: NEW_WORDS if len(request["messages"]) >= 4 else GOOD
+    with pytest.raises(ModelError, match=r"while it answers others.*no outage"):
+        play(server, 3)
+
+
+@pytest.mark.parametrize("burst", range(1, 8))
+def test_a_burst_of_500s_is_never_the_models_mistake(server, burst):
+    server.script = in_turn(GOOD, *[NEW_WORDS] * burst, GOOD, GOOD)
+    if burst < 6:  # Five attempts and a control.
+        assert [action for action, _ in play(server, 2)[1]] == [THINK, THINK]
+    else:
+        with pytest.raises(ModelError, match=r"^HTTP 500"):
+            play(server, 2)
+
+
+def test_a_cache_that_other_slots_fill_is_waited_out_and_shrinks_no_context(server, caplog):
+    full = (500, error("Context size has been exceeded.", code=500))
+    server.script = in_turn(*[GOOD] * 5, full, full, *[GOOD] * 5)
+    agent, _ = play(server, 10)
+    assert len(server.requests[-1]["messages"]) == 20
+    assert (agent.usage()["retries"], agent.usage()["trimmed_prompts"]) == (2, 0)
+    assert "concurrency" in caplog.text
+    server.script = lambda request: full
+    with pytest.raises(ModelError, match="Lower react's concurrency"):
+        play(server)
+
+
+def test_a_reply_that_a_full_context_cuts_off_is_asked_for_again_with_room(server):
+    def script(request):
+        tokens = chars(request) // 4
+        usage = {"prompt_tokens": tokens, "completion_tokens": min(200, 2500 - tokens)}
+        finish = "length" if tokens > 2300 else "stop"
+        return completion(None, ("think", "{}"), usage=usage, finish=finish)
+
+    server.script, server.models = script, [{"id": "m", "max_model_len": 2500}]
+    agent, played = play(server, 20)
+    assert [action for action, _ in played] == [THINK] * 20
+    assert agent.usage()["cut_off_replies"] and agent.usage()["trimmed_prompts"]
+
+
+def test_a_model_that_refuses_encrypted_reasoning_is_asked_without_it(server):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": []}
+    call = {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "think", "arguments": ""}
+
+    def script(request):
+        if "include" in request:
+            return 400, error("Encrypted content is not supported with this model.")
+        if any("id" in item for item in request["input"]):
+            return 404, error("Item not found. Items are not persisted when store is false")
+        return 200, {"output": [thought, call]}
+
+    server.script = script
+    assert [action for action, _ in play(server, 3, api="responses", retries=0)[1]] == [THINK] * 3
+    assert len(server.requests) == 4
 
 
 @pytest.mark.parametrize("finish", ["insufficient_system_resource", "aborted", "content_filter"])

@@ -232,6 +232,13 @@ def test_the_key_reaches_the_endpoint_and_nothing_else(server, monkeypatch, stat
     assert KEY.encode() not in pickle.dumps(copy.deepcopy(agent))
 
 
+def test_a_secret_in_extra_is_blanked_where_the_endpoint_repeats_it(server):
+    agent, _, observation = start(server, extra={"provider": {"api_key": "open-sesame-42"}})
+    server.script = lambda request: (400, {"error": "open-sesame-42 is no good here"})
+    with pytest.raises(ModelError, match=r"\[api_key\] is no good"):
+        agent.predict(observation)
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
@@ -244,6 +251,7 @@ def test_the_key_reaches_the_endpoint_and_nothing_else(server, monkeypatch, stat
         ("react:model=m,api_key=SECRET", "unknown setting"),
         ("react:model=m,base_url=http://127.0.0.1,key_variable=SECRET", "not set"),
         ("react:model=m,budget=5", "input_price"),
+        ("react:model=m,memory=mine:Store:api_key=SECRET", "unknown memory"),
         ("react:model=m,memory=all", "unknown memory"),
         ('react:model=m,extra={"stream":true}', "leaves out"),
     ],
