@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
-from urllib.error import URLError
 
 import numpy as np
 
 from ..core.awaiting import awaited
 from ..core.errors import LongTaskError, number, whole_number
-from .react.billing import Bill, CostModel, ModelError
+from .react.billing import Bill, ModelError
+from .react.estimate import CostModel
+from .react.faults import service_fault
 from .react.usage import why_unbilled
 
 RAISED_BY_AGENT = "This was raised by the agent's predict."
@@ -20,9 +21,6 @@ RAISED_BY_AGENT = "This was raised by the agent's predict."
 CRASH = "crash"
 HANG = "hang"
 """The causes of a task in which the agent raised or died, and in which it gave no answer."""
-_PASSING_STATUSES = frozenset({408, 429, *range(500, 600)})
-_NETWORK_ERRORS = frozenset({"APIConnectionError", "TransportError", "ConnectionError", "Timeout"})
-"""Base classes in openai and anthropic, httpx, and requests, none of which is imported here."""
 
 
 class AgentCrashed(Exception):
@@ -142,17 +140,7 @@ def raised_by_agent(error: BaseException) -> bool:
 
 def is_outage(error: BaseException) -> bool:
     """Whether an agent's exception is the fault of a service that it calls, and not its own."""
-    if isinstance(error, ModelError | ConnectionError | TimeoutError):
-        return True
-    if isinstance(error, BaseExceptionGroup):
-        return all(is_outage(part) for part in error.exceptions)
-    for holder in (error, getattr(error, "response", None)):
-        status = getattr(holder, "status_code", None) or getattr(holder, "status", None)
-        if isinstance(status, int):
-            return status in _PASSING_STATUSES
-    if isinstance(error, URLError) or _NETWORK_ERRORS & {x.__name__ for x in type(error).__mro__}:
-        return True
-    return error.__cause__ is not None and is_outage(error.__cause__)
+    return isinstance(error, ModelError) or service_fault(error) is not None
 
 
 @contextmanager

@@ -13,13 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from ..agents import Agent, make_agent
-from ..agents.learned import MODELS, scaled, scaler_file
+from ..agents.learned import scaled, scaler_file
 from ..agents.protocol import abilities
 from ..agents.registry import MODEL_ENDINGS, innermost, is_built_in, is_folder, reference_in
 from ..core.errors import LongTaskError
 from ..core.loading import load_attribute
 from ..core.runs import MANIFEST, RunFolder
 from ..core.secrets import blank
+from ..core.trained import MODELS
 from .config import EnvConfig
 from .fingerprints import (
     MAX_FILES,
