@@ -7,10 +7,11 @@ A model is a ``torch.nn.Module`` that is made as ``Model(width)`` and has:
   (steps, envs, width), and ``state`` (envs, state_size). ``starts`` is (steps, envs), and true
   where an input is the first of an episode: nothing from before it may reach its output.
 
-Playing calls it with one step at a time, and learning with a whole rollout.
+Playing calls it with one step at a time, in eval mode. Learning calls it with a whole rollout, in
+train mode. Its weights and its state may be complex, and its outputs are real.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -20,8 +21,14 @@ from ..core.errors import LongTaskError, unknown
 from ..core.loading import is_reference, load_attribute
 from .scans import GruScan, LstmScan
 
+_ALIBI_SLOPES = (1 / 4, 1 / 32)
+"""For each head of attention, how much a step of age lowers a score."""
+_TOLERANCE = 1e-4
+
 
 class Gru(nn.Module):
+    """Torch's ``GRUCell``, over a sequence."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.state_size = width
@@ -35,6 +42,8 @@ class Gru(nn.Module):
 
 
 class Lstm(nn.Module):
+    """Torch's ``LSTMCell``, over a sequence. Its state is the hidden state, then the cell."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.state_size = 2 * width
@@ -53,14 +62,17 @@ class MinGru(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.state_size = width
-        self.gate, self.candidate = nn.Linear(width, width), nn.Linear(width, width)
+        self.gate = nn.Linear(width, width)
+        self.candidate = nn.Linear(width, width)
 
     def forward(self, inputs: Tensor, starts: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        outputs, gate = [], self.gate(inputs).sigmoid()
-        for new, kept in zip(
-            gate * self.candidate(inputs), (1 - gate) * _kept(starts), strict=True
-        ):
-            outputs.append(state := torch.addcmul(new, kept, state))
+        gate = self.gate(inputs).sigmoid()
+        written = gate * self.candidate(inputs)
+        retained = (1 - gate) * _kept(starts)
+        outputs = []
+        for new, share in zip(written, retained, strict=True):
+            state = torch.addcmul(new, share, state)  # new + share * state
+            outputs.append(state)
         return torch.stack(outputs), state
 
 
@@ -69,15 +81,19 @@ class Stack(nn.Module):
 
     def __init__(self, width: int, window: int = 16) -> None:
         super().__init__()
-        self.window, size = window, max(width // 4, 1)
+        size = max(width // 4, 1)
+        self.window = window
         self.state_size = (window - 1) * size + 1
-        self.narrow, self.read = nn.Linear(width, size), nn.Linear(window * size, width)
+        self.narrow = nn.Linear(width, size)
+        self.read = nn.Linear(window * size, width)
 
     def forward(self, inputs: Tensor, starts: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        history, reach, state = _extend(state, self.narrow(inputs), starts)
-        same = torch.arange(self.window - 1, -1, -1, device=inputs.device) <= reach
-        frames = history.unfold(1, self.window, 1).transpose(2, 3) * same[..., None]
-        return self.read(frames.flatten(2)).relu().transpose(0, 1), state
+        history = _append(state, self.narrow(inputs), starts)
+        frames = history.items.unfold(1, self.window, 1).transpose(2, 3)  # (envs, steps, age, size)
+        ages = torch.arange(self.window - 1, -1, -1, device=inputs.device)
+        in_episode = ages <= history.reach
+        outputs = self.read((frames * in_episode[..., None]).flatten(2)).relu()
+        return outputs.transpose(0, 1), history.state
 
 
 class Attention(nn.Module):
@@ -91,66 +107,95 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, window: int = 128) -> None:
         super().__init__()
-        self.window, self.size, heads = window, max(width // 4, 1), 2
+        heads = len(_ALIBI_SLOPES)
+        self.window = window
+        self.size = max(width // 4, 1)
         self.state_size = (window - 1) * 2 * self.size + 1
         self.query = nn.Linear(width, heads * self.size)
         self.key_value = nn.Linear(width, 2 * self.size)
         self.read = nn.Linear(heads * self.size, width)
-        self.register_buffer("slopes", torch.tensor([1 / 4, 1 / 32])[:, None, None])
+        self.register_buffer("slopes", torch.tensor(_ALIBI_SLOPES)[:, None, None])
 
     def forward(self, inputs: Tensor, starts: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         inputs = layer_norm(inputs, inputs.shape[2:])
-        history, reach, state = _extend(state, self.key_value(inputs), starts)
-        places = torch.arange(history.shape[1], device=inputs.device)
-        ages = places[-len(inputs) :, None] - places
-        bias = (-self.slopes * ages).masked_fill((ages < 0) | (ages >= self.window), -torch.inf)
-        bias = bias + torch.where(ages > reach, -torch.inf, 0.0)[:, None]
+        history = _append(state, self.key_value(inputs), starts)
+        # The history is a view with an odd stride, and a GPU's fused kernels need aligned rows.
+        keys, values = (half.contiguous() for half in history.items[:, None].chunk(2, 3))
+        queries = self.query(inputs).unflatten(2, (-1, self.size))
+        queries = queries.permute(1, 2, 0, 3)  # (envs, heads, steps, size)
+        bias = self._bias(history, steps=len(inputs))
         # With keys in common, the heads are just more rows of queries.
-        queries = self.query(inputs).unflatten(2, (-1, self.size)).permute(1, 2, 0, 3)
-        keys, values = history[:, None].chunk(2, 3)
-        found = scaled_dot_product_attention(
+        attended = scaled_dot_product_attention(
             queries.flatten(1, 2)[:, None], keys, values, bias.flatten(1, 2)[:, None]
         )
-        return self.read(found.view_as(queries).permute(2, 0, 1, 3).flatten(2)), state
+        heads_side_by_side = attended.reshape(queries.shape).permute(2, 0, 1, 3).flatten(2)
+        return self.read(heads_side_by_side), history.state
+
+    def _bias(self, history: "_History", steps: int) -> Tensor:
+        """Added to the scores, of the shape (envs, heads, steps, items). It bars what is unseen."""
+        places = torch.arange(history.items.shape[1], device=self.slopes.device)
+        ages = places[-steps:, None] - places
+        outside_window = (ages < 0) | (ages >= self.window)
+        by_age = (-self.slopes * ages).masked_fill(outside_window, -torch.inf)
+        by_episode = torch.where(ages > history.reach, -torch.inf, 0.0)
+        return by_age + by_episode[:, None]
 
 
 def _kept(starts: Tensor) -> Tensor:
+    """A factor for the state: 0 where an episode starts, and 1 elsewhere."""
     return (~starts)[..., None].float()
 
 
-def _extend(state: Tensor, items: Tensor, starts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Append items to a state, which holds the latest items and the length of their episode.
-
-    Returns:
-        By env: all the items; how many of its episode came before each new one; the new state.
-    """
-    steps, envs, size = items.shape
-    times = torch.arange(steps, device=items.device)
-    reach = times - torch.where(starts.T, times, -state[:, -1:].long()).cummax(1).values
-    rows = torch.cat([state[:, :-1], items.transpose(0, 1).flatten(1), reach[:, -1:] + 1.0], 1)
-    return rows[:, :-1].view(envs, -1, size), reach[..., None], rows[:, steps * size :]
+class _History(NamedTuple):
+    items: Tensor
+    """Those of the state, and then the new ones: (envs, items, size)."""
+    reach: Tensor
+    """For each new item, how many of its episode came before it: (envs, steps, 1)."""
+    state: Tensor
+    """The next state."""
 
 
-MODELS: dict[str, Any] = {
-    **{"none": None, "stack": Stack, "gru": Gru, "lstm": Lstm},
-    **{"mingru": MinGru, "attention": Attention},
+def _append(state: Tensor, new_items: Tensor, starts: Tensor) -> _History:
+    """Append to a state, which holds the latest items and then the length of their episode."""
+    steps, envs, size = new_items.shape
+    old_items = state[:, :-1]
+    old_length = state[:, -1:].long()
+    times = torch.arange(steps, device=new_items.device)
+    episode_began = torch.where(starts.T, times, -old_length).cummax(1).values
+    reach = times - episode_began
+    new_length = reach[:, -1:] + 1.0
+    # One copy serves as the items and as the next state.
+    rows = torch.cat([old_items, new_items.transpose(0, 1).flatten(1), new_length], 1)
+    return _History(rows[:, :-1].view(envs, -1, size), reach[..., None], rows[:, steps * size :])
+
+
+MODELS: dict[str, type[nn.Module] | None] = {
+    "none": None,
+    "stack": Stack,
+    "gru": Gru,
+    "lstm": Lstm,
+    "mingru": MinGru,
+    "attention": Attention,
 }
+_HAVE_A_WINDOW = ("stack", "attention")
 
 
 def make_memory(name: str, width: int, window: int | None = None) -> Any:
     """A built-in model, or a user's ``module:attribute`` once it has passed a check."""
     keywords = {} if window is None else {"window": window}
     if name in MODELS:
-        if keywords and name not in ("stack", "attention"):
+        if window is not None and name not in _HAVE_A_WINDOW:
             raise LongTaskError(f"the memory model {name} has no window. Leave that setting out")
-        return MODELS[name] and MODELS[name](width, **keywords)
+        stock = MODELS[name]
+        return None if stock is None else stock(width, **keywords)
     if not is_reference(name):
         raise unknown("memory model", name, MODELS, ", or module:attribute")
-    found = load_attribute(name, "memory model")
+    own = load_attribute(name, "memory model")
     try:
-        if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        if not (isinstance(own, type) and issubclass(own, nn.Module)):
             raise TypeError("it is no subclass of torch.nn.Module")
-        _check(model := found(width, **keywords), width)
+        model = own(width, **keywords)
+        _check(model, width)
     except Exception as error:
         raise LongTaskError(
             f"{name} doesn't work as a memory model ({type(error).__name__}: {error}). It is made "
@@ -163,18 +208,29 @@ def make_memory(name: str, width: int, window: int | None = None) -> Any:
 @torch.no_grad()
 def _check(model: Any, width: int) -> None:
     """A model that fails one of these would train without an error, and give wrong figures."""
-    inputs = torch.randn(5, 3, width, generator=torch.Generator().manual_seed(0))
-    starts = torch.zeros(5, 3, dtype=torch.bool)
-    starts[0] = starts[3, 0] = True
-    blank = torch.zeros(3, model.state_size)
-    outputs, state = model.eval()(inputs, starts, blank.clone())
+    model.eval()
+    steps = 5
+    envs = 3
+    restart = 3  # The step at which the first env begins its second episode.
+    inputs = torch.randn(steps, envs, width, generator=torch.Generator().manual_seed(0))
+    starts = torch.zeros(steps, envs, dtype=torch.bool)
+    starts[0] = True
+    starts[restart, 0] = True
+    blank = torch.zeros(envs, model.state_size)
+
+    outputs, state = model(inputs, starts, blank.clone())
     for what, got, wanted in (("outputs", outputs, inputs), ("state", state, blank)):
         if got.shape != wanted.shape:
             raise ValueError(f"its {what} has the shape {[*got.shape]}, not {[*wanted.shape]}")
+    if outputs.dtype != inputs.dtype:
+        raise ValueError(f"its outputs are {outputs.dtype}, not {inputs.dtype}")
+
     state = blank.clone()
-    for step in range(len(inputs)):
+    for step in range(steps):
         output, state = model(inputs[step, None], starts[step, None], state)
-        if not torch.allclose(output[0], outputs[step], atol=1e-4):
+        if not torch.allclose(output[0], outputs[step], atol=_TOLERANCE):
             raise ValueError("it gives other outputs step by step than for a whole sequence")
-    if not torch.allclose(model(inputs[3:], starts[3:], blank)[0][:, 0], outputs[3:, 0], atol=1e-4):
+
+    afresh, _ = model(inputs[restart:], starts[restart:], blank.clone())
+    if not torch.allclose(afresh[:, 0], outputs[restart:, 0], atol=_TOLERANCE):
         raise ValueError("it remembers across the start of an episode")

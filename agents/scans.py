@@ -1,8 +1,11 @@
 """A GRU and an LSTM over a whole sequence, with their gradients written out.
 
 Torch's own layers can't clear some states in mid-sequence, and autograd through a loop of cells
-takes half as long again. ``gates`` are the inputs' part of the gates, in torch's order, and
-``kept`` is 0 at the start of an episode. No gradient reaches the first state or leaves the last.
+takes half as long again. Tests hold the outputs and the gradients equal to those of torch's cells.
+
+``gates`` are the inputs' part of the gates, in torch's order, with the shape (steps, envs, gates
+times width). ``kept`` is 0 at the start of an episode, and 1 elsewhere. ``grad_x`` is the loss's
+gradient by x. No gradient reaches the first state or leaves the last.
 """
 
 from typing import Any
@@ -13,82 +16,146 @@ from torch.autograd import Function
 
 
 def _tanh_(values: Tensor) -> Tensor:
-    return values.mul_(2).sigmoid_().mul_(2).sub_(1)  # On a CPU, twice as fast as torch's tanh.
+    """In place, as 2 * sigmoid(2x) - 1. On a CPU that is twice as fast as torch's tanh."""
+    return values.mul_(2).sigmoid_().mul_(2).sub_(1)
 
 
 class GruScan(Function):
+    """At each step, with ``recurrent = weight @ previous + bias`` in three parts as ``gates`` is:
+
+    reset, update = sigmoid(gates + recurrent), of the first two parts
+    candidate = tanh(gates + reset * recurrent), of the third
+    output = (1 - update) * candidate + update * previous
+    """
+
     @staticmethod
     def forward(
         ctx: Any, gates: Tensor, kept: Tensor, state: Tensor, weight: Tensor, bias: Tensor
     ) -> Tensor:
-        width, transposed = state.shape[1], weight.T
-        switches, news = (x.clone() for x in gates.split([2 * width, width], 2))
-        befores, outputs, owns = torch.empty_like(news), torch.empty_like(news), []
-        for keep, switch, new, before, output in zip(
-            kept, switches, news, befores, outputs, strict=True
+        width = state.shape[1]
+        transposed = weight.T
+        # Both are turned into their activations in place, step by step.
+        resets_and_updates = gates[..., : 2 * width].clone()
+        candidates = gates[..., 2 * width :].clone()
+        previous_states = torch.empty_like(candidates)
+        outputs = torch.empty_like(candidates)
+        recurrent_candidates = []
+        for keep, reset_and_update, candidate, previous, output in zip(
+            kept, resets_and_updates, candidates, previous_states, outputs, strict=True
         ):
-            own = torch.addmm(bias, torch.mul(state, keep, out=before), transposed)
-            reset, update = switch.add_(own[:, : 2 * width]).sigmoid_().chunk(2, 1)
-            owns.append(own[:, 2 * width :])
-            state = torch.lerp(_tanh_(new.addcmul_(reset, owns[-1])), before, update, out=output)
-        ctx.held = kept, weight, switches, news, befores, owns
+            torch.mul(state, keep, out=previous)
+            recurrent = torch.addmm(bias, previous, transposed)
+            reset_and_update.add_(recurrent[:, : 2 * width]).sigmoid_()
+            reset, update = reset_and_update.chunk(2, 1)
+            recurrent_candidate = recurrent[:, 2 * width :]
+            recurrent_candidates.append(recurrent_candidate)
+            _tanh_(candidate.addcmul_(reset, recurrent_candidate))
+            state = torch.lerp(candidate, previous, update, out=output)
+        ctx.save_for_backward(kept, weight, resets_and_updates, candidates, previous_states)
+        ctx.recurrent_candidates = recurrent_candidates
         return outputs
 
     @staticmethod
-    def backward(ctx: Any, by_outputs: Tensor) -> Any:
-        kept, weight, switches, news, befores, owns = ctx.held
-        reset, update = switches.chunk(2, 2)
-        # How each output moves with what the state adds to each gate.
-        of_new = (1 - news.square()).mul_(rest := 1 - update)
-        of_own = of_new * reset
-        of_reset = torch.stack(owns).mul_(of_own).mul_(1 - reset)
-        slopes = torch.stack([of_reset, (befores - news).mul_(update).mul_(rest), of_own], 2)
-        totals, carried = by_outputs.clone(), torch.zeros_like(by_outputs[0])
-        for keep, direct, slope, total in [*zip(kept, update, slopes, totals, strict=True)][::-1]:
-            by_own = slope.mul_(total.add_(carried)[:, None]).flatten(1)
-            carried = (total * direct).addmm_(by_own, weight).mul_(keep)
-        rows = slopes.flatten(2).flatten(0, 1)
-        by_weight, by_bias = rows.T @ befores.flatten(0, 1), rows.sum(0)
-        slopes[:, :, 2] = of_new.mul_(totals)
-        return slopes.flatten(2), None, None, by_weight, by_bias
+    def backward(ctx: Any, grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        kept, weight, resets_and_updates, candidates, previous_states = ctx.saved_tensors
+        resets, updates = resets_and_updates.chunk(2, 2)
+
+        # The slope of each output by what goes into each activation. None needs the later steps.
+        candidate_shares = 1 - updates
+        by_candidate = (1 - candidates.square()).mul_(candidate_shares)
+        by_recurrent_candidate = by_candidate * resets
+        by_reset = torch.stack(ctx.recurrent_candidates)
+        by_reset.mul_(by_recurrent_candidate).mul_(1 - resets)
+        by_update = (previous_states - candidates).mul_(updates).mul_(candidate_shares)
+
+        # Going back in time, each step's slopes are multiplied into its gradients in place.
+        grad_recurrent = torch.stack([by_reset, by_update, by_recurrent_candidate], 2)
+        grad_states = grad_outputs.clone()
+        from_next_step = torch.zeros_like(grad_outputs[0])
+        steps = list(zip(kept, updates, grad_recurrent, grad_states, strict=True))
+        for keep, update, slopes, grad_state in reversed(steps):
+            grad_state.add_(from_next_step)
+            through_weight = slopes.mul_(grad_state[:, None]).flatten(1)
+            from_next_step = (grad_state * update).addmm_(through_weight, weight).mul_(keep)
+
+        rows = grad_recurrent.flatten(2).flatten(0, 1)
+        grad_weight = rows.T @ previous_states.flatten(0, 1)
+        grad_bias = rows.sum(0)
+        # The inputs' part has the same gradients, but that no reset gate scales its candidate.
+        grad_gates = grad_recurrent
+        grad_gates[:, :, 2] = by_candidate.mul_(grad_states)
+        return grad_gates.flatten(2), None, None, grad_weight, grad_bias
 
 
 class LstmScan(Function):
+    """At each step, with the four parts of ``gates + weight @ previous_hidden``:
+
+    write, forget, read = sigmoid of the first, the second and the fourth
+    candidate = tanh of the third
+    cell = forget * previous_cell + write * candidate
+    hidden = read * tanh(cell)
+    """
+
     @staticmethod
     def forward(
         ctx: Any, gates: Tensor, kept: Tensor, state: Tensor, weight: Tensor
     ) -> tuple[Tensor, Tensor]:
-        (hidden, cell), gates, transposed = state.chunk(2, 1), gates.clone(), weight.T
-        befores, olds, shown, outputs = (hidden.new_empty(len(gates), *cell.shape) for _ in "1234")
-        for keep, gate, before, old, show, output in zip(
-            kept, gates, befores, olds, shown, outputs, strict=True
+        hidden, cell = state.chunk(2, 1)
+        transposed = weight.T
+        gates = gates.clone()  # They are turned into their activations in place, step by step.
+        shape = (len(gates), *cell.shape)
+        previous_hiddens = cell.new_empty(shape)
+        previous_cells = cell.new_empty(shape)
+        tanh_cells = cell.new_empty(shape)
+        outputs = cell.new_empty(shape)
+        for keep, gate, previous_hidden, previous_cell, tanh_cell, output in zip(
+            kept, gates, previous_hiddens, previous_cells, tanh_cells, outputs, strict=True
         ):
-            gate.addmm_(torch.mul(hidden, keep, out=before), transposed)
-            write, hold, new, read = gate.chunk(4, 1)
-            new.mul_(2)  # So that one sigmoid serves its tanh too.
+            torch.mul(hidden, keep, out=previous_hidden)
+            torch.mul(cell, keep, out=previous_cell)
+            gate.addmm_(previous_hidden, transposed)
+            write, forget, candidate, read = gate.chunk(4, 1)
+            # As in ``_tanh_``, so that one call of sigmoid serves all four.
+            candidate.mul_(2)
             gate.sigmoid_()
-            cell = (torch.mul(cell, keep, out=old) * hold).addcmul_(write, new.mul_(2).sub_(1))
-            hidden = torch.mul(read, _tanh_(show.copy_(cell)), out=output)
-        ctx.held = kept, weight, gates, befores, olds, shown
-        ctx.mark_non_differentiable(state := torch.cat([hidden, cell], 1))
+            candidate.mul_(2).sub_(1)
+            cell = (previous_cell * forget).addcmul_(write, candidate)
+            _tanh_(tanh_cell.copy_(cell))
+            hidden = torch.mul(read, tanh_cell, out=output)
+        ctx.save_for_backward(kept, weight, gates, previous_hiddens, previous_cells, tanh_cells)
+        state = torch.cat([hidden, cell], 1)
+        ctx.mark_non_differentiable(state)
         return outputs, state
 
     @staticmethod
-    def backward(ctx: Any, by_outputs: Tensor, _: Tensor) -> Any:  # type: ignore[override]
-        kept, weight, gates, befores, olds, shown = ctx.held
-        write, hold, new, read = gates.chunk(4, 2)
-        # How the cell moves with the first three gates, and the output with the last and the cell.
-        slopes = (1 - gates).mul_(gates).unflatten(2, (4, -1))
-        slopes[:, :, 2] = 1 - new.square()
-        slopes.mul_(torch.stack([new, olds, write, shown], 2))
-        of_cell = (1 - shown.square()).mul_(read)
-        by_hidden, by_cell = torch.zeros_like(befores[0]), torch.zeros_like(befores[0])
-        steps = zip(kept, hold * kept, of_cell, slopes, by_outputs, strict=True)
-        for keep, held, through, slope, by_output in [*steps][::-1]:
-            by_cell.addcmul_(by_hidden.add_(by_output), through)
-            slope[:, :3].mul_(by_cell[:, None])
-            slope[:, 3].mul_(by_hidden)
-            by_hidden = (slope.flatten(1) @ weight).mul_(keep)
-            by_cell.mul_(held)
-        by_gates = slopes.flatten(2)
-        return by_gates, None, None, by_gates.flatten(0, 1).T @ befores.flatten(0, 1)
+    def backward(  # type: ignore[override]
+        ctx: Any, grad_outputs: Tensor, _grad_state: Tensor
+    ) -> tuple[Tensor | None, ...]:
+        kept, weight, gates, previous_hiddens, previous_cells, tanh_cells = ctx.saved_tensors
+        writes, forgets, candidates, reads = gates.chunk(4, 2)
+
+        # The slope of the cell by what goes into the first three gates, and of the hidden state by
+        # what goes into the last: each activation's own slope, times what it multiplies.
+        gate_slopes = (1 - gates).mul_(gates).unflatten(2, (4, -1))
+        gate_slopes[:, :, 2] = 1 - candidates.square()
+        gate_slopes.mul_(torch.stack([candidates, previous_cells, writes, tanh_cells], 2))
+        hiddens_by_cell = (1 - tanh_cells.square()).mul_(reads)
+        cells_by_last_cell = forgets * kept
+
+        # Going back in time, each step's slopes are multiplied into its gradients in place.
+        grad_hidden = torch.zeros_like(grad_outputs[0])
+        grad_cell = torch.zeros_like(grad_outputs[0])
+        steps = list(
+            zip(kept, cells_by_last_cell, hiddens_by_cell, gate_slopes, grad_outputs, strict=True)
+        )
+        for keep, cell_by_last_cell, hidden_by_cell, slopes, grad_output in reversed(steps):
+            grad_hidden.add_(grad_output)
+            grad_cell.addcmul_(grad_hidden, hidden_by_cell)
+            slopes[:, :3].mul_(grad_cell[:, None])
+            slopes[:, 3].mul_(grad_hidden)
+            grad_hidden = (slopes.flatten(1) @ weight).mul_(keep)
+            grad_cell.mul_(cell_by_last_cell)
+
+        grad_gates = gate_slopes.flatten(2)
+        grad_weight = grad_gates.flatten(0, 1).T @ previous_hiddens.flatten(0, 1)
+        return grad_gates, None, None, grad_weight

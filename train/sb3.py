@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorObservationWrapper,
 from gymnasium.wrappers.vector import NormalizeObservation, NormalizeReward
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from ..core.errors import LongTaskError, whole_number
 from ..envs.chain.world import ChainWorld
@@ -51,8 +52,8 @@ class SB3VecEnv(VecEnv):
         dones = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         finals = info.pop("final_obs", observations)
-        _deal(info.pop("final_info", {}), infos)
-        _deal(info, infos)
+        _deal_out(info.pop("final_info", {}), infos)
+        _deal_out(info, infos)
         ended = np.flatnonzero(dones).tolist()
         for index in ended:
             infos[index]["terminal_observation"] = finals[index].copy()
@@ -65,57 +66,69 @@ class SB3VecEnv(VecEnv):
     def close(self) -> None:
         self.envs.close()
 
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         if attr_name in ("observation_space", "action_space"):
             attr_name = f"single_{attr_name}"
-        inner = self.envs.unwrapped
-        owner = next((x for x in layers(self.envs) if hasattr(x, attr_name)), inner)
+        owners = [layer for layer in layers(self.envs) if hasattr(layer, attr_name)]
+        owner = owners[0] if owners else self.envs.unwrapped
         return [getattr(owner, attr_name)] * len(self._chosen(indices))
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise LongTaskError("the batch's settings are fixed: pass them to gymnasium.make_vec")
 
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> Any:
         if method_name != "action_masks":
             raise LongTaskError(f"the batch's envs offer action_masks alone, not {method_name}")
         masks = self.envs.unwrapped.action_masks()  # type: ignore[attr-defined]
         return masks if indices is None else masks[self._chosen(indices)]
 
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         wrapped = any(isinstance(layer, wrapper_class) for layer in layers(self.envs))
         return [wrapped] * len(self._chosen(indices))
 
-    def _chosen(self, indices: Any) -> Sequence[int]:
+    def _chosen(self, indices: VecEnvIndices) -> Sequence[int]:
         return list(self._get_indices(indices))
 
 
 @contextmanager
 def _partial_resets(envs: VectorEnv, dones: np.ndarray) -> Iterator[None]:
-    """Two of Gymnasium's wrappers can't reset some envs: one refuses, and one resets them all."""
-    changed = [x for x in layers(envs) if isinstance(x, NormalizeObservation | NormalizeReward)]
-    for layer in changed:
-        base: Any = VectorObservationWrapper
-        if isinstance(layer, NormalizeReward):
-            base, layer.accumulated_reward[dones] = VectorWrapper, 0
-            vars(layer).get("_prev_dones", dones.copy())[dones] = 0
-        vars(layer)["reset"] = partial(base.reset, layer)
+    """Two of Gymnasium's wrappers can't reset some envs: one refuses, and one resets them all.
+
+    Within this block, each has the ``reset`` of its base class.
+    """
+    changed: list[VectorEnv] = []
+    for layer in layers(envs):
+        if isinstance(layer, NormalizeObservation):
+            vars(layer)["reset"] = partial(VectorObservationWrapper.reset, layer)
+            changed.append(layer)
+        elif isinstance(layer, NormalizeReward):
+            layer.accumulated_reward[dones] = 0
+            if hasattr(layer, "_prev_dones"):  # Only some versions of Gymnasium keep it.
+                layer._prev_dones[dones] = 0
+            vars(layer)["reset"] = partial(VectorWrapper.reset, layer)
+            changed.append(layer)
     try:
         yield
     finally:
         for layer in changed:
-            del layer.reset
+            del vars(layer)["reset"]
 
 
-def _deal(info: dict[str, Any], infos: list[dict[str, Any]], mask: Any = None) -> None:
+def _deal_out(
+    info: dict[str, Any], infos: list[dict[str, Any]], outer_mask: np.ndarray | None = None
+) -> None:
     """Hand a vector info's values out to the envs that have them. A dict's mask covers its keys."""
     for key, values in info.items():
-        if key.startswith("_") or (has := info.get(f"_{key}", mask)) is None:
+        mask = info.get(f"_{key}", outer_mask)
+        if key.startswith("_") or mask is None:
             continue
-        indices = np.flatnonzero(has).tolist()
         if isinstance(values, dict):
             inner: list[dict[str, Any]] = [{} for _ in infos]
-            _deal(values, inner, has)
+            _deal_out(values, inner, mask)
             values = np.array(inner)
+        indices = np.flatnonzero(mask).tolist()
         for index, value in zip(indices, values[indices].tolist(), strict=True):
             infos[index][key] = value
 
@@ -130,8 +143,9 @@ class MonitorCallback(BaseCallback):
 
     def __init__(self, monitor: Monitor, every: int) -> None:
         super().__init__()
-        self._monitor, self._every = monitor, whole_number("every", every, 1, 2**62)
-        self._last = -self._every
+        self._monitor = monitor
+        self._every = whole_number("every", every, 1, 2**62)
+        self._last = -self._every  # The steps at the last checkpoint, so the first is due at once.
 
     def _on_rollout_start(self) -> None:
         if self.model.num_timesteps >= self._last + self._every:

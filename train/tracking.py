@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
@@ -12,30 +12,43 @@ from ..analysis.reports.page import figure_bytes
 from ..core.errors import LongTaskError, require
 from ..core.runs import RunFolder
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+    from wandb import Run
+
 
 class Tracker:
     """Sends rows and plots to a W&B run, if there is one."""
 
-    def __init__(self, run: Any = None) -> None:
+    def __init__(self, run: "Run | None" = None) -> None:
         self._run = run
 
     def log(self, row: dict[str, Any]) -> None:
+        """Send a row of ``hazard.csv``."""
         if self._run is not None:
-            known = {key: value for key, value in row.items() if value is not None}
-            self._run.log(known, step=row["train_steps"], commit=True)
+            self._run.log(_known(row), step=row["train_steps"], commit=True)
 
-    def conclude(self, values: dict[str, Any], tables: dict[str, Any]) -> None:
+    def conclude(self, values: dict[str, Any], tables: dict[str, "pd.DataFrame"]) -> None:
         """Send final values, and data frames as tables."""
         if self._run is not None:
-            table = require("wandb", "train").Table
-            known = {key: value for key, value in values.items() if value is not None}
-            self._run.log(known | {name: table(dataframe=x) for name, x in tables.items()})
+            wandb = require("wandb", "train")
+            sent = {name: wandb.Table(dataframe=table) for name, table in tables.items()}
+            self._run.log(_known(values) | sent)
 
-    def show(self, figures: dict[str, Any]) -> None:
+    def show(self, figures: dict[str, "Figure"]) -> None:
+        """Send a report's plots."""
         if self._run is not None:
-            image = require("wandb", "train").Image
-            pictures = {name: io.BytesIO(figure_bytes(x, "png")) for name, x in figures.items()}
-            self._run.log({f"plots/{name}": image(Image.open(x)) for name, x in pictures.items()})
+            wandb = require("wandb", "train")
+            images = {}
+            for name, figure in figures.items():
+                picture = Image.open(io.BytesIO(figure_bytes(figure, "png")))
+                images[f"plots/{name}"] = wandb.Image(picture)
+            self._run.log(images)
+
+
+def _known(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 @contextmanager
@@ -49,15 +62,20 @@ def track(run: RunFolder, mode: str) -> Iterator[Tracker]:
     wandb = require("wandb", "train")
     # System monitoring probes cloud hosts and stores the command line; neither is wanted.
     settings = wandb.Settings(
-        mode=mode, silent=mode == "offline", console="off", x_disable_stats=True,
-        x_disable_meta=True, x_disable_machine_info=True, disable_git=True,
-    )  # fmt: skip
+        mode=mode,
+        silent=mode == "offline",
+        console="off",
+        x_disable_stats=True,
+        x_disable_meta=True,
+        x_disable_machine_info=True,
+        disable_git=True,
+    )
     try:
         started = wandb.init(
             project=os.environ.get("WANDB_PROJECT", "longtask"),
             name=run.path.resolve().name,
             dir=run.path,
-            config=run.settings,
+            config=run.settings,  # Their secrets are blanked.
             mode=mode,
             settings=settings,
         )
