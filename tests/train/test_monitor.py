@@ -13,6 +13,8 @@ from command import refusal
 
 from longtask.agents import make_agent
 from longtask.analysis import hazard
+from longtask.core.runs import RunFolder
+from longtask.core.trained import unfinished
 from longtask.train import Monitor, evaluate
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -37,7 +39,14 @@ def test_a_checkpoint_is_an_evaluation_and_leaves_the_loops_chance_alone(tmp_pat
         monitor.checkpoint(Seeding(), 200)
     with pytest.raises(ValueError, match="never overwritten"):
         Monitor("LongTask-v0", tmp_path)
+    assert unfinished(RunFolder.open(tmp_path)) is None
     assert "has no model" in refusal(capsys, "train", "--resume", "--out", tmp_path)
+
+
+def test_a_loop_that_ends_in_an_error_is_unfinished(tmp_path):
+    with pytest.raises(KeyboardInterrupt), Monitor("LongTask-v0", tmp_path):
+        raise KeyboardInterrupt
+    assert unfinished(RunFolder.open(tmp_path)) == "unfinished: stopped after 0 steps"
 
 
 @pytest.mark.parametrize(

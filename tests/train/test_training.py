@@ -182,8 +182,9 @@ def test_a_damaged_or_newer_folder_is_named_and_left_alone(folder, capsys, name,
 
 @pytest.mark.parametrize("algo", [algo for algo in RECIPES if algo != "ppo"])
 def test_every_algorithm_trains_and_loads(algo, tmp_path, capsys):
-    flags = ["--algo", algo, "--length", 5, "--set", "extra_minutes=1"]  # Longer than Recall's gap.
-    run(capsys, *QUIET, *flags, "--out", tmp_path)
+    flags = ["--algo", algo, "--steps", 4096, "--length", 5]  # Longer than Recall's gap.
+    flags += ["--set", "minutes_per_step=2", "--set", "extra_minutes=1", "--wandb", "disabled"]
+    run(capsys, "train", *flags, "--out", tmp_path)
     world = RunFolder.open(tmp_path).settings["world"]
     settings = world["settings"]
     last = pd.read_parquet(tmp_path / "episodes").query("train_steps == 4096")
