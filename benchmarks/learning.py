@@ -22,21 +22,26 @@ import pandas as pd
 from longtask.analysis import hazard, hazard_ratio
 from longtask.analysis.estimators.intervals import mean
 from longtask.analysis.words import estimate
+from longtask.core.runs import RunFolder
 from longtask.core.seeds import evaluation_seed
+from longtask.core.trained import unfinished
 from longtask.runner.config import EnvConfig
 from longtask.train import evaluate
 from longtask.train.learner import Learner
-from longtask.train.recipes import find_recipe, with_hyper
+from longtask.train.recipes import find_recipe
 from longtask.train.training import checkpoints
 
 SEEDS, BLOCK = (0, 1, 2), 7
 AXES = ("horizon", "reasoning", "recovery", "noise", "deadlines")
-POPGYM = {"horizon": 2, "credit": 2, "steps": 400_000}
+POPGYM = {"gamma": 0.5, "gae_lambda": 0.5, "steps": 400_000}
 MANY_RULES = {"trap_kinds": 12, "irreversible_share": 0.5, "blind_share": 0.1}
 CAREER, RECALL, NINES = (f"LongTask{name}-v0" for name in ("Career", "Recall", "Nines"))
 RUNS = {
-    **{algo: f"--algo {algo}" for algo in ("ppo", "maskable-ppo", "dqn")},
-    **{algo: f"--algo {algo}" for algo in ("recurrent-ppo", "framestack-ppo", "notebook-ppo")},
+    "ppo": "--algo ppo",
+    "maskable-ppo": "--algo maskable-ppo",
+    "dqn": "--algo dqn",
+    "recurrent-ppo": "--algo recurrent-ppo",
+    "framestack-ppo": "--algo framestack-ppo",
     "ppo-tuned": "--preset tuned",
     "fast-ppo": "--algo fast-ppo",
     "general": "--preset general",
@@ -52,25 +57,33 @@ RUNS = {
 def longtask(*flags):
     """Run a command, and return what it prints and the CPU seconds that it takes."""
     print("longtask", *flags, file=sys.stderr)
-    began, command = sum(os.times()[2:4]), [sys.executable, "-m", "longtask", *map(str, flags)]
+    command = [sys.executable, "-m", "longtask", *map(str, flags)]
+    began = children_seconds()
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    return printed, sum(os.times()[2:4]) - began
+    return printed, children_seconds() - began
+
+
+def children_seconds():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def trained(name, seeds=None):
     for seed in seeds or args.seeds:
         folder = args.runs / f"{name}-seed{seed}"
-        if not (folder / "report.html").exists():
-            whole, flags = not folder.exists(), RUNS[name].split()
+        is_new = not folder.exists()
+        if is_new or unfinished(RunFolder.open(folder)):
+            flags = RUNS[name].split()
             _, seconds = longtask("train", *flags, "--seed", seed, "--resume", "--out", folder)
-            if whole:
+            if is_new:  # The time of a resumed run is only a part.
                 folder.with_suffix(".seconds").write_text(f"{seconds:.1f}")
         yield str(folder)
 
 
 def learned(recipe, config, seed):
     """The agent that `longtask train` would save, without its checkpoints, and the CPU seconds."""
-    began, learner = time.process_time(), Learner(recipe, config, seed)
+    began = time.process_time()
+    learner = Learner(recipe, config, seed)
     list(learner.run(checkpoints(recipe)))
     return learner.agent, time.process_time() - began
 
@@ -90,7 +103,8 @@ def row(name, *cells):
 
 def command():
     """Whole commands, one after the other."""
-    evaluate("careful", episodes=1), evaluate("hasty", episodes=1)  # Warm the compiler's cache.
+    for agent in ("careful", "hasty"):  # Warm the compiler's cache.
+        evaluate(agent, episodes=1)
     for name, seed in (("ppo", 0), ("fast-ppo", 0)):
         (folder,) = trained(name, [seed])
         seconds = Path(f"{folder}.seconds").read_text()
@@ -101,7 +115,8 @@ def fast(name="default", recipe=None, seeds=range(30, 40), episodes=4000):
     hazards = []
     for seed in seeds:
         agent, seconds = learned(recipe or find_recipe("fast-ppo", name), EnvConfig(), seed)
-        hazards.append(hazard(records := play(agent, episodes=episodes)).hazard)
+        records = play(agent, episodes=episodes)
+        hazards.append(hazard(records).hazard)
         causes = records.cause.value_counts(normalize=True).drop("success")
         shares = ", ".join(f"{cause} {share:.2%}" for cause, share in causes.items())
         longest = f"at most {records.actions.max()} actions"  # A stall takes thousands.
@@ -118,7 +133,7 @@ def floor():
     for memory in ("gru", "attention"):
         recipe = find_recipe("fast-ppo", "tuned", memory)
         hyper = {"steps": 20_000_000, "mixture": (*recipe.mixture, MANY_RULES)}
-        fast(memory, with_hyper(recipe, hyper), seeds=[30], episodes=20_000)
+        fast(memory, recipe.with_hyper(hyper), seeds=[30], episodes=20_000)
 
 
 def general():
@@ -128,7 +143,7 @@ def general():
     for name, agent in (results["agents"] | results["groups"]).items():
         for axis, x in agent["axes"].items():
             score = estimate(x["score"], x["score_low"], x["score_high"])
-            row(name, axis, score + " ‡" * x["success_rises"])
+            row(name, axis, f"{score} ‡" if x["success_rises"] else score)
 
 
 def cartpole():
@@ -140,13 +155,17 @@ def cartpole():
 
 def popgym():
     """The mean return of 200 episodes. Guessing earns -0.5, and the best is 1."""
-    config = EnvConfig("popgym:popgym-RepeatPreviousEasy-v0", success="rewarded")
+    # Only its return is measured, so any rule that fits its rewards will do.
+    config = EnvConfig("popgym:popgym-RepeatPreviousEasy-v0", success="terminated")
     for memory in ("gru", "none"):
-        recipe = with_hyper(find_recipe("fast-ppo", "default", memory, config.traits), POPGYM)
+        recipe = find_recipe("fast-ppo", "default", memory, config.traits).with_hyper(POPGYM)
         for seed in range(30, 35):
             agent, seconds = learned(recipe, config, seed)
-            envs, returns = gym.make_vec(config.spec.id, 200), np.zeros(200)
-            observations, state, ended = envs.reset(seed=evaluation_seed(BLOCK))[0], None, [False]
+            envs = gym.make_vec(config.spec.id, 200)
+            observations, _ = envs.reset(seed=config.first_seed(evaluation_seed(BLOCK)))
+            returns = np.zeros(200)
+            state = None
+            ended = [False]
             while not any(ended):  # All its episodes are of one length.
                 actions, state = agent.predict(observations, state)
                 observations, rewards, ended, _, _ = envs.step(actions)
@@ -186,7 +205,7 @@ def career():
     report("rememberer, drift 0.1", "rememberer", drift=0.1)
     report("rememberer, control", "rememberer", control=True)
     report("amnesiac", "amnesiac")
-    for name in ("notebook-ppo", "recurrent-ppo", "ppo-career"):
+    for name in ("recurrent-ppo", "ppo-career"):
         for seed, folder in enumerate(trained(name)):
             report(f"{name}, seed {seed}", folder)
 

@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import importlib.util
 import io
-from dataclasses import replace
 
 import gymnasium as gym
 from sb3_contrib import RecurrentPPO
@@ -21,8 +20,38 @@ from longtask.train import SB3VecEnv
 from longtask.train.learner import Learner, training_configs
 from longtask.train.recipes import find_recipe
 
-PLAIN, GRU = find_recipe("fast-ppo", "default"), find_recipe("fast-ppo", "memory", "gru")
-GRU = replace(GRU, width=64)
+PLAIN = find_recipe("fast-ppo", "default")
+GRU = find_recipe("fast-ppo", "memory", "gru")
+PUFFER_CONFIG = {
+    "env": "longtask",
+    "seed": 0,
+    "device": "cpu",
+    "precision": "float32",
+    "torch_deterministic": False,
+    "cpu_offload": False,
+    "use_rnn": False,
+    "compile": False,
+    "batch_size": "auto",
+    "total_timesteps": 10**9,
+    "checkpoint_interval": 10**9,
+    "optimizer": "adam",
+    "learning_rate": 0.003,
+    "anneal_lr": True,
+    "max_grad_norm": 0.5,
+    "adam_beta1": 0.9,
+    "adam_beta2": 0.999,
+    "adam_eps": 1e-05,
+    "gamma": 0.995,
+    "gae_lambda": 0.9,
+    "clip_coef": 0.2,
+    "vf_clip_coef": 0.2,
+    "vf_coef": 0.5,
+    "ent_coef": 0.035,
+    "prio_alpha": 0.8,
+    "prio_beta0": 0.2,
+    "vtrace_rho_clip": 1.0,
+    "vtrace_c_clip": 1.0,
+}
 
 
 def ours(recipe, steps):
@@ -38,13 +67,14 @@ def ours(recipe, steps):
 
 def batch_for(recipe):
     config = training_configs(recipe, EnvConfig(recipe.env))[0]
-    return config.make_vec(recipe.num_envs, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)
+    return config.make_vec(recipe.n_envs, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)
 
 
 def recurrent_ppo(recipe, steps, **policy):
     """The stock policy, with our recipe's loop and width."""
-    loop = {"n_steps": recipe.rollout, "batch_size": recipe.batch, "n_epochs": recipe.epochs}
-    envs, policy["lstm_hidden_size"] = SB3VecEnv(batch_for(recipe)), recipe.width
+    loop = {"n_steps": recipe.n_steps, "batch_size": recipe.batch_size, "n_epochs": recipe.n_epochs}
+    envs = SB3VecEnv(batch_for(recipe))
+    policy["lstm_hidden_size"] = recipe.width
     model = RecurrentPPO("MlpLstmPolicy", envs, **loop, policy_kwargs=policy)
 
     def work():
@@ -62,9 +92,10 @@ def puffer(recipe):
 
     envs = batch_for(recipe)
 
-    class Batch(pufferlib.PufferEnv):
+    class PufferBatch(pufferlib.PufferEnv):
         single_observation_space = envs.single_observation_space
-        single_action_space, num_agents = envs.single_action_space, envs.num_envs
+        single_action_space = envs.single_action_space
+        num_agents = envs.num_envs
 
         def reset(self, seed=None):
             self.observations[:] = envs.reset(seed=seed)[0]
@@ -75,20 +106,15 @@ def puffer(recipe):
             self.observations, self.rewards, self.terminals, self.truncations = results
             return *results, []
 
-    config = {
-        **{"env": "longtask", "seed": 0, "device": "cpu", "precision": "float32"},
-        **dict.fromkeys(("torch_deterministic", "cpu_offload", "use_rnn", "compile"), False),
-        **{"batch_size": "auto", "bptt_horizon": recipe.rollout, "update_epochs": recipe.epochs},
-        **dict.fromkeys(("minibatch_size", "max_minibatch_size"), recipe.batch),
-        **dict.fromkeys(("total_timesteps", "checkpoint_interval"), 10**9),
-        **{"optimizer": "adam", "learning_rate": 3e-3, "anneal_lr": True, "max_grad_norm": 0.5},
-        **{"adam_beta1": 0.9, "adam_beta2": 0.999, "adam_eps": 1e-5, "gamma": 0.995},
-        **{"gae_lambda": 0.9, "clip_coef": 0.2, "vf_clip_coef": 0.2, "vf_coef": 0.5},
-        **{"ent_coef": 0.035, "prio_alpha": 0.8, "prio_beta0": 0.2},
-        **{"vtrace_rho_clip": 1.0, "vtrace_c_clip": 1.0},
+    config = PUFFER_CONFIG | {
+        "bptt_horizon": recipe.n_steps,
+        "update_epochs": recipe.n_epochs,
+        "minibatch_size": recipe.batch_size,
+        "max_minibatch_size": recipe.batch_size,
     }
     with contextlib.redirect_stdout(io.StringIO()):
-        trainer = PuffeRL(config, batch := Batch(), pufferlib.models.Default(batch, 64))
+        batch = PufferBatch()
+        trainer = PuffeRL(config, batch, pufferlib.models.Default(batch, 64))
     trainer.print_dashboard = lambda: None
 
     def work():
@@ -113,7 +139,8 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
     print(f"{machine()}\n{'':<44} {HEADER}")
-    plain, gru = ours(PLAIN, 130_000), ours(GRU, 16_000)
+    plain = ours(PLAIN, 130_000)
+    gru = ours(GRU, 16_000)
     row("none, against --algo ppo", plain, ours(find_recipe("ppo", "default"), 32_000))
     row("gru, against stock RecurrentPPO", gru, recurrent_ppo(GRU, 8000))
     shared = recurrent_ppo(GRU, 8000, shared_lstm=True, enable_critic_lstm=False)

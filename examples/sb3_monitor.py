@@ -10,7 +10,7 @@ from stable_baselines3 import PPO
 
 from longtask.train import Monitor, MonitorCallback
 
-steps = int(sys.argv[1]) if sys.argv[1:] else 30_000
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 30_000
 monitor = Monitor("CartPole-v1", "runs/cartpole", success="survived", episodes=32)
 model = PPO("MlpPolicy", "CartPole-v1", n_steps=512, n_epochs=4, seed=0)
 model.learn(steps, callback=MonitorCallback(monitor, every=4096)).save("cartpole.zip")
