@@ -11,7 +11,7 @@ import gymnasium as gym
 from gymnasium.error import CustomSpaceError
 from gymnasium.vector.utils import create_shared_memory
 
-from .errors import CannotMeasure
+from .contract import broken
 
 TOOLS_HEADING = "\nTools:\n"
 TASK_HEADING = "\nTask:\n"
@@ -129,7 +129,7 @@ def check_text_env(env: gym.Env, observation: object) -> None:
     """Raise if the env, as it stands after showing ``observation``, breaks a clause."""
     check_observation(observation)
     if not isinstance(env.action_space, gym.spaces.Text):
-        raise _broken("Text", f"its action space must be Text; got {env.action_space}")
+        raise broken("text", f"its action space must be Text; got {env.action_space}")
     for protocol, check in _CHECKS.items():
         part = find_part(env, protocol)
         if part is not None:
@@ -138,39 +138,39 @@ def check_text_env(env: gym.Env, observation: object) -> None:
 
 def check_observation(observation: object) -> None:
     if not isinstance(observation, str):
-        raise _broken("Text", f"an observation must be a string; got {observation!r:.80}")
+        raise broken("text", f"an observation must be a string; got {observation!r:.80}")
 
 
 def _check_tools(env: HasTools) -> None:
     wanted = "dicts with a name, a description and parameters, the JSON schema of an object"
-    tools = _listed(env.tools, "Tools", "tools")
+    tools = _listed(env.tools, "tools", "tools")
     for tool in tools:
         if not _has_fields(tool, name=str, description=str, parameters=dict):
-            raise _broken("Tools", f"tools() must return {wanted}; got {tool!r:.200}")
+            raise broken("tools", f"tools() must return {wanted}; got {tool!r:.200}")
         if tool["parameters"].get("type") != "object":
-            raise _broken("Tools", f'the parameters of {tool["name"]} need "type": "object"')
+            raise broken("tools", f'the parameters of {tool["name"]} need "type": "object"')
     if len({tool["name"] for tool in tools}) < len(tools):
-        raise _broken("Tools", "two of its tools have the same name")
+        raise broken("tools", "two of its tools have the same name")
 
 
 def _check_transcript(env: HasTranscript) -> None:
     wanted = "dicts with seconds, kind and text"
-    for line in _listed(env.transcript, "Transcript", "transcript"):
+    for line in _listed(env.transcript, "transcript", "transcript"):
         if not _has_fields(line, seconds=int | float, kind=str, text=str):
-            raise _broken("Transcript", f"transcript() must return {wanted}; got {line!r:.200}")
+            raise broken("transcript", f"transcript() must return {wanted}; got {line!r:.200}")
 
 
 def _check_clock(env: HasClock) -> None:
     seconds = env.world_seconds
     if not isinstance(seconds, int | float) or not seconds >= 0:
-        raise _broken("Clock", f"world_seconds must be a number, at least 0; got {seconds!r:.80}")
+        raise broken("clock", f"world_seconds must be a number, at least 0; got {seconds!r:.80}")
 
 
 def _check_open_requests(env: HasOpenRequests) -> None:
-    for request in _listed(env.open_requests, "Open requests", "open_requests"):
+    for request in _listed(env.open_requests, "open requests", "open_requests"):
         if not isinstance(request, str):
             problem = f"open_requests() must return strings; got {request!r:.80}"
-            raise _broken("Open requests", problem)
+            raise broken("open requests", problem)
 
 
 _CHECKS: dict[type, Any] = {
@@ -185,7 +185,7 @@ def _listed(method: object, clause: str, name: str) -> list[Any]:
     items = method() if callable(method) else None
     if not isinstance(items, list):
         problem = f"{name} must be a method that returns a list. If it is something else, rename it"
-        raise _broken(clause, problem)
+        raise broken(clause, problem)
     return items
 
 
@@ -193,7 +193,3 @@ def _has_fields(item: object, **types: Any) -> bool:
     if not isinstance(item, dict):
         return False
     return all(isinstance(item.get(name), kind) for name, kind in types.items())
-
-
-def _broken(clause: str, problem: str) -> CannotMeasure:
-    return CannotMeasure(f'the env breaks the clause "{clause}" of docs/text-envs.md: {problem}')

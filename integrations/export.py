@@ -1,42 +1,39 @@
-"""``longtask export``: any agent's episodes as the chats that ``react`` would have had."""
+"""``longtask export``: any agent's episodes as chats, for fine-tuning."""
 
-import copy
-import json
+import shutil
 import threading
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-import numpy as np
+from rich.console import Console
+from rich.progress import Progress
 
-from ..agents.protocol import abilities, decide, explained
-from ..agents.react.billing import Bill, current_log
-from ..agents.react.prompts import HOW_TO_CALL, role, short_chat
-from ..agents.react.tools import Offer, api_name, split_opening
-from ..core.calls import ToolError, parse_call
+from ..agents.protocol import Agent, abilities, explained
+from ..agents.react.billing import Bill
+from ..agents.react.prompts import HOW_TO_CALL
 from ..core.errors import LongTaskError, unknown, whole_number
+from ..core.runs import claim
+from ..core.secrets import blank
 from ..core.seeds import MAX_RUN_SEED, training_seed
 from ..runner.config import EnvConfig
-from ..runner.driver import Procedure, Stopped, drive
 from ..runner.engines import INLINE
-from ..runner.eval_run import MAX_ERRORS_IN_A_ROW
-from ..runner.plan import TEXT_SHARD
+from ..runner.eval_run import MAX_ERRORS_IN_A_ROW, lasting_name
 from ..runner.played import Played
-from ..runner.shards import Shard
-from ..runner.sources import Live, make_for
-from ..runner.store import Store, numbered
+from ..runner.sources import AgentSource, Live
+from ..runner.text.episode import play_episode
+from ..runner.text.numeric import NumbersToCalls
 from ..runner.text.preflight import preflight
+from ..runner.text.rollout import play_text, width_for
+from .chat_file import ChatFile
+from .chats import DecisionChats, EpisodeChat
 
-_SEEN, _FEEDBACK, _TOOLS, _ACTION = (
-    "export:seen",
-    "export:feedback",
-    "export:tools",
-    "export:action",
-)
-Chat = dict[str, Any]
 MAX_EPISODES = 2**20
 """More would reach the training seeds of the next ``seed``."""
+GO_ON = "run the same command again to go on"
+
+
+class _TooManyErrors(Exception):
+    """The model has stopped answering."""
 
 
 def training_seeds(episodes: int, seed: int) -> range:
@@ -55,176 +52,125 @@ def export(
     seed: int = 0,
     prompt: str = "full",
     calls: str = "native",
+    trust: bool = False,
 ) -> dict[str, Any]:
-    """Write each episode to ``out`` as it ends, on seeds that evaluation never uses."""
-    first = training_seeds(episodes, seed)[0]
+    """Write each episode to ``out`` as it ends, on seeds that evaluation never uses.
+
+    Until the last has been played, a hidden run folder beside ``out`` holds the export's identity
+    and its bill. So the same command goes on after a stop, and any other is refused.
+    """
+    first = config.first_seed(training_seeds(episodes, seed)[0])
+    seeds = range(first, first + episodes)
     if calls not in HOW_TO_CALL:
         raise unknown("kind of calls", calls, HOW_TO_CALL)
-    agent = make_for(name, config)
-    able, source = abilities(agent), Live(_Recorder(agent, config, prompt), name, True)
-    size, stopped = max(TEXT_SHARD, 4 * able.concurrency), None
-
-    def procedure() -> Procedure[None]:
-        blocks = (range(episodes)[start : start + size] for start in range(0, episodes, size))
-        yield (Shard(numbered(x[0]), {}, source, config, first, x, strict=True) for x in blocks)
-
-    if out.exists():
+    out = out.expanduser()
+    folder = out.parent / f".{out.name}.unfinished"
+    if out.exists() and not folder.exists():
         raise LongTaskError(f"{out} exists already. Give another --out, or remove it")
-    paid = [(Live(agent, name, True), config, episodes)] if able.cost_model else []
-    bill = preflight(INLINE, paid, None, able.bill and able.bill.budget, None)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("x", encoding="utf-8") as file:
-        store = _ChatFile(file, bill, prompt, calls)
-        try:
-            drive({0: procedure()}, INLINE, store, episodes=episodes, patience=MAX_ERRORS_IN_A_ROW)
-        except Stopped as stop:
-            stopped = str(stop).partition(". ")[0]  # The rest is about --resume.
-        finally:
-            if not file.tell():
-                out.unlink()
-    counts = {key: store.counts[key] for key in ("lines", "episodes", "succeeded", "unscored")}
-    return counts | {"stopped": stopped, "simulated": able.reads_key}
+    if folder.exists() and not out.exists():
+        shutil.rmtree(folder)
 
+    shown_name = blank(lasting_name(name))
+    source = AgentSource.pack(name, [config], trust=trust)
+    agent = source.load(config)
+    able = abilities(agent)
+    player = _as_text_agent(agent, config, prompt)
+    paid = [(Live(agent, shown_name, True), config, episodes)] if able.cost_model else []
+    bill = preflight(INLINE, paid, folder, able.bill and able.bill.budget, None)
 
-class _Recorder:
-    """Plays an agent as text, and adds what it saw and did to the episode's trace."""
-
-    reads_text = True
-
-    def __init__(self, agent: Any, config: EnvConfig, prompt: str) -> None:
-        self.agent, self.prompt_form, self._able = agent, prompt, abilities(agent)
-        self._numeric = not config.is_text_for(self._able)
-        if not self._numeric and (own := getattr(agent, "prompt_form", "full")) != prompt:
-            raise LongTaskError(f"this agent reads the {own} prompt. Give --prompt {own}")
-        # Only the env has the numbers behind the text. The agent gets those and nothing else.
-        self.reads_key = self._numeric or self._able.reads_key
-        self.uses_notebook = self._able.uses_notebook
-        self.decision_seconds = self._able.decision_seconds
-
-    def __copy__(self) -> "_Recorder":
-        twin = object.__new__(_Recorder)
-        vars(twin).update(vars(self), agent=copy.copy(self.agent))
-        return twin
-
-    def bind(self, env: Any) -> None:
-        self._env, self._tools = env, None
-        if not self._numeric and hasattr(self.agent, "bind"):
-            self.agent.bind(env)
-
-    def set_random_seed(self, seed: int) -> None:
-        if hasattr(self.agent, "set_random_seed"):
-            self.agent.set_random_seed(seed)
-
-    def predict(
-        self,
-        observation: str,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = True,
-        action_masks: Any = None,
-    ) -> tuple[Any, Any]:
-        env, remarks = self._env, current_log().remarks
-        if (tools := env.get_wrapper_attr("tools")()) != self._tools:
-            self._tools = tools
-            remarks.append((_TOOLS, json.dumps(tools)))
-        remarks.append((_FEEDBACK if env.get_wrapper_attr("between_tasks") else _SEEN, observation))
-        given = {"action_masks": action_masks} if self._able.masks else {}
-        given = {key: x[None] if self._numeric else x for key, x in given.items() if x is not None}
-        seen = env.numbers[None] if self._numeric else observation
-        action, state = decide(self.agent, seen, state, episode_start, **given)
-        if self._numeric:
-            chosen = np.ravel(action)
-            if chosen.size != 1 or chosen[0] not in env.unwrapped.action_space:
-                raise LongTaskError(
-                    f"the agent's action must be one of {env.unwrapped.action_space}; "
-                    f"got {action!r:.80}"
-                )
-            action = env.call_for(int(chosen[0]))
-        remarks.append((_ACTION, action if isinstance(action, str) else ""))
-        return action, state
-
-
-class _ChatFile(Store):
-    """A store that holds no records, and writes each scored episode's chats."""
-
-    def __init__(self, file: TextIO, bill: Bill, prompt: str, calls: str) -> None:
-        super().__init__(bill=bill)
-        self._file, self._prompt, self._calls = file, prompt, calls
-        self._writing, self.counts = threading.Lock(), Counter[str]()
-
-    def keep(self, part: str, played: Played) -> None:
-        with self._writing:
-            for trace in played.traces:
-                if trace["error"]:
-                    self.counts.update(unscored=1)
-                    continue
-                success = all(task["success"] for task in trace["tasks"])
-                said = [(line["kind"], line["text"]) for line in trace["transcript"]]
-                chats = _decisions(said) if self._prompt == "short" else [_chat(said, self._calls)]
-                lines = [json.dumps(x | {"seed": trace["seed"], "success": success}) for x in chats]
-                self._file.write("".join(line + "\n" for line in lines))
-                self._file.flush()
-                self.counts.update(lines=len(lines), episodes=1, succeeded=int(success))
-
-
-def _call_in(action: str) -> tuple[str, dict[str, Any]] | None:
+    settings = {"agent": shown_name, "world": config.to_json(), "seed": seed}
+    settings |= {"prompt": prompt, "calls": calls}
     try:
-        return parse_call(action)
-    except ToolError:
-        return None
+        seed_range = {"training": [seeds[0], seeds[-1]]}
+        with claim(folder, "export", settings, seed_range, resume=True, code=source.fingerprints):
+            bill.keep_in(folder / "bill.json")
+            file = ChatFile(out)
+            writer = _Writer(player, config.for_agent(able), bill, file, prompt, calls)
+            missing = [each for each in seeds if each not in file.outcomes]
+            stopped = writer.play(missing, width_for(able, config))
+    except OSError as error:
+        if not out.exists():
+            raise
+        raise LongTaskError(
+            f"the export stopped ({error}). {out} holds whole episodes. Mend that, and {GO_ON}"
+        ) from error
+    finally:
+        if out.exists() and not out.stat().st_size:
+            out.unlink()
+        if not out.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+    if stopped is None:
+        shutil.rmtree(folder, ignore_errors=True)
+
+    return {
+        "lines": file.lines,
+        "episodes": len(file.outcomes),
+        "succeeded": sum(file.outcomes.values()),
+        "unscored": writer.unscored,
+        "stopped": stopped,
+        "simulated": able.reads_key,
+    }
 
 
-def _decisions(said: list[tuple[str, str]]) -> Iterator[Chat]:
-    """A chat for each decision, as the short prompt shows no history."""
-    seen, actions = ([text for kind, text in said if kind == x] for x in (_SEEN, _ACTION))
-    for observation, action in zip(seen, actions, strict=True):
-        if _call_in(action):
-            yield {"messages": short_chat(observation, action)}
+def _as_text_agent(agent: Agent, config: EnvConfig, prompt: str) -> Agent:
+    if not config.is_text_for(abilities(agent)):
+        return NumbersToCalls(agent, prompt)
+    own_prompt = getattr(agent, "prompt_form", "full")
+    if own_prompt != prompt:
+        raise LongTaskError(f"this agent reads the {own_prompt} prompt. Give --prompt {own_prompt}")
+    return agent
 
 
-def _chat(said: list[tuple[str, str]], calls: str) -> Chat:
-    """A whole episode. ``tools`` has every name that was on offer, since noise renames some."""
-    messages: list[dict[str, Any]] = [{"role": "system", "content": role(calls)}]
-    tools: dict[str, Any] = {}
-    offer, last, thought = Offer(), "", ""
-    for kind, text in said:
-        if kind == _TOOLS and calls == "native":
-            offer = Offer(json.loads(text))
-            tools |= {x["name"]: {"type": "function", "function": x} for x in offer.functions}
-        elif kind in (_SEEN, _FEEDBACK):
-            if last != _SEEN:  # A task opens. The rules are told once.
-                rules, listing, text = split_opening(text)
-                head = rules + (offer.notes if tools else listing)
-                text = text if last or not head else f"{head}\n\n{text}"
-            _hear(messages, text)
-            last, thought = kind, ""
-        elif kind == "model":
-            thought = text
-        elif kind == _ACTION and (last == _SEEN or _writes_note(text)):
-            messages.append(_reply(text, thought, offer, len(messages) // 2 - 1))
-    return {"messages": messages} | ({"tools": list(tools.values())} if tools else {})
+class _Writer:
+    """Plays episodes, and appends the chats of those that are scored."""
 
+    def __init__(
+        self, agent: Agent, config: EnvConfig, bill: Bill, file: ChatFile, prompt: str, calls: str
+    ) -> None:
+        self._agent = agent
+        self._config = config
+        self._bill = bill
+        self._file = file
+        self._prompt = prompt
+        self._calls = calls
+        self._lock = threading.Lock()
+        self._errors_in_a_row = 0
+        self.unscored = 0
 
-def _writes_note(action: str) -> bool:
-    """Between two tasks, every other action is ignored."""
-    call = _call_in(action)
-    return call is not None and call[0] in ("note", "erase", "notes.write")
+    def play(self, seeds: list[int], width: int) -> str | None:
+        """Why it stopped before the last episode, or None."""
+        console = Console(stderr=True)
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Episodes", total=len(seeds))
 
+            def count(played: Played) -> None:
+                bar.advance(task)
+                self._count(played)
 
-def _hear(messages: list[dict[str, Any]], text: str) -> None:
-    if (last := messages[-1])["role"] in ("user", "tool"):
-        last["content"] += f"\n\n{text}"
-    elif "tool_calls" in last:
-        call_id = last["tool_calls"][0]["id"]
-        messages.append({"role": "tool", "content": text, "tool_call_id": call_id})
-    else:
-        messages.append({"role": "user", "content": text})
+            episodes = [(seed, seed) for seed in seeds]
+            try:
+                unplayed = play_text(self._play_one, episodes, width, self._bill, count)
+            except _TooManyErrors:
+                return f"{MAX_ERRORS_IN_A_ROW} episodes in a row ended in a failed model call"
+        return "The budget has no room for another episode" if unplayed else None
 
+    def _play_one(self, seed: int, task: int, stop: threading.Event) -> Played:
+        AgentSource.seed_globals(seed)
+        log = DecisionChats() if self._prompt == "short" else EpisodeChat(self._calls)
+        played = play_episode(
+            self._agent, self._config, seed, task, self._bill, stop, before_step=log.add
+        )
+        if not (played.error or stop.is_set()):
+            success = all(played.records["success"].to_pylist())
+            self._file.append(log.chats(), seed, success)
+        return played
 
-def _reply(action: str, thought: str, offer: Offer, turn: int) -> dict[str, Any]:
-    if not offer.functions or (call := _call_in(action)) is None:
-        shown = thought if action in thought else f"{thought}\n{action}".lstrip()
-        return {"role": "assistant", "content": shown or "(no reply)"}
-    function = {"name": api_name(call[0]), "arguments": call[1]}
-    made = {"id": f"call{turn:05d}", "type": "function", "function": function}
-    return {"role": "assistant", "content": thought, "tool_calls": [made]}
+    def _count(self, played: Played) -> None:
+        with self._lock:
+            if not played.error:
+                self._errors_in_a_row = 0
+                return
+            self.unscored += 1
+            self._errors_in_a_row += 1
+            if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
+                raise _TooManyErrors

@@ -1,4 +1,4 @@
-"""An episode inside Inspect: its tools, and a loop with the rules of the agent ``react``."""
+"""A session inside Inspect: its tools, and a loop with the rules of the agent ``react``."""
 
 import sys
 from dataclasses import replace
@@ -6,6 +6,7 @@ from typing import Any
 
 from inspect_ai.model import (
     ChatMessage,
+    ChatMessageAssistant,
     ChatMessageTool,
     ChatMessageUser,
     ModelOutput,
@@ -14,102 +15,173 @@ from inspect_ai.model import (
 )
 from inspect_ai.solver import TaskState
 from inspect_ai.tool import Tool, ToolDef, ToolParams
+from inspect_ai.util import LimitExceededError
 
 from ..agents.react.context import Conversation
 from ..agents.react.faults import classify
-from ..agents.react.replies import written_action
+from ..agents.react.prompts import role
+from ..agents.react.replies import Message, Reply, move_in
 from ..core.calls import to_json
-from .episode import ToolEpisode
+from ..runner.text.session import REPLY_TOOL, TextSession
+from .frameworks import tell
+
+_FIRST_ONLY = "Only the first of your tool calls was made. "
+_SHRINK = 0.9
+"""After a prompt was too long, the next may be this share of it."""
 
 
-def tools_of(episode: ToolEpisode, state: TaskState | None = None) -> list[Tool]:
-    def tool(name: str, description: str, parameters: dict[str, Any]) -> Tool:
-        async def execute(**kwargs: Any) -> str:  # Under this name, Inspect converts nothing.
-            return _play(episode, episode.offer.action(name, kwargs), state)
-
-        schema = ToolParams.model_validate(parameters)
-        for key, parameter in schema.properties.items():
-            parameter.description = parameter.description or key  # A user's app may have none.
-        return ToolDef(execute, name, description or name, schema, max_output=0).as_tool()
-
-    return [tool(**function) for function in episode.offer.functions]
+def tools_of(session: TextSession, state: TaskState | None = None) -> list[Tool]:
+    """The tools on offer. Given a sample's ``state``, they keep it in step with the session."""
+    return [_as_inspect_tool(tool, session, state) for tool in session.offer.functions]
 
 
-def _play(episode: ToolEpisode, action: str, state: TaskState | None) -> str:
-    offered = episode.offer.functions
-    observation = episode.step(action)
-    if state is not None:
-        state.completed = state.completed or episode.over
-        if episode.offer.functions != offered:  # Noise renames tools. The user's own ones stay.
-            old = {function["name"] for function in offered}
-            others = [tool for tool in state.tools if ToolDef(tool).name not in old]
-            state.tools = [*tools_of(episode, state), *others]
-    return observation
+def _as_inspect_tool(tool: dict[str, Any], session: TextSession, state: TaskState | None) -> Tool:
+    name = tool["name"]
+
+    async def execute(**kwargs: Any) -> str:  # Under this name, Inspect converts nothing.
+        return _play(session, session.action_for(name, kwargs), state)
+
+    parameters = ToolParams.model_validate(tool["parameters"])
+    for key, parameter in parameters.properties.items():
+        parameter.description = parameter.description or key  # Inspect insists on one.
+    return ToolDef(execute, name, tool["description"] or name, parameters, max_output=0).as_tool()
 
 
-async def play_out(episode: ToolEpisode, state: TaskState) -> None:
-    head = len(state.messages)
-    # A measure of the chat, so that a full context loses what it would lose under react.
-    rules = state.messages[-1].text.replace(episode.request, "").rstrip()
-    past = Conversation(sys.maxsize, rules=rules).heard(episode.request, episode.requests)
-    while not episode.over:
-        past, shown = past.trimmed(past.limit)[0], state.messages
-        if past.was_cut:
-            first, *kept = past.messages("")
-            start = ChatMessageUser(content=first["content"])
-            shown = [*shown[: head - 1], start, *shown[len(shown) - len(kept) :]]
-        await _generate(shown, state)
+def _play(session: TextSession, action: str, state: TaskState | None) -> str:
+    offered = session.offer.functions
+    text = tell(session, action)
+    if state is None:
+        return text
+    if session.over:
+        state.completed = True
+    elif session.offer.functions != offered:  # Noise renames tools. The user's own ones stay.
+        state.tools = [*tools_of(session, state), *_without(state.tools, offered)]
+    return text
+
+
+def _without(tools: list[Tool], unwanted: list[Any]) -> list[Tool]:
+    names = {tool["name"] for tool in unwanted}
+    return [tool for tool in tools if ToolDef(tool).name not in names]
+
+
+async def play_out(session: TextSession, state: TaskState) -> None:
+    if not session.tools():
+        _ask_for_plain_replies(state)
+    window = _Window(session, state)
+    while not session.over:
+        try:
+            state.output = await _generate(window.messages(), state)
+        except LimitExceededError:
+            raise
+        except Exception as outage:
+            # Inspect replays a sample that raised, and keeps only the last try. Tries that end
+            # without an outage are the short, failed ones, so one that has begun must stand.
+            if not session.action_counts:
+                raise
+            session.cut(f"{type(outage).__name__}: {outage}")
+            return
         if state.output.stop_reason == "model_length":
-            size = len(to_json(past.messages(""))) - len(to_json(past.frame().messages("")))
-            past = replace(past, limit=int(0.9 * min(size, past.limit)))
-            if past.trimmed(past.limit)[0] == past and len(past.turns) == 1:
-                raise RuntimeError(
-                    "the model's context is too small for the rules, the tools and one turn. "
-                    "Raise the server's context length, or lower --max-tokens"
-                )
-            state.metadata["context_overflows"] = state.metadata.get("context_overflows", 0) + 1
+            window.shrink()
             continue
-        if episode.played.between_tasks:
-            past = past.opened(rules, "")
-        reply, answer = await _turn(episode, state)
+        opens_task = session.task_over
+        reply, answer = await _turn(session, state)
         state.messages.extend([reply, answer])
+        window.add(reply, answer, opens_task)
+
+
+def _ask_for_plain_replies(state: TaskState) -> None:
+    state.tools = _without(state.tools, [REPLY_TOOL])
+    for message in state.messages:
+        if message.role == "system":
+            message.text = message.text.replace(role("native"), role("plain"))
+
+
+class _Window:
+    """The part of a sample's chat that the model is shown: all of it, until it is too long.
+
+    A ``Conversation`` shadows the chat, so that it then loses what it would lose under ``react``.
+    """
+
+    def __init__(self, session: TextSession, state: TaskState) -> None:
+        self._session = session
+        self._state = state
+        self._head = len(state.messages)
+        """The messages up to the task's opening."""
+        task = session.opening.task
+        self._rules = state.messages[-1].text.replace(task, "").rstrip()
+        self._past = Conversation(sys.maxsize, rules=self._rules).heard(task, self._requests())
+
+    def messages(self) -> list[ChatMessage]:
+        chat = self._state.messages
+        self._past, _ = self._past.trimmed(self._past.limit)
+        if not self._past.was_cut:
+            return chat
+        opening, *kept = self._past.messages("")
+        start = ChatMessageUser(content=opening["content"])
+        return [*chat[: self._head - 1], start, *chat[len(chat) - len(kept) :]]
+
+    def add(self, reply: ChatMessageAssistant, answer: ChatMessage, opens_task: bool) -> None:
+        past = self._past.opened(self._rules, "") if opens_task else self._past
         said = {"content": reply.model_dump_json(include={"content", "tool_calls"})}
-        past = replace(past, reply=said).heard(answer.text, episode.requests)
+        self._past = replace(past, reply=said).heard(answer.text, self._requests())
+
+    def shrink(self) -> None:
+        past = self._past
+        size = len(to_json(past.messages(""))) - len(to_json(past.frame().messages("")))
+        past = replace(past, limit=int(_SHRINK * min(size, past.limit)))
+        trimmed, _ = past.trimmed(past.limit)
+        if trimmed == past and len(past.turns) == 1:
+            raise RuntimeError(
+                "the model's context is too small for the rules, the tools and one turn. "
+                "Raise the server's context length, or lower --max-tokens"
+            )
+        self._past = past
+        metadata = self._state.metadata
+        metadata["context_overflows"] = metadata.get("context_overflows", 0) + 1
+
+    def _requests(self) -> tuple[str, ...]:
+        return tuple(self._session.open_requests())
 
 
-async def _generate(messages: list[ChatMessage], state: TaskState) -> None:
-    """Set ``state.output``. A reply that the provider refuses as malformed is an empty one."""
+async def _generate(messages: list[ChatMessage], state: TaskState) -> ModelOutput:
+    """A reply that the provider refuses as malformed is an empty one."""
     model = get_model()
     try:
-        state.output = await model.generate(messages, state.tools, state.tool_choice)
+        output = await model.generate(messages, state.tools, state.tool_choice)
     except Exception as error:
         if classify(400, str(error)) != "bad output":
             raise
-        state.output = ModelOutput.from_content(str(model), "")
-    if state.output.stop_reason == "content_filter":
+        return ModelOutput.from_content(str(model), "")
+    if output.stop_reason == "content_filter":
         raise RuntimeError("the provider's content filter ended the reply")
+    return output
 
 
-async def _turn(episode: ToolEpisode, state: TaskState) -> list[ChatMessage]:
+async def _turn(session: TextSession, state: TaskState) -> tuple[ChatMessageAssistant, ChatMessage]:
     """The model's reply and the answer to it. A bad call reaches the env, and costs its time."""
     reply = state.output.message
-    cut_off, calls = state.output.stop_reason == "max_tokens", reply.tool_calls or []
-    if cut_off or not calls:
-        action = None if cut_off else written_action(reply.text, episode.offer)
-        remark = "Your reply didn't hold exactly one well-formed tool call. " * (action is None)
-        if cut_off:
-            remark = "Your reply was cut off at the token limit, so nothing was done. "
-        content = reply.content if reply.text.strip() else "(no reply)"
-        return [
-            reply.model_copy(update={"content": content, "tool_calls": None}),
-            ChatMessageUser(content=remark + _play(episode, action or "", state)),
-        ]
-    call, reply = calls[0], reply.model_copy(update={"tool_calls": calls[:1]})
-    answer = (await execute_tools([*state.messages, reply], state.tools)).messages[0]
+    is_cut_off = state.output.stop_reason == "max_tokens"
+    if reply.tool_calls and not is_cut_off:
+        return await _tool_turn(session, state, reply)
+    offer = session.offer if session.tools() else None
+    action, remark = move_in(Reply(Message(content=reply.text), cut_off=is_cut_off), offer)
+    content = reply.content if reply.text.strip() else "(no reply)"
+    kept = reply.model_copy(update={"content": content, "tool_calls": None})
+    return kept, ChatMessageUser(content=remark + _play(session, action, state))
+
+
+async def _tool_turn(
+    session: TextSession, state: TaskState, reply: ChatMessageAssistant
+) -> tuple[ChatMessageAssistant, ChatMessage]:
+    call, *ignored = reply.tool_calls or []
+    reply = reply.model_copy(update={"tool_calls": [call]})
+    result = await execute_tools([*state.messages, reply], state.tools)
+    answer = result.messages[0]
     assert isinstance(answer, ChatMessageTool)
-    if answer.error and answer.error.type == "parsing":
-        action = "" if call.parse_error else episode.offer.action(call.function, call.arguments)
-        answer.content, answer.error = _play(episode, action, state), None
-    if len(calls) > 1:
-        answer.content = f"Only the first of your tool calls was made. {answer.text}"
-    return [reply, answer]
+    if answer.error and answer.error.type == "parsing":  # Inspect has kept it from the env.
+        action = "" if call.parse_error else session.action_for(call.function, call.arguments)
+        answer.content = _play(session, action, state)
+        answer.error = None
+    if ignored:
+        answer.content = _FIRST_ONLY + answer.text
+    return reply, answer

@@ -1,23 +1,25 @@
-"""``inspect eval longtask/assistant`` and ``longtask/chain``.
+"""``inspect eval longtask/assistant``, ``longtask/chain`` and ``longtask/text``.
 
 Inspect imports this module in each of its runs, so heavy imports wait until a task is made.
 """
 
+import math
 from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import __version__
 from ..core.errors import LongTaskError, require, whole_number
 from ..core.keywords import parse_value
+from ..core.secrets import blank, redact
 
 require("inspect_ai", "inspect")
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
-from inspect_ai.model import (
-    ChatMessageSystem,
-    ChatMessageUser,
-)
+from inspect_ai.event import ErrorEvent, SampleLimitEvent
+from inspect_ai.log import transcript
+from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser
 from inspect_ai.scorer import (
     CORRECT,
     INCORRECT,
@@ -34,17 +36,31 @@ from inspect_ai.tool import Tool, ToolSource
 from inspect_ai.util import store
 
 if TYPE_CHECKING:
-    from .episode import ToolEpisode
+    from ..runner.config import EnvConfig
+    from ..runner.text.rows import Row
+    from ..runner.text.session import TextSession
 
-__all__ = ["assistant", "chain", "env_tools", "play"]
+__all__ = ["assistant", "chain", "env_tools", "play", "text"]
 
 MAX_EPISODES = 10_000
 """Inspect holds every sample's first message in memory."""
-_KEY, _RECORDS = "longtask:episode", "longtask:records"
-_FIGURES = {"half_life": "t50"} | {
-    name: name for name in ("hazard", "success_rate", "miss_rate", "memory_half_life")
+_SESSION_KEY = "longtask:episode"
+_LEAVING_KEY = "longtask:leaving"
+_RECORDS_KEY = "longtask:records"
+_FIGURES = {
+    "half_life": "t50",
+    "hazard": "hazard",
+    "success_rate": "success_rate",
+    "miss_rate": "miss_rate",
+    "memory_half_life": "memory_half_life",
 }
-_in_play: dict[str, "ToolEpisode"] = {}
+"""Each metric's key in the summary of ``longtask eval``."""
+_UNSCORED = {"success": math.nan}
+"""The value of a sample that was cut. Inspect hides a bare NaN from metrics, and ours needs the
+steps that the sample survived."""
+
+_in_play: dict[str, "TextSession"] = {}
+"""By the sample's uuid. Its store can hold only JSON."""
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -71,7 +87,7 @@ def assistant(
     seed: int = 0,
     **settings: Any,
 ) -> Task:
-    """Chains of requests in a world of apps. The arguments are ``longtask.train.evaluate``'s."""
+    """Chains of requests in a world of apps. The arguments are those of ``text``."""
     return _task(env, episodes, repeats, seed, settings)
 
 
@@ -79,47 +95,61 @@ def assistant(
 def chain(
     env: str = "LongTask-v0", episodes: int = 20, repeats: int = 1, seed: int = 0, **settings: Any
 ) -> Task:
-    """Chains of uncertain steps, as text. The arguments are ``longtask.train.evaluate``'s."""
+    """Chains of uncertain steps, as text. The arguments are those of ``text``."""
+    return _task(env, episodes, repeats, seed, settings)
+
+
+@_registered(task)
+def text(env: str, episodes: int = 20, repeats: int = 1, seed: int = 0, **settings: Any) -> Task:
+    """Any text env. The arguments are ``longtask.train.evaluate``'s.
+
+    With ``leaving="unscored"``, a task that is open when the solver returns or meets a limit is
+    unscored. By default it fails.
+    """
     return _task(env, episodes, repeats, seed, settings)
 
 
 def _task(env: str, episodes: int, repeats: int, seed: int, settings: dict[str, Any]) -> Task:
     from ..agents.react.prompts import role
     from ..runner.plan import Plan
-    from .episode import ToolEpisode, config_of
+    from ..runner.text.session import TextSession
     from .inspect_loop import tools_of
+    from .leaving import FAILURE, check_rule
 
-    for name, value in settings.items():  # Inspect reads -T length=2,48 as two strings.
-        if isinstance(value, list) and all(isinstance(item, str) for item in value):
-            settings[name] = [parse_value(item) for item in value]
-    config = config_of(env, settings)
-    config.check_for_evaluation()
+    leaving = check_rule(settings.pop("leaving", FAILURE))
+    config = _config(env, settings)
     plan = Plan(whole_number("episodes", episodes, 1, MAX_EPISODES), repeats, seed)
+    config.check_for_evaluation(plan.repeats)
+    first_seed = config.first_seed(plan.first)
 
-    def episode(index: int, epoch: int) -> ToolEpisode:
-        luck = plan.first + index * plan.repeats + (epoch - 1) % plan.repeats
-        return ToolEpisode(config, luck, plan.first + index)
+    def open_session(index: int, epoch: int) -> TextSession:
+        repeat = (epoch - 1) % plan.repeats
+        return TextSession(config, first_seed + index * plan.repeats + repeat, first_seed + index)
 
     def sample(index: int) -> Sample:
-        first = episode(index, 1)
-        opening = ChatMessageSystem(content=role("native")), ChatMessageUser(content=first.opening)
-        length = sum(row["length"] for row in first.finish())
-        facts = {"episode": index, "length": length}
-        return Sample(list(opening), id=str(plan.first + index), metadata=facts)
+        with closing(open_session(index, epoch=1)) as session:
+            opening: list[ChatMessage] = [
+                ChatMessageSystem(content=role("native")),
+                ChatMessageUser(content=session.introduction),
+            ]
+        return Sample(opening, id=str(first_seed + index), metadata={"episode": index})
 
     @_registered(solver)
     def begin() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            begun = _in_play[state.uuid] = episode(state.metadata["episode"], state.epoch)
-            state.store.set(_KEY, state.uuid)
-            state.user_prompt.text = begun.opening
-            state.tools = tools_of(begun, state)
+            session = open_session(state.metadata["episode"], state.epoch)
+            _in_play[state.uuid] = session
+            state.store.set(_SESSION_KEY, state.uuid)
+            state.store.set(_LEAVING_KEY, leaving)
+            state.user_prompt.text = session.introduction
+            state.tools = tools_of(session, state)
             return state
 
         return solve
 
     async def cleanup(state: TaskState) -> None:
-        _in_play.pop(state.uuid, None)
+        if state.uuid in _in_play:
+            _in_play.pop(state.uuid).close()
 
     return Task(
         [sample(index) for index in range(plan.episodes)],
@@ -128,22 +158,38 @@ def _task(env: str, episodes: int, repeats: int, seed: int, settings: dict[str, 
         cleanup=cleanup,
         scorer=verdict(),
         epochs=plan.repeats,
-        fail_on_error=0.5,  # One lost call leaves its sample unscored. A wrong key stops the run.
+        score_on_error=True,  # So that a sample keeps the steps that it survived.
+        fail_on_error=0.5,  # One lost call costs its sample. A wrong key fails the run.
         metadata={"longtask": __version__, "env": config.to_json()},
     )
 
 
-def _episode() -> "ToolEpisode":
-    if (found := _in_play.get(store().get(_KEY))) is None:
-        raise LongTaskError("this works only inside longtask/assistant and longtask/chain")
-    return found
+def _config(env: str, settings: dict[str, Any]) -> "EnvConfig":
+    from .frameworks import config_of
+
+    for name, value in settings.items():
+        if blank({name: value}) != {name: value}:
+            raise LongTaskError(
+                f"the setting {name} holds a secret, and Inspect would write it to its log. "
+                "Have the env or agent read it from an environment variable"
+            )
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            settings[name] = [parse_value(item) for item in value]  # As from -T length=2,48.
+    return config_of(env, settings)
+
+
+def _session() -> "TextSession":
+    session = _in_play.get(store().get(_SESSION_KEY))
+    if session is None:
+        raise LongTaskError("this works only inside longtask's own tasks, such as longtask/chain")
+    return session
 
 
 class _EnvTools:
     async def tools(self) -> list[Tool]:
         from .inspect_loop import tools_of
 
-        return tools_of(_episode())
+        return tools_of(_session())
 
 
 def env_tools() -> ToolSource:
@@ -153,12 +199,12 @@ def env_tools() -> ToolSource:
 
 @_registered(solver)
 def play() -> Solver:
-    """One call a turn until the episode ends, under the rules of longtask's agent ``react``."""
+    """One action a turn until the episode ends, under the rules of longtask's agent ``react``."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         from .inspect_loop import play_out
 
-        await play_out(_episode(), state)
+        await play_out(_session(), state)
         return state
 
     return solve
@@ -170,14 +216,23 @@ def survival() -> Metric:
 
     def compute(scores: list[SampleScore]) -> dict[str, float | None]:
         from ..analysis.estimators.summary import summarise
-        from ..runner.text.episode import as_records
-        from .episode import STOPPED
+        from ..runner.text.rows import as_records
+        from .frameworks import STOPPED
 
-        rows = [row for x in scores for row in (x.score.metadata or {}).get("tasks", ())]
-        found = summarise([as_records(sorted(rows, key=lambda row: row["seed"]))])
-        ends = ("", "_low", "_high")
-        figures = {x + end: found.get(key + end) for x, key in _FIGURES.items() for end in ends}
-        return figures | {"tasks": found["episodes"], STOPPED: found["causes"].get(STOPPED, 0)}
+        rows = []
+        for sample in scores:
+            rows += (sample.score.metadata or {}).get("tasks", [])
+        rows.sort(key=lambda row: row["seed"])
+        summary = summarise([as_records(rows)])
+
+        figures = {}
+        for name, key in _FIGURES.items():
+            for end in ("", "_low", "_high"):
+                figures[name + end] = summary.get(key + end)
+        figures["tasks"] = summary["episodes"]
+        figures["unscored"] = sum(row["success"] is None for row in rows)
+        figures[STOPPED] = sum(row["cause"] == STOPPED for row in rows)
+        return figures
 
     return compute
 
@@ -187,17 +242,59 @@ def verdict() -> Scorer:
     """The env's own verdict. A career is correct if all its tasks are."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        if (episode := _in_play.get(state.uuid)) is not None:  # Otherwise a log is scored again.
-            rows = [row | {"cost": None} for row in episode.finish()]  # Inspect keeps the bill.
-            state.store.set(_RECORDS, rows)
-        if not (rows := state.store.get(_RECORDS)):
+        if state.uuid in _in_play:  # Otherwise a log is being scored again.
+            _conclude(_in_play[state.uuid], state)
+        rows = state.store.get(_RECORDS_KEY)
+        if not rows:
             raise LongTaskError("this sample has no verdict. Play it again with inspect eval-retry")
-        scored = (row for row in rows if row["success"] is not None)
-        lines = (f"{x['cause']}: {x['progress']} of {x['length']} done right" for x in scored)
-        return Score(
-            value=CORRECT if all(row["success"] for row in rows) else INCORRECT,
-            explanation="\n".join(lines),
-            metadata={"tasks": rows},
-        )
+        return _score(rows, state.metadata.get("cut"))
 
     return score
+
+
+def _conclude(session: "TextSession", state: TaskState) -> None:
+    """End the session, and keep its records with the sample."""
+    from .frameworks import STOPPED
+    from .leaving import leave
+
+    interruption = _interruption()
+    if interruption is None:
+        rule = state.store.get(_LEAVING_KEY)
+        leave(session, rule, STOPPED, "the solver stopped before the episode ended")
+    else:
+        session.cut(interruption)
+
+    rows = [row | {"cost": None} for row in session.rows]  # Inspect keeps the bill.
+    state.store.set(_RECORDS_KEY, rows)
+    lengths = [row["length"] for row in rows if row["length"] is not None]
+    if lengths:
+        state.metadata["length"] = sum(lengths)
+    if session.stop_reason and any(row["success"] is None for row in rows):
+        state.metadata["cut"] = redact(session.stop_reason)
+
+
+def _interruption() -> str | None:
+    """What stopped this sample, if it was no doing of the agent's: an error or the operator."""
+    for event in reversed(transcript().events):
+        if isinstance(event, ErrorEvent):
+            return event.error.message
+        if isinstance(event, SampleLimitEvent) and event.type == "operator":
+            return event.message
+    return None
+
+
+def _score(rows: list["Row"], cut: str | None) -> Score:
+    lines = [
+        f"{row['cause']}: {row['progress']} of {row['length']} done right"
+        for row in rows
+        if row["success"] is not None
+    ]
+    if cut:
+        lines.append(f"unscored: {cut}")
+    details: dict[str, Any] = {"explanation": "\n".join(lines), "metadata": {"tasks": rows}}
+    outcomes = {row["success"] for row in rows}
+    if False in outcomes:
+        return Score(value=INCORRECT, **details)
+    if None in outcomes:
+        return Score(value=_UNSCORED, reason="excluded", **details)
+    return Score(value=CORRECT, **details)

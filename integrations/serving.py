@@ -1,196 +1,348 @@
 """``longtask serve``: episodes that outside clients play, a call at a time, into a run folder."""
 
-import re
+import logging
 import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..agents.react.tools import Offer, split_opening
 from ..core.errors import unknown
-from ..core.records import label
+from ..core.records import ERROR, label
 from ..core.runs import RunFolder, claim
+from ..core.secrets import redact
+from ..core.text_env import is_refusal
 from ..runner.config import EnvConfig
 from ..runner.plan import Plan
-from ..runner.played import Played
+from ..runner.sources import fingerprints_of_code
 from ..runner.store import Store, numbered
-from ..runner.text.episode import TextEpisode, as_records
+from ..runner.text.rows import outcomes
+from ..runner.text.session import TextSession
+from .leaving import FAILURE, UNSCORED, check_rule, leave
 
-START = {
-    "name": "start",
-    "description": "Call this first. It shows the rules and the task, and takes no world time.",
-    "parameters": {"type": "object", "properties": {}},
-}
+GAVE_UP = "gave_up"
+LEFT = "left"
+"""The causes of a task that its client gave up, and of one that it left or fell silent in."""
+
 OVER = "The episode is over, and its result is recorded."
-ANOTHER = "Call start for another episode."
 NONE_LEFT = "No episodes are left."
-LEFT_EARLY = "the client left before the task ended"
-_REFUSED = re.compile(r"(\[.*\n)?Error: ")
-"""How an observation begins if its call did nothing: perhaps the time, and then the error."""
+NO_TASK = "No task is in play."
+LEFT_EARLY = "the client left before the episode ended"
+SERVER_STOPPED = "the server was stopped before the episode ended"
+_START = "Call this first. It shows the rules and the task, and takes no world time."
+_GIVE_UP = "Give up the task in play, which then fails. Call this only if you can't go on."
+
+_log = logging.getLogger("longtask")
 
 
 class UnknownTool(Exception):
     """A name that was never on offer. The env doesn't hear of the call."""
 
 
-class Answer(NamedTuple):
+class ToolResult(NamedTuple):
     text: str
     is_error: bool
     outcome: dict[str, Any]
 
 
-class ServedEpisode:
-    """From its first call on, the store holds all its tasks: unscored, until each one ends."""
+@dataclass(frozen=True)
+class ServeOptions:
+    """Which episodes are served, and what becomes of those that aren't finished.
 
-    def __init__(self, episode: TextEpisode, store: Store, number: int, agent: str) -> None:
-        self.episode, self.number, self._store, self._agent = episode, number, store, agent
-        self._opening = episode.reset()
-        self.offer = Offer(episode.tools())
-        self.names = dict(self.offer.names)
-        """Every tool that has been on offer. The env itself answers a call to a renamed one."""
-        self.closed, self.answered_at = False, time.monotonic()
-        self.farewell = OVER
+    Attributes:
+        agent: The client's name in the records.
+        leaving: One of ``leaving.RULES``.
+        timeout: Seconds that a client may take over one call, or None for no limit.
+        client_owns_process: As over stdio, where a client leaves by killing its server.
+    """
 
-    def begin(self) -> str:
-        self._unscored = self.episode.unscored_rows()
-        self._save(LEFT_EARLY)
-        self.episode.reset()  # Again, so that measured latency counts from now.
-        return self._shown(self._opening)
+    agent: str = "mcp-client"
+    episodes: int = 1
+    seed: int = 0
+    leaving: str = FAILURE
+    timeout: float | None = None
+    client_owns_process: bool = False
 
-    def call(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
-        """The observation, and whether the env refused the call."""
-        episode, opens_task = self.episode, self.episode.between_tasks
-        if name == START["name"] and not opens_task:
-            return self._shown(self._opening), False
-        observation = episode.step(self.offer.action(self.names.get(name, name), arguments))
-        self.offer = Offer(episode.tools())
-        self.names |= self.offer.names
-        if opens_task:
-            self._opening = observation
-            return self._shown(observation), False
-        if episode.over:
-            self.close(None)
-        elif episode.between_tasks:
-            self._save(LEFT_EARLY)
-        return observation, bool(_REFUSED.match(observation))
 
-    def close(self, error: str | None) -> None:
-        if not self.closed:
-            self.closed, self.farewell = True, f"The episode is over: {error}." if error else OVER
-            self._save(error)
+@dataclass
+class _Seat:
+    """A client's session, and what only the server knows of how it is played."""
 
-    def outcome(self) -> dict[str, Any]:
-        """Causes are held back while they could help in a later task, as in ``eval``."""
-        rows, told = self.episode.rows, ("success", "cause", "length", "progress")
-        return {
-            "episode": self.number + 1,
-            "task_over": self.episode.between_tasks,
-            "episode_over": self.closed,
-            "success": rows[-1]["success"] if self.episode.between_tasks else None,
-            "tasks": [{name: row[name] for name in told} for row in rows if self.closed],
-        }
-
-    def _shown(self, opening: str) -> str:
-        """Without the list of tools, which the client has as schemas."""
-        rules, _, task = split_opening(opening)
-        return f"{rules}{self.offer.notes}\n\n{task}".lstrip()
-
-    def _save(self, error: str | None) -> None:
-        episode = self.episode
-        rows = episode.rows + self._unscored[len(episode.rows) :]
-        rows = [row | {"cost": None} for row in rows]  # Only the client knows its bill.
-        records = label(as_records(rows), agent=self._agent)
-        played = Played(records, dict(episode.action_counts), [episode.trace(rows, error)])
-        self._store.keep(numbered(self.number), played)
+    session: TextSession
+    number: int
+    restarts: Counter[int] = field(default_factory=Counter)
+    """By the task's place in the episode."""
+    has_acted: bool = False
+    """Whether the client has made a move since it last began the task."""
+    connection: str = ""
+    calls_on_connection: int = 0
+    heard_at: float = 0.0
+    """The time of its last call of any kind."""
+    shown_at: float = 0.0
+    """The time at which its latest observation was first sent."""
+    saved: tuple[Any, ...] = ()
+    """What the run folder last heard of it."""
 
 
 class EpisodePool:
     """Gives each client the next of the episodes that ``eval`` would play and the run lacks.
 
-    An episode is given out once, even if it ends unscored: its client has seen the task.
-
-    Args:
-        timeout: Seconds that a client may take over one call, or None for no limit.
+    An episode is given out once, even if it ends unscored: its client has seen the task. From its
+    first call on, the run folder holds it as it would stand if this process were killed.
     """
 
     def __init__(
-        self, config: EnvConfig, run: RunFolder, plan: Plan, timeout: float | None = None
+        self, config: EnvConfig, run: RunFolder, first_seed: int, options: ServeOptions
     ) -> None:
-        self._config, self._run, self._store = config, run, Store(run)
-        self._first, self._timeout, self.left = plan.first, timeout, plan.total
-        seeds = run.records(["seed"])["seed"].to_pylist()
-        self._next = self._make(max(seeds, default=plan.first - 1) + 1 - plan.first)
-        self._latest: dict[str, ServedEpisode] = {}
+        self.left = options.episodes
+        self._config = config
+        self._run = run
+        self._store = Store(run)
+        self._options = options
+        self._first_seed = first_seed
+        self._seats: dict[str, _Seat] = {}
         self._reported = False
+
+        served = run.records(["seed"])["seed"].to_pylist()
+        self._next = self._make_seat(max(served) + 1 - first_seed if served else 0)
+        taken = self._next.session.offer.names
+        self.start_tool = "longtask_start" if "start" in taken else "start"
+        self.give_up_tool = "longtask_give_up" if "give_up" in taken else "give_up"
 
     @property
     def done(self) -> bool:
-        return not self.left and all(served.closed for served in self._latest.values())
+        return not self.left and all(seat.session.over for seat in self._seats.values())
 
     def tools(self, client: str) -> list[dict[str, Any]]:
-        """Those of its episode or, until it has one, those of the next."""
-        return [START, *self._latest.get(client, self._next).offer.functions]
+        """The server's own, and those of the client's episode or, until it has one, of the next."""
+        session = self._seats.get(client, self._next).session
+        start = _own_tool(self.start_tool, _START)
+        give_up = _own_tool(self.give_up_tool, _GIVE_UP)
+        return [start, *session.offer.functions, give_up]
 
-    def call(self, client: str, name: str, arguments: dict[str, Any]) -> Answer:
-        served, texts = self._latest.get(client), []
-        names = (served or self._next).names
-        if name not in (START["name"], *names, *names.values()):
-            raise UnknownTool(str(unknown("tool", name[:80], [str(START["name"]), *names])))
-        if self.left and (served is None or (served.closed and name == START["name"])):
-            served = self._latest[client] = self._next
-            self._run.update(seeds={"evaluation": [self._first, served.episode.seed]})
-            self.left, self._next = self.left - 1, self._make(served.number + 1)
-            opening = served.begin()
-            texts += [opening] * (name != START["name"])
+    def call(
+        self, client: str, name: str, arguments: dict[str, Any], connection: str = ""
+    ) -> ToolResult:
+        """Answer a call. ``connection`` tells apart those who use one client's name in turn."""
+        self._check_known(client, name)
+        texts = []
+        if self._wants_episode(client, name):
+            introduction = self._seat_client(client).session.introduction
+            if name != self.start_tool:  # It hasn't read the task, and gets it with this answer.
+                texts.append(introduction)
+
+        seat = self._seats.get(client)
         is_error = True
-        if served and not served.closed:
-            observation, is_error = served.call(name, arguments)
-            texts.append(observation)
-            served.answered_at = time.monotonic()
-        if served and served.closed:
-            texts.append(served.farewell)
-        if self.left and served and served.closed:
-            texts.append(ANOTHER)
-        elif served is None or (is_error and name == START["name"]):
-            texts.append(NONE_LEFT)
+        if seat is not None and not seat.session.over:
+            self._notice_connection(seat, connection)
+            text, is_error = self._play(seat, name, arguments)
+            texts.append(text)
+        if seat is None or seat.session.over:
+            texts += self._farewell(seat)
+
         if self.done:  # Before the answer, as a client may kill its server once it has that.
             self.report()
-        outcome = served.outcome() if served else {"episode": None, "episode_over": True}
-        return Answer("\n\n".join(texts), is_error, outcome | {"episodes_left": self.left})
+        return ToolResult("\n\n".join(texts), is_error, self._outcome(seat))
 
     def leave(self, client: str) -> None:
-        if served := self._latest.pop(client, None):
-            served.close(LEFT_EARLY)
+        seat = self._seats.pop(client, None)
+        if seat is not None:
+            self._end(seat, self._options.leaving, LEFT_EARLY)
 
     def expire(self) -> None:
         """End the episodes whose clients have been silent for too long."""
-        for served in self._latest.values():
-            if self._timeout and time.monotonic() - served.answered_at > self._timeout:
-                served.close(f"no call came in {self._timeout:g} seconds (--timeout)")
+        timeout = self._options.timeout
+        if timeout is None:
+            return
+        for seat in self._seats.values():
+            if time.monotonic() - seat.heard_at > timeout:
+                reason = f"no call came in {timeout:g} seconds (--timeout)"
+                self._end(seat, self._options.leaving, reason)
 
     def report(self) -> None:
-        """End the episodes that are still in play, and write the report."""
-        for served in self._latest.values():
-            served.close(LEFT_EARLY)
+        """Cut the episodes that are still in play, through no fault of theirs, and report."""
+        for seat in self._seats.values():
+            self._end(seat, UNSCORED, SERVER_STOPPED)
         if not self._reported:
             self._store.write_report()
             self._reported = True
 
-    def _make(self, number: int) -> ServedEpisode:
-        episode = TextEpisode(self._config, self._first + number, self._first + number)
-        return ServedEpisode(episode, self._store, number, self._run.settings["agent"])
+    def _make_seat(self, number: int) -> _Seat:
+        seed = self._first_seed + number
+        return _Seat(TextSession(self._config, seed, seed), number)
+
+    def _check_known(self, client: str, name: str) -> None:
+        names = self._seats.get(client, self._next).session.offer.names
+        offered = [self.start_tool, *names, self.give_up_tool]
+        if name not in offered and name not in names.values():
+            raise UnknownTool(redact(str(unknown("tool", name[:80], offered))))
+
+    def _wants_episode(self, client: str, name: str) -> bool:
+        if not self.left or name == self.give_up_tool:
+            return False
+        seat = self._seats.get(client)
+        return seat is None or (seat.session.over and name == self.start_tool)
+
+    def _seat_client(self, client: str) -> _Seat:
+        seat = self._next
+        self._next = self._make_seat(seat.number + 1)
+        self._seats[client] = seat
+        self.left -= 1
+        self._run.update(seeds={"evaluation": [self._first_seed, seat.session.seed]})
+        self._save(seat)
+        seat.heard_at = seat.shown_at = time.monotonic()
+        return seat
+
+    def _notice_connection(self, seat: _Seat, connection: str) -> None:
+        if connection != seat.connection:
+            # Some clients connect anew for every call, and lose nothing by it.
+            if seat.calls_on_connection > 1:
+                self._restart(seat, "another connection took over the task")
+            seat.connection = connection
+            seat.calls_on_connection = 0
+        seat.calls_on_connection += 1
+
+    def _restart(self, seat: _Seat, how: str) -> None:
+        if seat.has_acted and not seat.session.task_over:
+            seat.restarts[len(seat.session.rows)] += 1
+            seat.session.remark("restart", how)
+        seat.has_acted = False
+
+    def _play(self, seat: _Seat, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+        """What the client is told, and whether its call did nothing."""
+        session = seat.session
+        is_move = name != self.start_tool or session.task_over
+        try:
+            result = self._answer(seat, name, arguments)
+        except Exception as failure:  # The env's fault ends this episode, and not the others.
+            session.cut(f"{type(failure).__name__}: {failure}")
+            _log.warning("A task isn't scored: %s", redact(session.stop_reason or ""))
+            result = "The world failed.", True
+        self._save(seat)
+        seat.heard_at = time.monotonic()
+        if is_move:
+            seat.shown_at = seat.heard_at
+        return result
+
+    def _answer(self, seat: _Seat, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+        session = seat.session
+        if name == self.give_up_tool:
+            if session.task_over:
+                return NO_TASK, True
+            session.give_up(GAVE_UP, "the client gave up")
+            return _after_giving_up(session), False
+        if session.task_over:
+            session.call(name, arguments)
+            seat.has_acted = False
+            return session.introduction, False  # With the rules: its agent may start afresh.
+        if name == self.start_tool:
+            self._restart(seat, f"the client called {name} again")
+            return _where_it_stands(session), False
+        waited = time.monotonic() - seat.shown_at if session.measures_latency else 0.0
+        text = session.call(name, arguments, waited)
+        seat.has_acted = True
+        return text, is_refusal(text)
+
+    def _farewell(self, seat: _Seat | None) -> list[str]:
+        if seat is None:
+            texts = [NO_TASK] if self.left else []
+        elif seat.session.stop_reason:
+            texts = [f"The episode is over: {redact(seat.session.stop_reason)}."]
+        else:
+            texts = [OVER]
+        next_step = f"Call {self.start_tool} for another episode." if self.left else NONE_LEFT
+        return [*texts, next_step]
+
+    def _outcome(self, seat: _Seat | None) -> dict[str, Any]:
+        """Causes are held back while they could help in a later task, as in ``eval``."""
+        if seat is None:
+            return {"episode": None, "episode_over": True, "episodes_left": self.left}
+        session = seat.session
+        return {
+            "episode": seat.number + 1,
+            "task_over": session.task_over,
+            "episode_over": session.over,
+            "success": session.rows[-1]["success"] if session.task_over else None,
+            "restarts": seat.restarts.total(),
+            "tasks": outcomes(session.rows) if session.over else [],
+            "episodes_left": self.left,
+        }
+
+    def _end(self, seat: _Seat, rule: str, reason: str) -> None:
+        if not seat.session.over:
+            leave(seat.session, rule, LEFT, reason)
+            self._save(seat)
+
+    def _save(self, seat: _Seat) -> None:
+        """Write the episode if a task has ended, a step has been judged, or it was restarted."""
+        session = seat.session
+        options = self._options
+        milestone = (session.over, len(session.rows), seat.restarts.total())
+        standing = (milestone, session.standing())
+        if standing == seat.saved:
+            return
+
+        if options.client_owns_process and options.leaving == FAILURE:
+            rows = session.rows_if_stopped(LEFT)
+        else:
+            rows = session.rows_if_stopped(ERROR)
+        rows = [
+            row | {"cost": None, "restarts": seat.restarts[place]}  # Only the client has its bill.
+            for place, row in enumerate(rows)
+        ]
+        error = LEFT_EARLY if options.client_owns_process else SERVER_STOPPED
+        played = session.played(rows, session.stop_reason or error, restarts=seat.restarts.total())
+        played = replace(played, records=label(played.records, agent=self._run.settings["agent"]))
+        if seat.saved and seat.saved[0] == milestone:
+            # Writing the whole transcript at each step would take quadratic time.
+            played = replace(played, traces=[])
+        self._store.keep(numbered(seat.number), played, replace=True)
+        seat.saved = standing
+        if session.over:
+            session.close()
+
+
+def _own_tool(name: str, description: str) -> dict[str, Any]:
+    no_parameters = {"type": "object", "properties": {}}
+    return {"name": name, "description": description, "parameters": no_parameters}
+
+
+def _after_giving_up(session: TextSession) -> str:
+    if session.over:
+        return "You gave up, and the task failed."
+    return f"You gave up.\n{redact(session.observation)}"  # A career's feedback is in it.
+
+
+def _where_it_stands(session: TextSession) -> str:
+    """The task's opening and, if play has moved on, what is open and what was last shown."""
+    texts = [session.introduction]
+    if not session.observation.endswith(session.opening.task):
+        shown = session.opening.task + session.observation
+        texts.append("This task is under way. Still open, and the latest observation:")
+        texts += [redact(request) for request in session.open_requests() if request not in shown]
+        texts.append(redact(session.observation))
+    return "\n\n".join(texts)
 
 
 @contextmanager
 def open_pool(
-    config: EnvConfig, out: Path, agent: str, plan: Plan, resume: bool, timeout: float | None
+    config: EnvConfig, out: Path, options: ServeOptions, resume: bool = False
 ) -> Iterator[EpisodePool]:
     config.check_for_evaluation()
-    TextEpisode(config, plan.first, plan.first).reset()  # Bad settings must leave no folder.
-    settings = {"agent": agent, "world": config.to_json(), "seed": plan.seed}
-    with claim(out, "serve", settings, {"evaluation": [plan.first] * 2}, resume=resume) as run:
-        pool = EpisodePool(config, run, plan, timeout)
+    plan = Plan(options.episodes, seed=options.seed)
+    first_seed = config.first_seed(plan.first)
+    with closing(TextSession(config, first_seed, first_seed)) as trial:
+        _ = trial.introduction  # Bad settings must leave no folder.
+
+    settings = {"agent": options.agent, "world": config.to_json(), "seed": plan.seed}
+    if check_rule(options.leaving) != FAILURE:
+        settings["leaving"] = options.leaving
+    seeds = {"evaluation": [first_seed, first_seed]}
+    code = fingerprints_of_code("", config)
+    with claim(out, "serve", settings, seeds, resume=resume, code=code) as run:
+        pool = EpisodePool(config, run, first_seed, options)
         try:
             yield pool
         finally:

@@ -1,4 +1,4 @@
-"""The chain world through the assistant world's protocol: text in, one JSON tool call out."""
+"""The chain world as a text env: text in, one JSON tool call out."""
 
 from typing import Any
 
@@ -7,20 +7,21 @@ import numpy as np
 
 from ..core.calls import MAX_ACTION_CHARS, ToolError, format_call, parse_call
 from ..core.errors import CannotPlay, LongTaskError, unknown
+from ..core.text_env import ERROR_PREFIX, FreeText, ToolSchema, TranscriptLine
 from ..core.traits import traits_of
-from ..envs.assistant.spaces import FreeText
 from ..envs.chain.actions import OPTIONS, Action, NotebookAction
-from ..envs.chain.layout import BASE_SIZE, MAX_LEAD
+from ..envs.chain.layout import BASE_SIZE
 from . import text_wording as wording
 from .base import WorldWrapper
 
 MAX_OBSERVATION_CHARS = 16_000
-FOR_EVER_SECONDS = 1e9
 PROMPTS = ("full", "short")
+_FOR_EVER_SECONDS = 1e9
+_OPTION_TEXTS = [str(option) for option in range(OPTIONS)]
 
 
 class TextInterface(WorldWrapper, gym.Wrapper):
-    """Plays ``LongTask-v0`` and its presets as text, the way ``LongTaskAssistant-v0`` is played.
+    """Plays ``LongTask-v0`` and its presets as a text env, with every optional clause.
 
     A task's first observation holds the rules and the tools. Every observation tells in words
     what the numeric one holds, and no more. An action is one JSON call, such as
@@ -39,8 +40,6 @@ class TextInterface(WorldWrapper, gym.Wrapper):
     follows_world = True
     numbers: np.ndarray
     """The numeric observation that the latest text tells."""
-    world_seconds: float
-    """World time since the episode began."""
     between_tasks: bool
     """Whether the next action only starts a career's next task."""
 
@@ -51,49 +50,57 @@ class TextInterface(WorldWrapper, gym.Wrapper):
             )
         if prompt not in PROMPTS:
             raise unknown("prompt", prompt, PROMPTS)
-        if traits_of(env).form == "text":
+        if isinstance(env.observation_space, gym.spaces.Text):
             raise LongTaskError(f"{env} is played as text already; leave TextInterface out")
-        if not hasattr(env.unwrapped, "observation_names"):
+        if traits_of(env).family != "chain":
             raise CannotPlay(
-                f"{env.unwrapped} can't be put into words. Give a text agent one of longtask's "
-                "envs, or choose an agent that reads numbers"
+                f"{env.unwrapped} can't be put into words. Give a text agent an env with Text "
+                "spaces or one of longtask's, or choose an agent that reads numbers"
             )
         self._short = prompt == "short"
-        self._wrap(env, **({"prompt": prompt} if self._short else {}))
+        if self._short:
+            self._wrap(env, prompt=prompt)
+        else:
+            self._wrap(env)
         self._world = env.unwrapped
         self.observation_space = FreeText(MAX_OBSERVATION_CHARS)
         self.action_space = FreeText(MAX_ACTION_CHARS)
         self._forget()
 
-    def tools(self) -> list[dict[str, Any]]:
+    def tools(self) -> list[ToolSchema]:
         """The tools, each as ``name``, ``description`` and a JSON schema of its ``parameters``."""
-        schemas = []
-        for name, tool in wording.chain_tools(self._world.action_names).items():
-            option = {"type": "integer", "minimum": 0, "maximum": OPTIONS - 1}
-            parameters = {"type": "object", "properties": {}, "additionalProperties": False}
-            if tool.takes_option:
-                described = option | {"description": "The option's number."}
-                parameters |= {"properties": {"option": described}, "required": ["option"]}
-            schemas.append(
-                {"name": name, "description": tool.description, "parameters": parameters}
-            )
-        return schemas
+        tools = wording.chain_tools(self._world.action_names)
+        return [_schema(name, tool) for name, tool in tools.items()]
 
-    def transcript(self) -> list[dict[str, Any]]:
+    def transcript(self) -> list[TranscriptLine]:
         """The episode so far, as ``seconds``, ``kind`` and ``text``."""
-        return [dict(zip(("seconds", "kind", "text"), line, strict=True)) for line in self._lines]
+        return list(self._lines)
 
     def open_requests(self) -> list[str]:
         """None: each observation tells all that is asked."""
         return []
 
+    @property
+    def world_seconds(self) -> float:
+        """World time since the episode began."""
+        return self._world.world_seconds
+
+    def charge(self, seconds: float) -> None:
+        """Let this much more world time pass before the next action takes effect."""
+        self._world.charge(seconds)
+
+    def give_up(self) -> None:
+        """Have the next ``step`` sit idle until the task fails."""
+        self._gives_up = True
+
     def call_for(self, action: int) -> str:
         """A numeric action as the call that stands for it."""
-        name, tool = max(
-            (pair for pair in self._tools.items() if pair[1].action <= action),
-            key=lambda pair: pair[1].action,
-        )
-        return format_call(name, {"option": int(action - tool.action)} if tool.takes_option else {})
+        for name, tool in self._tools.items():
+            if tool.takes_option and tool.action <= action < tool.action + OPTIONS:
+                return format_call(name, {"option": int(action - tool.action)})
+            if action == tool.action:
+                return format_call(name, {})
+        raise LongTaskError(f"{action!r} is no action of {self._world}")
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -105,44 +112,63 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         return self._open_task(observation), info
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        between_tasks, error = self.between_tasks, ""
+        if self.between_tasks:
+            return self._step_between_tasks(action)
+        if self._gives_up:
+            return self._sit_idle("")
+        self._note("call", _shown(action))
         try:
             choice = self._choice(action)
-            self._bad_calls = 0
         except ToolError as problem:
-            # Exactly one of these two makes no sense at any time, and so only takes its 6 s.
-            choice = Action.THINK if self.action_masks()[Action.SUBMIT] else Action.SUBMIT
-            error = f"Error: {problem}\n"
-            self._bad_calls += 1
-        giving_up = self._bad_calls >= wording.MAX_BAD_CALLS and not between_tasks
+            return self._refuse(problem)
+        self._bad_calls = 0
+        return self._play(choice, "")
+
+    def _step_between_tasks(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        try:
+            choice = self._choice(action)
+        except ToolError:
+            choice = self._futile_action()
+        if choice >= NotebookAction.NOTE_0:
+            self._note("call", _shown(action))
+        observation, reward, terminated, truncated, info = self.env.step(choice)
+        return self._open_task(observation), float(reward), terminated, truncated, info
+
+    def _refuse(self, problem: ToolError) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        error = f"{ERROR_PREFIX}{problem}\n"
+        self._bad_calls += 1
+        if self._bad_calls < wording.MAX_BAD_CALLS:
+            return self._play(self._futile_action(), error)
+        error += f"After {wording.MAX_BAD_CALLS} malformed calls in a row, you sat idle.\n"
+        return self._sit_idle(error)
+
+    def _play(self, choice: int, error: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(choice)
+        text = self._tell(observation, error, info, terminated)
+        return text, float(reward), terminated, truncated, info
+
+    def _sit_idle(self, error: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        """Let the task's time run out. The longest limits take more than one charge."""
+        choice = self._futile_action()
         total = 0.0
         while True:
-            if giving_up:
-                self._world.charge(FOR_EVER_SECONDS)
-            observation, reward, terminated, truncated, info = self.env.step(int(choice))
+            self.charge(_FOR_EVER_SECONDS)
+            observation, reward, terminated, truncated, info = self.env.step(choice)
             total += float(reward)
-            if not giving_up or truncated or "is_success" in info:
-                break
-        if not between_tasks or choice >= NotebookAction.NOTE_0:
-            shown = action[:MAX_ACTION_CHARS] if isinstance(action, str) else type(action).__name__
-            self._note("call", shown.encode(errors="backslashreplace").decode())
-        if between_tasks:
-            return self._open_task(observation), total, terminated, truncated, info
-        if giving_up:
-            error += f"After {wording.MAX_BAD_CALLS} malformed calls in a row, you sat idle.\n"
-        seen = self._named(observation)
-        if "is_success" in info:
-            text = self._end_task(seen, error, info, last=terminated)
-        else:
-            self.world_seconds = self._task_began + self._world._simulation.seconds
-            text = self._note("result", error + self._describe(seen))
-        return text, total, terminated, truncated, info
+            if truncated or "is_success" in info:
+                text = self._tell(observation, error, info, terminated)
+                return text, total, terminated, truncated, info
+
+    def _futile_action(self) -> int:
+        """An action that only takes its 6 s. At any time, exactly one of these makes no sense."""
+        can_submit = self.action_masks()[Action.SUBMIT]
+        return int(Action.THINK if can_submit else Action.SUBMIT)
 
     def _forget(self) -> None:
         self._tools = wording.chain_tools(self._world.action_names)
-        self._lines: list[tuple[float, str, str]] = []
-        self._task_began = self.world_seconds = 0.0
+        self._lines: list[TranscriptLine] = []
         self._bad_calls = 0
+        self._gives_up = False
         self.between_tasks = False
 
     def _named(self, observation: np.ndarray) -> wording.Seen:
@@ -151,32 +177,45 @@ class TextInterface(WorldWrapper, gym.Wrapper):
 
     def _choice(self, action: object) -> int:
         name, args = parse_call(action)
-        if (tool := self._tools.get(name)) is None:
+        tool = self._tools.get(name)
+        if tool is None:
             raise ToolError(str(unknown("tool", name[:80], self._tools)))
         if not tool.takes_option:
             if args:
                 raise ToolError(f"{name} takes no arguments")
             return tool.action
-        option = args.get("option")
-        if len(args) != 1 or str(option) not in map(str, range(OPTIONS)):
+        option = str(args.get("option"))
+        if len(args) != 1 or option not in _OPTION_TEXTS:
             example = format_call(name, {"option": 0})
             raise ToolError(f"{name} takes an option from 0 to {OPTIONS - 1}, as in {example}")
-        return tool.action + int(str(option))
+        return tool.action + int(option)
 
     def _open_task(self, observation: np.ndarray) -> str:
-        seen, world = self._named(observation), self._world
-        self.between_tasks, self._bad_calls = False, 0
-        rules = wording.briefing(world.settings, world.conditions, self._tools)
-        text = self._note("task", self._describe(seen))
-        return text if self._short else f"{rules}\n\n{text}"
+        self.between_tasks = False
+        self._gives_up = False
+        self._bad_calls = 0
+        text = self._describe(self._named(observation))
+        self._note("task", text)
+        if self._short:
+            return text
+        rules = wording.briefing(self._world.settings, self._world.conditions, self._tools)
+        return f"{rules}\n\n{text}"
+
+    def _tell(self, observation: np.ndarray, error: str, info: dict[str, Any], last: bool) -> str:
+        """The text of a step within a task, or of the one that ends it."""
+        seen = self._named(observation)
+        if "is_success" in info:
+            return self._end_task(seen, error, info, last)
+        text = error + self._describe(seen)
+        self._note("result", text)
+        return text
 
     def _describe(self, seen: wording.Seen) -> str:
-        return _one_line(seen) if self._short else wording.describe(seen)
+        return wording.describe_briefly(seen) if self._short else wording.describe(seen)
 
     def _end_task(self, seen: wording.Seen, error: str, info: dict[str, Any], last: bool) -> str:
         conditions = self._world.conditions
-        self._task_began += float(self._world.finished_tasks()["world_seconds"][0])
-        self.world_seconds, self.between_tasks = self._task_began, not last
+        self.between_tasks = not last
         text = error + ("The task succeeded." if info["is_success"] else "The task failed.")
         if conditions.tasks:
             text += "\n" + wording.describe_feedback(seen, conditions.tasks)
@@ -188,20 +227,24 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         effect = "ignored, unless it is note or erase" if conditions.notebook else "ignored"
         return f"{text}\nA new task starts after your next action, which is {effect}."
 
-    def _note(self, kind: str, text: str) -> str:
-        self._lines.append((self.world_seconds, kind, text))
-        return text
+    def _note(self, kind: str, text: str) -> None:
+        self._lines.append({"seconds": self.world_seconds, "kind": kind, "text": text})
 
 
-def _one_line(seen: wording.Seen) -> str:
-    unverified = round(seen["unchecked"] / max(1 - seen["unchecked"], 1e-8))
-    parts = [f"Unverified {unverified}"] * bool(unverified)
-    parts += [name.title() for name in ("alarm", "asked", "inbox", "urgent") if seen[name] > 0.5]
-    if seen["ready"] > 0.5:
-        return ". ".join([*parts, "All steps done."])
-    parts += ["Irreversible"] * (seen["irreversible"] > 0.5)
-    for word, sign in (("Passed", 1), ("Ruled out", -1)):
-        parts += [f"{word} {x}" for x in range(OPTIONS) if sign * seen[f"mark_{x}"] > 0.5]
-    first, second, *_ = sorted(range(OPTIONS), key=lambda x: -seen[f"support_{x}"])
-    lead = round((seen[f"support_{first}"] - seen[f"support_{second}"]) * MAX_LEAD)
-    return ". ".join([*parts, f"Clarity {seen['clarity']:.1f}", f"Option {first} leads by {lead}."])
+def _schema(name: str, tool: wording.ChainTool) -> ToolSchema:
+    parameters: dict[str, Any] = {"type": "object", "properties": {}, "additionalProperties": False}
+    if tool.takes_option:
+        parameters["properties"]["option"] = {
+            "type": "integer",
+            "minimum": 0,
+            "maximum": OPTIONS - 1,
+            "description": "The option's number.",
+        }
+        parameters["required"] = ["option"]
+    return {"name": name, "description": tool.description, "parameters": parameters}
+
+
+def _shown(action: object) -> str:
+    """Any action as text that a file can hold."""
+    text = action[:MAX_ACTION_CHARS] if isinstance(action, str) else type(action).__name__
+    return text.encode(errors="backslashreplace").decode()

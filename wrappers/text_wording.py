@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..core.calls import SHAPE
 from ..core.conditions import Conditions
-from ..envs.chain import layout as at
+from ..core.text_env import TOOLS_HEADING
+from ..envs.chain import layout
 from ..envs.chain.actions import (
     ACTION_NAMES,
     ACTION_SECONDS,
@@ -53,13 +54,16 @@ class ChainTool(NamedTuple):
 
 
 def chain_tools(action_names: tuple[str, ...]) -> dict[str, ChainTool]:
+    """The tools of an env that has these actions."""
     tools = {}
     for name, meaning in _MEANINGS.items():
-        first = next((x for x in (name.upper(), f"{name.upper()}_0") if x in action_names), None)
-        if first is not None:
-            action = ACTION_NAMES.index(first)
-            cost = f" Takes {ACTION_SECONDS[action]} s." * (name != "wait")
-            tools[name] = ChainTool(meaning + cost, action, first.endswith("_0"))
+        takes_option = f"{name.upper()}_0" in action_names
+        action_name = f"{name.upper()}_0" if takes_option else name.upper()
+        if action_name not in action_names:
+            continue
+        action = ACTION_NAMES.index(action_name)
+        cost = "" if name == "wait" else f" Takes {ACTION_SECONDS[action]} s."
+        tools[name] = ChainTool(meaning + cost, action, takes_option)
     return tools
 
 
@@ -118,19 +122,22 @@ def briefing(settings: Settings, conditions: Conditions, tools: dict[str, ChainT
         "A call that is malformed or makes no sense now only costs time. After "
         f"{MAX_BAD_CALLS} malformed calls in a row, you sit idle until the task fails."
     )
-    menu = [
-        f"{name}({f'option: integer 0..{OPTIONS - 1}' * tool.takes_option}): {tool.description}"
-        for name, tool in tools.items()
-    ]
-    reply = f"Each turn, send one JSON tool call: {SHAPE}"
-    return "\n".join(["Rules:", *(f"- {rule}" for rule in rules), reply, "Tools:", *menu])
+    lines = ["Rules:", *(f"- {rule}" for rule in rules)]
+    lines.append(f"Each turn, send one JSON tool call: {SHAPE}")
+    menu = [_menu_line(name, tool) for name, tool in tools.items()]
+    return "\n".join(lines) + TOOLS_HEADING + "\n".join(menu)
+
+
+def _menu_line(name: str, tool: ChainTool) -> str:
+    parameters = f"option: integer 0..{OPTIONS - 1}" if tool.takes_option else ""
+    return f"{name}({parameters}): {tool.description}"
 
 
 def _conditions(conditions: Conditions) -> list[str]:
     rules = []
     if conditions.tasks:
         # A control run gets the same words, or it would differ from its twin in more than memory.
-        drift = ", though its rules can change" * (conditions.drift > 0)
+        drift = ", though its rules can change" if conditions.drift else ""
         rules.append(
             f"You will do {conditions.tasks} tasks in a row. After each comes feedback on its "
             f"first mistake. What you learn of the workplace may help later{drift}."
@@ -152,32 +159,61 @@ def _conditions(conditions: Conditions) -> list[str]:
 
 
 def seconds_left(seen: Seen) -> float:
-    pace = (_count(seen["steps_left"], at.STEPS_SCALE) + 1) * at.PACE_MINUTES * 60
+    pace = (_count(seen["steps_left"], layout.STEPS_SCALE) + 1) * layout.PACE_MINUTES * 60
     return _unsquash(seen["time_left"], pace)
 
 
 def describe(seen: Seen) -> str:
     """A task under way. Every value of the observation is told, and nothing else."""
     lines = [
-        f"Steps left: {_count(seen['steps_left'], at.STEPS_SCALE)}. "
+        f"Steps left: {_count(seen['steps_left'], layout.STEPS_SCALE)}. "
         f"Time left: {seconds_left(seen):.0f} s. "
         f"Steps done but not verified: {_count(seen['unchecked'], 1)}. "
         f"Asks left: {_count(seen['asks_left'], 1)}."
     ]
-    lines += ["Every step is done, and you can submit."] if seen["ready"] > 0.5 else _step(seen)
+    if _is_on(seen, "ready"):
+        lines.append("Every step is done, and you can submit.")
+    else:
+        lines += _step(seen)
     flags = {
         "alarm": "Alarm: verify found a mistake in your work.",
         "asked": "You have asked the user, and not yet read the answer.",
         "inbox": "Your inbox has unread messages.",
         "urgent": "An urgent request is waiting.",
     }
-    return "\n".join(lines + [text for name, text in flags.items() if seen[name] > 0.5])
+    lines += [text for name, text in flags.items() if _is_on(seen, name)]
+    return "\n".join(lines)
+
+
+def describe_briefly(seen: Seen) -> str:
+    """A task under way, in the one line of the short prompt."""
+    parts = []
+    unverified = _count(seen["unchecked"], 1)
+    if unverified:
+        parts.append(f"Unverified {unverified}")
+    parts += [name.title() for name in ("alarm", "asked", "inbox", "urgent") if _is_on(seen, name)]
+    if _is_on(seen, "ready"):
+        return ". ".join([*parts, "All steps done."])
+    if _is_on(seen, "irreversible"):
+        parts.append("Irreversible")
+
+    marks = [seen[f"mark_{option}"] for option in range(OPTIONS)]
+    parts += [f"Passed {option}" for option, mark in enumerate(marks) if mark > 0.5]
+    parts += [f"Ruled out {option}" for option, mark in enumerate(marks) if mark < -0.5]
+
+    support = [seen[f"support_{option}"] for option in range(OPTIONS)]
+    leader, runner_up, *_ = sorted(range(OPTIONS), key=lambda option: -support[option])
+    lead = round((support[leader] - support[runner_up]) * layout.MAX_LEAD)
+    parts.append(f"Clarity {seen['clarity']:.1f}")
+    parts.append(f"Option {leader} leads by {lead}.")
+    return ". ".join(parts)
 
 
 def describe_feedback(seen: Seen, tasks: int) -> str:
     lines = []
-    if (lesson := _chosen(seen, "lesson")) is not None:
-        why = "which is its house rule" if seen["house_rule"] > 0.5 else "but by no house rule"
+    lesson = _chosen(seen, "lesson")
+    if lesson is not None:
+        why = "which is its house rule" if _is_on(seen, "house_rule") else "but by no house rule"
         lines.append(
             f"Your first mistake was on a step of kind {round(seen['kind'] * MAX_KINDS)}. "
             f"The right option was {lesson}, {why}."
@@ -186,42 +222,79 @@ def describe_feedback(seen: Seen, tasks: int) -> str:
 
 
 def _step(seen: Seen) -> list[str]:
-    finality = "irreversible" if seen["irreversible"] > 0.5 else "reversible"
+    finality = "irreversible" if _is_on(seen, "irreversible") else "reversible"
     kind = round(seen["kind"] * MAX_KINDS)
     lines = [f"This step: kind {kind}, clarity {seen['clarity']:.2f}, {finality}."]
-    for option in range(OPTIONS):
-        behind = round((1 - seen[f"support_{option}"]) * at.MAX_LEAD)
-        votes = f"{behind}{' or more' * (behind == at.MAX_LEAD)} behind" if behind else "leads"
-        mark = seen[f"mark_{option}"]
-        tried = ", passed" * (mark > 0.5) + ", ruled out" * (mark < -0.5)
-        lines.append(f"Option {option}: {votes}{tried}.")
+    lines += [_option(seen, option) for option in range(OPTIONS)]
     if "label" in seen:
-        own, wanted = (round(seen[name] * at.LABEL_SCALE) for name in ("label", "wanted_label"))
-        clue = _chosen(seen, "clue")
-        lines.append(f"Label: {own}. Clue: {'unreadable' if clue is None else clue}.")
-        for name, what in (("needs_clue", "clue"), ("needs_result", "right option")):
-            if seen[name] > 0.5:
-                lines.append(f"The right option here is the {what} of the step labelled {wanted}.")
+        lines += _labels(seen)
     if "shown_key_0" in seen:
-        key, shown = _chosen(seen, "shown_key", MAX_FACTS), _chosen(seen, "shown_option")
-        if (key, shown) != (None, None):  # Noise may hide either.
-            lines.append(f"Fact: key {key} has option {shown}.".replace("None", "(unreadable)"))
-        if (key := _chosen(seen, "wanted_key", MAX_FACTS)) is not None:
-            lines.append(f"The right option here is that of key {key}.")
-    if seen.get("changed", 0) > 0.5:
+        lines += _facts(seen)
+    if _is_on(seen, "changed"):
         lines.append("This step's requirement has changed, so no house rule holds for it.")
-    if seen.get("looked_up", 0) > 0.5:
-        note = _chosen(seen, "note")
-        lines.append(f"Your note for this kind: {'none' if note is None else f'option {note}'}.")
+    if _is_on(seen, "looked_up"):
+        noted = _chosen(seen, "note")
+        note = "none" if noted is None else f"option {noted}"
+        lines.append(f"Your note for this kind: {note}.")
     return lines
 
 
+def _option(seen: Seen, option: int) -> str:
+    behind = round((1 - seen[f"support_{option}"]) * layout.MAX_LEAD)
+    if behind == 0:
+        text = "leads"
+    elif behind == layout.MAX_LEAD:
+        text = f"{behind} or more behind"
+    else:
+        text = f"{behind} behind"
+    mark = seen[f"mark_{option}"]
+    if mark > 0.5:
+        text += ", passed"
+    elif mark < -0.5:
+        text += ", ruled out"
+    return f"Option {option}: {text}."
+
+
+def _labels(seen: Seen) -> list[str]:
+    label = round(seen["label"] * layout.LABEL_SCALE)
+    wanted = round(seen["wanted_label"] * layout.LABEL_SCALE)
+    clue = _chosen(seen, "clue")
+    lines = [f"Label: {label}. Clue: {'unreadable' if clue is None else clue}."]
+    for name, what in (("needs_clue", "clue"), ("needs_result", "right option")):
+        if _is_on(seen, name):
+            lines.append(f"The right option here is the {what} of the step labelled {wanted}.")
+    return lines
+
+
+def _facts(seen: Seen) -> list[str]:
+    lines = []
+    key = _chosen(seen, "shown_key", MAX_FACTS)
+    option = _chosen(seen, "shown_option")
+    if key is not None or option is not None:  # Noise may hide either.
+        lines.append(f"Fact: key {_or_unreadable(key)} has option {_or_unreadable(option)}.")
+    wanted_key = _chosen(seen, "wanted_key", MAX_FACTS)
+    if wanted_key is not None:
+        lines.append(f"The right option here is that of key {wanted_key}.")
+    return lines
+
+
+def _or_unreadable(value: int | None) -> str:
+    return "(unreadable)" if value is None else str(value)
+
+
+def _is_on(seen: Seen, flag: str) -> bool:
+    """A flag that these settings leave out of the observation is off."""
+    return seen.get(flag, 0) > 0.5
+
+
 def _chosen(seen: Seen, block: str, size: int = OPTIONS) -> int | None:
-    best = max(range(size), key=lambda option: seen[f"{block}_{option}"])
-    return best if seen[f"{block}_{best}"] > 0.5 else None
+    """The index that a one-hot block of values holds, if any."""
+    best = max(range(size), key=lambda index: seen[f"{block}_{index}"])
+    return best if _is_on(seen, f"{block}_{best}") else None
 
 
 def _unsquash(share: float, scale: float) -> float:
+    """The amount that the observation shows as ``amount / (amount + scale)``."""
     return scale * share / max(1 - share, 1e-8)
 
 

@@ -1,18 +1,16 @@
 """Before a language model's long run, one call checks its endpoint and the cost is estimated."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from ...agents import make_agent
-from ...agents.protocol import abilities, decide
+from ...agents.protocol import Agent, abilities
 from ...agents.react.billing import NO_PRICES, Bill
 from ...agents.react.faults import SetupError
 from ...core.runs import MANIFEST
+from ...core.secrets import blank
 from ..config import EnvConfig
 from ..driver import loaded
 from ..engines import Engine
@@ -20,13 +18,28 @@ from ..shards import LOADING_SECONDS, TEXT_SECONDS, Report
 from ..sources import Source
 from ..worker import time_limit
 from .episode import STOPPED, play_episode
+from .sampling import sample_episodes
 
 LONG_RUN_DECISIONS = 100
 """A shorter run costs too little to be worth a check."""
-_SAMPLE_EPISODES, _SAMPLE_DECISIONS = 4, 2000
 Workload = tuple[Source, EnvConfig, int]
 """An agent that plays as text, its env, and how many episodes."""
 _log = logging.getLogger("longtask")
+
+
+@dataclass
+class _Forecast:
+    """What the check of one agent found."""
+
+    spent: Counter[str] = field(default_factory=Counter)
+    """What the check itself used."""
+    expected: dict[str, float] = field(default_factory=dict)
+    """The calls, tokens and perhaps cost of the whole run. Empty if it wasn't checked."""
+    is_lower_bound: bool = False
+    solvers: list[str] = field(default_factory=list)
+    """The agents whose episodes stood for the model's."""
+    fit: str = ""
+    """In words, whether a task's messages fit the model's context."""
 
 
 def preflight(
@@ -44,16 +57,14 @@ def preflight(
     bill = Bill(budget)
     if out is not None and (out.expanduser() / MANIFEST).exists():
         return bill
-    for source in dict.fromkeys(source for source, *_ in workloads):
-        own = [(config, episodes) for each, config, episodes in workloads if each is source]
-        spent, expected, solver = loaded(
-            engine.submit(_check, source, own, budget, timeout), source
-        )
-        bill.add(spent)
-        if expected:
-            _log.warning(
-                "%s answers. %s", source.name, _in_words(subject, expected, solver, budget)
-            )
+    by_source: dict[Source, list[tuple[EnvConfig, int]]] = defaultdict(list)
+    for source, config, episodes in workloads:
+        by_source[source].append((config, episodes))
+    for source, own in by_source.items():
+        forecast = loaded(engine.submit(_check, source, own, budget, timeout), source)
+        bill.add(forecast.spent)
+        if forecast.expected:
+            _log.warning("%s answers. %s", blank(source.name), _in_words(subject, forecast, budget))
     return bill
 
 
@@ -63,34 +74,49 @@ def _check(
     budget: float | None,
     timeout: float | None,
     _: Report,
-) -> tuple[Any, Any, str]:
-    """What the check used, what the workloads are expected to use, and by whose example."""
-    spent: Any = Counter()
-    expected: Any = Counter()
+) -> _Forecast:
+    first_config, _episodes = workloads[0]
     with time_limit(max(timeout or 0, LOADING_SECONDS)):
-        agent = source.load(workloads[0][0])
-    if (able := abilities(agent)).cost_model is None:
-        return spent, expected, ""
-    if budget is not None and able.cost_model.prices is None:
+        agent = source.load(first_config)
+    able = abilities(agent)
+    cost_model = able.cost_model
+    if cost_model is None:
+        return _Forecast()
+    if budget is not None and cost_model.prices is None:
         raise SetupError(NO_PRICES)
-    samples = [_sample(config, episodes) for config, episodes in workloads]
-    if sum(x.weight * len(x.sizes) for sample in samples for x in sample) < LONG_RUN_DECISIONS:
-        return spent, expected, ""
-    first: dict[str, Any] = {}
-    for (config, _count), sample in zip(workloads, samples, strict=True):
-        if config.env not in first:
+
+    samples = []
+    for config, episodes in workloads:
+        samples += sample_episodes(config, episodes)
+    if sum(sample.weight * len(sample.sizes) for sample in samples) < LONG_RUN_DECISIONS:
+        return _Forecast()
+
+    forecast = _Forecast()
+    first_decisions: dict[str, Counter[str]] = {}
+    for sample in samples:
+        config = sample.config
+        if config.env not in first_decisions:
             with time_limit(timeout or TEXT_SECONDS):
-                first[config.env] = _first_decision(agent, config.for_agent(able))
-            spent.update(first[config.env])
-        for episode in sample:
-            used = able.cost_model.episode(first[config.env], episode.sizes)
-            expected.update({name: episode.weight * amount for name, amount in used.items()})
-            expected["unfinished"] += not episode.finished
-    solvers = dict.fromkeys(str(config.traits.solver) for config, _count in workloads)
-    return spent, expected, " and ".join(solvers)
+                first_decisions[config.env] = _first_decision(agent, config.for_agent(able))
+            forecast.spent.update(first_decisions[config.env])
+        for name, amount in cost_model.episode(first_decisions[config.env], sample.sizes).items():
+            forecast.expected[name] = forecast.expected.get(name, 0.0) + sample.weight * amount
+        if not sample.is_whole:
+            forecast.is_lower_bound = True
+        if config.traits.solver and config.traits.solver not in forecast.solvers:
+            forecast.solvers.append(config.traits.solver)
+
+    solved = [
+        (first_decisions[sample.config.env], sample.sizes, sample.told_chars)
+        for sample in samples
+        if sample.config.traits.solver
+    ]
+    with time_limit(timeout or TEXT_SECONDS):  # It may ask the endpoint for its context.
+        forecast.fit = cost_model.fit_in_words(solved)
+    return forecast
 
 
-def _first_decision(agent: Any, config: EnvConfig) -> Any:
+def _first_decision(agent: Agent, config: EnvConfig) -> Counter[str]:
     """A real prompt, since endpoints refuse tools and settings that a greeting wouldn't carry."""
     bill = Bill()
     played = play_episode(agent, config, 0, 0, bill, max_decisions=1)
@@ -99,57 +125,29 @@ def _first_decision(agent: Any, config: EnvConfig) -> Any:
     return bill.sums
 
 
-class _Example:
-    """Plays an env's solver through one text episode, and measures what it is shown."""
-
-    reads_key = True
-
-    def __init__(self, solver: str) -> None:
-        self._name, self.weight, self.finished = solver, 1.0, False
-        self.sizes: list[int | None] = []
-        """Each observation's characters, or None for the one that opens a task."""
-
-    def bind(self, env: Any) -> None:
-        self._env, self._solver, self._opens = env, make_agent(self._name, env.unwrapped), True
-        if hasattr(self._solver, "bind"):
-            self._solver.bind(env)
-
-    def predict(self, observation: str, state: Any, start: Any, *_: Any) -> tuple[Any, Any]:
-        env = self._env
-        if not (between_tasks := env.get_wrapper_attr("between_tasks")):
-            self.sizes.append(None if self._opens else len(observation))
-        self._opens = between_tasks
-        if not hasattr(env, "numbers"):
-            return decide(self._solver, observation, state, start)
-        action, state = decide(self._solver, env.numbers[None], state, start)
-        return env.call_for(int(np.ravel(action)[0])), state
-
-
-def _sample(config: EnvConfig, episodes: int) -> list[_Example]:
-    """A few episodes of the solver, weighted to stand for all."""
-    found: list[Any] = []
-    left = _SAMPLE_DECISIONS
-    while config.traits.solver and len(found) < _SAMPLE_EPISODES and left > _SAMPLE_DECISIONS / 2:
-        example: Any = _Example(config.traits.solver)
-        seed, no_money = len(found), Bill(0.0)  # An expert inside the env may be a paid model.
-        played = play_episode(example, config, seed, seed, no_money, max_decisions=left)
-        example.finished, left = not played.error, left - len(example.sizes)
-        found.append(example)
-    for example in found:
-        example.weight = episodes / len(found)
-    return found
-
-
-def _in_words(subject: str, expected: Any, solver: str, budget: float | None) -> str:
-    def rough(name: str) -> str:
-        return f"{float(f'{expected[name]:.2g}'):,.15g}"
-
-    text = (
-        f"{subject} takes {'over' if expected['unfinished'] else 'about'} "
-        f"{rough('calls')} calls, {rough('input_tokens')} input tokens and "
-        f"{rough('output_tokens')} output tokens, if the model needs as many actions as {solver}. "
-    )
+def _in_words(subject: str, forecast: _Forecast, budget: float | None) -> str:
+    expected = forecast.expected
+    if forecast.solvers:
+        assumption = f"needs as many actions as {' and '.join(forecast.solvers)}"
+    else:
+        assumption = "does every step, each in one action"
+    sentences = [
+        f"{subject} takes {'over' if forecast.is_lower_bound else 'about'} "
+        f"{_rough(expected['calls'])} calls, {_rough(expected['input_tokens'])} input tokens and "
+        f"{_rough(expected['output_tokens'])} output tokens, if the model {assumption}."
+    ]
     if "cost" not in expected:
-        return text + "Give input_price and output_price to see the cost."
-    short = budget is not None and expected["cost"] > budget
-    return text + f"That costs {rough('cost')}" + (", more than the budget." if short else ".")
+        sentences.append("Give input_price and output_price to see the cost.")
+    elif budget is not None and expected["cost"] > budget:
+        sentences.append(f"That costs {_rough(expected['cost'])}, more than the budget.")
+    else:
+        sentences.append(f"That costs {_rough(expected['cost'])}.")
+    if forecast.fit:
+        sentences.append(forecast.fit)
+    return " ".join(sentences)
+
+
+def _rough(amount: float) -> str:
+    """To two figures, with no exponent."""
+    rounded = float(f"{amount:.2g}")
+    return f"{rounded:,.15g}"

@@ -4,8 +4,18 @@ import queue
 import threading
 from collections.abc import Callable, Sequence
 
+from ...agents.protocol import Abilities
 from ...agents.react.billing import Bill
+from ..config import EnvConfig
 from ..played import Played
+
+
+def width_for(agent: Abilities, config: EnvConfig) -> int:
+    """How many episodes are played at once.
+
+    Under measured latency it is one, or each would pay for the others' turns at the model.
+    """
+    return 1 if isinstance(config.latency, str) else agent.concurrency
 
 
 def play_text(
@@ -19,36 +29,39 @@ def play_text(
 
     ``play_one`` takes an episode's seed and task, and an event that tells it to give up.
     """
-    stop, busy = threading.Event(), 0
-    ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    stop = threading.Event()
+    endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+    in_play = 0
 
     def work(seed: int, task: int) -> None:
         try:
             played = play_one(seed, task, stop)
             if not stop.is_set():
                 deliver(played)
-            ended.put(None)
+            endings.put(None)
         except BaseException as error:
-            ended.put(error)
+            endings.put(error)
 
-    def collect() -> int:
-        if (error := ended.get()) is not None:
+    def wait_for_one() -> None:
+        nonlocal in_play
+        error = endings.get()
+        if error is not None:
             raise error
-        return 1
+        in_play -= 1
 
     try:
-        for index, episode in enumerate(episodes):
-            while busy and (busy >= width or not bill.affords(busy + 1)):
-                busy -= collect()
-            if not busy and not bill.affords(1):
-                return len(episodes) - index
-            busy += 1
+        for started, episode in enumerate(episodes):
+            while in_play and (in_play >= width or not bill.affords(in_play + 1)):
+                wait_for_one()
+            if not in_play and not bill.affords(1):
+                return len(episodes) - started
+            in_play += 1
             if width == 1:
                 work(*episode)
             else:  # A daemon, so that Ctrl-C doesn't wait for a slow endpoint.
                 threading.Thread(target=work, args=episode, daemon=True).start()
-        while busy:
-            busy -= collect()
+        while in_play:
+            wait_for_one()
         return 0
     finally:
         stop.set()

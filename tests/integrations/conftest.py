@@ -1,5 +1,6 @@
 import os
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +30,7 @@ def no_other_host(monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])  # For the examples.
     monkeypatch.chdir(tmp_path)
     yield
     assert not tried

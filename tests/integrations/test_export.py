@@ -1,4 +1,5 @@
 import json
+import resource
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from command import refusal, run
 from language.endpoint import completion, endpoint, hasty
 
 from longtask.agents.react import React
+from longtask.cli import main
 from longtask.runner.config import EnvConfig
 from longtask.runner.text.episode import play_episode
 
@@ -129,7 +131,7 @@ def test_episodes_that_ended_outlast_an_agents_error(capsys):
     Path("export_agents.py").write_text(AGENTS)
     flags = ["--agent", "export_agents:Tired", "--env", ASSISTANT, "--out", "chats.jsonl"]
     assert "raised KeyError('tired')" in refusal(capsys, "export", *flags)
-    assert "exists already" in refusal(capsys, "export", *flags)
+    assert "holds another run" in refusal(capsys, "export", *flags, "--length", 2)
     assert len(Path("chats.jsonl").read_text().splitlines()) == 2
 
 
@@ -146,6 +148,37 @@ def test_bad_input_is_refused_and_leaves_no_file(capsys, flags, words):
     Path("export_agents.py").write_text(AGENTS)
     assert words in refusal(capsys, "export", *flags.split(), "--out", "chats.jsonl")
     assert not Path("chats.jsonl").exists()
+
+
+@pytest.mark.parametrize("prompt", ["full", "short"])
+def test_a_full_disk_leaves_whole_episodes_and_the_same_command_goes_on(capsys, prompt):
+    flags = f"--agent careful --length 2 --episodes 8 --prompt {prompt}"
+    done, _ = export(capsys, flags, "whole.jsonl")
+    whole = Path("whole.jsonl").read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) // 2 + 7, limits[1]))
+    try:
+        message = refusal(capsys, "export", *flags.split(), "--out", "chats.jsonl")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "run the same command again" in message
+    part = Path("chats.jsonl").read_bytes()
+    assert part.endswith(b"\n") and whole.startswith(part)
+
+    Path("chats.jsonl").write_bytes(whole[: len(part) + 500])  # As after a kill in mid-write.
+    assert export(capsys, flags)[0] == done
+    assert Path("chats.jsonl").read_bytes() == whole and not list(Path().glob(".chats*"))
+    assert "exists already" in refusal(capsys, "export", *flags.split(), "--out", "chats.jsonl")
+
+
+@pytest.mark.parametrize("command", ["export --agent hasty", "serve"])
+@pytest.mark.parametrize("flags", ["--seed 0 --seed 1", "--set clarity=1 --set clarity=0.5"])
+def test_a_repeated_flag_is_refused(capsys, command, flags):
+    try:
+        status = main([*command.split(), *flags.split(), "--out", "out"])
+    except SystemExit as stop:
+        status = stop.code
+    assert status == 2 and not Path("out").exists()
 
 
 def test_the_env_may_come_first_without_a_flag(capsys):

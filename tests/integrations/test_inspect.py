@@ -14,12 +14,13 @@ from command import run  # noqa: E402
 from inspect_ai.log import read_eval_log  # noqa: E402
 from inspect_ai.model import ModelOutput, ModelUsage, get_model  # noqa: E402
 from inspect_ai.solver import generate  # noqa: E402
+from integrations.outside_envs import DOORS, TOTAL, Adder, Doors, door_in, total_of  # noqa: E402
 
 from longtask.agents.react.tools import api_name  # noqa: E402
 from longtask.core.errors import LongTaskError  # noqa: E402
 from longtask.core.seeds import evaluation_seed  # noqa: E402
 from longtask.integrations import inspect_tasks  # noqa: E402
-from longtask.integrations.inspect_tasks import assistant, chain  # noqa: E402
+from longtask.integrations.inspect_tasks import assistant, chain, text  # noqa: E402
 from longtask.runner.config import EnvConfig  # noqa: E402
 from longtask.runner.sources import make_for  # noqa: E402
 from longtask.runner.text.episode import play_episode  # noqa: E402
@@ -170,7 +171,56 @@ def test_a_providers_fault_leaves_its_sample_unscored():
 
     log = play(chain(episodes=5, length=1), faulty)
     assert sum(sample.error is not None for sample in log.samples) == 2
-    assert figures(log)["tasks"] == 3 and not inspect_tasks._in_play
+    assert (figures(log)["tasks"], figures(log)["unscored"]) == (3, 2)
+    assert not inspect_tasks._in_play
+
+
+def adding(messages, tools):
+    total = total_of([message.text for message in messages if message.role != "assistant"])
+    return calling("reply", text=total) if tools else ModelOutput.from_content("mock", total)
+
+
+@pytest.mark.parametrize("options", [{}, {"solver": generate()}])
+def test_an_outside_env_without_tools_is_played_as_in_longtask_eval(options):
+    log = play(text(TOTAL, episodes=4), adding, **options)
+    assert tasks_of(log) == evaluate(Adder(), TOTAL, episodes=4)[OUTCOME].to_dict("records")
+    used_tools = any(message.role == "tool" for message in log.samples[0].messages)
+    assert used_tools == bool(options), "our solver takes plain replies"
+
+
+@pytest.mark.parametrize("options", [{}, {"solver": generate()}])
+def test_an_outage_is_charged_to_nobody_and_the_steps_before_it_are_at_risk(options):
+    doors = []
+
+    def opening(messages, tools):
+        doors.append(door_in(messages[-1].text))
+        if len(doors) == 4:
+            raise ConnectionError("no answer")
+        return calling("open", door=-1 if len(doors) == 5 else doors[-1])
+
+    log = play(text(DOORS, episodes=3, length=6), opening, max_samples=1, **options)
+    played = [(x["success"], x["progress"]) for x in tasks_of(log)]
+    assert sorted(played, key=str) == [(False, 0), (None, 3), (True, 6)]
+    assert (figures(log)["hazard"], figures(log)["unscored"]) == (pytest.approx(1 / 10), 1)
+    replayed = [sample for sample in log.samples if sample.error]
+    assert len(replayed) == bool(options), "under our solver, eval-retry can't replace that try"
+
+
+def test_the_user_can_have_tasks_that_meet_a_limit_left_unscored():
+    task = text(DOORS, episodes=1, leaving="unscored")
+    log = play(task, lambda seen, _: calling("open", door=door_in(seen[-1].text)), message_limit=6)
+    assert [(x["success"], x["progress"]) for x in tasks_of(log)] == [(None, 2)]
+    assert log.samples[0].scores["verdict"].value != "I"
+
+
+def test_a_secret_from_the_environment_reaches_no_log(monkeypatch):
+    monkeypatch.setenv("DOOR_TOKEN", key := "correct-horse-battery-staple")
+    monkeypatch.setattr(Doors.__init__, "__defaults__", (3, None, "open", 1, key))
+    log = play(
+        text(DOORS, episodes=1), lambda seen, _: calling("open", door=door_in(seen[-1].text))
+    )
+    stored = read_eval_log(log.location).model_dump_json()
+    assert "refused [DOOR_TOKEN]" in stored and key not in stored
 
 
 def test_a_users_solver_or_agent_can_replace_ours():
@@ -219,6 +269,9 @@ def test_with_no_failure_the_half_life_has_only_a_lower_bound():
         ({"lenght": 3}, "Did you mean 'length'"),
         ({"episodes": 10**9}, "episodes must be"),
         ({"latency": "measured"}, "use longtask eval"),
+        ({"leaving": "drop"}, "Choose from: failure, unscored"),
+        ({"env": DOORS, "api_key": "0123456789"}, "from an environment variable"),
+        ({"env": TOTAL, "repeats": 2}, "can't repeat"),
         ({"env": "CartPole-v1"}, "can't be put into words"),
     ],
 )

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 from command import run
+from integrations.outside_envs import DOORS, TOTAL, Doors, door_in, total_of
 
 from longtask.agents.react.tools import api_name
 from longtask.core.errors import LongTaskError
 from longtask.runner.config import EnvConfig
 from longtask.runner.sources import make_for
-from longtask.runner.text.episode import TextEpisode, play_episode
+from longtask.runner.text.episode import play_episode
+from longtask.runner.text.session import TextSession
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "grpo.py"
 QUICK = {"use_cpu": True, "bf16": False, "gradient_checkpointing": False, "report_to": "none"}
@@ -39,8 +41,8 @@ def tiny(trl, tmp_path_factory):
     from trl.chat_template_utils import qwen3_chat_template
 
     learned = tokenizers.ByteLevelBPETokenizer()
-    episodes = [TextEpisode(EnvConfig(x), 0, 0) for x in ("LongTask-v0", "LongTaskAssistant-v1")]
-    texts = [text for x in episodes for text in (x.reset(), json.dumps(x.tools()))]
+    episodes = [TextSession(EnvConfig(x), 0, 0) for x in ("LongTask-v0", "LongTaskAssistant-v1")]
+    texts = [text for x in episodes for text in (x.observation, json.dumps(x.tools()))]
     learned.train_from_iterator(texts, 2000, show_progress=False)
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_object=learned._tokenizer, eos_token="<|im_end|>", pad_token="<|endoftext|>"
@@ -136,13 +138,69 @@ def test_work_that_is_not_submitted_earns_less_than_a_success(grpo):
         assert environment.get_reward() == (1 if submits else 0.5)
 
 
+def test_an_outside_env_without_tools_is_trained_on_through_reply(trl, grpo, tiny, monkeypatch):
+    factory = grpo.environment(TOTAL, length=4)
+    probe = factory()
+    seen = [probe.reset(seed=0)]
+    replies = []
+    for _ in range(4):
+        replies.append(total_of(seen))
+        seen.append(probe.reply(text=replies[-1]))
+    options = {"num_generations": 2, "per_device_train_batch_size": 2, "max_completion_length": 999}
+    trainer = trl.GRPOTrainer(
+        tiny,
+        args=trl.GRPOConfig("out", **QUICK, **options),
+        train_dataset=grpo.dataset(1),
+        environment_factory=factory,
+    )
+    scripts = [replies, replies[:1]]
+
+    def scripted(prompt_ids, *_, **__):
+        calls = [{"name": "reply", "arguments": {"text": x.pop(0)}} if x else None for x in scripts]
+        texts = [f"<tool_call>\n{json.dumps(x)}\n</tool_call>" if x else "Done." for x in calls]
+        encode = trainer.processing_class.encode
+        return [encode(x + "<|im_end|>") for x in texts[: len(prompt_ids)]], None, None
+
+    monkeypatch.setattr(trainer, "_generate_single_turn", scripted)
+    trainer.train()
+    assert [env.get_reward() for env in trainer.environments] == [1, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("settings", "reward"),
+    [
+        ({}, 0.5),
+        ({"reward": "success"}, 0),
+        ({"shifts": 2}, 0.25),
+        ({"leaving": "unscored"}, None),
+        ({"outage_at": 1}, None),
+    ],
+)
+def test_stopping_is_a_failure_and_an_outage_has_no_reward(grpo, settings, reward):
+    environment = grpo.environment(DOORS, length=4, **settings)()
+    seen = environment.reset(seed=0)
+    for _ in range(2):
+        seen = environment.open(door=door_in(seen))
+    assert environment.get_reward() == environment.get_reward() == reward
+
+
+def test_a_bug_in_the_env_stops_the_training(grpo, monkeypatch):
+    environment = grpo.environment(DOORS)()
+    environment.reset(seed=0)
+    monkeypatch.setattr(Doors, "step", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        environment.open(door=1)  # TRL swallows this one.
+    with pytest.raises(ZeroDivisionError):
+        environment.get_reward()
+
+
 @pytest.mark.parametrize("env", ["LongTask-v0", "LongTaskAssistant-v1"])
 def test_trl_reads_the_schemas_that_the_env_has(grpo, env):
     from transformers.utils import get_json_schema
 
     environment = grpo.environment(env)()
     environment.reset(seed=0)
-    for ours in environment._episode.offer.functions:
+    for ours in environment._session.offer.functions:
         theirs = get_json_schema(getattr(environment, ours["name"]))["function"]
         assert (theirs["name"], theirs["description"]) == (ours["name"], ours["description"])
         theirs, ours = theirs["parameters"], ours["parameters"]
@@ -156,6 +214,8 @@ def test_trl_reads_the_schemas_that_the_env_has(grpo, env):
 def test_what_trl_cannot_play_is_refused(grpo):
     with pytest.raises(LongTaskError, match="Leave noise out"):
         grpo.environment("LongTaskAssistant-v1", noise="high")
+    with pytest.raises(LongTaskError, match="a tool that is called reset"):
+        grpo.environment(DOORS, tool="reset")
     with pytest.raises(LongTaskError, match="each row needs a seed"):
         grpo.environment()().reset(prompt=[])
     environment = grpo.environment("LongTaskAssistant-v1", delegated=0.5)()

@@ -13,7 +13,7 @@ from longtask.runner.engines import INLINE
 from longtask.runner.sources import Live
 from longtask.runner.text.preflight import preflight
 
-ASSISTANT = "LongTaskAssistant-v0"
+ASSISTANT = "LongTaskAssistant-v1"
 SWEEP = """
 title: Paid
 experiments:

@@ -19,7 +19,7 @@ from longtask.runner.store import Store
 from longtask.runner.text.episode import play_episode
 from longtask.train import evaluate
 
-ASSISTANT = "LongTaskAssistant-v0"
+ASSISTANT = "LongTaskAssistant-v1"
 TWO_CALLS = {
     "length": 1,
     "irreversible_share": 0,
@@ -81,8 +81,8 @@ def test_a_failed_call_leaves_the_rest_of_its_career_unscored(server, env):
     whole, broken = results
     pd.testing.assert_frame_equal(broken[:1], whole[:1], check_dtype=False)
     assert broken["cause"].tolist()[1:] == ["error", "error"]
-    assert broken[["success", "progress"]][1:].isna().all(axis=None)
-    known = ["task_id", "seed", "length", "position"]
+    assert broken["success"][1:].isna().all() and not broken["progress"][1:].any()
+    known = ["seed", "position"]
     assert broken[known].equals(whole[known])
 
 

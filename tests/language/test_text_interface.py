@@ -186,6 +186,6 @@ def test_malformed_calls_neither_submit_nor_stall():
 
 def test_refuses_what_it_cannot_wrap():
     with pytest.raises(LongTaskError, match="text already"):
-        TextInterface(gym.make("LongTaskAssistant-v0"))
+        TextInterface(gym.make("LongTaskAssistant-v1"))
     with pytest.raises(LongTaskError, match="wraps one env"):
         TextInterface(gym.make_vec("LongTask-v0", 2))
