@@ -15,11 +15,11 @@ import pyarrow as pa
 from ..core.errors import LongTaskError, number, unknown, whole_number
 from ..core.records import CENSORED
 from .estimators import seeds, shapes
-from .estimators.agent import Agent, Settings
+from .estimators.agent import AgentAnalysis, FitSettings
 from .estimators.clusters import clusters, codes, pairs, tasks
 from .estimators.curves import CURVES
 from .estimators.doubling import doubling_time
-from .estimators.fits import Fit
+from .estimators.fits import CurveFit
 from .estimators.paired import success_difference, success_sentence
 from .estimators.repeats import same_task
 from .estimators.survival import log_rank
@@ -73,7 +73,7 @@ def analyze(
     penalty, seed = number("penalty", penalty, 0, 100), whole_number("seed", seed, 0, 2**63 - 1)
     if not isinstance(runs, pd.DataFrame):
         raise LongTaskError(f"analyze takes a data frame; got {runs!r:.80}. read_runs makes one")
-    settings = Settings(weights, int(bootstrap), resample, penalty, seed, bool(pass_fail))
+    settings = FitSettings(weights, int(bootstrap), resample, penalty, seed, bool(pass_fail))
     runs, about = from_frame(runs)
     notes, seeded = [*about["notes"], *_about(runs)], "seed" in runs
     agents, envs = [], {}
@@ -94,7 +94,7 @@ def analyze(
                 "evaluations share a --seed. If the agent is deterministic they are copies, which "
                 "inflate the counts and spoil pass@k and incoherence."
             )
-        agents.append(Agent(name, part, settings))
+        agents.append(AgentAnalysis(name, part, settings))
         agents[-1].summary["simulated"] = simulated = _is_simulated(part)
         if simulated:
             notes.append(f"{name} is simulated: it reads the answers, and says nothing of models.")
@@ -115,8 +115,8 @@ class Analysis:
 
     def __init__(
         self,
-        agents: list[Agent],
-        settings: Settings,
+        agents: list[AgentAnalysis],
+        settings: FitSettings,
         notes: list[str],
         dates: Mapping[str, dt.date] | None,
         about: Mapping[str, Any],
@@ -202,7 +202,7 @@ class Analysis:
             table["success_sentence"] = [success_sentence(r, len(rows) > 1) for r in records]
         return table
 
-    def _paired(self, a: Agent, b: Agent) -> dict[str, Any]:
+    def _paired(self, a: AgentAnalysis, b: AgentAnalysis) -> dict[str, Any]:
         """Two envs may both have a task 0, which is then no reason to pair their runs."""
         envs = {env for x in (a, b) if pd.notna(env := self._about["envs"][x.name])}
         return success_difference(a.task_means, b.task_means if len(envs) < 2 else None)
@@ -216,7 +216,9 @@ class Analysis:
             alike = {v for k, v in given.items() if k.casefold() == agent.name.casefold()}
             if day := given.get(agent.name) or (alike.pop() if len(alike) == 1 else None):
                 dates[agent.name] = dt.date(day.year, day.month, day.day)
-        fits = {a.name: fit for a in self._agents if isinstance(fit := a.fits["logistic"], Fit)}
+        fits = {
+            a.name: fit for a in self._agents if isinstance(fit := a.fits["logistic"], CurveFit)
+        }
         for has, what in ((dates, "release date"), (fits, "logistic T50")):
             if lacking := [agent.name for agent in self._agents if agent.name not in has]:
                 self.notes.append(f"Not in the trend, with no {what}: {', '.join(lacking)}.")
@@ -312,7 +314,7 @@ def _by_agent(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         yield label, runs if count == 1 else runs[unit == i]
 
 
-def _tables(agents: list[Agent]) -> dict[str, pd.DataFrame]:
+def _tables(agents: list[AgentAnalysis]) -> dict[str, pd.DataFrame]:
     def flat(entry: dict[str, Any]) -> dict[str, Any]:
         cells = {k: " ".join(v) if isinstance(v, list) else v for k, v in entry.items()}
         return {

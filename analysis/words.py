@@ -1,6 +1,7 @@
 """Numbers as they appear in sentences and tables."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ def figures(value: float | None) -> str:
     if value and not 1e-6 <= abs(value) < 1e12:
         return f"{value:.3g}"
     if abs(value) >= 999.5:
-        return f"{value if value == round(value) else float(f'{value:.3g}'):,.0f}"
+        shown = value if value == round(value) else float(f"{value:.3g}")
+        return f"{shown:,.0f}"
     return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
@@ -28,8 +30,10 @@ def estimate(value: float | None, low: float | None, high: float | None) -> str:
     """A value with its interval, or the bound that stands in for it."""
     if known(low) and known(high):
         span = f"{figures(low)} to {figures(high)}"
-    elif known(low) or known(high):
-        span = f"above {figures(low)}" if known(low) else f"below {figures(high)}"
+    elif known(low):
+        span = f"above {figures(low)}"
+    elif known(high):
+        span = f"below {figures(high)}"
     else:
         return figures(value)
     return f"{figures(value)} ({span})" if known(value) else span
@@ -40,9 +44,27 @@ def column(table: pd.DataFrame, *names: str) -> list[str]:
     return [estimate(*row) for row in table[list(names)].itertuples(index=False)]
 
 
-def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+def p_value(p: float, adjusted: bool = False) -> str:
+    text = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+    return f"Holm-adjusted {text}" if adjusted else text
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cut_notes(counts: Mapping[str, int], noun: str = "task") -> list[str]:
+    """How the tasks with no outcome were counted. ``counts`` has the keys of ``eval --json``."""
+    total = count(counts["episodes"] + counts["unscored"] + counts["censored"], noun)
+    notes = []
+    if counts["unscored"]:
+        notes.append(
+            f"{counts['unscored']:,} of {total} have no outcome, and count neither as successes "
+            "nor as failures. Where an outage cut one off, the steps that it had survived count."
+        )
+    if counts["censored"]:
+        notes.append(
+            f"{counts['censored']:,} of {total} were cut off from outside. The steps that they "
+            "had survived count, and the success rate's interval allows for any outcome."
+        )
+    return notes

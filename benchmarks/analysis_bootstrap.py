@@ -15,12 +15,12 @@ from sklearn.linear_model import LogisticRegression
 from longtask.analysis import read_runs
 from longtask.analysis.estimators.clusters import codes
 from longtask.analysis.estimators.counts import Counts, Outcomes, family_weights, nested_draws
-from longtask.analysis.estimators.fits import Fit, obstacle
+from longtask.analysis.estimators.fits import CurveFit, obstacle
 
 
 def ours(runs, draws):
     start = time.process_time()
-    fit = Fit.of("logistic", Counts.at_lengths(runs), 1e-5)
+    fit = CurveFit.of("logistic", Counts.at_lengths(runs), 1e-5)
     params = np.concatenate([fit.refit(*batch) for batch in nested_draws(runs, draws, 0)])
     return time.process_time() - start, fit.log_horizon(0.5, params)
 

@@ -26,6 +26,8 @@ CENSORED = "censored"
 
 ``success`` is null, and ``progress`` counts the steps that it is known to have survived.
 """
+UNREPORTED = "unreported"
+"""The ``cause`` of a task whose env never gave what its rule for success asks for."""
 
 SCHEMA = pa.schema(
     [

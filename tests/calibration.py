@@ -9,13 +9,22 @@ import numpy as np
 import pandas as pd
 import simulated as sim
 
-from longtask.analysis import halving_time, hazard, hazard_ratio, incoherence, kaplan_meier
+from longtask.analysis import (
+    forgetting,
+    halving_time,
+    hazard,
+    hazard_ratio,
+    incoherence,
+    kaplan_meier,
+    pass_at_k,
+)
 from longtask.analysis.estimators.clusters import clusters
 from longtask.analysis.estimators.counts import Counts, Outcomes, family_weights, nested_draws
 from longtask.analysis.estimators.doubling import doubling_time
-from longtask.analysis.estimators.fits import LEVELS, Fit
-from longtask.analysis.estimators.intervals import probability_of_improvement
+from longtask.analysis.estimators.fits import LEVELS, CurveFit
+from longtask.analysis.estimators.intervals import Estimate, probability_of_improvement
 from longtask.analysis.estimators.shapes import constant_hazard, differences
+from longtask.analysis.estimators.success import success_rate
 from longtask.analysis.estimators.survival import Durations, log_rank
 
 DRAWS = 400
@@ -38,7 +47,7 @@ def outcomes(runs):
 
 
 def fits(counts):
-    return {name: Fit.of(name, counts) for name in ("exponential", "weibull", "mixture")}
+    return {name: CurveFit.of(name, counts) for name in ("exponential", "weibull", "mixture")}
 
 
 def step_hazard(rng, level=0.01, **design):
@@ -82,7 +91,7 @@ def paired(rng):
 def horizons(rng, name="logistic", nested=False, **design):
     curve = sim.logistic(30, 0.9) if name == "logistic" else sim.weibull(30, 0.6)
     runs = outcomes(sim.suite(rng, {"a": curve}, **design))
-    fit = Fit.of(name, Counts.at_lengths(runs), 1e-5 * (name == "logistic"))
+    fit = CurveFit.of(name, Counts.at_lengths(runs), 1e-5 * (name == "logistic"))
     found = fit.horizons(nested_draws(runs, DRAWS, 0) if nested else fit.counts.draws(DRAWS, 0))
     truths = {
         level: 30 * (1 / p - 1) ** (1 / 0.9)
@@ -111,7 +120,7 @@ def shapes(rng, **design):
 def doubling(rng):
     runs = sim.suite(rng, {day: sim.logistic(8 * 2 ** (day / 200)) for day in (1, 301, 601)})
     found = {
-        day: Fit.of("logistic", Counts.at_lengths(outcomes(part)), 1e-5)
+        day: CurveFit.of("logistic", Counts.at_lengths(outcomes(part)), 1e-5)
         for day, part in runs.groupby("agent")
     }
     trend = doubling_time(found, {day: dt.date.fromordinal(day) for day in found}, DRAWS, 0)
@@ -145,6 +154,26 @@ def training_seeds(rng, count=3, spread=0.4):
     }
 
 
+def outages(rng, share=None, count=200):
+    """A hazard of 0.05 at length 16. A ``share`` of calls fail at random, or else in bursts."""
+    whole = sim.episodes(rng, 0.05, 16, count, task_id=np.arange(count) // 4)
+    runs = sim.failing_calls(rng, whole, share) if share else sim.bursts(rng, whole)
+    level, success = hazard(runs.drop(columns="task_id")), 0.95**16
+    twice = pass_at_k(runs).set_index("k").reindex([2]).iloc[0]
+    return {
+        "hazard covered": holds(level.low, 0.05, level.high),
+        "success rate covered": success_rate(runs.drop(columns="task_id")).holds(success),
+        "pass^2 covered": holds(twice["pass_all_k_low"], success**2, twice["pass_all_k_high"]),
+    }
+
+
+def memory(rng, stops=None, stalls=False):
+    """A memory half-life of 12 steps. ``stops`` is the range of steps on which time runs out."""
+    stops = stops and rng.integers(*stops, 60, endpoint=True)
+    found = forgetting(sim.recalling(rng, sim.fading(12), stops=stops, stalls=stalls))
+    return {"memory half-life covered": Estimate.read(found, "memory_half_life").holds(12)}
+
+
 INDEPENDENT = {"family_share": 0, "task_share": 0}
 SCENARIOS = {
     "episodes": partial(step_hazard, count=200, size=1),
@@ -153,6 +182,14 @@ SCENARIOS = {
     "careers": step_hazard,
     "ten-careers": partial(step_hazard, count=10),
     "career-steps": career_steps,
+    "calls-fail-1%": partial(outages, share=0.01),
+    "calls-fail-5%": partial(outages, share=0.05),
+    "calls-fail-5%-few-tasks": partial(outages, share=0.05, count=40),
+    "bursts": outages,
+    "memory": memory,
+    "memory-deadline": partial(memory, stops=(30, 150)),
+    "memory-early-stop": partial(memory, stops=(20, 20)),
+    "memory-stalling": partial(memory, stalls=True),
     "paired": paired,
     "answers": answers,
     "three-seeds": training_seeds,

@@ -29,6 +29,77 @@ def failing_steps(uniform, step_hazard, shape=1.0):
     return np.ceil((np.log(uniform) / np.log1p(-step_hazard)) ** (1 / shape)).astype(int)
 
 
+def cut_at(records, survived, cause="error"):
+    """Cut each task that got past ``survived`` steps there, before its next one."""
+    is_cut = (survived <= records["progress"]) & (survived < records["length"])
+    return records.assign(
+        success=records["success"].astype(object).mask(is_cut, None),
+        progress=records["progress"].mask(is_cut, survived),
+        cause=np.select([is_cut, records["success"]], [cause, "success"], "slip"),
+    )
+
+
+def failing_calls(rng, records, share, calls_a_step=3):
+    """As it would be had each model call failed with this chance."""
+    return cut_at(records, (rng.geometric(share, len(records)) - 1) // calls_a_step)
+
+
+def bursts(rng, records, at_once=16, gap=40, duration=3):
+    """As it would be with ``at_once`` tasks in play, on an endpoint that is down now and then.
+
+    It is up for ``gap`` steps on average and down for ``duration``. That cuts every task in play,
+    and each that starts meanwhile.
+    """
+    steps = np.minimum(records["progress"] + 1, records["length"]).to_numpy()
+    spells = np.column_stack([rng.geometric(1 / x, 1000) for x in (gap, duration)]).cumsum()
+    free_at = np.zeros(at_once, int)
+    survived = np.empty(len(records), int)
+    for task in range(len(records)):
+        worker = free_at.argmin()
+        spell = np.searchsorted(spells, free_at[worker], side="right")
+        survived[task] = 0 if spell % 2 else spells[spell] - free_at[worker]
+        free_at[worker] += min(steps[task], survived[task] + 1)
+    return cut_at(records, survived)
+
+
+def recalling(rng, forgotten, episodes=60, length=128, stops=None, stalls=False):
+    """Records of a memory task, in which about four steps in ten want a fact.
+
+    ``forgotten(ages, steps)`` is the chance that each fact is lost, and then the agent guesses
+    among four options. It runs out of time on step ``stops`` or, if it ``stalls``, on the first
+    fact that it has lost.
+    """
+    step = np.arange(length)
+    ages = np.exp(rng.uniform(0, np.log(65), (episodes, length))).astype(int)
+    wanted = (rng.random(ages.shape) < 0.45) & (ages <= step)
+    lost = wanted & (rng.random(ages.shape) < forgotten(ages, step))
+    missed = lost & (rng.random(ages.shape) < 0.75)
+    last = np.broadcast_to(length if stops is None else stops, episodes)
+    if stalls:
+        last = np.where(lost.any(1), lost.argmax(1), last)
+    rows = []
+    for seed, stop in enumerate(last):
+        asked = np.flatnonzero(wanted[seed, : stop + 1])
+        wrong = np.flatnonzero(missed[seed, :stop])
+        rows.append(
+            {
+                "seed": seed,
+                "length": length,
+                "success": stop >= length and not len(wrong),
+                "progress": wrong[0] if len(wrong) else min(stop, length),
+                "cause": "deadline" if stop < length else "forgot" if len(wrong) else "success",
+                "recall_ages": ages[seed, asked].tolist(),
+                "recall_misses": [None if x == stop else bool(missed[seed, x]) for x in asked],
+                "recall_chance": 0.75,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def fading(half_life):
+    return lambda ages, steps: 1 / (1 + (half_life / ages) ** 2)
+
+
 def suite(rng, curves, families=40, runs=4, family_share=0.25, task_share=0.25):
     """Passes and failures on a suite like METR's: families of 1 to 6 tasks of similar length.
 

@@ -1,29 +1,42 @@
 """Everything that is estimated for one agent."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from . import forgetting, hazard, repeats, seeds, survival
+from ...core.records import UNREPORTED
+from ..words import cut_notes
+from . import account, forgetting, repeats, seeds, survival
+from .account import Account
 from .clusters import codes, pairs, rank, training_seeds
+from .columns import is_filled, numbers, rows_of
 from .counts import Counts, Outcomes, family_weights, nested_draws
 from .curves import CURVES
-from .fits import LEVELS, Fit, NoFit, obstacle
+from .fits import LEVELS, CurveFit, NoFit, obstacle
 from .halving import Halving, halving_time
-from .hazard import hazard_by, horizon, numbers
+from .hazard import StepRate, half_life, hazard_by, without_zeros
 from .intervals import Estimate
-from .paired import task_means
+from .paired import TaskMeans, task_means
 from .rates import Rate, Tally, units
 from .shapes import constant_hazard
+from .success import TaskRate, success_by
+from .success import budget_curve as _budget_curve
 
-_STEP_COLUMNS = ("task_id", "seed", "length", "success", "progress", "cause", "train_seed")
+_ACCOUNT_COLUMNS = (
+    *("task_id", "seed", "length", "success", "progress"),
+    *("cause", "actions", "train_seed"),
+)
+_FEW_CLUSTERS = 10
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitSettings:
+    """The keywords of `analyze` that shape a fit."""
+
     weights: str
     bootstrap: int
     resample: str
@@ -32,266 +45,341 @@ class Settings:
     pass_fail: bool
 
 
-class Agent:
+class AgentAnalysis:
     """``summary`` is the agent's entry in the JSON, and ``tables`` its rows of the longer tables.
 
     ``runs`` has numbers in ``task_id``, and in ``cluster`` numbers that all agents share.
     """
 
-    def __init__(self, name: str, runs: pd.DataFrame, settings: Settings) -> None:
-        self.name, self.settings = name, settings
+    def __init__(self, name: str, runs: pd.DataFrame, settings: FitSettings) -> None:
+        self.name = name
+        self.settings = settings
         self.notes: list[str] = []
         self.tables: dict[str, pd.DataFrame] = {}
         self.durations: survival.Durations | None = None
         self.halving: Halving | None = None
-        runs = self._last_checkpoint(runs)
-        kept, counts = hazard.scored(runs), hazard.count(runs)
-        self.summary: dict[str, Any] = {"runs": counts.pop("episodes"), **counts}
-        if unscored := counts["unscored"]:
-            self.notes.append(
-                f"{unscored:,} of {len(runs):,} runs have no outcome. The estimates leave them "
-                "out, and are biased if such runs favour some tasks."
-            )
-        if cut := counts["censored"]:
-            self.notes.append(f"{cut:,} of {len(runs):,} runs were cut off. {hazard.CENSORING}")
-        self.fits: dict[str, Fit | NoFit] = dict.fromkeys(CURVES, NoFit("no run has an outcome"))
+        self.task_means: TaskMeans | None = None
+        self.span = (math.nan, math.nan)  # The shortest and the longest length, or step, seen.
+        self.fits = _no_fits("no run has an outcome")
+        self._outcomes: Outcomes | None = None
+
+        runs = self._last_checkpoint(self._without_unreported(runs))
+        counts = account.count(runs)
+        self.notes += cut_notes(counts, "run")
         self.by_step = self._steps_known(runs)
-        self.summary["likelihood"] = "steps" if self.by_step else "pass_fail"
+        self.summary: dict[str, Any] = {
+            "runs": counts["episodes"],
+            "unscored": counts["unscored"],
+            "censored": counts["censored"],
+            "likelihood": "steps" if self.by_step else "pass_fail",
+        }
         if training_seeds(runs) is not None:
-            self.tables["training_seeds"] = each = seeds.by_seed(runs, self.by_step)
-            self.notes.append(seeds.SEEDS.format(len(each)))
-        self._remember(runs)
-        self.span = (math.nan, math.nan)
-        self.outcomes: Outcomes | None = None
-        # Pairing by task would leave the luck of training out of a difference.
-        paired = not self.by_step and "training_seeds" not in self.tables
-        self.task_means = task_means(kept) if paired else None
-        if len(kept):
-            successes = hazard.success_tallies(runs, runs["cluster"].to_numpy())
-            self._describe(kept, hazard.success_rate([successes]))
-            self.fits = dict.fromkeys(CURVES, NoFit("no task has a length"))
+            self.tables["training_seeds"] = seeds.by_seed(runs, self.by_step)
+            self.notes.append(seeds.SEEDS.format(len(self.tables["training_seeds"])))
+        elif not self.by_step:  # With seeds, pairing by task would leave out the luck of training.
+            self.task_means = task_means(runs)
+        self._measure_memory(runs)
+        success = TaskRate.of(runs, runs["cluster"].to_numpy())
+        self.summary |= success.estimate().fields("success_rate")
+        if counts["episodes"]:
+            self._describe(runs)
+            self._measure_repeats(runs)
         if self.by_step:
-            self._fit_steps(hazard.at_risk(runs))
-        elif len(sized := kept[kept["length"].notna()] if kept["length"].hasnans else kept):
-            self._fit_outcomes(sized)
-        along = "along the task" if self.by_step else "as tasks get longer"
-        self.summary |= {name: self._curve_summary(name) for name in CURVES}
-        self.summary["constant_hazard"] = test = constant_hazard(self.fits, along)
-        self.summary["weibull"] |= {key: test[key] for key in ("shape_low", "shape_high")}
-        scores = {name: self.summary[name]["cv_loglik"] for name in CURVES}
-        scores = {name: score for name, score in scores.items() if math.isfinite(score)}
-        self.summary["best_curve"] = (
-            max(scores, key=scores.__getitem__) if len(scores) > 1 else None
+            self._fit_steps(account.at_risk(runs))
+        elif counts["episodes"]:
+            self._fit_outcomes(runs)
+        self._compare_curves()
+        self._outcomes = None  # It is as large as the runs.
+
+    def _without_unreported(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """If the env never once told how a task went, its tasks aren't failures."""
+        if "cause" not in runs:
+            return runs
+        unreported = (runs["cause"] == UNREPORTED).sum()
+        if not unreported or unreported < runs["success"].count():
+            return runs
+        self.notes.append(
+            "The env never reported whether a task succeeded, so no run is scored. Record again "
+            "with the env inside longtask.wrappers.AsTask, which gives it a rule for success."
         )
-        self.outcomes = None
-
-    def _remember(self, runs: pd.DataFrame) -> None:
-        for key, found in forgetting.Recalls().add(runs).summary().items():
-            if not isinstance(found, list):
-                self.summary[key] = found
-            elif found:
-                self.tables[key] = pd.DataFrame(found)
-        if self.summary.get("recalls") and self.summary["chance_miss_rate"] is None:
-            self.notes.append("Some runs have no recall_chance, so there is no memory half-life.")
-
-    def _steps_known(self, runs: pd.DataFrame) -> bool:
-        if self.settings.pass_fail or "progress" not in runs or runs["progress"].isna().all():
-            return False
-        if gaps := int((runs["progress"].isna() & (runs["success"] < 1)).sum()):
-            self.notes.append(f"{gaps:,} failures have no progress, so only pass or fail is used.")
-        return hazard.has_steps(runs) and len(hazard.at_risk(runs)) > 0
+        return runs.assign(success=np.nan)
 
     def _last_checkpoint(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """The runs to fit. Earlier checkpoints go into the learning curve."""
         if "train_steps" not in runs or runs["train_steps"].nunique(dropna=False) < 2:
             return runs
         last = seeds.last_checkpoints(runs)
         self.notes += filter(None, [seeds.unequal_training(last)])
-        needed = seeds.shared_checkpoints(runs.filter([*_STEP_COLUMNS, "train_steps"]))
-        if hazard.has_steps(runs):
-            self.halving = halving_time(needed)
-            self.tables["training"] = hazard_by(needed, "train_steps")
+        shared = seeds.shared_checkpoints(runs.filter([*_ACCOUNT_COLUMNS, "train_steps"]))
+        if account.has_steps(runs):
+            self.halving = halving_time(shared)
+            self.tables["training"] = hazard_by(shared, "train_steps")
         else:
-            self.tables["training_success"] = hazard.success_by(needed, "train_steps")
+            self.tables["training_success"] = success_by(shared, "train_steps")
         self.notes.append(
             f"The fits are of the last checkpoint, at {last['train_steps'].max():,.0f} training "
             f"steps. The other {len(runs) - len(last):,} runs are used only for the learning curve."
         )
         return last
 
-    def _describe(self, runs: pd.DataFrame, success_rate: Estimate) -> None:
-        """What needs no curve: rates, tries, budgets and answers."""
-        success, length = numbers(runs, "success"), runs["length"].to_numpy()
-        cluster = rank(units(runs, success, None, runs["cluster"].to_numpy()))
-        self.span = float(runs["length"].min()), float(runs["length"].max())
+    def _steps_known(self, runs: pd.DataFrame) -> bool:
+        if self.settings.pass_fail or not is_filled(runs, "progress"):
+            return False
+        gaps = int((runs["progress"].isna() & (runs["success"] < 1)).sum())
+        if gaps:
+            self.notes.append(f"{gaps:,} failures have no progress, so only pass or fail is used.")
+        if not account.has_steps(runs) or account.at_risk(runs).empty:
+            return False
+        if account.untold_steps(runs) and not StepRate.of(runs).has_value:
+            self.notes.append("Runs were cut off with no progress, so only pass or fail is used.")
+            return False
+        return True
+
+    def _measure_memory(self, runs: pd.DataFrame) -> None:
+        for key, found in forgetting.Recalls().add(runs).summary().items():
+            if not isinstance(found, list):
+                self.summary[key] = found
+            elif found:
+                self.tables[key] = pd.DataFrame(found)
+        self.notes += filter(None, [self.summary.get("memory_warning")])
+
+    def _describe(self, runs: pd.DataFrame) -> None:
+        """What needs no curve: counts, rates, times and budgets."""
+        ended = account.scored(runs)
+        cluster = units(ended, numbers(ended, "success"), None, ended["cluster"].to_numpy())
+        self.span = float(ended["length"].min()), float(ended["length"].max())
         self.summary |= {
-            "tasks": int(codes(runs["task_id"]).max()) + 1,
-            "clusters": int(cluster.max()) + 1,
+            "tasks": int(codes(ended["task_id"]).max()) + 1,
+            "clusters": int(rank(cluster).max()) + 1,
             "shortest": self.span[0],
             "longest": self.span[1],
-            **success_rate.fields("success_rate"),
         }
         if "interventions" in runs:
             asked = numbers(runs, "interventions")
-            self._rate(
-                "unaided_rate", runs, np.where(np.isnan(asked), np.nan, success * (asked == 0))
-            )
-        if "progress" in runs and runs["progress"].notna().any() and self.span[0] > 0:
-            self._rate("progress", runs, np.where(success == 1, 1, runs["progress"] / length))
+            unaided = np.where(np.isnan(asked), np.nan, asked == 0)
+            self._add_rate("unaided_rate", runs, lambda success: success * unaided)
+        if is_filled(ended, "progress") and self.span[0] > 0:
+            done = numbers(runs, "progress") / numbers(runs, "length")
+            self._add_rate("progress", runs, lambda success: np.where(success == 1, 1, done))
         if "world_seconds" in runs:
-            times = runs["world_seconds"][success == 1].dropna()
-            quartiles = times.quantile([0.5, 0.25, 0.75])
-            self.summary |= zip(
-                ("solve_seconds", "solve_seconds_q1", "solve_seconds_q3"), quartiles, strict=True
-            )
-        if "cost" in runs and runs["cost"].notna().any():
-            self.tables["budget"] = budget_curve(numbers(runs, "cost"), success, cluster)
-            if blank := int((runs["cost"].isna() & (success > 0)).sum()):
-                self.notes.append(f"{blank:,} successes have no cost, so fit within no budget.")
-        if self.summary["tasks"] == len(runs):
+            self.summary |= _solve_seconds(runs)
+        if is_filled(ended, "cost"):
+            self.tables["budget"] = _budget_curve(runs, runs["cluster"].to_numpy())
+            unpriced = int((ended["cost"].isna() & (ended["success"] > 0)).sum())
+            if unpriced:
+                self.notes.append(f"{unpriced:,} successes have no cost, so fit within no budget.")
+
+    def _add_rate(
+        self, name: str, runs: pd.DataFrame, score: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        success = numbers(runs, "success")
+        lacking = np.isnan(score(success))[~np.isnan(success)]
+        if lacking.all():
             return
-        if np.isin(success, (0, 1)).all():
-            self.tables["pass_at_k"] = repeats.pass_at_k(runs)
-        else:
+        if lacking.any():
+            self.notes.append(f"{lacking.sum():,} runs lack what {name} needs, and aren't in it.")
+        self.summary |= TaskRate.of(runs, runs["cluster"].to_numpy(), score).estimate().fields(name)
+
+    def _measure_repeats(self, runs: pd.DataFrame) -> None:
+        ended = self.summary["runs"]
+        if self.summary["tasks"] == ended:
+            return
+        success = numbers(runs, "success")
+        partial = int(((success > 0) & (success < 1)).sum())
+        if partial:
             self.notes.append(
-                f"{(~np.isin(success, (0, 1))).sum():,} of {len(runs):,} runs have a score between "
-                "0 and 1, so there is no pass@k or pass^k. Round the scores to get them."
+                f"{partial:,} of {ended:,} runs have a score between 0 and 1, so there is no "
+                "pass@k or pass^k. Round the scores to get them."
             )
-        if "answer" in runs and "target" in runs and len(whole := repeats.incoherence(runs)):
+        else:
+            self.tables["pass_at_k"] = repeats.pass_at_k(runs)
+        if "answer" not in runs or "target" not in runs:
+            return
+        whole = repeats.incoherence(runs)
+        if len(whole):
             self.tables["incoherence"] = whole
             for by in ("length", "thoughts"):
-                if by in runs and runs[by].notna().any():
+                if is_filled(runs, by):
                     self.tables[f"incoherence_by_{by}"] = repeats.incoherence(runs, by)
-
-    def _rate(self, name: str, runs: pd.DataFrame, values: np.ndarray) -> None:
-        if (blank := np.isnan(values)).all():
-            return
-        if blank.any():
-            self.notes.append(f"{blank.sum():,} runs lack what {name} needs, and aren't in it.")
-            runs, values = runs[~blank], values[~blank]
-        found = Tally.of(runs, values, None, runs["cluster"].to_numpy())
-        self.summary |= found.estimate().fields(name)
 
     def _fit_steps(self, runs: pd.DataFrame) -> None:
         cluster = runs["cluster"].to_numpy()
-        self.durations = tasks = survival.Durations.of(runs, cluster)
+        tasks = self.durations = survival.Durations.of(runs, cluster)
         level = Tally.of(runs, tasks.failed, tasks.steps, cluster)
-        self.hazard = Estimate(*hazard.with_half_life(level.estimate())[:3])
+        self.hazard = without_zeros(level.estimate())
         self.span = 1, int(tasks.steps.max())
-        self.tables["survival"] = curve = survival.survival_curve(tasks)
+        self.tables["survival"] = survival.survival_curve(tasks)
         self.tables["hazard_by_step"] = survival.hazard_by_step(tasks)
-        self.summary |= {"failures": int(tasks.failed.sum()), "exposure": int(level.trials)}
-        self.summary |= {**self.hazard.fields("hazard"), "median_step": survival.median_step(curve)}
+        self.summary |= {
+            "failures": int(tasks.failed.sum()),
+            "exposure": int(level.trials),
+            **self.hazard.fields("hazard"),
+            "median_step": survival.median_step(self.tables["survival"]),
+        }
         if "cause" in runs and tasks.failed.any():
-            causes, self.incidence = survival.failures_by_cause(tasks, runs["cause"])
-            self.tables["causes"] = causes
+            self.tables["causes"], self.incidence = survival.failures_by_cause(tasks, runs["cause"])
         if "position" in runs and runs["position"].nunique() > 1:
-            needed = runs.filter([*_STEP_COLUMNS, "position"])
+            needed = runs.filter([*_ACCOUNT_COLUMNS, "position"])
             self.tables["position"] = hazard_by(needed, "position")
             self.notes.append("The fits pool all positions in the career.")
+
         if not tasks.failed.any():
-            self.fits = dict.fromkeys(CURVES, NoFit("there are no failures"))
+            self.fits = _no_fits("there are no failures")
         elif level.value == 1:
-            self.fits = dict.fromkeys(CURVES, NoFit("every run fails at its first step"))
+            self.fits = _no_fits("every run fails at its first step")
         else:
-            steps = tasks.steps[tasks.failed]
-            one_step = steps.min() == steps.max() and steps[0] in self.span
-            blocked = NoFit(f"every failure is at step {steps[0]:,}") if one_step else None
-            self._fit(Counts.by_step(tasks), blocked, 0)
+            failing_steps = np.unique(tasks.steps[tasks.failed])
+            blocked = None
+            if len(failing_steps) == 1 and failing_steps[0] in self.span:
+                blocked = NoFit(f"every failure is at step {failing_steps[0]:,}")
+            self._fit(Counts.by_step(tasks), blocked, penalty=0)
 
     def _fit_outcomes(self, runs: pd.DataFrame) -> None:
-        task, weight = codes(runs["task_id"]), np.ones(len(runs))
-        if self.settings.weights == "family":
-            family = task
-            if "family" in runs:  # A task with no family is one of its own.
-                family = np.where(runs["family"].isna(), task, codes(runs["family"]) + len(runs))
-            weight = family_weights(task, family)
-        length, success = runs["length"].to_numpy(), numbers(runs, "success")
-        cluster = units(runs, success, None, runs["cluster"].to_numpy())
-        if training_seeds(runs) is not None:
-            task = pairs(task, cluster)  # Nested draws need each task to lie in one cluster.
-        self.outcomes = outcomes = Outcomes(length, success, weight, task, cluster)
+        runs = rows_of(runs, runs["length"].notna().to_numpy())
+        if not is_filled(runs, "success"):
+            self.fits = _no_fits("no task has a length")
+            return
+        played = Account.of(runs)
+        if not played.has_value:
+            self.fits = _no_fits("too many runs were cut off before they ended")
+            return
+        outcomes = self._outcomes = self._weighted_outcomes(runs, played)
         self.tables["success_by_length"] = success_by_length(outcomes)
         blocked = obstacle(outcomes)
-        if blocked and (success.max() == 0 or success.min() == 1):
+        all_passed = outcomes.success.min() == 1
+        if blocked and (all_passed or outcomes.success.max() == 0):
             self.fits = dict.fromkeys(CURVES, blocked)
-            if success.min() == 1:
-                rate = Rate.of(0 * length, length, rank(outcomes.cluster))
+            if all_passed:
+                no_failures = np.zeros(len(outcomes.length))
+                rate = Rate.of(no_failures, outcomes.length, rank(outcomes.cluster))
                 bound = math.log(2) * rate.effective_trials() / -math.log(0.05)
                 self.fits["exponential"] = NoFit(blocked.reason, low=bound)
             return
         self._fit(Counts.at_lengths(outcomes), blocked, self.settings.penalty)
 
+    def _weighted_outcomes(self, runs: pd.DataFrame, played: Account) -> Outcomes:
+        weight = played.weight[played.begun]
+        runs = rows_of(runs, played.begun)
+        task = codes(runs["task_id"])
+        ended = weight > 0
+        if self.settings.weights == "family":
+            family = task
+            if "family" in runs:  # A task with no family is one of its own.
+                family = np.where(runs["family"].isna(), task, codes(runs["family"]) + len(runs))
+            weight *= family_weights(task, family)
+
+        runs = rows_of(runs, ended)
+        task = task[ended]
+        success = numbers(runs, "success")
+        cluster = units(runs, success, None, runs["cluster"].to_numpy())
+        if training_seeds(runs) is not None:
+            task = pairs(task, cluster)  # Nested draws need each task to lie in one cluster.
+        return Outcomes(runs["length"].to_numpy(), success, weight[ended], task, cluster)
+
     def _fit(self, counts: Counts, blocked: NoFit | None, penalty: float) -> None:
+        """``blocked`` keeps the curves with a second parameter from being fitted."""
         for name, curve in CURVES.items():
             if blocked and curve.second:
                 self.fits[name] = blocked
             else:
-                self.fits[name] = Fit.of(name, counts, penalty if name == "logistic" else 0)
-        if isinstance(weibull := self.fits["weibull"], NoFit):
+                self.fits[name] = CurveFit.of(name, counts, penalty if name == "logistic" else 0)
+        weibull = self.fits["weibull"]
+        if isinstance(weibull, NoFit):
             self.fits["mixture"] = weibull
             self.notes.append(
                 f"The exponential assumes a constant hazard, unchecked here: {weibull.reason}."
             )
-        if counts.effective < 10:
+        if counts.effective < _FEW_CLUSTERS:
             self.notes.append(
                 f"The runs are worth only {counts.effective:.0f} independent clusters, so the "
                 "intervals are rough."
             )
 
+    def _compare_curves(self) -> None:
+        self.summary |= {name: self._curve_summary(name) for name in CURVES}
+        along = "along the task" if self.by_step else "as tasks get longer"
+        test = constant_hazard(self.fits, along)
+        self.summary["constant_hazard"] = test
+        self.summary["weibull"] |= {key: test[key] for key in ("shape_low", "shape_high")}
+        scored = [name for name in CURVES if math.isfinite(self.summary[name]["cv_loglik"])]
+        best = None
+        if len(scored) > 1:
+            best = max(scored, key=lambda name: self.summary[name]["cv_loglik"])
+        self.summary["best_curve"] = best
+
     def _curve_summary(self, name: str) -> dict[str, Any]:
-        fit, curve, settings = self.fits[name], CURVES[name], self.settings
-        keys = [level + end for level in LEVELS for end in ("", "_low", "_high")]
+        fit = self.fits[name]
+        curve = CURVES[name]
+        keys = [key for level in LEVELS for key in Estimate().fields(level)]
         keys += [*filter(None, [curve.second]), "loglik", "aic", "cv_loglik"]
         found: dict[str, Any] = dict.fromkeys(keys, math.nan)
-        exact = self.durations is not None and name == "exponential"
-        if exact:
+        if self.durations is not None and name == "exponential":
             # The closed form, so that analyze and eval print the same half-life and interval.
-            value, low, high = self.hazard
             for level, success in LEVELS.items():
-                ends = (horizon(x, success) if x else math.nan for x in (value, high, low))
-                found |= Estimate(*ends).fields(level)
+                found |= half_life(self.hazard, success).or_nan().fields(level)
+        elif isinstance(fit, NoFit):
+            found |= {"t50_low": fit.low, "t50_high": fit.high}
+        else:
+            found |= self._horizons(fit)
         if isinstance(fit, NoFit):
-            found |= {} if exact else {"t50_low": fit.low, "t50_high": fit.high}
             return found | {"outside": [], "reason": fit.reason}
-        if not exact:
-            draws = fit.counts.draws(settings.bootstrap, settings.seed)
-            if settings.resample == "nested" and self.outcomes:
-                draws = nested_draws(self.outcomes, settings.bootstrap, settings.seed)
-            found |= fit.horizons(draws)
+
         if curve.second:
             found[curve.second] = float(fit.params[1]) if fit.params[1] > curve.low else 0.0
-        outside = [level for level in LEVELS if not self.span[0] <= found[level] <= self.span[1]]
+        shortest, longest = self.span
         return found | {
             "loglik": fit.loglik,
             "aic": 2 * curve.parameters - 2 * fit.loglik,
             "cv_loglik": float(fit.held_out.sum()),
-            "outside": outside,
+            "outside": [level for level in LEVELS if not shortest <= found[level] <= longest],
             "reason": None,
         }
+
+    def _horizons(self, fit: CurveFit) -> dict[str, float]:
+        settings = self.settings
+        if settings.resample == "nested" and self._outcomes:
+            return fit.horizons(nested_draws(self._outcomes, settings.bootstrap, settings.seed))
+        return fit.horizons(fit.counts.draws(settings.bootstrap, settings.seed))
+
+
+def _no_fits(reason: str) -> dict[str, CurveFit | NoFit]:
+    return dict.fromkeys(CURVES, NoFit(reason))
+
+
+def _solve_seconds(runs: pd.DataFrame) -> dict[str, float]:
+    """The median and the quartiles of the world time that a success took."""
+    played = Account.of(runs)
+    seconds = numbers(runs, "world_seconds")
+    solved = (played.likely.success == 1) & ~np.isnan(seconds)
+    shares = {"solve_seconds": 0.5, "solve_seconds_q1": 0.25, "solve_seconds_q3": 0.75}
+    if not (solved.any() and played.has_value):
+        return dict.fromkeys(shares, math.nan)
+    if played.is_plain:
+        quantiles = np.quantile(seconds[solved], list(shares.values()))
+    else:
+        quantiles = np.quantile(
+            seconds[solved],
+            list(shares.values()),
+            weights=played.weight[solved],
+            method="inverted_cdf",
+        )
+    return dict(zip(shares, quantiles.tolist(), strict=True))
 
 
 def success_by_length(runs: Outcomes) -> pd.DataFrame:
     """The weighted success rate in bins that each span a factor of 4, or of 2 in a narrow suite."""
-    log = np.log2(runs.length.astype(float))
-    bins = rank(np.floor(log / (2 if np.ptp(log) > 10 else 1)).astype(int))
+    log_length = np.log2(runs.length.astype(float))
+    doublings = 2 if np.ptp(log_length) > 10 else 1
+    bins = rank(np.floor(log_length / doublings).astype(int))
     rows = []
-    for mine in (bins == number for number in range(bins.max() + 1)):
-        weight = runs.weight[mine] / runs.weight[mine].mean()
-        rate = Rate.of(weight * runs.success[mine], weight, rank(runs.cluster[mine]))
-        length = 2 ** np.average(log[mine], weights=weight)
+    for number in range(bins.max() + 1):
+        inside = bins == number
+        weight = runs.weight[inside] / runs.weight[inside].mean()
+        rate = Rate.of(weight * runs.success[inside], weight, rank(runs.cluster[inside]))
+        length = 2 ** np.average(log_length[inside], weights=weight)
         rows.append((length, len(weight), *rate.estimate()))
     return pd.DataFrame(rows, columns=["length", "runs", "success_rate", "low", "high"])
 
 
 def budget_curve(cost: np.ndarray, success: np.ndarray, cluster: np.ndarray) -> pd.DataFrame:
-    """The share of all runs that succeeded at a cost of at most each of up to 41 budgets."""
-    counted = (success > 0) & ~np.isnan(cost)
-    paid = cost[counted] if counted.any() else cost[~np.isnan(cost)]
-    budgets = np.unique(np.quantile(paid, np.linspace(0, 1, 41), method="inverted_cdf"))
-    group = cluster % survival.MAX_GROUPS
-    runs = np.bincount(group)
-    cell = group[counted] * len(budgets) + np.searchsorted(budgets, cost[counted])
-    solved = np.bincount(cell, success[counted], len(runs) * len(budgets)).reshape(len(runs), -1)
-    rates = [Rate(column, runs, runs).estimate() for column in solved.cumsum(1).T]
-    rows = [(budget, *rate) for budget, rate in zip(budgets, rates, strict=True)]
-    return pd.DataFrame(rows, columns=["budget", "solved", "low", "high"])
+    return _budget_curve(pd.DataFrame({"cost": cost, "success": success}), cluster)

@@ -117,9 +117,11 @@ def nested_draws(runs: Outcomes, count: int, seed: int) -> Iterator[tuple[Array,
             f"nested resampling takes up to {MAX_NESTED_TASKS:,} tasks an agent; got "
             f"{len(first):,}. Use --resample clusters"
         )
-    tries, family = np.bincount(task), rank(runs.cluster[first])
-    chance = (np.bincount(task, runs.success) / tries).clip(0, 1)
-    to_cells = sparse.csr_array((runs.weight[first], (np.arange(len(first)), cell[first])))
+    tries = np.bincount(task)
+    weight = np.bincount(task, runs.weight)
+    chance = (np.bincount(task, runs.weight * runs.success) / weight).clip(0, 1)
+    to_cells = sparse.csr_array((weight / tries, (np.arange(len(first)), cell[first])))
+    family = rank(runs.cluster[first])
     members = np.split(np.argsort(family, kind="stable"), np.bincount(family).cumsum()[:-1])
     rng = np.random.default_rng([seed, 1])
     for families in draw_groups(len(members), count, seed):

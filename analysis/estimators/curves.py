@@ -40,7 +40,7 @@ def _mixture(level: Array, variance: Array, t: Array) -> tuple[Array, Array, Arr
 
 
 @dataclass(frozen=True)
-class Curve:
+class CurveFamily:
     risk: Callable[[Array, Array, Array], tuple[Array, Array, Array]]
     """Cumulative hazard at t, and its derivatives by the two parameters."""
     log_horizon: Callable[[Array, Array, float], Array]
@@ -63,10 +63,10 @@ def _mixture_horizon(level: Array, variance: Array, p: float) -> Array:
 
 
 CURVES = {
-    "logistic": Curve(_logistic, lambda a, b, p: (-special.logit(p) - a) / b, "slope"),
-    "exponential": Curve(_weibull, _weibull_horizon, None, 1, 1),
-    "weibull": Curve(_weibull, _weibull_horizon, "shape"),
-    "mixture": Curve(_mixture, _mixture_horizon, "variance", 1e-9, 100),
+    "logistic": CurveFamily(_logistic, lambda a, b, p: (-special.logit(p) - a) / b, "slope"),
+    "exponential": CurveFamily(_weibull, _weibull_horizon, None, 1, 1),
+    "weibull": CurveFamily(_weibull, _weibull_horizon, "shape"),
+    "mixture": CurveFamily(_mixture, _mixture_horizon, "variance", 1e-9, 100),
 }
 
 
@@ -75,7 +75,7 @@ class Spans:
     start: Array
     end: Array
 
-    def risk(self, curve: Curve, params: Array) -> tuple[Array, Array, Array]:
+    def risk(self, curve: CurveFamily, params: Array) -> tuple[Array, Array, Array]:
         """Hazard summed over each span, for each row of ``params``, with derivatives."""
         level, second = params[:, :1], params[:, 1:]
         risk, by_level, by_second = curve.risk(level, second, self.end)
@@ -89,14 +89,14 @@ class Spans:
 
 
 def log_likelihood(
-    curve: Curve, params: Array, cells: Spans, passed: Array, failed: Array
+    curve: CurveFamily, params: Array, cells: Spans, passed: Array, failed: Array
 ) -> Array:
     risk = cells.risk(curve, params)[0]
     return (failed * np.log(-np.expm1(-risk)) - passed * risk).sum(1)
 
 
 def score(
-    curve: Curve, params: Array, cells: Spans, passed: Array, failed: Array, penalty: Array
+    curve: CurveFamily, params: Array, cells: Spans, passed: Array, failed: Array, penalty: Array
 ) -> Array:
     """For each row: the penalised log-likelihood, its two derivatives, and the information's
     entries 00, 01 and 11. The information is Gauss–Newton's in log risk, so never indefinite."""
@@ -121,7 +121,7 @@ def score(
 
 @np.errstate(all="ignore")  # A wild trial step overflows, and is then refused like any bad step.
 def fit(
-    curve: Curve, cells: Spans, passed: Array, failed: Array, start: Array, penalty: float = 0
+    curve: CurveFamily, cells: Spans, passed: Array, failed: Array, start: Array, penalty: float = 0
 ) -> Array:
     """The most likely parameters for each row of counts, by Newton's method with step halving.
 
@@ -155,7 +155,7 @@ def fit(
     return params
 
 
-def _newton_step(curve: Curve, second: Array, state: Array) -> Array:
+def _newton_step(curve: CurveFamily, second: Array, state: Array) -> Array:
     _, g0, g1, h00, h01, h11 = state.T
     h00, h11 = h00 * (1 + 1e-10) + 1e-300, h11 * (1 + 1e-10) + 1e-300
     move = (g1 - g0 * h01 / h00) / (h11 - h01**2 / h00)

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..words import estimate
 from .counts import draw_groups
-from .fits import Fit, percentiles
+from .fits import CurveFit, percentiles
 
 
 def doubling_time(
-    fits: Mapping[str, Fit], dates: Mapping[str, dt.date], draws: int, seed: int
+    fits: Mapping[str, CurveFit], dates: Mapping[str, dt.date], draws: int, seed: int
 ) -> dict[str, Any]:
     """Least squares of log T50 on release date. All agents share each draw's clusters."""
     log_t50 = {name: float(fit.log_horizon(0.5)) for name, fit in fits.items() if name in dates}

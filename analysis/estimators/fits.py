@@ -11,7 +11,7 @@ from scipy import special
 from . import curves
 from .clusters import MAX_GROUPS
 from .counts import Counts, Outcomes
-from .curves import Array, Curve
+from .curves import Array, CurveFamily
 from .intervals import Z, t_critical
 
 LEVELS = {"t50": 0.5, "t80": 0.8, "t90": 0.9, "t99": 0.99}
@@ -31,14 +31,14 @@ class NoFit:
 
 
 @dataclass(frozen=True)
-class Fit:
-    curve: Curve
+class CurveFit:
+    curve: CurveFamily
     counts: Counts
     params: Array
     penalty: float
 
     @classmethod
-    def of(cls, name: str, counts: Counts, penalty: float = 0) -> "Fit | NoFit":
+    def of(cls, name: str, counts: Counts, penalty: float = 0) -> "CurveFit | NoFit":
         """``penalty`` is METR's, on the slope for each doubling of length."""
         curve, cells = curves.CURVES[name], counts.cells
         passed, failed = counts.whole()

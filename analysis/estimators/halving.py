@@ -1,15 +1,19 @@
 """How hazard falls in training: its halving time, and which curve describes the fall."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..words import estimate, figures
+from ...core.errors import LongTaskError
+from ..words import figures
+from .account import at_risk, untold_steps
 from .clusters import effective_count, training_seeds
-from .hazard import at_risk, hazard_tally, need, paired_rates
-from .intervals import Estimate, Z, mean, t_critical
+from .columns import need
+from .hazard import StepRate, paired_rates
+from .intervals import Estimate, Z, jeffreys, mean, t_critical
 from .seeds import shared_checkpoints
 
 _SHARE_OF_FALL = 0.9
@@ -49,16 +53,18 @@ class Halving:
     last: int | None = None
     start_hazard: float | None = None
     curve: str | None = None
-    curve_first: Any = None
-    curve_start: Any = None
-    curve_steps: Any = None
-    curve_power: Any = None
-    curve_floor: Any = None
+    curve_first: int | None = None
+    curve_start: float | None = None
+    curve_steps: float | None = None
+    curve_power: float | None = None
+    curve_floor: float | None = None
 
-    def hazard_at(self, train_steps: Any) -> Any:
+    def hazard_at(self, train_steps: ArrayLike) -> np.ndarray:
         """The hazard on ``curve``."""
-        t = (train_steps - self.curve_first) / self.curve_steps
-        share = (1 + t) ** -self.curve_power if self.curve == "power law" else 0.5**t
+        if self.curve_first is None or self.curve_start is None or self.curve_steps is None:
+            raise LongTaskError(f"no curve was fitted. {self.sentence}")
+        elapsed = (np.asarray(train_steps) - self.curve_first) / self.curve_steps
+        share = (1 + elapsed) ** -self.curve_power if self.curve_power else 0.5**elapsed
         return (self.curve_floor or 0) * (1 - share) + self.curve_start * share
 
 
@@ -70,111 +76,149 @@ def halving_time(records: pd.DataFrame) -> Halving:
     make 90% of the whole fall, paired by evaluation seed.
     """
     need(records, "train_steps", "success")
-    groups = dict(list(at_risk(shared_checkpoints(records)).groupby("train_steps")))
-    levels = np.reshape([_level(group) for group in groups.values()], (-1, 3))
-    if (count := int(np.cumprod(levels[:, 0] > 0).sum())) < 2:
+    records = shared_checkpoints(records)
+    if untold_steps(records) and not StepRate.of(records).has_value:
+        return Halving("Tasks were cut off with no progress, so there is no halving time.")
+    checkpoints = dict(list(at_risk(records).groupby("train_steps")))
+    levels = list(takewhile(lambda level: level.value > 0, map(_level, checkpoints.values())))
+    if len(levels) < 2:
         return Halving("A halving time needs two checkpoints in a row with failures.")
-    x, logs = np.array(list(groups)[:count], float), np.log(levels[:count])
-    y = logs[:, 0] / np.log(2)
-    end = max(int(np.argmax(y <= y[0] - _SHARE_OF_FALL * (y[0] - y.min()))), 1) + 1
-    centred = x[:end] - x[:end].mean()
-    lever = centred / (centred @ centred)
-    fall, margin = float(-lever @ y[:end]), _margin(list(groups.values())[:end], lever)
+    steps = np.array(list(checkpoints)[: len(levels)], float)
+    logs = np.log(levels)
+    log2_hazard = logs[:, 0] / np.log(2)
+
+    # The average is over the checkpoints up to the first that has made most of the whole fall.
+    target = log2_hazard[0] - _SHARE_OF_FALL * (log2_hazard[0] - log2_hazard.min())
+    used = max(int(np.argmax(log2_hazard <= target)), 1) + 1
+    centred = steps[:used] - steps[:used].mean()
+    lever = centred / (centred @ centred)  # Least squares' slope is lever @ values.
+    fall = float(-lever @ log2_hazard[:used])
+    margin = _margin(list(checkpoints.values())[:used], lever)
     if fall <= margin:
         return Halving("The checkpoints show no fall in hazard beyond chance, so no halving time.")
 
-    times = 1 / fall, 1 / (fall + margin), 1 / (fall - margin)
-    start = float(2 ** (y[:end].mean() - fall * centred[0]))
-    peak = min(int(y.argmax()), end - 2)
-    found = _best_curve(x[peak:], logs[peak:])
+    time = Estimate(1 / fall, 1 / (fall + margin), 1 / (fall - margin))
+    peak = min(int(log2_hazard.argmax()), used - 2)
+    found = _best_curve(steps[peak:], logs[peak:])
     sentence = found.sentence + (
-        f" On average hazard halved every {estimate(*times)} training steps, over the {end} "
-        f"checkpoints from {x[0]:,.0f} to {x[end - 1]:,.0f} steps."
+        f" On average hazard halved every {time} training steps, over the {used} "
+        f"checkpoints from {steps[0]:,.0f} to {steps[used - 1]:,.0f} steps."
     )
-    if count < len(groups):
+    if len(levels) < len(checkpoints):
         sentence += " The fits stop before the first checkpoint with no failures."
     if training_seeds(records) is None:
         sentence += " The interval covers the luck of evaluation, not that of the training seed."
-    curve = {key: value for key, value in vars(found).items() if key.startswith("curve")}
-    return Halving(sentence, *times, int(x[0]), int(x[end - 1]), start, **curve)
+    return replace(
+        found,
+        sentence=sentence,
+        steps=time.value,
+        low=time.low,
+        high=time.high,
+        first=int(steps[0]),
+        last=int(steps[used - 1]),
+        start_hazard=float(2 ** (log2_hazard[:used].mean() - fall * centred[0])),
+    )
 
 
 def _level(records: pd.DataFrame) -> Estimate:
     """A checkpoint's hazard, with the luck of evaluation alone: any curve fits a wide band."""
-    pooled = hazard_tally(records.drop(columns="train_seed", errors="ignore"))
-    return pooled._replace(value=hazard_tally(records).value).estimate()
+    pooled = StepRate.of(records.drop(columns="train_seed", errors="ignore")).known
+    return jeffreys(StepRate.of(records).known.value, pooled.effective)
 
 
 def _margin(checkpoints: list[pd.DataFrame], lever: np.ndarray) -> float:
     """The half-width of the interval for the slope of log2 hazard."""
     rates = paired_rates(checkpoints)
-    moves = sum(w * rate.influence() / rate.value for w, rate in zip(lever, rates, strict=True))
-    if (count := min(effective_count(rate.runs) for rate in rates)) < 2:
+    clusters = min(effective_count(rate.runs) for rate in rates)
+    if clusters < 2:
         return np.inf
-    margin = t_critical(count) * float(np.linalg.norm(moves) / np.log(2))
+    moves = lever @ [rate.influence() / rate.value for rate in rates]
+    margin = t_critical(clusters) * float(np.linalg.norm(moves) / np.log(2))
     if training_seeds(checkpoints[0]) is None:
         return margin
-    tallies = [
-        [hazard_tally(x) for _, x in y.groupby("train_seed", dropna=False)] for y in checkpoints
-    ]
-    # Half a failure stands in for none, which has no logarithm.
-    logs = pd.DataFrame([[np.log2(x.value or 0.5 / x.trials) for x in row] for row in tallies])
+    logs = pd.DataFrame(map(_log2_hazard_by_seed, checkpoints))
     slope = mean(lever @ logs.dropna(axis=1).to_numpy(), margin=margin)
     return slope.high - slope.value
 
 
-def _best_curve(x: np.ndarray, logs: np.ndarray) -> Halving:
+def _log2_hazard_by_seed(checkpoint: pd.DataFrame) -> list[float]:
+    logs = []
+    for _, records in checkpoint.groupby("train_seed", dropna=False):
+        level = StepRate.of(records).known
+        # Half a failure stands in for none, which has no logarithm.
+        logs.append(np.log2(level.value or 0.5 / level.trials))
+    return logs
+
+
+def _best_curve(steps: np.ndarray, logs: np.ndarray) -> Halving:
     """``logs`` holds each checkpoint's log hazard with its interval."""
-    span = f"from {x[0]:,.0f} to {x[-1]:,.0f} steps"
-    if len(x) < 4:
+    span = f"from {steps[0]:,.0f} to {steps[-1]:,.0f} steps"
+    if len(steps) < 4:
         return Halving(
-            f"The {len(x)} checkpoints {span} are too few to show the shape of the fall."
+            f"The {len(steps)} checkpoints {span} are too few to show the shape of the fall."
         )
-    y, low, high = logs.T
+    log_hazard, low, high = logs.T
     error = np.hypot((high - low) / (2 * Z), _WOBBLE)
-    fits = {name: _fit(name, x, y, error) for name in _NAMES}
-    lines = {name: np.log(fit.hazard_at(x)) for name, fit in fits.items()}
-    miss = {name: np.exp(np.maximum(low - z, z - high).max()) for name, z in lines.items()}
-    squares = {name: np.square((z - y) / error).sum() for name, z in lines.items()}
+    fits = {name: _fit(name, steps, log_hazard, error) for name in _NAMES}
+    worst_miss = {}
+    squares = {}
+    for name, fit in fits.items():
+        line = np.log(fit.hazard_at(steps))
+        worst_miss[name] = np.exp(np.maximum(low - line, line - high).max())
+        squares[name] = np.square((line - log_hazard) / error).sum()
+
     # Scatter that no curve explains makes each checkpoint count for less.
-    scatter = max(min(squares.values()) / (len(x) - 3), 1)
+    scatter = max(min(squares.values()) / (len(steps) - 3), 1)
     # The steady halving is a limit of both others, and stands unless one is clearly better.
-    cost = {name: squares[name] / scatter + (2 + _CLEAR) * (name != "halving") for name in _NAMES}
-    if not (good := sorted((name for name in _NAMES if miss[name] <= _MISS), key=cost.__getitem__)):
-        misses = ", ".join(f"{_NAMES[name]} {figures(round(miss[name], 1))}" for name in _NAMES)
+    cost = {name: squares[name] / scatter + 2 + _CLEAR for name in _NAMES}
+    cost["halving"] = squares["halving"] / scatter
+    good = [name for name in _NAMES if worst_miss[name] <= _MISS]
+    if not good:
+        misses = (f"{_NAMES[name]} {figures(round(worst_miss[name], 1))}" for name in _NAMES)
         return Halving(
             f"No one halving time describes this run, and no curve is drawn: {span}, each misses "
-            f"a checkpoint by a factor of more than {_MISS} ({misses})."
+            f"a checkpoint by a factor of more than {_MISS} ({', '.join(misses)})."
         )
-    best = fits[good[0]]
-    steps, floor = figures(float(f"{best.curve_steps:.3g}")), figures(best.curve_floor)
-    shape = {
-        "halving": "log hazard falls in a straight line",
-        "power law": f"in the end, hazard falls as steps to the power −{figures(best.curve_power)}",
-        "plateau": f"hazard levels off at {floor}, and the excess halves every {steps} steps",
-    }[good[0]]
-    sentence = f"The run supports {_NAMES[good[0]]} {span}: {shape}."
-    if good[0] != "halving":
-        alike = [x for x in good[1:] if x != "halving" and cost[x] - cost[good[0]] < _CLEAR]
-        sentence += "".join(f" {_NAMES[name].capitalize()} fits about as well." for name in alike)
+    best, *others = sorted(good, key=lambda name: cost[name])
+    sentence = f"The run supports {_NAMES[best]} {span}: {_shape_in_words(fits[best])}."
+    if best != "halving":
+        for name in others:
+            if name != "halving" and cost[name] - cost[best] < _CLEAR:
+                sentence += f" {_NAMES[name].capitalize()} fits about as well."
         sentence += " The fall slows, so no one halving time describes the run."
-    return replace(best, sentence=sentence)
+    return replace(fits[best], sentence=sentence)
 
 
-def _fit(name: str, x: np.ndarray, y: np.ndarray, error: np.ndarray) -> Halving:
-    from scipy import optimize
+def _shape_in_words(fit: Halving) -> str:
+    if fit.curve == "power law":
+        return f"in the end, hazard falls as steps to the power −{figures(fit.curve_power)}"
+    if fit.curve == "plateau":
+        steps = figures(float(f"{fit.curve_steps:.3g}"))
+        floor = figures(fit.curve_floor)
+        return f"hazard levels off at {floor}, and the excess halves every {steps} steps"
+    return "log hazard falls in a straight line"
 
-    third = {"power law": "curve_power", "plateau": "curve_floor"}.get(name)
+
+def _fit(name: str, steps: np.ndarray, log_hazard: np.ndarray, error: np.ndarray) -> Halving:
+    """Weighted least squares, on the logarithms of the curve's parameters."""
+    from scipy import optimize  # Slow to import, and eval doesn't need it.
 
     def curve(logs: np.ndarray) -> Halving:
-        keys = filter(None, ["curve_start", "curve_steps", third])
-        values: Any = dict(zip(keys, np.exp(logs).tolist(), strict=True))
-        return Halving("", curve=name, curve_first=int(x[0]), **values)
+        start, scale, *third = np.exp(logs).tolist()
+        return Halving(
+            "",
+            curve=name,
+            curve_first=int(steps[0]),
+            curve_start=start,
+            curve_steps=scale,
+            curve_power=third[0] if name == "power law" else None,
+            curve_floor=third[0] if name == "plateau" else None,
+        )
 
     def misses(logs: np.ndarray) -> np.ndarray:
-        return (np.log(np.maximum(curve(logs).hazard_at(x), 1e-300)) - y) / error
+        return (np.log(np.maximum(curve(logs).hazard_at(steps), 1e-300)) - log_hazard) / error
 
-    rest = [] if not third else [0] if name == "power law" else [y.min()]
-    starts = ([y[0], np.log(np.ptp(x) * share), *rest] for share in (0.01, 0.1, 1))
-    found = (optimize.least_squares(misses, start, bounds=(-50, 50)) for start in starts)
-    return curve(min(found, key=lambda result: result.cost).x)
+    third = {"halving": [], "power law": [0], "plateau": [log_hazard.min()]}[name]
+    starts = ([log_hazard[0], np.log(np.ptp(steps) * share), *third] for share in (0.01, 0.1, 1))
+    results = (optimize.least_squares(misses, start, bounds=(-50, 50)) for start in starts)
+    return curve(min(results, key=lambda result: result.cost).x)

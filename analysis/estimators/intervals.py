@@ -1,11 +1,12 @@
 """95% intervals that need no knowledge of records: shares, means, ratios and trimmed means."""
 
-import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 
 from ..words import estimate
@@ -27,6 +28,14 @@ class Estimate(NamedTuple):
 
     def fields(self, key: str) -> dict[str, Any]:
         return {key: self.value, f"{key}_low": self.low, f"{key}_high": self.high}
+
+    def holds(self, truth: float) -> bool:
+        """Whether the interval holds this number. An end that is unknown is open."""
+        return (self.low is None or self.low <= truth) and (self.high is None or truth <= self.high)
+
+    def or_nan(self) -> "Estimate":
+        """With NaN for None, as a table has it."""
+        return Estimate(*(math.nan if end is None else end for end in self))
 
     def __str__(self) -> str:
         return estimate(*self)
@@ -52,22 +61,26 @@ def jeffreys(rate: float, trials: float) -> Estimate:
     return Estimate(rate, min(float(low), rate), max(float(high), rate))
 
 
-@functools.lru_cache(4096)
-def wilson(wins: int, tasks: int) -> Estimate:
-    from scipy import stats  # Slow to import, and eval doesn't need it.
+def wilson(wins: float, tasks: float) -> Estimate:
+    """Wilson's score interval. The counts need not be whole."""
+    share = float(wins / tasks)
+    centre = (wins + Z**2 / 2) / (tasks + Z**2)
+    margin = Z * math.sqrt(max(tasks * share * (1 - share), 0) + Z**2 / 4) / (tasks + Z**2)
+    low = 0.0 if share <= 0 else float(centre - margin)
+    high = 1.0 if share >= 1 else float(centre + margin)
+    return Estimate(share, low, high)
 
-    ends = stats.binomtest(int(wins), int(tasks)).proportion_ci(method="wilson")
-    return Estimate(float(wins / tasks), *map(float, ends))
 
-
-def mean(values: Any, trim: float = 0, margin: float = 0) -> Estimate:
+def mean(values: ArrayLike, trim: float = 0, margin: float = 0) -> Estimate:
     """Student's interval, or Tukey and McLaughlin's with a share trimmed from each end.
 
     ``margin`` is the half-width of a source of error that the spread of the values doesn't show.
     """
     ordered = np.sort(values)
-    kept = ordered[(cut := int(trim * len(ordered))) : len(ordered) - cut]
-    variance = ordered.clip(kept[0], kept[-1]).var() * len(ordered) / len(kept) / (len(kept) - 1)
+    trimmed = int(trim * len(ordered))
+    kept = ordered[trimmed : len(ordered) - trimmed]
+    winsorised = ordered.clip(kept[0], kept[-1])
+    variance = winsorised.var() * len(ordered) / len(kept) / (len(kept) - 1)
     centre = float(kept.mean())
     margin = math.hypot(t_critical(len(kept)) * math.sqrt(variance), margin)
     return Estimate(centre, centre - margin, centre + margin)
@@ -87,9 +100,11 @@ def ratio(a: Estimate, b: Estimate, correlation: float = 0) -> Estimate:
     if not (all(a) and all(b)):
         ends = zip(a, (b.value, b.high, b.low), strict=True)
         return Estimate(*(top / bottom if top and bottom else None for top, bottom in ends))
-    x = np.log([a.value / a.low, a.high / a.value])
-    y = np.log([b.high / b.value, b.value / b.low])
-    down, up = np.sqrt(np.maximum(x**2 + y**2 - 2 * correlation * x * y, 0))
+    # How far each estimate's interval can move the log of the ratio: down, and then up.
+    by_top = np.log([a.value / a.low, a.high / a.value])
+    by_bottom = np.log([b.high / b.value, b.value / b.low])
+    squares = by_top**2 + by_bottom**2 - 2 * correlation * by_top * by_bottom
+    down, up = np.sqrt(np.maximum(squares, 0))
     value = a.value / b.value
     return Estimate(value, value * math.exp(-down), value * math.exp(up))
 
@@ -100,29 +115,33 @@ def difference(a: Estimate, b: Estimate) -> Estimate:
         return Estimate()
     value = a.value - b.value
     down = math.hypot(a.value - a.low, b.high - b.value)
-    return Estimate(value, value - down, value + math.hypot(a.high - a.value, b.value - b.low))
+    up = math.hypot(a.high - a.value, b.value - b.low)
+    return Estimate(value, value - down, value + up)
 
 
-def cosine(u: Any, v: Any) -> float:
+def cosine(u: np.ndarray | pd.Series, v: np.ndarray | pd.Series) -> float:
     """The correlation of two estimates, from each task's pull on them."""
     scale = math.sqrt((u**2).sum() * (v**2).sum())
     return float((u * v).sum() / scale) if scale else 0.0
 
 
-def probability_of_improvement(x: Any, y: Any) -> Estimate:
+def probability_of_improvement(x: np.ndarray, y: np.ndarray) -> Estimate:
     """The chance that a draw from ``x`` is above one from ``y``. A tie counts a half.
 
     The value is rliable's. The interval is Newcombe's (2006, method 5) with a continuity
     correction, because a bootstrap says 1 to 1 whenever three seeds all beat three others.
     """
-    from scipy import optimize
+    from scipy import optimize  # Slow to import, and eval doesn't need it.
 
     value = float(np.sign(np.subtract.outer(x, y)).mean() + 1) / 2
-    others, pairs = (len(x) + len(y)) / 2 - 1, len(x) * len(y)
+    others = (len(x) + len(y)) / 2 - 1
+    pairs = len(x) * len(y)
 
     def excess(p: float) -> float:
         variance = p * (1 - p) * (1 + others * ((1 - p) / (2 - p) + p / (1 + p)))
         return abs(p - value) - 0.5 / pairs - Z * math.sqrt(variance / pairs)
 
-    ends = (end if excess(end) <= 0 else optimize.brentq(excess, value, end) for end in (0.0, 1.0))
-    return Estimate(value, *ends)
+    def end_towards(limit: float) -> float:
+        return limit if excess(limit) <= 0 else optimize.brentq(excess, value, limit)
+
+    return Estimate(value, end_towards(0.0), end_towards(1.0))

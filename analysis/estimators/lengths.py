@@ -12,33 +12,55 @@ import pandas as pd
 from scipy import optimize
 
 from .intervals import TRIM, Estimate, cosine, mean, ratio, wilson
+from .success import success_rate
 
 
 class SuccessCurve:
-    """Success by length, from the (successes, tasks) at each. Length 0 always succeeds."""
+    """Success by length. Length 0 always succeeds.
 
-    def __init__(self, counts: Mapping[int, tuple[int, int]]) -> None:
-        self.lengths = np.array([0, *sorted(counts)])
-        rows = [(*wilson(*counts[length]), counts[length][1]) for length in sorted(counts)]
-        self.rate, self.low, self.high, self.tasks = np.array([(1, 1, 1, 1), *rows], float).T
-        # The horizon lies after the last length that is clearly above a half, and before the
-        # length from which all are clearly below.
+    Args:
+        results: For each length, its successes or its success rate, and how many tasks were played.
+
+    Attributes:
+        first: The index of the last length that is clearly above a half.
+        last: That of the length from which all are clearly below, or else of the longest.
+        closed: Whether there is such a length.
+    """
+
+    def __init__(self, results: Mapping[int, tuple[int | Estimate, int]]) -> None:
+        self.lengths = np.array([0, *sorted(results)])
+        rows = [(1.0, 1.0, 1.0, 1)]
+        for length in sorted(results):
+            won, tasks = results[length]
+            rate = won if isinstance(won, Estimate) else wilson(won, tasks)
+            rows.append((rate.value, rate.low, rate.high, tasks))
+        self.rate, self.low, self.high, self.tasks = np.array(rows, float).T
         doubtful = int(np.flatnonzero(self.high >= 0.5)[-1])
         self.closed = doubtful + 1 < len(self.lengths)
-        self.last = doubtful + self.closed
+        self.last = doubtful + 1 if self.closed else doubtful
         self.first = int(np.flatnonzero(self.low[: self.last + 1] > 0.5)[-1])
+
+    @classmethod
+    def of(cls, played: Mapping[int, pd.DataFrame]) -> "SuccessCurve":
+        """From the records at each length. A length whose success rate has no value is left out."""
+        results = {}
+        for length, records in played.items():
+            rate = success_rate(records, wilson=True)
+            if rate.value is not None:
+                results[length] = rate, int(records["success"].count())
+        return cls(results)
 
     def horizon(self) -> Estimate:
         """The interval holds the lengths at which a success rate of a half isn't rejected."""
         if self.first == self.last:
             return Estimate(low=float(self.lengths[-1]))
-        # Length 0 as a crossing means that nothing succeeded, which gives only the upper bound.
-        value = self._length_at(*place) or None if (place := self.crossing()) else None
-        low = self._length_at(self.first, _share(*self.low[self.first :][:2])) or None
+        low = self._length_at(self.first, _share(self.low, self.first)) or None
         high = None
         if self.closed:
-            high = self._length_at(self.last - 1, _share(*self.high[self.last - 1 :][:2]))
-        if value is None:
+            high = self._length_at(self.last - 1, _share(self.high, self.last - 1))
+        place = self.crossing()
+        value = self._length_at(*place) if place else None
+        if not value:  # A crossing at length 0 means that nothing succeeded: only a bound is left.
             return Estimate(None, low, high)
         return Estimate(value, low and min(low, value), high and max(high, value))
 
@@ -51,9 +73,11 @@ class SuccessCurve:
         rates = optimize.isotonic_regression(
             self.rate[window], weights=self.tasks[window], increasing=False
         ).x
-        if not len(under := np.flatnonzero(rates <= 0.5)):
+        under = np.flatnonzero(rates <= 0.5)
+        if not len(under):
             return None
-        return window.start + int(under[0]) - 1, _share(*rates[under[0] - 1 :][:2])
+        before = int(under[0]) - 1
+        return window.start + before, _share(rates, before)
 
     @property
     def rises(self) -> bool:
@@ -65,8 +89,9 @@ class SuccessCurve:
         return float(shorter + share * (longer - shorter))
 
 
-def _share(before: float, after: float) -> float:
-    """How far between two success rates a half lies, if hazard is constant between them."""
+def _share(rates: np.ndarray, index: int) -> float:
+    """How far from this success rate to the next a half lies, if hazard is constant between."""
+    before, after = rates[index : index + 2]
     return math.log(before / 0.5) / math.log(before / after) if after > 0 else 0.0
 
 
@@ -79,12 +104,17 @@ def score(horizon: Estimate, floor: float, best: float, longest: int) -> Estimat
     """0 at ``floor`` and 1 at ``best``, on the scale of log(1 + horizon), up to ``longest``."""
     value, low, high = horizon
     if low is None and high is not None:  # It is at least 0, and may be 0 itself.
-        value, low = value or 0.0, 0.0
+        value = value or 0.0
+        low = 0.0
     if low == longest:
         value = high = low
-    zero, one = math.log1p(floor), math.log1p(best)
-    ends = (x if x is None else (math.log1p(x) - zero) / (one - zero) for x in (value, low, high))
-    return Estimate(*ends)
+
+    def scaled(length: float | None) -> float | None:
+        if length is None:
+            return None
+        return (math.log1p(length) - math.log1p(floor)) / (math.log1p(best) - math.log1p(floor))
+
+    return Estimate(scaled(value), scaled(low), scaled(high))
 
 
 def horizon_ratio(a: Estimate, b: Estimate, parts_a: pd.Series, parts_b: pd.Series) -> Estimate:
@@ -101,10 +131,11 @@ def horizon_over_seeds(members: Sequence[Estimate]) -> Estimate:
     ordered = sorted(members, key=point)
     logs = [math.log1p(point(member)) for member in ordered]
     margins = [
-        max(abs(math.log1p(end) - centre) for end in member[1:] if end is not None)
+        max(abs(math.log1p(end) - centre) for end in (member.low, member.high) if end is not None)
         for member, centre in zip(ordered, logs, strict=True)
     ]
-    value, low, high = (max(math.expm1(x), 0.0) for x in mean(logs, TRIM, float(np.mean(margins))))
+    joined = mean(logs, TRIM, float(np.mean(margins)))
+    value, low, high = (max(math.expm1(end), 0.0) for end in joined)
     kept = ordered[: len(ordered) - int(TRIM * len(ordered))]
     if any(member.value is None and member.high is None for member in kept):
         return Estimate(low=point(ordered[0]) if len(set(logs)) == 1 else low)

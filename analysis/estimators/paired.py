@@ -8,57 +8,100 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..words import count, estimate, p_value
+from ..words import count, p_value
+from .account import Account, WeightedTasks
 from .clusters import rank
-from .hazard import numbers
-from .rates import Rate
+from .intervals import Estimate
+from .rates import Rate, Tally
+from .success import between
 
 
 class TaskMeans(NamedTuple):
-    """An agent's mean success on each task. ``task`` is sorted, and the same for every agent."""
+    """An agent's success on each task, by each reading of its `Account`.
+
+    ``task`` is sorted, and names a task alike for every agent.
+    """
 
     task: np.ndarray
-    success: np.ndarray
     cluster: np.ndarray
+    likely: WeightedTasks
+    worst: WeightedTasks
+    best: WeightedTasks
+    has_value: bool
+    whole_share: float
 
 
 def task_means(runs: pd.DataFrame) -> TaskMeans:
-    """``runs`` are scored. All agents share the numbers in ``task_id`` and ``cluster``."""
+    """All agents share the numbers in ``task_id`` and ``cluster``."""
+    account = Account.of(runs)
     names = [name for name in ("task_id", "length", "position") if name in runs]
     keys = pd.util.hash_pandas_object(runs[names], index=False).to_numpy()
     task, first, row = np.unique(keys, return_index=True, return_inverse=True)
-    success = np.bincount(row, numbers(runs, "success")) / np.bincount(row)
-    return TaskMeans(task, success, runs["cluster"].to_numpy()[first])
+    tries = np.maximum(np.bincount(row, account.begun), 1)
+
+    def means(tasks: WeightedTasks) -> WeightedTasks:
+        weight = np.bincount(row, tasks.weight)
+        won = np.bincount(row, tasks.weight * np.nan_to_num(tasks.success))
+        return WeightedTasks(won / np.where(weight > 0, weight, 1), weight / tries)
+
+    likely = worst = best = means(account.likely)
+    if account.is_open:
+        worst = means(account.worst)
+        best = means(account.best)
+    cluster = runs["cluster"].to_numpy()[first]
+    return TaskMeans(task, cluster, likely, worst, best, account.has_value, account.whole_share)
 
 
 def success_difference(a: TaskMeans | None, b: TaskMeans | None) -> dict[str, Any]:
     """The mean over shared tasks of ``a``'s success less ``b``'s, with a 95% interval."""
     if a is None or b is None:
-        a = b = TaskMeans(*np.empty((3, 0)))
-    shared, i, j = np.intersect1d(a.task, b.task, assume_unique=True, return_indices=True)
-    value = low = high = p = math.nan
-    if len(shared):
-        # As a rate from 0 to 1, the difference keeps an interval even if every task is a tie.
-        rate = Rate.of((1 + a.success[i] - b.success[j]) / 2, None, rank(a.cluster[i]))
-        value, low, high = (2 * x - 1 for x in rate.estimate())
-        trials, share = rate.effective_trials(), max(rate.value, 1 - rate.value)
-        tail = special.betainc(share * trials + 0.5, (1 - share) * trials + 0.5, 0.5)
-        p = min(2 * (0.5**trials if share == 1 else float(tail)), 1)
-    return {
-        "shared_tasks": len(shared),
-        "success_difference": value,
-        "success_difference_low": low,
-        "success_difference_high": high,
-        "success_p": p,
-    }
+        return _as_fields(0, Estimate(), math.nan)
+    _, in_a, in_b = np.intersect1d(a.task, b.task, assume_unique=True, return_indices=True)
+
+    def lead(own: WeightedTasks, other: WeightedTasks) -> Tally:
+        """As a rate from 0 to 1, the difference keeps an interval even if every task is a tie."""
+        weight = own.weight[in_a] * other.weight[in_b]
+        both = weight > 0
+        if not both.any():
+            return Tally()
+        shares = (1 + own.success[in_a] - other.success[in_b]) / 2
+        rate = Rate.of((weight * shares)[both], weight[both], rank(a.cluster[in_a][both]))
+        return rate.tally().thinned(a.whole_share * b.whole_share)
+
+    likely = least = most = lead(a.likely, b.likely)
+    if a.worst is not a.likely or b.worst is not b.likely:
+        least = lead(a.worst, b.best)
+        most = lead(a.best, b.worst)
+    if not least.trials:
+        return _as_fields(0, Estimate(), math.nan)
+    share = between(
+        likely.estimate(), least.estimate(), most.estimate(), a.has_value and b.has_value
+    )
+    gap = Estimate(*(None if end is None else 2 * end - 1 for end in share))
+    p = 1.0 if least.value < 0.5 < most.value else max(_p_of_a_tie(least), _p_of_a_tie(most))
+    shared = np.count_nonzero(a.worst.weight[in_a] * b.worst.weight[in_b])
+    return _as_fields(int(shared), gap, p)
+
+
+def _p_of_a_tie(lead: Tally) -> float:
+    share = max(lead.value, 1 - lead.value)
+    if share == 1:
+        tail = 0.5**lead.effective
+    else:
+        wins = share * lead.effective
+        tail = float(special.betainc(wins + 0.5, lead.effective - wins + 0.5, 0.5))
+    return min(2 * tail, 1)
+
+
+def _as_fields(shared: int, gap: Estimate, p: float) -> dict[str, Any]:
+    return {"shared_tasks": shared, **gap.or_nan().fields("success_difference"), "success_p": p}
 
 
 def success_sentence(row: Mapping[str, Any], adjusted: bool) -> str | None:
     if not row["shared_tasks"]:
         return None
-    gap = estimate(*(row[f"success_difference{end}"] for end in ("", "_low", "_high")))
+    gap = Estimate.read(row, "success_difference")
     return (
         f"On {count(row['shared_tasks'], 'shared task')}, the success rate of {row['agent']} less "
-        f"that of {row['other']} is {gap}, with {'Holm-adjusted ' * adjusted}"
-        f"{p_value(row['success_p_holm'])}."
+        f"that of {row['other']} is {gap}, with {p_value(row['success_p_holm'], adjusted)}."
     )

@@ -1,25 +1,36 @@
-"""Events over trials, with a 95% interval that allows for clusters."""
+"""Events over trials, with a 95% interval that allows for clusters.
+
+A further event never lowers the interval's upper end.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from .clusters import clusters, effective_count, rank, training_seeds
 from .intervals import TRIM, Estimate, Z, jeffreys, mean, t_critical
 
 _PRIOR_CLUSTERS = 5
+_FEW_CLUSTERS = 300
+"""Past this many, one cluster's events hardly move the variance."""
+_SEARCH_POINTS = 33
 
 
 @dataclass(frozen=True)
 class Rate:
-    """``events`` and ``trials`` hold one total for each cluster, and ``runs`` its size."""
+    """``events`` and ``trials`` hold one total for each cluster, and ``runs`` its size.
+
+    Where many clusters were dealt into fewer groups, ``dealt_from`` is their `least_trials`.
+    """
 
     events: np.ndarray
     trials: np.ndarray
     runs: np.ndarray
+    dealt_from: float | None = None
 
     @classmethod
     def of(
@@ -44,65 +55,186 @@ class Rate:
         moves *= np.sqrt((count - 1) / count)
         return moves
 
+    def least_trials(self) -> float:
+        """What the trials are worth if a cluster's runs are all alike, and count as one."""
+        if self.dealt_from is not None:
+            return self.dealt_from
+        return float((self.trials / np.maximum(self.runs, 1)).sum())
+
     def effective_trials(self) -> float:
         """How many independent trials would give this much precision."""
-        rate, total = self.value, float(self.trials.sum())
-        if rate in (0, 1):
-            # Nothing shows how alike the runs of a cluster are, so each cluster counts as one run.
-            return float((self.trials / np.maximum(self.runs, 1)).sum())
-        effect = np.square(self.influence()).sum() / (rate * (1 - rate) / total)
-        if effect < 1:
-            # A few events can look steadier than chance by luck. Only many are believed.
-            seen = min(np.count_nonzero(self.events), np.count_nonzero(self.trials - self.events))
-            effect = (seen * effect + _PRIOR_CLUSTERS) / (seen + _PRIOR_CLUSTERS)
-        return float(total / effect * (Z / t_critical(effective_count(self.trials))) ** 2)
+        if self.value in (0, 1):  # Nothing shows how alike the runs of a cluster are.
+            return self.least_trials()
+        variance = np.square(self.influence()).sum()
+        seen = min(np.count_nonzero(self.events), np.count_nonzero(self.trials - self.events))
+        return float(_worth(self.value, variance, seen, self.trials))
+
+    def tally(self) -> "Tally":
+        return Tally(
+            value=self.value,
+            trials=float(self.trials.sum()),
+            effective=self.effective_trials(),
+            least=self.least_trials(),
+            interval=self._interval_of_few_clusters(),
+        )
 
     def estimate(self) -> Estimate:
-        return jeffreys(self.value, self.effective_trials())
+        return self.tally().estimate()
+
+    def _interval_of_few_clusters(self) -> Estimate | None:
+        """For counts in few clusters, where a further event can shrink the variance a lot."""
+        used = self.runs > 0
+        are_few = self.dealt_from is None and 2 <= used.sum() <= _FEW_CLUSTERS
+        if not are_few or self.runs.max() == 1 or self.value in (0, 1):
+            return None
+        events = self.events[used]
+        trials = self.trials[used]
+        if (events % 1).any() or (trials % 1).any():
+            return None
+        if (trials == self.runs[used]).all():  # A share, whose two ends are alike.
+            low = 1 - _highest_bound(trials - events, trials)
+        else:
+            low = jeffreys(self.value, self.effective_trials()).low
+        return Estimate(self.value, min(low, self.value), _highest_bound(events, trials))
+
+
+def _worth(
+    rate: float | np.ndarray,
+    variance: float | np.ndarray,
+    seen: int | np.ndarray,
+    trials: np.ndarray,
+) -> np.ndarray:
+    """The independent trials that give a rate this variance, less what few clusters cost."""
+    total = trials.sum()
+    effect = variance / (rate * (1 - rate) / total)
+    # A few events can look steadier than chance by luck. Only many are believed.
+    shrunk = (seen * effect + _PRIOR_CLUSTERS) / (seen + _PRIOR_CLUSTERS)
+    return total / np.maximum(effect, shrunk) * (Z / t_critical(effective_count(trials))) ** 2
+
+
+def _highest_bound(events: np.ndarray, trials: np.ndarray) -> float:
+    """The highest upper end that these counts give, or would give with some events taken away.
+
+    Events that are bunched in one cluster leave more doubt than the same and a few more that are
+    spread out. Taking the highest is what keeps those further events from lowering the end.
+    """
+    fewest, most = 1, int(events.sum())
+    highest = most / trials.sum()
+    while True:
+        kept = np.unique(np.linspace(fewest, most, _SEARCH_POINTS).round())
+        rate = kept / trials.sum()
+        seen = np.minimum(np.minimum(kept, trials.sum() - kept), len(trials))
+        worth = _worth(rate, _largest_variance(events, trials, kept), seen, trials)
+        bounds = special.betaincinv(rate * worth + 0.5, (1 - rate) * worth + 0.5, 0.975)
+        highest = max(highest, float(bounds.max()))
+        if len(kept) == most - fewest + 1:
+            return highest
+        best = int(bounds.argmax())
+        fewest = int(kept[max(best - 1, 0)])
+        most = int(kept[min(best + 1, len(kept) - 1)])
+
+
+def _largest_variance(events: np.ndarray, trials: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """For each number of events kept, the most that the jackknife's variance can be.
+
+    A cluster's term is convex in the events that it loses, so a straight line from none to all
+    bounds it. The events then go from the clusters whose line is steepest.
+    """
+    count = len(trials)
+    scale = (count - 1) / count / (trials.sum() - trials) ** 2
+    expected = np.outer(kept / trials.sum(), trials)
+    slope = scale * (2 * expected - events)
+    order = np.argsort(-slope, axis=1)
+    available = events[order]
+    earlier = available.cumsum(axis=1) - available
+    taken = np.clip((events.sum() - kept)[:, None] - earlier, 0, available)
+    gain = (taken * np.take_along_axis(slope, order, axis=1)).sum(axis=1)
+    return np.maximum(np.square(events - expected) @ scale + gain, 0)
 
 
 class Tally(NamedTuple):
-    """A rate, its trials, and how many independent trials those are worth."""
+    """What is kept of a `Rate`, so that batches can be joined.
+
+    Attributes:
+        effective: How many independent trials the trials are worth.
+        least: What they would be worth at a rate of 0 or 1.
+        interval: One that takes the place of Jeffreys' for ``effective`` trials.
+    """
 
     value: float = 0
     trials: float = 0
     effective: float = 0
+    least: float = 0
+    interval: Estimate | None = None
 
     @classmethod
     def of(
-        cls, runs: pd.DataFrame, events: Any, trials: Any = None, cluster: Any = None
+        cls,
+        runs: pd.DataFrame,
+        events: np.ndarray,
+        trials: np.ndarray | None = None,
+        cluster: np.ndarray | None = None,
     ) -> "Tally":
-        """``events`` over ``trials``, given for every run. Without ``trials``, a run is one.
-
-        With several training seeds, the value is the interquartile mean of their rates, and its
-        error is that of the seeds and that of the tasks together.
-        """
+        """``events`` over ``trials``, given for every run. Without ``trials``, a run is one."""
         if not len(runs):
             return cls()
-        pooled = Rate.of(events, trials, clusters(runs) if cluster is None else rank(cluster))
-        value, effective = pooled.value, pooled.effective_trials()
-        if (seed := training_seeds(runs)) is not None:
-            each = Rate.of(events, trials, seed)
-            value, _, high = mean(each.events / each.trials, TRIM)
-            if 0 < value < 1:
-                effective = 1 / (1 / effective + ((high - value) / Z) ** 2 / (value * (1 - value)))
-        return cls(value, float(pooled.trials.sum()), effective)
+        cluster = clusters(runs) if cluster is None else rank(cluster)
+        pooled = Rate.of(events, trials, cluster).tally()
+        seed = training_seeds(runs)
+        if seed is None:
+            return pooled
+        by_seed = Rate.of(events, trials, seed)
+        return pooled.over_seeds(by_seed.events / by_seed.trials)
 
     @classmethod
     def pool(cls, parts: Sequence["Tally"]) -> "Tally":
         """Join the tallies of batches that share no cluster."""
-        if len(parts := [part for part in parts if part.trials]) < 2:
+        parts = [part for part in parts if part.trials]
+        if len(parts) < 2:
             return parts[0] if parts else cls()
-        value, trials, effective = np.transpose(parts)
-        return cls(*map(float, (value @ trials / trials.sum(), trials.sum(), effective.sum())))
+        trials = sum(part.trials for part in parts)
+        return cls(
+            value=sum(part.value * part.trials for part in parts) / trials,
+            trials=trials,
+            effective=sum(part.effective for part in parts),
+            least=sum(part.least for part in parts),
+        )
+
+    def over_seeds(self, rates: np.ndarray) -> "Tally":
+        """The interquartile mean of training seeds' rates, with their error and that of tasks."""
+        value, _, high = mean(rates, TRIM)
+        effective = self.effective
+        if 0 < value < 1:
+            seed_variance = ((high - value) / Z) ** 2
+            effective = 1 / (1 / effective + seed_variance / (value * (1 - value)))
+        return Tally(value, self.trials, effective, self.least)
+
+    def thinned(self, share: float) -> "Tally":
+        """The same rate, known no better than this share of its trials would show it."""
+        if share >= 1:
+            return self
+        most = share * self.trials
+        return Tally(self.value, self.trials, min(self.effective, most), min(self.least, most))
 
     def estimate(self) -> Estimate:
-        return jeffreys(self.value, self.effective) if self.trials else Estimate()
+        """It reaches as far as it would with no events, and as it would with nothing else."""
+        if not self.trials:
+            return Estimate()
+        value, low, high = self.interval or jeffreys(self.value, self.effective)
+        low = min(low, jeffreys(1, self.least).low)
+        high = max(high, jeffreys(0, self.least).high)
+        return Estimate(value, low, high)
 
 
-def units(runs: pd.DataFrame, events: Any, trials: Any = None, cluster: Any = None) -> np.ndarray:
+def units(
+    runs: pd.DataFrame,
+    events: np.ndarray,
+    trials: np.ndarray | None = None,
+    cluster: np.ndarray | None = None,
+) -> np.ndarray:
     """The clusters for a curve: the training seeds, unless tasks leave the rate less certain."""
     tasks = clusters(runs) if cluster is None else cluster
-    if (seeds := training_seeds(runs)) is None:
+    seeds = training_seeds(runs)
+    if seeds is None:
         return tasks
-    return min(seeds, tasks, key=lambda x: Rate.of(events, trials, x).effective_trials())
+    return min(seeds, tasks, key=lambda unit: Rate.of(events, trials, unit).effective_trials())

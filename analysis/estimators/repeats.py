@@ -2,22 +2,30 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ...core.errors import LongTaskError, unknown
+from .account import Account, WeightedTasks
 from .clusters import codes, effective_count, pairs, rank, tasks, training_seeds
-from .hazard import need, numbers, scored
-from .intervals import t_critical
+from .columns import is_filled, need, numbers, rows_of
+from .intervals import Estimate, t_critical
 from .rates import Rate, units
+from .success import between
 
 _BINS = 5
 _ERRORS = ["tasks", "runs", "error", "bias", "variance", "incoherence", "low", "high"]
+_TRIES = (1, 2, 3, 4, 5, 8, 10, 16, 30, 32, 64, 100, 128, 256, 1000)
 
 
 def same_task(runs: pd.DataFrame) -> np.ndarray:
     """Number the tasks. An id at another length, place in a career or training seed is another."""
-    task = tasks(runs) if (seed := training_seeds(runs)) is None else pairs(tasks(runs), seed)
+    task = tasks(runs)
+    seed = training_seeds(runs)
+    if seed is not None:
+        task = pairs(task, seed)
     for name in ("length", "position"):
-        if name in runs and task.max(initial=-1) + 1 < len(runs):
+        has_repeats = task.max(initial=-1) + 1 < len(runs)
+        if name in runs and has_repeats:
             task = pairs(task, codes(runs[name].astype(float).fillna(-1)))
     return task
 
@@ -25,7 +33,8 @@ def same_task(runs: pd.DataFrame) -> np.ndarray:
 def pass_at_k(runs: pd.DataFrame) -> pd.DataFrame:
     """The chance that any of k tries at a task succeeds (pass@k), and that all do (pass^k).
 
-    Both are the unbiased estimates, averaged over the tasks that have at least k runs.
+    Both are the unbiased estimates, averaged over the tasks that have at least k runs. A try that
+    an outage cut off counts neither way.
 
     Args:
         runs: One agent's runs, with ``task_id`` and a ``success`` of 0 or 1.
@@ -35,27 +44,92 @@ def pass_at_k(runs: pd.DataFrame) -> pd.DataFrame:
         ``pass_at_k`` and ``pass_all_k``, each with ``_low`` and ``_high`` for its 95% interval.
     """
     need(runs, "task_id")
-    runs = scored(runs)
-    success, task = numbers(runs, "success"), same_task(runs)
-    if not np.isin(success, (0, 1)).all():
+    account = Account.of(runs)
+    success = account.likely.success
+    if not np.isin(success[~np.isnan(success)], (0, 1)).all():
         raise LongTaskError("pass@k needs a success of 0 or 1. Round the scores at a threshold")
-    tries, wins = np.bincount(task), np.bincount(task, success)
-    cluster = _of_task(units(runs, success), task)
-    most = int(tries.max(initial=0))
+    begun = account.begun
+    runs = rows_of(runs, begun)
+    task = same_task(runs)
+    cluster = _of_task(units(runs, np.nan_to_num(success[begun])), task)
+    tries = np.bincount(task)
+    most = min(int(tries.max(initial=0)), _TRIES[-1])
+    sizes = sorted({k for k in (*_TRIES, most) if 0 < k <= most})
+
+    def estimates(reading: WeightedTasks) -> dict[int, tuple[Estimate, Estimate]]:
+        """For each k that has a set of k whole tries: pass@k and pass^k."""
+        weight = reading.weight[begun]
+        weight = weight / weight.max(initial=1)  # So that a product of many stays in range.
+        won = reading.success[begun] == 1
+        any_set = _mean_products(weight, task, sizes)
+        all_lost = _mean_products(np.where(won, 0, weight), task, sizes)
+        all_won = _mean_products(np.where(won, weight, 0), task, sizes)
+        found = {}
+        for k in sizes:
+            enough = any_set[k] > 0
+            if not enough.any():
+                continue
+            # The share of tasks that would have k uncut tries, had all of their tries lasted.
+            whole_share = special.bdtrc(k - 1, tries[tries >= k], account.whole_share).mean()
+            sets = any_set[k][enough]
+            scale = np.count_nonzero(tries >= k) / sets.sum()
+            some_won, every_won = (
+                Rate.of(scale * np.clip(chance[enough], 0, sets), scale * sets, cluster[enough])
+                .tally()
+                .thinned(whole_share)
+                .estimate()
+                for chance in (any_set[k] - all_lost[k], all_won[k])
+            )
+            found[k] = some_won, every_won
+        return found
+
+    likely = worst = best = estimates(account.likely)
+    if account.is_open:
+        worst = estimates(account.worst)
+        best = estimates(account.best)
     rows = []
-    for k in sorted({1, 2, 3, 4, 5, 8, 10, 16, 30, 32, 64, 100, 128, 256, 1000, min(most, 1000)}):
-        if not 0 < k <= most:
-            continue
-        enough = tries >= k
-        n, c = tries[enough], wins[enough]
-        none, every = np.ones(len(n)), np.ones(len(n))
-        for i in range(k):
-            none *= np.maximum(n - c - i, 0) / (n - i)
-            every *= np.maximum(c - i, 0) / (n - i)
-        rates = [Rate.of(chance, None, cluster[enough]) for chance in (1 - none, every)]
-        rows.append((k, len(n), *(x for rate in rates for x in rate.estimate())))
-    names = [name + end for name in ("pass_at_k", "pass_all_k") for end in ("", "_low", "_high")]
+    for k in worst:
+        values = likely.get(k, (Estimate(), Estimate()))
+        some_won, every_won = (
+            between(*readings, account.has_value).or_nan()
+            for readings in zip(values, worst[k], best[k], strict=True)
+        )
+        rows.append((k, np.count_nonzero(tries >= k), *some_won, *every_won))
+    names = [*Estimate().fields("pass_at_k"), *Estimate().fields("pass_all_k")]
     return pd.DataFrame(rows, columns=["k", "tasks", *names])
+
+
+def _mean_products(values: np.ndarray, task: np.ndarray, sizes: list[int]) -> dict[int, np.ndarray]:
+    """For each size k and each task: the mean product of the values of k of its runs.
+
+    With values of 0 and 1, that is the chance that k runs drawn from the task's are all 1. It is 0
+    for a task with fewer than k runs.
+    """
+    if not sizes:
+        return {}
+    tries = np.bincount(task)
+    if np.isin(values, (0, 1)).all():
+        ones = np.bincount(task, values)
+        chance = np.ones(len(tries))
+        found = {}
+        for drawn in range(sizes[-1]):
+            chance = chance * np.maximum(ones - drawn, 0) / np.maximum(tries - drawn, 1)
+            if drawn + 1 in sizes:
+                found[drawn + 1] = chance
+        return found
+
+    # Take each task's runs in turn. A set of k holds the nth with chance k / n.
+    ordered = values[np.argsort(task, kind="stable")]
+    starts = tries.cumsum() - tries
+    k = np.arange(1, sizes[-1] + 1)
+    means = np.zeros((len(tries), len(k) + 1))
+    means[:, 0] = 1
+    for n in range(1, tries.max() + 1):
+        rows = np.flatnonzero(tries >= n)
+        with_nth = ordered[starts[rows] + n - 1, None] * means[rows, :-1]
+        holds_nth = np.minimum(k / n, 1)
+        means[rows, 1:] = holds_nth * with_nth + (1 - holds_nth) * means[rows, 1:]
+    return {size: means[:, size] for size in sizes}
 
 
 def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
@@ -63,7 +137,8 @@ def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
 
     Incoherence is total variance over total error: 0 for an agent that is wrong the same way each
     time, and near 1 for one that is wrong at random. Variance has the n / (n − 1) correction, so
-    few repeats don't bias it. Tasks with fewer than two answers can't be used.
+    few repeats don't bias it. Tasks with fewer than two answers can't be used, and there is no
+    row if so many runs were cut off that the success rate has no value.
 
     Args:
         runs: One agent's runs, with ``task_id``, ``answer`` and ``target``.
@@ -82,16 +157,22 @@ def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
             "repeats the success rate, so record which answer each run gave"
         )
     need(runs, "task_id", *filter(None, [by]))
-    task = same_task(runs)
-    usable = (runs["answer"].notna() & runs["target"].notna()).to_numpy()
-    usable = usable & (np.bincount(task, usable)[task] > 1)
     columns = ["from", "to", *_ERRORS] if by else _ERRORS
+    weight = np.ones(len(runs))
+    if is_filled(runs, "success"):
+        account = Account.of(runs)
+        if not account.has_value:
+            return pd.DataFrame(columns=columns)
+        weight = account.weight
+    task = same_task(runs)
+    usable = (runs["answer"].notna() & runs["target"].notna()).to_numpy() & (weight > 0)
+    usable &= np.bincount(task, usable)[task] > 1
     if not usable.any():
         return pd.DataFrame(columns=columns)
-    if not usable.all():
-        runs, task = runs[usable], rank(task[usable])
+    runs = rows_of(runs, usable)
+    task = rank(task[usable])
 
-    table = brier_errors(runs, task)
+    table = brier_errors(runs, task, weight[usable])
     table["cluster"] = _of_task(units(runs, table["error"].to_numpy()[task] / 2), task)
     if by is None:
         return pd.DataFrame([_split(table)], columns=columns)
@@ -104,32 +185,46 @@ def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def brier_errors(runs: pd.DataFrame, task: np.ndarray) -> pd.DataFrame:
+def brier_errors(runs: pd.DataFrame, task: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
     """For each task, of two answers or more: its runs, its Brier error and their variance."""
-    answer, target = (runs[name].astype("category").cat for name in ("answer", "target"))
-    right = answer.categories.get_indexer(target.categories)[target.codes] == answer.codes
-    n = np.bincount(task).astype(float)
+    answer = runs["answer"].astype("category").cat
+    target = runs["target"].astype("category").cat
+    is_right = answer.categories.get_indexer(target.categories)[target.codes] == answer.codes
+    share_right = np.bincount(task, weight * is_right) / np.bincount(task, weight)
+
+    def pairs_within(group: np.ndarray) -> np.ndarray:
+        return np.bincount(group, weight) ** 2 - np.bincount(group, weight**2)
+
     choice = pairs(task, answer.codes.to_numpy())
-    votes = np.bincount(choice)
-    agreeing = np.bincount(_of_task(task, choice), votes * (votes - 1.0))
-    error = 2 * (1 - np.bincount(task, right) / n)
-    return pd.DataFrame({"runs": n, "error": error, "variance": 1 - agreeing / (n * (n - 1))})
+    agreeing = np.bincount(_of_task(task, choice), pairs_within(choice))
+    return pd.DataFrame(
+        {
+            "runs": np.bincount(task),
+            "error": 2 * (1 - share_right),
+            "variance": np.maximum(1 - agreeing / pairs_within(task), 0),
+        }
+    )
 
 
 def _split(table: pd.DataFrame) -> tuple[float, ...]:
-    error, variance = table["error"].mean(), table["variance"].mean()
-    share = low = high = np.nan
-    if error > 0:
-        rate = Rate.of(*(table[name].to_numpy() for name in ("variance", "error", "cluster")))
-        share = rate.value
-        if np.count_nonzero(rate.trials) > 1:
-            margin = t_critical(effective_count(rate.trials)) * np.linalg.norm(rate.influence())
-            low, high = max(share - margin, 0), min(share + margin, 1)
-            if margin < 1e-12:
-                # Every task agrees, and a few more might not have.
-                unseen = 1 - 0.05 ** (1 / np.count_nonzero(rate.trials))
-                low, high = share * (1 - unseen), share + (1 - share) * unseen
-    return len(table), int(table["runs"].sum()), error, error - variance, variance, share, low, high
+    """A row of `incoherence`, from those of `brier_errors`."""
+    error = table["error"].mean()
+    variance = table["variance"].mean()
+    share = _share_of_variance(table) if error > 0 else Estimate()
+    return len(table), int(table["runs"].sum()), error, error - variance, variance, *share.or_nan()
+
+
+def _share_of_variance(table: pd.DataFrame) -> Estimate:
+    rate = Rate.of(*(table[name].to_numpy() for name in ("variance", "error", "cluster")))
+    share = rate.value
+    with_errors = np.count_nonzero(rate.trials)
+    if with_errors < 2:
+        return Estimate(share)
+    margin = t_critical(effective_count(rate.trials)) * float(np.linalg.norm(rate.influence()))
+    if margin < 1e-12:  # Every task agrees, and a few more might not have.
+        unseen = 1 - 0.05 ** (1 / with_errors)
+        return Estimate(share, share * (1 - unseen), share + (1 - share) * unseen)
+    return Estimate(share, max(share - margin, 0), min(share + margin, 1))
 
 
 def _of_task(values: np.ndarray, task: np.ndarray) -> np.ndarray:

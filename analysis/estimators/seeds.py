@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .clusters import training_seeds
-from .hazard import hazard_by, success_by
+from .hazard import hazard_by
 from .intervals import Estimate, probability_of_improvement
+from .success import success_by
 
 SEEDS = (
     "Hazard and success rate are interquartile means over {} training seeds, and their intervals "
@@ -16,7 +18,8 @@ SEEDS = (
 
 def last_checkpoints(runs: pd.DataFrame) -> pd.DataFrame:
     steps = runs["train_steps"]
-    if (seed := training_seeds(runs)) is None:
+    seed = training_seeds(runs)
+    if seed is None:
         return runs[steps == steps.max()]
     steps = steps.fillna(-1)
     return runs[steps == steps.groupby(seed).transform("max")]
@@ -24,14 +27,16 @@ def last_checkpoints(runs: pd.DataFrame) -> pd.DataFrame:
 
 def shared_checkpoints(runs: pd.DataFrame) -> pd.DataFrame:
     """Those that every seed has. A mean over fewer would jump where a seed stops."""
-    if (seed := training_seeds(runs)) is None:
+    seed = training_seeds(runs)
+    if seed is None:
         return runs
     having = pd.Series(seed, runs.index).groupby(runs["train_steps"]).transform("nunique")
     return runs[having == seed.max() + 1]
 
 
 def unequal_training(last: pd.DataFrame) -> str | None:
-    if (steps := last["train_steps"]).nunique() < 2:
+    steps = last["train_steps"]
+    if steps.nunique() < 2:
         return None
     return (
         f"The seeds were trained for {steps.min():,.0f} to {steps.max():,.0f} steps. Each one's "
@@ -51,23 +56,30 @@ def by_seed(runs: pd.DataFrame, by_step: bool) -> pd.DataFrame:
     return table
 
 
-def improvement(names: tuple[str, str], a: Any, b: Any) -> dict[str, Any]:
+def improvement(
+    names: tuple[str, str], a: pd.DataFrame | None, b: pd.DataFrame | None
+) -> dict[str, Any]:
     """The chance that a new training run of one agent beats one of the other, from `by_seed`."""
-    found, sentence = Estimate(*[float("nan")] * 3), None
-    if a is not None and b is not None:
-        by_hazard = "hazard" in a and "hazard" in b
-        # A seed with no failures has only a bound, and one with no scored task has nothing.
-        x, y = (
-            (-t["hazard"][t["hazard_high"].notna()].fillna(0) if by_hazard else t["success_rate"])
-            .dropna()
-            .to_numpy()
-            for t in (a, b)
-        )
-        if len(x) and len(y):
-            found = probability_of_improvement(x, y)
-            better = "lower hazard" if by_hazard else "higher success rate"
-            sentence = (
-                f"A training run of {names[0]} has a {better} than one of {names[1]} with "
-                f"probability {found}, from {len(x)} and {len(y)} seeds."
-            )
+    unknown = Estimate().or_nan().fields("improvement") | {"improvement_sentence": None}
+    if a is None or b is None:
+        return unknown
+    by_hazard = "hazard" in a and "hazard" in b
+    own = _merits(a, by_hazard)
+    other = _merits(b, by_hazard)
+    if not (len(own) and len(other)):
+        return unknown
+    found = probability_of_improvement(own, other)
+    better = "lower hazard" if by_hazard else "higher success rate"
+    sentence = (
+        f"A training run of {names[0]} has a {better} than one of {names[1]} with "
+        f"probability {found}, from {len(own)} and {len(other)} seeds."
+    )
     return found.fields("improvement") | {"improvement_sentence": sentence}
+
+
+def _merits(seeds: pd.DataFrame, by_hazard: bool) -> np.ndarray:
+    """A number for each seed that has one. Higher is better."""
+    if not by_hazard:
+        return seeds["success_rate"].dropna().to_numpy()
+    never_failed = seeds["hazard_high"].notna() & seeds["hazard_low"].isna()
+    return -seeds["hazard"].mask(never_failed, 0).dropna().to_numpy()

@@ -12,18 +12,18 @@ import numpy as np
 
 from ..words import estimate, figures, p_value
 from .curves import Array
-from .fits import Fit, NoFit
+from .fits import CurveFit, NoFit
 from .intervals import t_critical, t_test
 
 ALPHA = 0.05
 MIN_CLUSTERS = 5
 
 
-def shape_terms(weibull: Fit) -> Array:
+def shape_terms(weibull: CurveFit) -> Array:
     return weibull.influence(np.log(weibull.left_out[:, 1]))
 
 
-def untestable(weibull: Fit | NoFit) -> str | None:
+def untestable(weibull: CurveFit | NoFit) -> str | None:
     if isinstance(weibull, NoFit):
         return weibull.reason
     counts = weibull.counts
@@ -40,19 +40,19 @@ def _ratio(log_ratio: float, terms: Array, clusters: float) -> tuple[float, floa
     return float(value), float(low), float(high), t_test(log_ratio / error, clusters)
 
 
-def constant_hazard(fits: Mapping[str, Fit | NoFit], along: str) -> dict[str, Any]:
+def constant_hazard(fits: Mapping[str, CurveFit | NoFit], along: str) -> dict[str, Any]:
     """The test of constant hazard for one agent, with its evidence and a sentence."""
     keys = ("shape", "shape_low", "shape_high", "p", "shape_error", "design_effect", "mixture_p")
     found: dict[str, Any] = dict.fromkeys(("verdict", *keys, "mixture_fits"))
     weibull, mixture, exponential = (fits[name] for name in ("weibull", "mixture", "exponential"))
     if why := untestable(weibull):
         return found | {"sentence": f"Whether hazard is constant can't be tested: {why}."}
-    assert isinstance(weibull, Fit) and isinstance(exponential, Fit)
+    assert isinstance(weibull, CurveFit) and isinstance(exponential, CurveFit)
     clusters, terms = weibull.counts.effective, shape_terms(weibull)
     shape, low, high, p = _ratio(math.log(weibull.params[1]), terms, clusters)
     error = shape * float(np.linalg.norm(terms))
     effect = error**2 / weibull.independent_variance()
-    gain = mixture.loglik - exponential.loglik if isinstance(mixture, Fit) else math.nan
+    gain = mixture.loglik - exponential.loglik if isinstance(mixture, CurveFit) else math.nan
     spread_p = boundary_p(2 * gain / max(effect, 1e-9), clusters)
     found |= zip(keys, (shape, low, high, p, error, effect, spread_p), strict=True)
 
@@ -79,7 +79,7 @@ def boundary_p(statistic: float, clusters: float = math.inf) -> float:
     return t_test(math.sqrt(statistic), min(clusters, 1e9)) / 2 if statistic > 1e-6 else 1.0
 
 
-def _against_mixture(weibull: Fit, mixture: Fit | NoFit) -> tuple[str | None, str]:
+def _against_mixture(weibull: CurveFit, mixture: CurveFit | NoFit) -> tuple[str | None, str]:
     lesson = "so this doesn't show that the agent recovers from errors."
     always = f"some mixture of constant hazards gives exactly this curve, {lesson}"
     if isinstance(mixture, NoFit):
@@ -103,13 +103,13 @@ def _against_mixture(weibull: Fit, mixture: Fit | NoFit) -> tuple[str | None, st
     )
 
 
-def differences(a: Fit | NoFit, b: Fit | NoFit) -> dict[str, float]:
+def differences(a: CurveFit | NoFit, b: CurveFit | NoFit) -> dict[str, float]:
     """The ratios of two Weibull fits' shapes and T50s, with intervals and p-values."""
     ends = ("ratio", "low", "high", "p")
     keys = [f"{name}_{end}" for name in ("shape", "t50") for end in ends]
     if untestable(a) or untestable(b):
         return dict.fromkeys(keys, math.nan)
-    assert isinstance(a, Fit) and isinstance(b, Fit)
+    assert isinstance(a, CurveFit) and isinstance(b, CurveFit)
     clusters = min(a.counts.effective, b.counts.effective)
     shape = _ratio(math.log(a.params[1] / b.params[1]), shape_terms(a) - shape_terms(b), clusters)
     terms = a.horizon_terms(0.5) - b.horizon_terms(0.5)

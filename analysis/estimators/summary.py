@@ -4,41 +4,55 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ...core.records import CENSORED, SUCCESS, join_tables
-from . import forgetting, hazard
-from .rates import Tally
+from . import account, forgetting
+from .columns import numbers
+from .hazard import StepRate, half_life, without_zeros
+from .intervals import Estimate
+from .success import TaskRate
 from .survival import Durations, unsteady
 
-COLUMNS: tuple[str, ...] = ("task_id", "seed", "length", "success", "progress", "cause", "position")
-COLUMNS += forgetting.COLUMNS
-BATCH_ROWS, _BATCH_TASKS = 2**17, 1000
+COLUMNS = (
+    *("task_id", "seed", "length", "success", "progress", "cause"),
+    *("actions", "position", "restarts", *forgetting.COLUMNS),
+)
+BATCH_ROWS = 2**17
+_BATCH_TASKS = 1000
 """A batch has many tasks, so that little changes if the repeats of one are split between two."""
+_ADVICE = "Put it in the info of every step, since a task can end or be cut off at any of them."
 _PARTLY_TOLD = (
-    'There is no hazard, as some tasks ended with no "progress" in their info. Put it in the info '
-    "of every step, since a deadline can end a task at any of them."
+    f'There is no hazard, as some tasks ended with no "progress" in their info. {_ADVICE}'
+)
+_UNTOLD = (
+    f'Hazard has only bounds, as tasks were cut off with no "progress" in their info. {_ADVICE}'
 )
 
 
 def batches(parts: Iterable[pa.Table], columns: Sequence[str] = COLUMNS) -> Iterator[pd.DataFrame]:
     """Consecutive parts of a run, joined until they are large enough to estimate from."""
-    held, rows, tasks = [], 0, 0
+    held = []
+    rows = tasks = 0
     for part in filter(len, parts):
         held.append(part.select([name for name in columns if name in part.column_names]))
         rows += len(part)
         tasks += len(part["task_id"].unique()) + part["task_id"].null_count
         if rows >= BATCH_ROWS and tasks >= _BATCH_TASKS:
             yield as_frame(join_tables(held))
-            held, rows, tasks = [], 0, 0
+            held = []
+            rows = tasks = 0
     if held:
         yield as_frame(join_tables(held))
 
 
 def as_frame(table: pa.Table) -> pd.DataFrame:
     """Lists stay in Arrow, where pandas would make an array of each."""
-    return table.to_pandas(types_mapper=lambda x: pd.ArrowDtype(x) if pa.types.is_list(x) else None)
+    return table.to_pandas(
+        types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_list(kind) else None
+    )
 
 
 def summarise(parts: Iterable[pa.Table]) -> dict[str, Any]:
@@ -48,44 +62,78 @@ def summarise(parts: Iterable[pa.Table]) -> dict[str, Any]:
 
 def summarise_frames(frames: Iterable[pd.DataFrame]) -> dict[str, Any]:
     """Hazard and its figures are None where only pass or fail is known."""
-    counts = Counter(dict.fromkeys(("episodes", "unscored", "censored", "failures"), 0))
+    counts = Counter({"episodes": 0, "unscored": 0, "censored": 0, "failures": 0})
     causes: Counter[str] = Counter()
     successes = []
-    hazards: dict[Any, list[Tally]] = defaultdict(list)
-    by_step, warning, untold, recalls = True, None, 0, forgetting.Recalls()
-    told = 0
+    steps = _Steps()
+    recalls = forgetting.Recalls()
     for records in frames:
-        told += records["progress"].count()
-        recalls.add(records)
-        counts.update(hazard.count(records), failures=int(records["success"].eq(False).sum()))
+        counts.update(account.count(records))
+        counts["failures"] += int(records["success"].eq(False).sum())
+        if "restarts" in records:
+            counts["restarts"] += int(np.nansum(numbers(records, "restarts")))
         causes.update(records["cause"].value_counts().to_dict())
-        successes.append(hazard.success_tallies(records))
-        untold += int(records["progress"][hazard.censored(records)].isna().sum())
-        kept = hazard.at_risk(records)
-        if by_step := by_step and (kept.empty or hazard.has_steps(kept)):
-            if not hazards:
-                warning = unsteady(Durations.of(kept))
-            for position, tasks in [(None, kept), *records.groupby("position")]:
-                hazards[position].append(hazard.hazard_tally(tasks))
-    if untold:
-        warning = (
-            f"{untold:,} tasks were cut off before the env told their progress. Hazard lacks the "
-            f"steps that they survived, and so is too high. {warning or ''}"
-        ).strip()
-    if not by_step:
-        warning = _PARTLY_TOLD if told else None
-    pooled = {key: Tally.pool(x) for key, x in hazards.items() if by_step}
-    whole = pooled.pop(None, Tally())
-    keys = ("hazard", "hazard_low", "hazard_high", "t50", "t50_low", "t50_high")
-    summary = {
+        successes.append(TaskRate.of(records))
+        steps.add(records)
+        recalls.add(records)
+    del causes[SUCCESS], causes[CENSORED]
+    return {
         **counts,
-        "exposure": int(whole.trials) if by_step else None,
-        **hazard.success_rate(successes).fields("success_rate"),
-        **dict(zip(keys, hazard.with_half_life(whole.estimate()), strict=True)),
-        "hazard_warning": warning,
-        "causes": {x: int(n) for x, n in causes.most_common() if x not in (SUCCESS, CENSORED)},
+        **TaskRate.pool(successes).estimate().fields("success_rate"),
+        **steps.summary(),
+        "causes": {cause: int(tasks) for cause, tasks in causes.most_common()},
         **recalls.summary(),
+        **steps.by_position(),
     }
-    places = [hazard.with_half_life(pooled[key].estimate())[:3] for key in sorted(pooled)]
-    columns = zip(keys, zip(*places, strict=True), strict=False)
-    return summary | {f"{key}_by_position": list(values) for key, values in columns}
+
+
+class _Steps:
+    """Hazard over a run's batches, as long as each of them tells its failing steps."""
+
+    def __init__(self) -> None:
+        self._all_told = True
+        self._some_told = False
+        self._unsteady: str | None = None
+        self._whole: list[StepRate] = []
+        self._positions: dict[Any, list[StepRate]] = defaultdict(list)
+
+    def add(self, records: pd.DataFrame) -> None:
+        tasks = account.at_risk(records)
+        self._some_told |= bool(tasks["progress"].count())
+        if len(tasks) and not account.has_steps(tasks):
+            self._all_told = False
+        if not self._all_told:
+            return
+        if not self._whole:
+            self._unsteady = unsteady(Durations.of(tasks))
+        self._whole.append(StepRate.of(records))
+        for position, part in records.groupby("position"):
+            self._positions[position].append(StepRate.of(part))
+
+    def summary(self) -> dict[str, Any]:
+        if self._all_told:
+            whole = StepRate.pool(self._whole)
+            level = without_zeros(whole.estimate())
+            exposure = int(whole.known.trials)
+            warning = self._unsteady if whole.has_value else _UNTOLD
+        else:
+            level = Estimate()
+            exposure = None
+            warning = _PARTLY_TOLD if self._some_told else None
+        return {
+            "exposure": exposure,
+            **level.fields("hazard"),
+            **half_life(level).fields("t50"),
+            "hazard_warning": warning,
+        }
+
+    def by_position(self) -> dict[str, list[float | None]]:
+        if not (self._all_told and self._positions):
+            return {}
+        rates = (StepRate.pool(self._positions[place]) for place in sorted(self._positions))
+        levels = [without_zeros(rate.estimate()) for rate in rates]
+        return {
+            "hazard_by_position": [level.value for level in levels],
+            "hazard_low_by_position": [level.low for level in levels],
+            "hazard_high_by_position": [level.high for level in levels],
+        }

@@ -1,18 +1,34 @@
 """Survival over steps with no assumed curve: Kaplan–Meier, causes and the log-rank test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from . import hazard
+from .account import at_risk, exposure
 from .clusters import MAX_GROUPS, effective_count, rank
 from .intervals import Z, t_critical, t_test
 from .rates import Rate, units
 
 MAX_CAUSES = 12
+_DESIGN_POINTS = 200
+"""The design effect changes slowly along a curve, so it is worked out at this many points."""
+
+
+class LifeTable(NamedTuple):
+    """An entry for each step at which some task ended. ``row`` holds each task's entry."""
+
+    steps: np.ndarray
+    at_risk: np.ndarray
+    failures: np.ndarray
+    row: np.ndarray
+
+    @property
+    def survival(self) -> np.ndarray:
+        return np.cumprod(1 - self.failures / self.at_risk)
 
 
 @dataclass(frozen=True)
@@ -25,21 +41,21 @@ class Durations:
 
     @classmethod
     def of(cls, records: pd.DataFrame, cluster: np.ndarray | None = None) -> "Durations":
-        steps, failed = hazard.exposure(kept := hazard.at_risk(records))
-        return cls(steps, failed, units(kept, failed, steps, cluster))
+        tasks = at_risk(records)
+        steps, failed = exposure(tasks)
+        return cls(steps, failed, units(tasks, failed, steps, cluster))
 
     @property
     def group(self) -> np.ndarray:
         return self.cluster % MAX_GROUPS
 
-    def table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The steps at which episodes end, each episode's row, those at risk and the failures."""
+    def table(self) -> LifeTable:
         row = rank(self.steps)
         ended = np.bincount(row)
-        times = np.zeros(len(ended), np.int64)
-        times[row] = self.steps
-        at_risk = ended[::-1].cumsum()[::-1]
-        return times, row, at_risk, np.bincount(row[self.failed], minlength=len(times))
+        steps = np.zeros(len(ended), np.int64)
+        steps[row] = self.steps
+        failures = np.bincount(row[self.failed], minlength=len(steps))
+        return LifeTable(steps, _from_here_on(ended), failures, row)
 
     def binned(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Failures and exposure for each group (rows) in each span ``(edges[i], edges[i + 1]]``."""
@@ -52,7 +68,12 @@ class Durations:
 
         ended = total(None)
         beyond = ended.sum(1, keepdims=True) - ended.cumsum(1)
-        return total(self.failed), total(self.steps) - ended * edges[:-1] + beyond * np.diff(edges)
+        steps_of_the_ended = total(self.steps) - ended * edges[:-1]
+        return total(self.failed), steps_of_the_ended + beyond * np.diff(edges)
+
+
+def _from_here_on(counts: np.ndarray) -> np.ndarray:
+    return counts[::-1].cumsum()[::-1]
 
 
 def kaplan_meier(records: pd.DataFrame) -> pd.DataFrame:
@@ -71,39 +92,50 @@ def kaplan_meier(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def survival_curve(tasks: Durations) -> pd.DataFrame:
-    times, row, at_risk, failures = tasks.table()
-    survival = np.cumprod(1 - failures / at_risk)
-    jump = 1 / np.maximum(at_risk - failures, 1)
-    greenwood = np.cumsum(failures / at_risk * jump)
-    variance, critical = greenwood, Z
+    table = tasks.table()
+    survival = table.survival
+    jump = 1 / np.maximum(table.at_risk - table.failures, 1)
+    variance = np.cumsum(table.failures / table.at_risk * jump)  # Greenwood's, of log survival.
+    critical = Z
     if tasks.failed.any() and np.bincount(tasks.cluster).max() > 1:
-        # The design effect changes slowly along the curve, so 200 points are enough.
-        marks = np.unique(np.geomspace(1, len(times), 200).round().astype(int)) - 1
-        cell = tasks.group * len(marks) + np.searchsorted(marks, row)
-        own = tasks.failed * jump[row] - greenwood[row]
-        ended, moved = (
-            np.bincount(cell, weights, MAX_GROUPS * len(marks)).reshape(MAX_GROUPS, -1).cumsum(1)
-            for weights in (None, own)
-        )
-        influence = moved - (ended[:, -1:] - ended) * greenwood[marks]
-        count = max(effective_count(ended[:, -1]), 2)
-        robust = np.square(influence).sum(0) * count / (count - 1)
-        seen = greenwood[marks] > 0
-        effect = np.interp(times, times[marks][seen], robust[seen] / greenwood[marks][seen])
-        variance, critical = greenwood * effect, t_critical(count)
+        effect, clusters = _design_effect(tasks, table, jump, variance)
+        variance = variance * effect
+        critical = t_critical(clusters)
     inside = np.where((survival > 0) & (survival < 1), survival, np.nan)
     spread = np.exp(np.minimum(critical * np.sqrt(variance) / -np.log(inside), 700))
     return pd.DataFrame(
         {
-            "step": times,
-            "at_risk": at_risk,
-            "failures": failures,
+            "step": table.steps,
+            "at_risk": table.at_risk,
+            "failures": table.failures,
             "survival": survival,
             "error": inside * np.sqrt(variance),
             "low": inside**spread,
             "high": inside ** (1 / spread),
         }
     )
+
+
+def _design_effect(
+    tasks: Durations, table: LifeTable, jump: np.ndarray, greenwood: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The clusters' variance over Greenwood's at each step, and how many clusters there are."""
+    marks = np.unique(np.geomspace(1, len(table.steps), _DESIGN_POINTS).round().astype(int)) - 1
+    cell = tasks.group * len(marks) + np.searchsorted(marks, table.row)
+
+    def up_to_each_mark(weights: np.ndarray | None) -> np.ndarray:
+        totals = np.bincount(cell, weights, MAX_GROUPS * len(marks))
+        return totals.reshape(MAX_GROUPS, -1).cumsum(1)
+
+    ended = up_to_each_mark(None)
+    alive = ended[:, -1:] - ended
+    pull_of_the_ended = up_to_each_mark(tasks.failed * jump[table.row] - greenwood[table.row])
+    influence = pull_of_the_ended - alive * greenwood[marks]
+    clusters = max(effective_count(ended[:, -1]), 2)
+    robust = np.square(influence).sum(0) * clusters / (clusters - 1)
+    seen = greenwood[marks] > 0
+    effect = robust[seen] / greenwood[marks][seen]
+    return np.interp(table.steps, table.steps[marks][seen], effect), clusters
 
 
 def median_step(curve: pd.DataFrame) -> int | None:
@@ -115,18 +147,19 @@ def median_step(curve: pd.DataFrame) -> int | None:
 def hazard_by_step(tasks: Durations, spans: int = 14) -> pd.DataFrame:
     """Hazard in spans of steps that widen geometrically, as fewer episodes are left."""
     edges = np.unique(np.append(0, np.geomspace(1, tasks.steps.max(), spans).round())).astype(int)
-    failures, steps = tasks.binned(edges)
+    steps = tasks.steps
+    failed = tasks.failed
+    cluster = tasks.cluster
     rows = []
-    for i, (start, end) in enumerate(pairwise(edges)):
-        runs = np.bincount(tasks.group[tasks.steps > start], minlength=MAX_GROUPS)
-        rate = Rate(failures[:, i], steps[:, i], runs)
-        _, low, high = rate.estimate()
-        if rate.value == 0:
-            alive = tasks.steps > start
-            exposed = np.minimum(tasks.steps[alive], end) - start
-            low, high = np.nan, Rate.of(0 * exposed, exposed, tasks.cluster[alive]).estimate().high
+    for start, end in pairwise(edges):
+        rate = Rate.of(failed & (steps <= end), np.minimum(steps, end) - start, cluster)
+        value, low, high = rate.estimate()
         totals = int(rate.events.sum()), int(rate.trials.sum())
-        rows.append((start + 1, end, *totals, rate.value or np.nan, low, high))
+        rows.append((start + 1, end, *totals, value or np.nan, low or np.nan, high))
+        alive = steps > end
+        steps = steps[alive]
+        failed = failed[alive]
+        cluster = cluster[alive]
     names = ["first_step", "last_step", "failures", "exposure", "hazard", "low", "high"]
     return pd.DataFrame(rows, columns=names)
 
@@ -139,25 +172,31 @@ def failures_by_cause(tasks: Durations, cause: pd.Series) -> tuple[pd.DataFrame,
     number, labels = pd.factorize(cause[tasks.failed], use_na_sentinel=False)
     names = ["not given" if pd.isna(label) else str(label) for label in labels]
     counts = np.bincount(number, minlength=len(names))
-    order = sorted(range(len(names)), key=lambda i: (-counts[i], names[i]))
-    pools = {names[i]: [i] for i in order}
+    order = sorted(range(len(names)), key=lambda index: (-counts[index], names[index]))
+    pools = {names[index]: [index] for index in order}
     if len(order) > MAX_CAUSES:
         pools = dict(list(pools.items())[: MAX_CAUSES - 1])
         pools[f"{len(order) - len(pools)} other causes"] = order[len(pools) :]
 
-    times, row, at_risk, failures = tasks.table()
-    reached = np.append(1, np.cumprod(1 - failures / at_risk)[:-1])
-    row, group = row[tasks.failed], tasks.group[tasks.failed]
+    table = tasks.table()
+    reached = np.append(1, table.survival[:-1])
+    row = table.row[tasks.failed]
+    group = tasks.group[tasks.failed]
     overall = Rate.of(tasks.failed, tasks.steps, tasks.group, MAX_GROUPS)
-    rows, curves = [], {}
+    if tasks.cluster.max(initial=0) >= MAX_GROUPS:
+        least = Rate.of(tasks.failed, tasks.steps, tasks.cluster).least_trials()
+        overall = replace(overall, dealt_from=least)
+    rows = []
+    curves = {}
     for name, members in pools.items():
         mine = np.isin(number, members)
-        rate = Rate(np.bincount(group[mine], minlength=MAX_GROUPS), overall.trials, overall.runs)
-        curve = np.cumsum(reached * np.bincount(row[mine], minlength=len(times)) / at_risk)
-        rows.append((name, int(mine.sum()), mine.mean(), *rate.estimate(), curve[-1]))
-        curves[name] = curve
+        rate = replace(overall, events=np.bincount(group[mine], minlength=MAX_GROUPS))
+        failures = np.bincount(row[mine], minlength=len(table.steps))
+        curves[name] = np.cumsum(reached * failures / table.at_risk)
+        rows.append((name, int(mine.sum()), mine.mean(), *rate.estimate(), curves[name][-1]))
     columns = ["cause", "failures", "share", "hazard", "low", "high", "incidence"]
-    return pd.DataFrame(rows, columns=columns), pd.DataFrame(curves, pd.Index(times, name="step"))
+    incidence = pd.DataFrame(curves, pd.Index(table.steps, name="step"))
+    return pd.DataFrame(rows, columns=columns), incidence
 
 
 def unsteady(tasks: Durations) -> str | None:
@@ -166,17 +205,20 @@ def unsteady(tasks: Durations) -> str | None:
     The steps are split where the failures so far stray most from a constant hazard's. That must
     be by a tenth of all failures, and leave two intervals that are 1.5 times apart.
     """
-    if not (total := tasks.failed.sum()):
+    if not tasks.failed.any():
         return None
-    times, _, at_risk, failures = tasks.table()
-    exposed = np.cumsum(at_risk * np.diff(times, prepend=0))
+    steps, alive, failures, _ = tasks.table()
+    exposed = np.cumsum(alive * np.diff(steps, prepend=0))
     # The worst step is one with failures, or the one just before it.
-    seen = np.append(failures.cumsum(), failures.cumsum() - failures) / total
-    stray = np.abs(seen - np.append(exposed, exposed - at_risk) / exposed[-1])
+    candidates = np.append(steps, steps - 1)
+    seen = np.append(failures.cumsum(), failures.cumsum() - failures) / failures.sum()
+    expected = np.append(exposed, exposed - alive) / exposed[-1]
+    stray = np.abs(seen - expected)
     if stray.max() < 0.1:
         return None
-    split = np.append(times, times - 1)[stray.argmax()]
-    later, cluster = tasks.steps > split, rank(tasks.cluster)
+    split = candidates[stray.argmax()]
+    later = tasks.steps > split
+    cluster = rank(tasks.cluster)
     early = Rate.of(tasks.failed & ~later, np.minimum(tasks.steps, split), cluster).estimate()
     late = Rate.of(tasks.failed[later], tasks.steps[later] - split, cluster[later]).estimate()
     if late.low < 1.5 * early.high and early.low < 1.5 * late.high:
@@ -194,12 +236,14 @@ def log_rank(a: Durations, b: Durations) -> tuple[float, float] | None:
     Clusters must be numbered over both sides. Where any holds two episodes, the variance comes
     from the clusters' score residuals, which also pairs the sides.
     """
-    both = Durations(*(np.append(getattr(a, name), getattr(b, name)) for name in vars(a)))
-    times, row, at_risk, failures = both.table()
-    first = np.arange(len(row)) < len(a.steps)
-    share = np.bincount(row[first], minlength=len(times))[::-1].cumsum()[::-1] / at_risk
+    both = Durations(
+        np.append(a.steps, b.steps), np.append(a.failed, b.failed), np.append(a.cluster, b.cluster)
+    )
+    steps, alive, failures, row = both.table()
+    in_a = np.arange(len(row)) < len(a.steps)
+    share = _from_here_on(np.bincount(row[in_a], minlength=len(steps))) / alive
     excess = a.failed.sum() - failures @ share
-    ties = (at_risk - failures) / np.maximum(at_risk - 1, 1)
+    ties = (alive - failures) / np.maximum(alive - 1, 1)
     variance = (failures * share * (1 - share)) @ ties
     if variance <= 0:
         return None
@@ -207,14 +251,13 @@ def log_rank(a: Durations, b: Durations) -> tuple[float, float] | None:
         statistic = excess / np.sqrt(variance)
         return float(statistic), float(2 * special.ndtr(-abs(statistic)))
 
-    rate = failures / at_risk
-    residual = both.failed * (first - share[row])
-    residual -= first * rate.cumsum()[row] - (rate * share).cumsum()[row]
-    sizes = np.bincount(both.group)
-    scores = np.bincount(both.group, residual)[sizes > 0]
+    rate = failures / alive
+    residual = both.failed * (in_a - share[row])
+    residual -= in_a * rate.cumsum()[row] - (rate * share).cumsum()[row]
+    scores = np.bincount(both.group, residual)[np.bincount(both.group) > 0]
     robust = scores.var(ddof=1) * len(scores) if len(scores) > 1 else 0
     if robust < 1e-12 * variance:
         return (0.0, 1.0) if abs(excess) < 1e-9 else None
     statistic = excess / np.sqrt(robust)
-    count = min(effective_count(np.bincount(side.group)) for side in (a, b))
-    return float(statistic), t_test(statistic, count)
+    clusters = min(effective_count(np.bincount(side.group)) for side in (a, b))
+    return float(statistic), t_test(statistic, clusters)

@@ -10,13 +10,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..estimators.agent import Agent
-from ..estimators.fits import Fit
+from ..estimators.agent import AgentAnalysis
+from ..estimators.fits import CurveFit
 from .page import new_figure
 from .step_plots import colour, legend, log_scale, panels, points, shorten, step_axis, thin
 
 
-def fitted_curves(agents: Sequence[Agent]) -> Figure:
+def fitted_curves(agents: Sequence[AgentAnalysis]) -> Figure:
     """A panel for each agent: what was seen, and the curves fitted to it."""
     figure, small = panels(len(agents), 2.1)
     handles = {}
@@ -33,7 +33,7 @@ def fitted_curves(agents: Sequence[Agent]) -> Figure:
             handles["observed"] = mark
         lengths = np.geomspace(agent.span[0] / 1.5, agent.span[1] * 1.5, 80)
         for i, (name, fit) in enumerate(agent.fits.items()):
-            if isinstance(fit, Fit):
+            if isinstance(fit, CurveFit):
                 (handles[name],) = axes.plot(lengths, fit.success(lengths), color=colour(i), lw=1.3)
         axes.set(ylim=(-0.03, 1.03), xlim=(lengths[0], lengths[-1]))
         if agent.by_step:

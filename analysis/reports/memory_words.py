@@ -23,9 +23,22 @@ _NONE = "0: play never reached a step that wants a fact"
 def rows(summary: Summary) -> list[tuple[str, str]]:
     if "miss_rate" not in summary:
         return []
-    found = [(title, str(Estimate.read(summary, key))) for key, title in TITLES.items()]
-    recalls = f"{summary['recalls']:,}" if summary["recalls"] else _NONE
-    return [("Recalls", recalls), *(x for x in found if x[1] != MISSING)]
+    unanswered = summary.get("unanswered_recalls")
+    if unanswered:
+        found = [("Recalls", f"{summary['recalls']:,}"), ("Left unanswered", f"{unanswered:,}")]
+    else:
+        found = [("Recalls", f"{summary['recalls']:,}" if summary["recalls"] else _NONE)]
+    for key, title in TITLES.items():
+        text = str(Estimate.read(summary, key))
+        if text != MISSING:
+            found.append((title, text))
+    return found
+
+
+def notes(summary: Summary) -> list[str]:
+    """Why a measure is withheld, or has only bounds."""
+    keys = ("memory_warning", "forgetting_share_reason")
+    return [summary[key] for key in keys if summary.get(key)]
 
 
 def curve_rows(summary: Summary) -> list[tuple[str, str]]:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from ..estimators.agent import Agent, Settings
+from ..estimators.agent import AgentAnalysis, FitSettings
 from ..estimators.curves import CURVES
 from . import length_plots, memory, step_plots, summaries
 from .page import Block, Gallery, Section, Warn, filled
@@ -21,8 +21,8 @@ class Findings(Protocol):
     tables: dict[str, pd.DataFrame]
     notes: list[str]
     has_lengths: bool
-    _agents: list[Agent]
-    _settings: Settings
+    _agents: list[AgentAnalysis]
+    _settings: FitSettings
     _trend: dict[str, Any] | None
 
     def to_dict(self) -> dict[str, Any]: ...

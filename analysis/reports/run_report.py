@@ -13,12 +13,14 @@ from matplotlib.figure import Figure
 from ...core.errors import LongTaskError
 from ...core.records import SCHEMA, join_tables, label, part_paths, read_part, read_parts
 from ...core.runs import MANIFEST, RunFolder
-from ..estimators import forgetting, hazard, seeds, summary
+from ..estimators import account, hazard, seeds, summary
 from ..estimators.halving import halving_time
 from ..estimators.intervals import Estimate
 from ..estimators.repeats import incoherence
+from ..estimators.success import success_by
 from ..estimators.survival import Durations, failures_by_cause, hazard_by_step, survival_curve
-from ..words import MISSING, SIMULATED, count, estimate
+from ..estimators.twin import against_twin
+from ..words import MISSING, SIMULATED, count, cut_notes, estimate
 from . import memory
 from . import step_plots as plots
 from .page import Block, Gallery, Section, Warn, filled, write_page
@@ -86,7 +88,7 @@ class _Report:
         frames = [self.latest] if self.trained else _batches(run.episodes, summary.COLUMNS)
         self.summary = summary.summarise_frames(frames)
         self.by_step = self.summary["exposure"] is not None
-        self.by = hazard.hazard_by if self.by_step else hazard.success_by
+        self.by = hazard.hazard_by if self.by_step else success_by
         agents, envs = (", ".join(self.latest[name].dropna().unique()) for name in ("agent", "env"))
         self.agent = (agents or "agent") + " (simulated)" * bool(run.manifest.get("simulated"))
         self.title = f"{self.agent} on {envs}" if envs else "A longtask run"
@@ -117,7 +119,7 @@ class _Report:
             parts[f"{'Hazard' if self.by_step else 'Success'} over training"] = self.training()
             parts["Forgetting"] = self.forgetting()
             parts["Memory across tasks"] = self.career()
-            if self.by_step and len(hazard.at_risk(self.latest)):
+            if self.by_step and len(account.at_risk(self.latest)):
                 tasks = Durations.of(self.latest)
                 parts |= {"Survival": self.survival(tasks), "Failures by cause": self.causes(tasks)}
             parts |= {"Actions": self.actions(), "Bias and variance": self.repeats()}
@@ -125,17 +127,11 @@ class _Report:
 
     def result(self) -> Iterator[Block]:
         now = self.summary
-        counts = hazard.count(self.records) if self.trained else now
+        counts = account.count(self.records) if self.trained else now
         total = sum(counts[key] for key in ("episodes", "unscored", "censored"))
         if self.run.manifest.get("simulated"):
             yield Warn(SIMULATED)
-        if unscored := counts["unscored"]:
-            yield Warn(
-                f"{unscored:,} of {count(total, 'task')} ended in an error and have no score. The "
-                "estimates leave them out, and are biased if errors favour some tasks."
-            )
-        if cut := counts["censored"]:
-            yield Warn(f"{cut:,} of {count(total, 'task')} were cut off. {hazard.CENSORING}")
+        yield from map(Warn, cut_notes(counts))
         if not (now["episodes"] or now["exposure"]):
             yield "No task has been scored yet, so there is nothing to estimate."
             return
@@ -212,7 +208,7 @@ class _Report:
             twin = self.load("twin")
             frames = [seeds.last_checkpoints(twin)] if len(twin) else []
         if (twin := summary.summarise_frames(frames))["episodes"]:
-            found = found | forgetting.against_twin(found, twin)
+            found = found | against_twin(found, twin)
         yield from memory.blocks(self.figures, {self.agent: found})
 
     def career(self) -> Iterator[Block]:
@@ -274,7 +270,7 @@ class _Report:
         failed = self.records[self.records["success"].eq(False)]
         if failed.empty:
             return
-        table, curves = failures_by_cause(tasks, hazard.at_risk(self.latest)["cause"])
+        table, curves = failures_by_cause(tasks, account.at_risk(self.latest)["cause"])
         if len(self.checkpoints) > 1:
             counts = pd.crosstab(failed["train_steps"], failed["cause"].astype(str))
             figure = plots.shares(counts, "Share of failures")

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import simulated as sim
 
 from longtask.analysis import analyze, forgetting, read_runs
 from longtask.analysis.estimators import forgetting as module
@@ -81,9 +82,9 @@ def test_intervals_cover_when_episodes_differ():
     truth = np.mean(list(fading(rng, 20_000)["recall_misses"]))
     hits = []
     for _ in range(40):
-        counts = module.Recalls().add(fading(rng, spread=1.0))._by["age"]
-        found = counts.rate(slice(None)).fields("rate") | counts.crossing(0.375).fields("half")
-        hits.append([covers(found, "rate", truth), covers(found, "half", 20), found["half_high"]])
+        found = forgetting(fading(rng, spread=1.0))
+        covered = covers(found, "miss_rate", truth), covers(found, "memory_half_life", 20)
+        hits.append([*covered, found["memory_half_life_high"]])
     rate, half, high = np.transpose(hits)
     assert rate.mean() >= 0.87 and half.mean() >= 0.9 and np.median(high) < 45
 
@@ -114,14 +115,14 @@ def test_ages_in_the_millions_are_resolved_to_a_hundredth():
 
 def test_batches_and_chunks_change_nothing(monkeypatch):
     whole = forgetting(runs := fading(np.random.default_rng(4)))
-    monkeypatch.setattr(module, "_CHUNK", 130)
+    monkeypatch.setattr("longtask.analysis.estimators.account._RECALL_CHUNK", 130)
     assert module.Recalls().add(runs[:25]).add(runs[25:]).summary() == whole
 
 
-def test_a_task_that_was_not_scored_is_left_out_and_one_that_was_cut_off_counts():
-    runs = records([[1], [1], [1]], [[False], [True], [True]], success=[True, None, None])
+def test_what_was_answered_before_a_cut_counts():
+    runs = records([[1], [1], [1]], [[False], [True], [False]], success=[True, None, None])
     found = forgetting(runs.assign(cause=["success", "error", "censored"]))
-    assert (found["recalls"], found["miss_rate"]) == (2, 0.5)
+    assert (found["recalls"], found["miss_rate"]) == (3, 1 / 3)
 
 
 def test_a_table_with_only_the_recall_columns_is_enough():
@@ -161,6 +162,84 @@ def test_the_twin_splits_hazard_into_forgetting_and_the_rest():
     assert forgets["forgetting_share"] == 1 and forgets["forgetting_share_low"] > 0.99
     assert covers(slips, "twin_hazard", 0.015) and 0.85 < slips["forgetting_share"] < 0.95
     assert slips["twin_miss_rate"] == pytest.approx(0.015, abs=0.004)
+
+
+def evaluated(capsys, *flags):
+    main(["eval", "--episodes", "300", "--json", *flags])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_a_perfect_memory_that_runs_out_of_time_misses_nothing(capsys):
+    late = evaluated(capsys, "--env", EASY, "--agent", "solver", "--deadline", "0.5")
+    stopping = sim.recalling(np.random.default_rng(0), lambda *_: 0, 300, stops=20)
+    for found in (late, forgetting(stopping)):
+        assert found["miss_rate"] == 0 and found["unanswered_recalls"] > 30
+        assert found["memory_half_life"] is found["memory_half_life_high"] is None
+        assert found["memory_half_life_low"] >= 8 and "no miss" in found["memory_warning"]
+
+
+@pytest.mark.parametrize(
+    "forgotten",
+    [
+        sim.fading(12),
+        lambda ages, steps: ages > 6,
+        lambda ages, steps: ages > steps % 24,  # Its memory is wiped every 24 steps.
+        lambda ages, steps: (ages > 2) & (np.arange(len(ages)) % 3 > 0)[:, None],  # On bad days.
+    ],
+)
+def test_stalling_on_what_was_forgotten_gains_nothing(forgotten):
+    guesses, stalls = (
+        forgetting(sim.recalling(np.random.default_rng(0), forgotten, 300, stalls=stalls))
+        for stalls in (False, True)
+    )
+    assert stalls["memory_half_life"] is stalls["miss_rate"] is None
+    assert (stalls["memory_half_life_low"] or 0) <= guesses["memory_half_life_low"]
+    assert stalls["miss_rate_high"] >= guesses["miss_rate_high"]
+    assert "stalled" in stalls["memory_warning"]
+
+
+def test_a_recall_that_an_outage_left_unanswered_widens_nothing():
+    runs = records([[1, 2]] * 9, [[False, None]] * 9, success=None, cause="error")
+    found, clean = forgetting(runs), forgetting(records([[1]] * 9, [[False]] * 9))
+    assert found == clean | {"unanswered_recalls": 9}
+
+
+def test_tables_with_and_without_unanswered_recalls_join():
+    misses = [np.array([False, True]), np.array([False, None], object)]
+    found = forgetting(records([[1, 2]] * 2, misses))
+    assert (found["recalls"], found["unanswered_recalls"]) == (3, 1)
+
+
+def test_a_half_life_from_a_few_recalls_is_withheld_with_the_reason():
+    found = forgetting(records([[1, 9]] * 2, [[False, True]] * 2))
+    assert found["memory_half_life"] is None and "too few" in found["memory_warning"]
+
+
+def test_with_no_chance_the_half_life_has_bounds():
+    runs = sim.recalling(np.random.default_rng(0), sim.fading(12)).drop(columns="recall_chance")
+    found = forgetting(runs)
+    assert found["memory_half_life"] is None and "recall_chance" in found["memory_warning"]
+    assert 5 < found["memory_half_life_low"] < 12 < found["memory_half_life_high"] < 30
+
+
+@pytest.mark.parametrize("half_life", [5, 300])
+def test_the_share_is_withheld_if_the_agent_ignores_what_the_twin_shows(half_life):
+    own = sim.recalling(np.random.default_rng(0), sim.fading(half_life), 100)
+    found = forgetting(own, own)
+    assert found["forgetting_share"] is found["forgetting_share_low"] is None
+    assert "on the twin too" in found["forgetting_share_reason"]
+
+
+def test_an_agent_that_only_slips_has_a_share_of_nothing():
+    sides = (evaluate("solver:fumble=0.02", EASY, episodes=1000, observed=x) for x in (False, True))
+    found = forgetting(*sides)
+    assert found["forgetting_share_low"] == 0 and found["forgetting_share_high"] < 0.2
+
+
+def test_the_share_is_withheld_if_hardly_anything_fails():
+    runs = records([[1]] * 99, [[False]] * 99, success=np.arange(99) > 0)
+    found = forgetting(runs, runs)
+    assert found["forgetting_share"] is None and "too few" in found["forgetting_share_reason"]
 
 
 def test_eval_its_report_and_analyze_agree(tmp_path, capsys):

@@ -57,7 +57,7 @@ def test_training_report_shows_everything_in_a_browser(tmp_path):
         ([], "No task has been scored yet"),
         ([checkpoint(1.0, 0)], "needs two checkpoints"),
         ([checkpoint(1e-12, 0, count=1)], "one-sided 95% bounds"),
-        ([checkpoint(0.1, 0).assign(success=None)], "300 of 300 tasks ended in an error"),
+        ([checkpoint(0.1, 0).assign(success=None)], "300 of 300 tasks have no outcome"),
     ],
 )
 def test_interrupted_or_odd_training_still_gets_a_report(tmp_path, parts, says):
@@ -104,7 +104,7 @@ def test_censored_tasks_of_a_simulated_agent_with_no_lengths_are_no_errors(tmp_p
     records = checkpoint(0.01).assign(length=None).astype({"success": object})
     records.loc[records["success"].eq(True), ["success", "cause"]] = None, "censored"
     assert "survival" in write_run_report(run_folder(tmp_path, "eval", [records], simulated=True))
-    assert "were cut off" in text(tmp_path) and "in an error" not in text(tmp_path)
+    assert "were cut off" in text(tmp_path) and "no outcome" not in text(tmp_path)
     assert "(simulated) on Sim-v0" in text(tmp_path)
 
 

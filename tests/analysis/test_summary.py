@@ -69,12 +69,14 @@ def test_censored_tasks_count_their_steps_and_are_no_errors():
     assert agent["weibull"]["shape"] == approx(1, abs=0.05)
 
 
-def test_tasks_cut_off_with_no_progress_are_warned_of():
+def test_tasks_cut_off_with_no_progress_leave_hazard_only_bounds():
     records = cut_off(played(0.01), 50)
     untold = records.assign(
         progress=records["progress"].astype("Int64").mask(records["success"].isna())
     )
-    assert "too high" in summarise([table(untold)])["hazard_warning"]
+    found = summarise([table(untold)])
+    assert found["hazard"] is None and found["hazard_low"] < 0.01 < found["hazard_high"]
+    assert "every step" in found["hazard_warning"]
 
 
 def test_a_hazard_that_is_lost_to_a_few_failures_with_no_progress_is_explained():
@@ -88,7 +90,7 @@ def test_a_hazard_that_is_lost_to_a_few_failures_with_no_progress_is_explained()
 def test_one_censored_task_keeps_the_success_rate():
     records = played(0.01)
     more = pd.concat([records, cut_off(records[records["success"]][:1], 3)])
-    assert summarise([table(more)])["success_rate"] == approx(records["success"].mean())
+    assert summarise([table(more)])["success_rate"] == approx(records["success"].mean(), 1e-3)
 
 
 def test_a_run_with_no_lengths_has_a_hazard_and_one_with_no_progress_has_none():

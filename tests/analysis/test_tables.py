@@ -242,7 +242,7 @@ def test_a_full_disk_leaves_the_earlier_analysis_whole(tmp_path, monkeypatch):
 @pytest.fixture
 def estimated(monkeypatch):
     """The runs that reach the estimators, by agent."""
-    seen, agent = {}, study.Agent
+    seen, agent = {}, study.AgentAnalysis
 
     def watch(name, runs, settings):
         seen[name] = runs
@@ -252,7 +252,7 @@ def estimated(monkeypatch):
         seen.clear()
         return seen, analyze(read_runs(*paths), bootstrap=0, unscored=unscored)
 
-    monkeypatch.setattr(study, "Agent", watch)
+    monkeypatch.setattr(study, "AgentAnalysis", watch)
     return read
 
 

@@ -1,0 +1,322 @@
+"""What was at risk: the one account of the records that every estimator reads.
+
+Each step and each recall was passed, failed or never reached. A task *ended* if it has a
+``success``; its own limits, such as a deadline, end it as a failure. Otherwise it was *cut*: by an
+outage, or censored by something else that is no part of it. A cut task passed the steps that it
+survived, and never reached the rest. Any other record with no ``success`` counts for nothing.
+
+- Steps: `at_risk` and `exposure`.
+- Whole tasks: `Account`.
+- Recalls: `asked_recalls`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...core.errors import LongTaskError
+from ...core.records import CENSORED, ERROR
+from .clusters import pairs, rank, training_seeds
+from .columns import is_filled, need, numbers, rows_of
+
+FEW_OPEN = 0.05
+"""Tasks with an open outcome may be this share before a rate of tasks has no one value."""
+_STRATUM_TASKS = 50
+_RECALL_CHUNK = 2**21
+
+
+def censored(records: pd.DataFrame) -> np.ndarray:
+    return _cut_by(records, CENSORED)
+
+
+def cut(records: pd.DataFrame) -> np.ndarray:
+    return _cut_by(records, CENSORED, ERROR)
+
+
+def _cut_by(records: pd.DataFrame, *causes: str) -> np.ndarray:
+    if "cause" not in records or "success" not in records or not records["success"].hasnans:
+        return np.zeros(len(records), bool)
+    return (records["success"].isna() & records["cause"].isin(causes)).to_numpy()
+
+
+def count(records: pd.DataFrame) -> dict[str, int]:
+    """How many tasks ended (``episodes``), were ``censored``, or else are ``unscored``."""
+    ended = int(records["success"].count())
+    cut_off = int(censored(records).sum())
+    return {"episodes": ended, "unscored": len(records) - ended - cut_off, "censored": cut_off}
+
+
+def scored(records: pd.DataFrame) -> pd.DataFrame:
+    """The tasks that ended. They are no fair sample: for a mean, weight them by `Account`."""
+    need(records, "success")
+    return rows_of(records, records["success"].notna().to_numpy())
+
+
+def at_risk(records: pd.DataFrame) -> pd.DataFrame:
+    """The tasks that ended, and the cut ones that survived a step."""
+    need(records, "success", "progress")
+    was_cut = cut(records)
+    if not was_cut.any():
+        return scored(records)
+    survived = was_cut & (numbers(records, "progress") > 0)
+    return rows_of(records, records["success"].notna().to_numpy() | survived)
+
+
+def has_steps(records: pd.DataFrame) -> bool:
+    """Whether the steps at risk in the tasks that ended are known, and not just pass or fail."""
+    if "progress" not in records or "length" not in records:
+        return False
+    blank = records["progress"].isna().to_numpy()
+    if blank.all():
+        return False
+    success = numbers(records, "success")
+    needs_progress = (success < 1) | ((success == 1) & records["length"].isna().to_numpy())
+    return not (blank & needs_progress).any()
+
+
+def exposure(records: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The steps at risk in each record that `at_risk` keeps, and whether the last one failed."""
+    need(records, "length", "success", "progress")
+    success = numbers(records, "success")
+    length = numbers(records, "length")
+    failed = success == 0
+    steps = numbers(records, "progress") + failed  # The failing step was at risk too.
+    np.copyto(steps, length, where=((success == 1) & ~np.isnan(length)) | (steps > length))
+
+    is_partial_score = (success != 0) & (success != 1) & ~np.isnan(success)
+    is_count = (steps >= 1) & (steps < 2**31) & (np.floor(steps) == steps)
+    bad = is_partial_score | ~is_count
+    if bad.any():
+        row = records[["length", "success", "progress"]].iloc[bad.argmax()]
+        raise LongTaskError(
+            f"row {row.name} has no failing step: {row.to_dict()}. Hazard by step needs a success "
+            "of 0 or 1, and a whole number of steps as length and as a failure's progress"
+        )
+    return steps.astype(np.int32), failed
+
+
+def untold_steps(records: pd.DataFrame) -> float:
+    """The most steps that cut tasks may have survived without the env having told of them."""
+    if not cut(records).any():
+        return 0.0
+    untold = _untold(records)
+    most = np.fmin(numbers(records, "length")[untold], numbers(records, "actions")[untold])
+    return float(np.nan_to_num(most, nan=np.inf, posinf=np.inf).sum())
+
+
+def _untold(records: pd.DataFrame) -> np.ndarray:
+    """The cut tasks that began, and have no progress."""
+    actions = numbers(records, "actions")
+    began = (actions > 0) | (censored(records) & np.isnan(actions))
+    return cut(records) & began & np.isnan(numbers(records, "progress"))
+
+
+class WeightedTasks(NamedTuple):
+    """Each record's success, and how many tasks it stands for. At a weight of 0 it is left out."""
+
+    success: np.ndarray
+    weight: np.ndarray
+
+
+@dataclass(frozen=True)
+class Account:
+    """How whole tasks went, where some were cut.
+
+    A task that lasts has more chances to be cut, so those that ended hold too many failures. Each
+    cut task therefore hands its weight on to those that got as far. At one length, the weighted
+    success rate is Kaplan and Meier's.
+
+    Some outcomes stay *open*: that of a cut task which no other got as far as, and that of a
+    censored one, since a limit picks the slow and an outage doesn't. Intervals allow for any.
+
+    Attributes:
+        begun: Which records are of tasks that began.
+        likely: The tasks that ended, for a value.
+        worst: Those and the open ones as failures, for the lower end of an interval.
+        best: Those and the open ones as successes, for the upper end.
+        has_value: Whether the open tasks are few enough for a value to be given.
+        whole_share: The share of tasks that no outage would have cut, had they all lasted.
+            That share of the sample is what a success rate rests on (Peto's count).
+    """
+
+    begun: np.ndarray
+    likely: WeightedTasks
+    worst: WeightedTasks
+    best: WeightedTasks
+    has_value: bool = True
+    whole_share: float = 1.0
+
+    @classmethod
+    def of(cls, records: pd.DataFrame) -> "Account":
+        need(records, "success")
+        success = numbers(records, "success")
+        ended = ~np.isnan(success)
+        was_cut = cut(records)
+        if not was_cut.any():
+            plain = WeightedTasks(success, ended.astype(float))
+            return cls(ended, plain, plain, plain)
+
+        reached = _reached(records)
+        limited = censored(records)
+        reached[limited & np.isnan(reached)] = 0
+        begun = ended | (was_cut & ~np.isnan(reached))
+        strata = _strata(records, begun)
+        weight, _ = _hand_on(was_cut, reached, strata)
+        open_weight, whole_share = _hand_on(was_cut & ~limited, reached, strata)
+
+        stranded = weight[was_cut].sum()
+        won = weight[ended] @ success[ended]
+        has_value = limited.sum() <= FEW_OPEN * begun.sum() and stranded <= FEW_OPEN * won
+        likely = WeightedTasks(success, np.where(ended, weight, 0))
+        if not open_weight[was_cut].any():
+            return cls(begun, likely, likely, likely, True, whole_share)
+        worst = WeightedTasks(np.where(ended, success, 0), open_weight)
+        best = WeightedTasks(np.where(ended, success, 1), open_weight)
+        return cls(begun, likely, worst, best, bool(has_value), whole_share)
+
+    @property
+    def weight(self) -> np.ndarray:
+        """Each record's weight in a mean over tasks."""
+        return self.likely.weight
+
+    @property
+    def is_open(self) -> bool:
+        return self.worst is not self.likely
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing was cut that had begun, so that each task that ended counts once."""
+        return not self.is_open and self.whole_share == 1
+
+
+def _reached(records: pd.DataFrame) -> np.ndarray:
+    """How far each task got: in steps or, failing that, in actions. NaN if it never began."""
+    success = numbers(records, "success")
+    length = numbers(records, "length")
+    actions = numbers(records, "actions")
+    ended = ~np.isnan(success)
+    if has_steps(records) and not _untold(records).any():
+        reached = np.where((success == 1) & ~np.isnan(length), length, numbers(records, "progress"))
+    elif not np.isnan(actions[ended]).any():
+        reached = np.where(ended, actions - 1, actions)  # Nothing can cut it after its last action.
+    else:
+        reached = np.where(ended, 0, np.nan)
+    never_began = ~ended & ~(reached > 0) & ~(actions > 0)
+    return np.where(never_began, np.nan, reached)
+
+
+def _strata(records: pd.DataFrame, begun: np.ndarray) -> list[np.ndarray]:
+    """The rows of begun tasks, in sets of similar length and of one training seed."""
+    rows = np.flatnonzero(begun)
+    if not len(rows):
+        return []
+    length = numbers(records, "length")[rows]
+    stratum = np.zeros(len(rows), np.int32)
+    if not np.isnan(length).all():
+        length = np.nan_to_num(length, nan=np.nanmedian(length))
+        shares = np.linspace(0, 1, min(len(rows) // _STRATUM_TASKS, 100) + 1)[1:-1]
+        stratum = rank(np.searchsorted(np.quantile(length, shares, method="lower"), length))
+    seed = training_seeds(records)
+    if seed is not None:
+        stratum = pairs(stratum, seed[rows])
+    return [rows[stratum == number] for number in range(stratum.max() + 1)]
+
+
+def _hand_on(
+    giving: np.ndarray, reached: np.ndarray, strata: list[np.ndarray]
+) -> tuple[np.ndarray, float]:
+    """The weights once each ``giving`` task has shared its own among those that got as far.
+
+    One with nobody to give to keeps its weight. Also returns `Account.whole_share`.
+    """
+    weight = np.zeros(len(giving))
+    tasks = 0
+    needed = 0.0  # The tasks that it would take, for that many to be uncut at the end.
+    for rows in strata:
+        place = np.unique(reached[rows], return_inverse=True)[1]
+        present = np.bincount(place)[::-1].cumsum()[::-1]
+        heirs = present - np.bincount(place, giving[rows])
+        growth = np.cumprod(np.where(heirs > 0, present / np.maximum(heirs, 1), 1))
+        gave = giving[rows] & (heirs[place] > 0)
+        weight[rows] = np.where(gave, 0, growth[place])
+        tasks += len(rows)
+        needed += len(rows) * growth[-1]
+    return weight, tasks / needed if tasks else 1.0
+
+
+class AskedRecalls(NamedTuple):
+    """An item for each recall that was reached.
+
+    Attributes:
+        row: The place of its task in the records.
+        missed: 1 for a wrong answer, 0 for a right one, and NaN for none.
+        scales: Its ``age`` and, if the records have it, its ``load``.
+    """
+
+    row: np.ndarray
+    missed: np.ndarray
+    scales: dict[str, np.ndarray]
+
+
+def has_recalls(records: pd.DataFrame) -> bool:
+    return is_filled(records, "recall_ages") and is_filled(records, "recall_misses")
+
+
+def asked_recalls(records: pd.DataFrame, rows: np.ndarray) -> Iterator[AskedRecalls]:
+    """The recalls in these rows, in chunks of bounded size. Those of a cut task count too."""
+    rows = rows[records["recall_misses"].notna().to_numpy()[rows]]
+    if not len(rows):
+        return
+    names = ["recall_misses", "recall_ages"]
+    if "recall_loads" in records and records["recall_loads"].notna().to_numpy()[rows].all():
+        names.append("recall_loads")
+    try:
+        lists = {name: _as_lists(records[name]).take(rows) for name in names}
+        sizes = {name: pc.list_value_length(lists[name]).to_numpy() for name in names}
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise LongTaskError(f"the recall_ columns must hold lists of numbers ({error})") from error
+    counts = sizes["recall_misses"]
+    if any((size != counts).any() for size in sizes.values()):
+        raise LongTaskError(f"in each row, {', '.join(names)} must be equally long")
+
+    starts = np.flatnonzero(np.diff(counts.cumsum() // _RECALL_CHUNK, prepend=-1))
+    for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
+        if not counts[start:end].any():
+            continue
+        items = {name: _items(name, lists[name][start:end]) for name in names}
+        scales = {"age": items["recall_ages"]}
+        if "recall_loads" in items:
+            scales["load"] = items["recall_loads"]
+        row = np.repeat(rows[start:end], counts[start:end])
+        yield AskedRecalls(row, items["recall_misses"], scales)
+
+
+def _as_lists(column: pd.Series) -> pa.ChunkedArray:
+    try:
+        return pa.chunked_array([pa.array(column)])
+    except pa.ArrowException:
+        # pandas holds a list with a null as objects and others as booleans, which Arrow won't mix.
+        floats = column.map(lambda items: np.asarray(items, float), na_action="ignore")
+        return pa.chunked_array([pa.array(floats)])
+
+
+def _items(name: str, lists: pa.ChunkedArray) -> np.ndarray:
+    """The items in a row, as floats with NaN for null."""
+    items = pc.list_flatten(lists)
+    kinds = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_null)
+    if any(is_kind(items.type) for is_kind in kinds):
+        values = items.cast(pa.float64(), safe=False).to_numpy()
+        if name == "recall_misses":
+            is_valid = np.isnan(values) | ((values >= 0) & (values <= 1))
+        else:
+            is_valid = (values >= 0) & (values <= 2**62)
+        if is_valid.all():
+            return values
+    if name == "recall_misses":
+        raise LongTaskError(f"each item of {name} must be true or false, or null if unanswered")
+    raise LongTaskError(f"each item of {name} must be a number, 0 or more")

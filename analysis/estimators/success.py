@@ -1,0 +1,142 @@
+"""Rates of whole tasks: success, and success within a budget. Cut tasks count as `Account` says."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from . import intervals
+from .account import Account, WeightedTasks
+from .clusters import MAX_GROUPS, clusters, rank
+from .columns import need, numbers, rows_of
+from .intervals import Estimate
+from .rates import Rate, Tally, units
+
+_BUDGETS = 41
+
+
+class TaskRate(NamedTuple):
+    """A mean over tasks, by each reading of an `Account`."""
+
+    likely: Tally
+    worst: Tally
+    best: Tally
+    has_value: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        records: pd.DataFrame,
+        cluster: np.ndarray | None = None,
+        score: Callable[[np.ndarray], np.ndarray] = lambda success: success,
+    ) -> "TaskRate":
+        """``score`` turns each record's success into its value: from 0 to 1, or NaN to skip it."""
+        account = Account.of(records)
+
+        def tally(tasks: WeightedTasks) -> Tally:
+            values = score(tasks.success)
+            kept = (tasks.weight > 0) & ~np.isnan(values)
+            runs = rows_of(records, kept)
+            kept_cluster = None if cluster is None else cluster[kept]
+            if account.is_plain:
+                return Tally.of(runs, values[kept], None, kept_cluster)
+            weight = tasks.weight[kept]
+            found = Tally.of(runs, weight * values[kept], weight, kept_cluster)
+            return found.thinned(account.whole_share)
+
+        likely = tally(account.likely)
+        if not account.is_open:
+            return cls(likely, likely, likely)
+        return cls(likely, tally(account.worst), tally(account.best), account.has_value)
+
+    @classmethod
+    def pool(cls, batches: Sequence["TaskRate"]) -> "TaskRate":
+        return cls(
+            likely=Tally.pool([batch.likely for batch in batches]),
+            worst=Tally.pool([batch.worst for batch in batches]),
+            best=Tally.pool([batch.best for batch in batches]),
+            has_value=all(batch.has_value for batch in batches),
+        )
+
+    def estimate(self, interval: Callable[[Tally], Estimate] = Tally.estimate) -> Estimate:
+        return between(
+            interval(self.likely), interval(self.worst), interval(self.best), self.has_value
+        )
+
+
+def between(likely: Estimate, worst: Estimate, best: Estimate, has_value: bool) -> Estimate:
+    """The likely value, in an interval that holds however the open tasks would have ended."""
+    if likely.value is None or not has_value:
+        return Estimate(None, worst.low, best.high)
+    return Estimate(likely.value, min(worst.low, likely.value), max(best.high, likely.value))
+
+
+def success_rate(records: pd.DataFrame, wilson: bool = False) -> Estimate:
+    """The share of tasks that succeed. With too many open outcomes it has an interval and no value.
+
+    ``wilson`` takes the tasks as independent, and gives Wilson's interval for Jeffreys'.
+    """
+    if not wilson:
+        return TaskRate.of(records).estimate()
+    whole_share = Account.of(records).whole_share
+
+    def interval(tally: Tally) -> Estimate:
+        if not tally.trials:
+            return Estimate()
+        tasks = tally.trials * whole_share
+        return intervals.wilson(tally.value * tasks, tasks)
+
+    return TaskRate.of(records).estimate(interval)
+
+
+def success_by(records: pd.DataFrame, column: str) -> pd.DataFrame:
+    """What stands in for `hazard_by` where only pass or fail is known."""
+    rows = [
+        (value, group["success"].count(), *success_rate(group))
+        for value, group in records.groupby(column, dropna=False)
+    ]
+    table = pd.DataFrame(rows, columns=[column, "episodes", "success_rate", "low", "high"])
+    return table.astype({"success_rate": float, "low": float, "high": float})
+
+
+def budget_curve(records: pd.DataFrame, cluster: np.ndarray | None = None) -> pd.DataFrame:
+    """The share of all tasks that succeed at a cost of at most each of up to 41 budgets."""
+    need(records, "cost")
+    account = Account.of(records)
+    cost = numbers(records, "cost")
+    cluster = clusters(records) if cluster is None else cluster
+    priced = ~np.isnan(cost)
+    solved = priced & (account.likely.success > 0)
+    paid = cost[solved] if solved.any() else cost[priced]
+    budgets = np.unique(np.quantile(paid, np.linspace(0, 1, _BUDGETS), method="inverted_cdf"))
+
+    def curve(tasks: WeightedTasks) -> list[Estimate]:
+        kept = tasks.weight > 0
+        if not kept.any():
+            return [Estimate()] * len(budgets)
+        weight = tasks.weight[kept]
+        success = tasks.success[kept]
+        unit = rank(units(rows_of(records, kept), success, None, cluster[kept]))
+        group = unit % MAX_GROUPS
+        whole = Rate.of(success, weight, group)
+        dealt_from = unit.max() + 1 if unit.max() >= MAX_GROUPS else None
+        # A task with no cost, or one above every budget, falls in a last column of its own.
+        columns = len(budgets) + 1
+        cell = group * columns + np.searchsorted(budgets, cost[kept])
+        wins = np.bincount(cell, weight * success, len(whole.runs) * columns).reshape(-1, columns)
+        estimates = []
+        for within in wins.cumsum(axis=1).T[:-1]:
+            rate = Rate(np.minimum(within, whole.trials), whole.trials, whole.runs, dealt_from)
+            estimates.append(rate.tally().thinned(account.whole_share).estimate())
+        return estimates
+
+    likely = worst = best = curve(account.likely)
+    if account.is_open:
+        worst = curve(account.worst)
+        best = curve(account.best)
+    rows = [
+        (budget, *between(*readings, account.has_value))
+        for budget, *readings in zip(budgets, likely, worst, best, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["budget", "solved", "low", "high"], dtype=float)
