@@ -18,6 +18,8 @@ _PRIOR_CLUSTERS = 5
 _FEW_CLUSTERS = 300
 """Past this many, one cluster's events hardly move the variance."""
 _SEARCH_POINTS = 33
+_HAZARD_RISE = 0.5
+"""A failure also takes steps from its cluster, which can shrink the variance. This outweighs it."""
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,11 @@ class Rate:
             return None
         if (trials == self.runs[used]).all():  # A share, whose two ends are alike.
             low = 1 - _highest_bound(trials - events, trials)
+            high = _highest_bound(events, trials)
         else:
             low = jeffreys(self.value, self.effective_trials()).low
-        return Estimate(self.value, min(low, self.value), _highest_bound(events, trials))
+            high = _highest_bound(events, trials, _HAZARD_RISE)
+        return Estimate(self.value, min(low, self.value), min(high, 1.0))
 
 
 def _worth(
@@ -112,11 +116,12 @@ def _worth(
     return total / np.maximum(effect, shrunk) * (Z / t_critical(effective_count(trials))) ** 2
 
 
-def _highest_bound(events: np.ndarray, trials: np.ndarray) -> float:
+def _highest_bound(events: np.ndarray, trials: np.ndarray, rise: float = 0) -> float:
     """The highest upper end that these counts give, or would give with some events taken away.
 
     Events that are bunched in one cluster leave more doubt than the same and a few more that are
     spread out. Taking the highest is what keeps those further events from lowering the end.
+    Each of them adds ``rise`` events to it.
     """
     fewest, most = 1, int(events.sum())
     highest = most / trials.sum()
@@ -126,6 +131,7 @@ def _highest_bound(events: np.ndarray, trials: np.ndarray) -> float:
         seen = np.minimum(np.minimum(kept, trials.sum() - kept), len(trials))
         worth = _worth(rate, _largest_variance(events, trials, kept), seen, trials)
         bounds = special.betaincinv(rate * worth + 0.5, (1 - rate) * worth + 0.5, 0.975)
+        bounds += rise * (events.sum() - kept) / trials.sum()
         highest = max(highest, float(bounds.max()))
         if len(kept) == most - fewest + 1:
             return highest

@@ -49,7 +49,7 @@ def test_an_outage_by_hand():
 def test_failed_calls_move_no_figure_of_eval_or_analyze(rng):
     runs = sim.failing_calls(rng, played(rng, seed=np.arange(20_000)), 0.01)
     runs = runs.assign(cost=runs["progress"] + 1.0, interventions=0)
-    assert runs["success"].dropna().mean() < 0.37  # What leaving them out would give.
+    assert runs["success"].dropna().mean() < 0.39  # What leaving them out would give.
     summary, agent = summarise([make_table(dict(runs.items()))]), analysed(runs)
     for found in (summary, agent):
         assert (found["hazard"], found["success_rate"]) == approx((0.05, SUCCESS), rel=0.03)

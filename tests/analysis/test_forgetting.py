@@ -231,8 +231,9 @@ def test_the_share_is_withheld_if_the_agent_ignores_what_the_twin_shows(half_lif
 
 
 def test_an_agent_that_only_slips_has_a_share_of_nothing():
-    sides = (evaluate("solver:fumble=0.02", EASY, episodes=1000, observed=x) for x in (False, True))
-    found = forgetting(*sides)
+    # On the twin this agent has no need of memory, so two plays of it differ only by luck.
+    slips = {"agent": "thinker:fumble=0.02", "env": EASY, "episodes": 1000, "observed": True}
+    found = forgetting(evaluate(**slips, seed=0), evaluate(**slips, seed=1))
     assert found["forgetting_share_low"] == 0 and found["forgetting_share_high"] < 0.2
 
 
