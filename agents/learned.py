@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from ..core.errors import CannotPlay, LongTaskError, require
 from ..core.runs import MANIFEST, RunFolder
-from ..core.trained import FAST, MODELS, WEIGHTS, check_trusted  # noqa: F401
+from ..core.trained import FAST, MODELS, SB3_MODEL, WEIGHTS, check_trusted  # noqa: F401
 from ..core.traits import AnyEnv
 from ..envs.chain import layout
 from ..envs.chain.actions import ACTION_NAMES, Action
@@ -66,6 +66,8 @@ def _run_agent(run: RunFolder, env: AnyEnv, trust: bool) -> Agent:
 
     if run.manifest["command"] != "train" or not any((run.path / x).exists() for x in MODELS):
         raise LongTaskError(f"{run.path} has no model. Name a folder that `longtask train` wrote")
+    if run.manifest.get("monitor"):  # It has no recipe, so the user saved this model there.
+        return _archive_agent(run.path / SB3_MODEL, env, trust)
     with run.fields():
         recipe = Recipe.from_json(run.settings["recipe"])
         inputs = list(run.settings["inputs"])

@@ -4,15 +4,16 @@ Nothing here imports torch, loads a pickle or runs any code that the folder name
 """
 
 import json
+import re
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
 from .errors import LongTaskError
-from .loading import is_reference
 from .records import part_paths
 
 SB3_MODEL = "model.zip"
@@ -35,6 +36,8 @@ _RENAMED = {
     "lstm": "lstm_hidden_size",
 }
 _SB3_DQN_MAX_GRAD_NORM = 10
+_REFERENCE = re.compile(r"(?:^|[,\s])[\w./\\-]+:[^\W\d]")
+"""Such as ``mine:Kind``, ``mine.py:Kind`` or ``mine:Walker-v0``, alone or in a list."""
 
 
 class StoredRun(Protocol):
@@ -42,6 +45,9 @@ class StoredRun(Protocol):
 
     path: Path
     manifest: dict[str, Any]
+
+    def fields(self) -> AbstractContextManager[None]:
+        """Report a missing or odd entry as damage to ``run.json``."""
 
 
 def migrated_recipe(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,7 +82,8 @@ def migrated_recipe(stored: Mapping[str, Any]) -> dict[str, Any]:
 def is_retired(run: StoredRun) -> bool:
     """Whether the run's network was built for its task, and so is no stock model."""
     recipe = run.manifest["settings"].get("recipe")
-    return recipe is not None and migrated_recipe(recipe)["model"] in RETIRED
+    with run.fields():
+        return recipe is not None and migrated_recipe(recipe)["model"] in RETIRED
 
 
 def check_trusted(
@@ -115,7 +122,7 @@ def references_in(settings: Any, name: str = "") -> Iterator[str]:
     elif isinstance(settings, str) and ":" in settings:
         if name == "success" and settings.startswith(("info:", "any:")):
             return
-        if name in ("env", "success", "memory") or is_reference(settings):
+        if name in ("env", "success", "memory") or _REFERENCE.search(settings):
             yield settings
 
 
@@ -132,7 +139,8 @@ def unfinished(run: StoredRun) -> str | None:
         return f"unfinished: stopped after {played or 0:,} steps"
     reached = [steps for steps in (played, saved_steps(run.path)) if steps is not None]
     done = min(reached, default=0)
-    planned = _planned_steps(migrated_recipe(run.manifest["settings"]["recipe"]))
+    with run.fields():
+        planned = _planned_steps(migrated_recipe(run.manifest["settings"]["recipe"]))
     return f"unfinished: {done:,} of {planned:,} steps" if done < planned else None
 
 
