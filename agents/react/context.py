@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ...core.calls import to_json
-from .memory import Memory
+from .memory import Memory, copy_of
 
 CAREER_CHARS = 100_000
 """By default, earlier tasks stay in a request only while it is no longer than this."""
@@ -88,6 +88,13 @@ class Conversation:
     last_prompt: PromptSize = PromptSize()  # noqa: RUF009
     decisions: int = 0
     task_over: bool = False
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Conversation":
+        """Turns never change, so a copy needs only a memory of its own."""
+        if self.memory is None:
+            return self
+        fix = "Give it a __deepcopy__ that shares its client, or play without an ensemble"
+        return replace(self, memory=copy_of(self.memory, "each sample of a decision", fix))
 
     def opened(self, rules: str, listing: str) -> "Conversation":
         """At a task's start. What the user said in other tasks is no safer than any other text."""

@@ -29,12 +29,13 @@ class _FirstDecision(NamedTuple):
 
     @classmethod
     def of(cls, sums: Mapping[str, float]) -> "_FirstDecision":
-        def without_checks(name: str) -> float:
-            return sums.get(name, 0) - sums.get(f"check_{name}", 0)
+        def for_deciding(name: str) -> float:
+            others = sums.get(f"check_{name}", 0) + sums.get(f"reported_{name}", 0)
+            return sums.get(name, 0) - others
 
-        calls = without_checks("calls") or 1
-        prompt_tokens = without_checks("input_tokens") / calls
-        return cls(calls, prompt_tokens, without_checks("output_tokens") / calls)
+        calls = for_deciding("calls") or 1
+        prompt_tokens = for_deciding("input_tokens") / calls
+        return cls(calls, prompt_tokens, for_deciding("output_tokens") / calls)
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class CostModel:
         }
         if self.prices is not None:
             used["cost"] = self.prices.of(used["input_tokens"], used["output_tokens"])
+        for name in used:  # A memory's own calls are taken to be the same at every decision.
+            used[name] += first.get(f"reported_{name}", 0) * len(sizes)
         return used
 
     def fit_in_words(self, samples: Sequence[Sample]) -> str:

@@ -1,11 +1,12 @@
 """Memory systems for ``React``: what one must offer, and one that ranks texts by their words."""
 
+import copy
 import re
 import sqlite3
 from itertools import chain, islice, zip_longest
 from typing import Any, Protocol
 
-from ...core.errors import whole_number
+from ...core.errors import LongTaskError, whole_number
 
 _PIECE = re.compile(r".{1,400}$|.{1,400} |.{1,400}", re.MULTILINE)
 _EARLIER = "(earlier task) "
@@ -97,6 +98,16 @@ class Retrieval:
     def __setstate__(self, state: tuple[dict[str, int], int, int]) -> None:
         self._rows, self._last_row, self._last_row_of_earlier_tasks = state
         self._index.executemany("INSERT INTO pieces(text, rowid) VALUES (?, ?)", self._rows.items())
+
+
+def copy_of(memory: Memory, owner: str, fix: str) -> Memory:
+    """A deep copy for ``owner``. ``fix`` ends the message if the memory can't be copied."""
+    try:
+        return copy.deepcopy(memory)
+    except (TypeError, copy.Error) as error:
+        raise LongTaskError(
+            f"{owner} needs a memory of its own, and this one can't be copied ({error}). {fix}"
+        ) from error
 
 
 def _pieces(text: str) -> list[str]:

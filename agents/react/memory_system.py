@@ -1,6 +1,5 @@
 """How ``React`` makes and calls a memory: awaited, billed, and retried after a service's fault."""
 
-import copy
 import time
 import traceback
 from collections.abc import Callable, Iterable
@@ -13,7 +12,7 @@ from ...core.loading import is_reference, load_attribute
 from ...core.secrets import blank
 from .billing import Bill, BudgetSpent, ModelError, current_log
 from .faults import MemoryBug, SetupError, retry_seconds, service_fault, shown
-from .memory import Memory, Retrieval
+from .memory import Memory, Retrieval, copy_of
 from .usage import also_billed_to, declares_reports, not_reported
 
 MemorySetting = str | Memory | Callable[[], Any] | None
@@ -60,7 +59,9 @@ class MemorySystem:
             name = getattr(source, "__name__", "function")
             memory = self._call(f"making the memory {name}", source)
         else:
-            memory = _copy_of(source)
+            memory = copy_of(
+                source, "each episode", "Pass a class or function that makes an empty one"
+            )
         if not all(callable(getattr(memory, name, None)) for name in ("remember", "recall")):
             raise LongTaskError(
                 "a memory needs remember(text) and recall(query), "
@@ -132,16 +133,6 @@ def _source_of(setting: MemorySetting) -> Any:
     if not is_reference(setting):
         raise unknown("memory", blank(setting), _BUILT_IN, ", or module:attribute")
     return load_attribute(setting, "memory")
-
-
-def _copy_of(memory: object) -> Any:
-    try:
-        return copy.deepcopy(memory)
-    except (TypeError, copy.Error) as error:
-        raise LongTaskError(
-            f"each episode needs a memory of its own, and this one can't be copied ({error}). "
-            "Pass a class or function that makes an empty one"
-        ) from error
 
 
 def _learn_secrets(memory: object) -> None:

@@ -38,6 +38,8 @@ def report_usage(
         amounts["unpriced"] = 1
     else:
         amounts["cost"] = number("cost", cost, 0, _MOST)
+    # The estimate of a run's cost tells these from the calls whose prompts grow.
+    amounts |= {f"reported_{name}": amount for name, amount in amounts.items()}
     log = log_in_any_thread()
     owners_bill = _OWNERS_BILL.get() or log.run
     try:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from language.endpoint import answer, hasty
 
-from longtask.agents import React
+from longtask.agents import Ensemble, React
 from longtask.agents.react import ModelError
 from longtask.agents.react.memory import Retrieval
 from longtask.core.errors import LongTaskError
@@ -210,6 +210,11 @@ class Locked(Retrieval):
 def test_an_unfit_memory_is_refused_before_any_call(server, memory, message):
     with pytest.raises(LongTaskError, match=message):
         React("m", server.url, memory=memory, env=gym.make(ASSISTANT))
+
+
+def test_an_ensemble_says_why_it_cant_sample_with_a_memory_that_cant_be_copied(server):
+    with pytest.raises(LongTaskError, match=r"each sample.+__deepcopy__"):
+        evaluate(Ensemble(React("m", server.url, memory=Locked), 2), episodes=1, **CAREER)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import gymnasium as gym
 import pytest
 from language.endpoint import PRICES, hasty
 
@@ -11,6 +12,7 @@ from longtask.agents.react.billing import Bill, CallLog
 from longtask.agents.react.usage import why_unbilled
 from longtask.core.errors import LongTaskError
 from longtask.train import evaluate
+from longtask.wrappers import TextInterface
 
 CALM = {"env": "LongTaskCalm-v0", "length": 1, "irreversible_share": 0}
 
@@ -55,6 +57,16 @@ def test_what_a_memory_reports_counts_against_the_budget(server):
     records = evaluate(agent, episodes=10, **CALM)
     assert records["success"].notna().sum() == 2
     assert agent.usage()["cost"] == 44
+
+
+def test_the_estimate_takes_a_memorys_calls_at_their_own_cost(server):
+    agent, first = React("m", server.url, memory=Paid, **PRICES), Bill()
+    env = TextInterface(gym.make("LongTaskCalm-v0"))
+    agent.bind(env)
+    with CallLog(first).listening():
+        agent.predict(env.reset(seed=0)[0])
+    expected = agent._cost_model.episode(first.sums, [None, None])
+    assert (expected["calls"], expected["cost"]) == (4, pytest.approx(22))
 
 
 def test_an_agent_of_ones_own_is_billed_even_from_a_thread_that_it_starts():
