@@ -169,10 +169,12 @@ class React:
 
     def _hear(self, state: Conversation, observation: str) -> Conversation:
         if state.task_over:
+            opening = split_opening(observation)
+            observation = opening.task
+            rules = opening.rules or state.rules  # An env may tell them only once in a career.
             if not self._memory.keeps_transcript:
                 state = Conversation(state.limit, state.memory, decisions=state.decisions)
-            rules, listing, observation = split_opening(observation)
-            state = state.opened(rules, listing)
+            state = state.opened(rules, opening.tool_list)
         return state.heard(observation, self._world.open_requests(state, observation))
 
     def _act(self, state: Conversation) -> tuple[str, Conversation]:

@@ -64,8 +64,8 @@ class Bill:
     def __init__(self, budget: float | None = None) -> None:
         self.budget = budget
         self.sums: Any = Counter()
-        """``COUNTS``, ``cost``, and the calls that are ``unpriced``. Names that start with ``check_``
-        and ``reported_`` hold the parts that come from truncation checks and ``report_usage``."""
+        """``COUNTS``, ``cost``, and the calls that are ``unpriced``. The parts that come from
+        truncation checks and ``report_usage`` are also under ``check_`` and ``reported_``."""
         self._dearest: float | None = None
         self._path: Path | None = None
 

@@ -86,6 +86,17 @@ def test_a_tasks_turns_all_stay_by_default_and_its_opening_always_does(server):
     assert "Page 0" not in prompt and "The code is 7." in prompt
 
 
+def test_rules_that_a_career_tells_once_stay_in_its_later_tasks(server):
+    server.script = lambda request: completion("Yes.")
+    env = Lines()
+    agent = React("m", server.url, env=env, memory="none")
+    state = None
+    for observation in ["Be kind.\nTask:\nGreet.", "Done.", "Wave."]:
+        env.between_tasks = observation == "Done."
+        _, state = agent.predict(observation, state)
+    assert server.requests[-1]["messages"][1]["content"] == "Be kind.\n\nWave."
+
+
 def test_tools_that_the_opening_doesnt_list_are_described_to_a_model_that_writes_its_calls(server):
     class WithTools(Lines):
         def tools(self):
