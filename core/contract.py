@@ -74,6 +74,19 @@ class KeepsBatchRecords(Protocol):
         """The columns of many results of ``last_tasks``, made at once."""
 
 
+@runtime_checkable
+class RestartsSlots(Protocol):
+    """A vector env that enforces every condition, and can begin a few episodes cheaply."""
+
+    def restart(
+        self, slots: np.ndarray, seeds: np.ndarray, tasks: np.ndarray, observations: np.ndarray
+    ) -> None:
+        """Begin an episode in each of these slots, whose own have just ended.
+
+        Their rows are written into ``observations``, which the last step returned.
+        """
+
+
 def keeps_records(env: AnyEnv) -> bool:
     """Whether the env offers ``KeepsRecords``. Without traits, such names may mean anything."""
     return declared_traits(env) is not None and isinstance(env.unwrapped, KeepsRecords)

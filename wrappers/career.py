@@ -25,7 +25,7 @@ class Career:
         if not env.action_space.is_np_flattenable or isinstance(env.action_space, spaces.Text):
             raise LongTaskError(
                 f"a career shows the last action as numbers, and {env.action_space} has none. "
-                "Leave out SequentialMemory (--set tasks)"
+                "Leave out SequentialMemory (--set tasks). A text env plays careers of its own"
             )
         self._env = env
         self._conditions = conditions

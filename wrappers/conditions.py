@@ -15,7 +15,7 @@ from ..core.conditions import Conditions
 from ..core.contract import Info
 from ..core.errors import LongTaskError, number, plain, unknown, whole_number
 from ..core.traits import AnyEnv, traits_of
-from .base import Step, WorldWrapper, conditions_of, layers, reset_env
+from .base import Step, WorldWrapper, conditions_of, find, layers, reset_env
 from .career import Career
 from .features import spaces_of
 from .noise import NoiseStream, size_of
@@ -143,7 +143,13 @@ class LatencyMixin(ConditionMixin):
         self._step_seconds = number("seconds_per_step", seconds_per_step, 1e-6, 86_400)
         stated = {} if self._step_seconds == 1 else {"seconds_per_step": seconds_per_step}
         self._wrap(env, seconds=seconds, **stated)
-        self._check_clock("seconds_per_step", bool(stated), "latency_seconds")
+        # Text can't be repeated while the agent decides, so only a clock can make it wait.
+        enforced = "latency_seconds" in traits_of(env).enforces
+        self._charges_clock = traits_of(env).form == "text" and not enforced
+        if self._charges_clock:
+            self._check_text_clock(bool(stated))
+        else:
+            self._check_clock("seconds_per_step", bool(stated), "latency_seconds")
         self._measured = isinstance(seconds, str)
         self._shown_at: float | None = None
         left = self._impose(latency_seconds=0.0 if self._measured else seconds)
@@ -159,12 +165,29 @@ class LatencyMixin(ConditionMixin):
     def step(self, action: Any) -> Step:
         if self._shown_at is not None:
             self._charge(perf_counter() - self._shown_at)
-        result = self.env.step(action) if self._seconds is None else self._wait_and_act(action)
+        if self._seconds is None:
+            result = self.env.step(action)
+        elif self._charges_clock:
+            self._charge(self._seconds)
+            result = self.env.step(action)
+            self._between_tasks = "is_success" in result[-1]
+        else:
+            result = self._wait_and_act(action)
         if self._measured:
             self._shown_at = perf_counter()
         return result
 
+    def _check_text_clock(self, step_seconds_given: bool) -> None:
+        if not callable(find(self.env, "charge")):
+            raise LongTaskError(
+                f"{self.env} has no clock. Leave out --latency, or give the env world_seconds and "
+                "charge(seconds)"
+            )
+        if step_seconds_given:
+            raise LongTaskError(f"{self.env} has a clock of its own. Leave out seconds_per_step")
+
     def _restart(self) -> None:
+        self._between_tasks = False
         self._previous: Any = None
         self._owed_steps = 0.0
         self._steps = 0
@@ -173,8 +196,10 @@ class LatencyMixin(ConditionMixin):
     def _charge(self, seconds: float) -> None:
         if self._seconds is None:
             self.env.unwrapped.charge(seconds)
-        else:
+        elif not self._charges_clock:
             self._owed_steps += seconds / self._step_seconds
+        elif not self._between_tasks:
+            find(self.env, "charge")(seconds)
 
     def _wait_and_act(self, action: Any) -> Step:
         self._charge(self._seconds or 0)
@@ -292,6 +317,7 @@ class Latency(LatencyMixin, gym.Wrapper):
     """The world moves on while the agent decides, before each action takes effect.
 
     An env with no clock repeats the previous action for that time, and the rewards are summed.
+    A text env must have a clock.
 
     Args:
         env: AnyEnv env.

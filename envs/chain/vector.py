@@ -114,6 +114,12 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         self._ended, self._truncated = self._ended[:0], {}
         return observations, self._supervision(slots)
 
+    def restart(
+        self, slots: np.ndarray, seeds: np.ndarray, tasks: np.ndarray, observations: np.ndarray
+    ) -> None:
+        """A ``reset`` of these slots without its checks and copies, as ``RestartsSlots`` asks."""
+        self._batch.start(slots, seeds, tasks, self._rules, observations)
+
     def step(
         self, actions: Any
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:

@@ -267,6 +267,17 @@ def test_a_wrapper_between_keeps_its_masks_and_its_say():
     assert [envs.step([0, 0])[-1] for _ in range(3)][-1]["cause"].tolist() == ["failure"] * 2
 
 
+def test_latency_is_charged_to_a_text_envs_clock_and_repeats_no_action():
+    env = text_env()
+    charged = []
+    env.charge = charged.append
+    slow = Latency(env, 5)
+    slow.reset()
+    slow.step("a")
+    slow.step("ab")
+    assert charged == [5, 5] and env.unwrapped.taken == [1, 2]
+
+
 def text_env():
     env = gym.wrappers.TransformObservation(Counter(), str, spaces.Text(99))
     return gym.wrappers.TransformAction(env, len, spaces.Text(3))
@@ -282,6 +293,7 @@ def text_env():
         (lambda: Noise(cartpole(), distractors_per_minute=1), "no notifications"),
         (lambda: Noise(text_env(), "low"), "Leave out --noise"),
         (lambda: SequentialMemory(text_env(), 2), "--set tasks"),
+        (lambda: Latency(text_env(), 2), "has no clock"),
         (lambda: Notebook(cartpole()), "no notebook"),
         (lambda: AsTask(cartpole(), "won"), "info, survived, rewarded"),
         (lambda: cartpole(["SequentialMemory", "Deadline"]), "before SequentialMemory"),
