@@ -180,6 +180,3 @@ def log_in_any_thread() -> CallLog:
     for log in in_play:
         log.episode.add({"unpriced": 1})
     return CallLog(in_play[-1].run)
-
-
-CostModel = Any  # Until agents/protocol.py takes it from estimate.py.

@@ -18,13 +18,6 @@ def api_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "__", name)[:64] or "_"
 
 
-def split_opening(observation: str) -> tuple[str, str, str]:
-    """A task's first observation as its rules, its list of tools, and the rest."""
-    rules, heading, rest = observation.partition("\nTools:\n")
-    listing, _, rest = rest.partition("\n\n")
-    return (rules.rstrip(), heading + listing, rest) if rest else ("", "", observation)
-
-
 def tool_list(tools: Iterable[Mapping[str, Any]]) -> str:
     """The tools in words, for a world whose first observation doesn't list them."""
     lines = [
