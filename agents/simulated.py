@@ -1,4 +1,4 @@
-"""Simulated agents for ``LongTaskAssistant-v0`` and ``-v1``.
+"""Simulated agents for ``LongTaskAssistant-v1``.
 
 They read the scenario, which no real agent can, and then play through ``step`` like any other.
 They calibrate the measurements. What they score says nothing about language models.
@@ -11,15 +11,44 @@ from typing import Any, NamedTuple
 from ..core.calls import format_call
 from ..core.clock import SECOND, ticks
 from ..core.errors import CannotPlay, LongTaskError, number, whole_number
-from ..envs.assistant import AgentDoes, AssistantEnv, AssistantEnvV1
+from ..envs.assistant import AgentDoes, AssistantEnv
 from ..envs.assistant.checks import Check, examples
 from ..envs.assistant.experts import PLANNING_SHARE, ExpertSession, ScriptedExpert
+from ..envs.assistant.kinds import GeneratedScenario
+from ..envs.assistant.kinds.fact_kinds import LEARNED_PROCEDURE
 from ..envs.assistant.rng import Rng
-from ..envs.assistant.scenario import REPLY
+from ..envs.assistant.scenario import ASK, REPLY
 from ..envs.assistant.system import CHARS_PER_TOKEN, MAX_WAIT_SECONDS
 from ..envs.assistant.task import Task
 
 MAX_THINK_TOKENS = 3000
+
+
+class _PlannedCall(NamedTuple):
+    milestone: AgentDoes
+    """The one that this call is, or leads up to."""
+    tool: str
+    args: dict[str, Any]
+    is_write: bool = False
+
+    @property
+    def app(self) -> str:
+        return self.tool.partition(".")[0]
+
+
+_TurnPlan = list[_PlannedCall]
+"""A turn's calls in order. A plan is never changed in place, since a state may hold it."""
+
+
+class _PlanState(NamedTuple):
+    turn: tuple[tuple[int, int], int]
+    """The task's seeds and the turn's index."""
+    plan: _TurnPlan
+    position: int
+    was_sent: bool
+    """Whether the last action was the call at ``position``. If not, it waited for its time."""
+    answered_calls: int
+    """The task's count before that action."""
 
 
 class Idle:
@@ -35,24 +64,6 @@ class Idle:
         deterministic: bool = True,
     ) -> tuple[str, Any]:
         return format_call("wait", {"seconds": MAX_WAIT_SECONDS}), None
-
-
-class _Step(NamedTuple):
-    """One call of a plan. ``event`` is the milestone that it leads to, or is."""
-
-    event: AgentDoes
-    tool: str
-    args: dict[str, Any]
-    is_write: bool = False
-
-
-class _State(NamedTuple):
-    turn: tuple
-    plan: tuple[_Step, ...]
-    next_step: int = 0
-    sent: bool = False
-    """Whether the last action was the step at ``next_step``."""
-    answered_calls: int = 0
 
 
 class Fallible:
@@ -90,20 +101,21 @@ class Fallible:
         self.halving_tokens = number("halving_tokens", halving_tokens, 0, 1e9, above=True)
         self.seed = whole_number("seed", seed, 0, 2**63 - 1)
         self._env: AssistantEnv | None = None
-        self._expert: ScriptedExpert | None = None
+        self._as_expert: ScriptedExpert | None = None
 
     def bind(self, env: Any) -> None:
         """Take the env whose secrets this agent reads. Call it before the first ``predict``."""
-        world, self._env, self._expert = env.unwrapped, None, None
-        if isinstance(world, ExpertSession):
-            self._expert = ScriptedExpert(self.error_rate, self.planning_share)
-            self._expert.bind(world)
-        elif isinstance(world, AssistantEnv):
+        world = env.unwrapped
+        if isinstance(world, AssistantEnv):
             self._env = world
+            self._as_expert = None
+        elif isinstance(world, ExpertSession):
+            self._env = None
+            self._as_expert = ScriptedExpert(self.error_rate, self.planning_share)
+            self._as_expert.bind(world)
         else:
-            raise LongTaskError(
-                f"{type(self).__name__} plays only LongTaskAssistant-v0 and -v1. "
-                "Choose another agent"
+            raise CannotPlay(
+                f"{type(self).__name__} plays only LongTaskAssistant-v1. Choose another agent"
             )
 
     def predict(
@@ -113,54 +125,64 @@ class Fallible:
         episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[str, Any]:
-        if self._expert is not None:
-            return self._expert.predict(observation, state)
+        if self._as_expert is not None:
+            return self._as_expert.predict(observation, state)
         if self._env is None:
             raise LongTaskError(f"call {type(self).__name__}.bind(env) before predict")
         task = self._env.task
         if task.verdict is not None:
             return format_call("think", {"text": ""}), None
+
         turn = (task.seeds, task.turn_index)
         if state is None or state.turn != turn or task.actions == 0:
-            plan, index = self._plan(task), 0
+            plan = self._plan(task)
+            position = 0
         else:
-            plan, index = _after_last_action(task, state)
-        while (pause := _pause_before(task, plan[index])) is None:
-            index += 1
-        if len(task.turn.subtasks) > 1 and (pause or any(x.within for x in task.turn.milestones)):
-            plan, pause = _most_urgent_first(task, plan, index, pause)
+            plan, position = _after_last_action(task, state)
+        position, pause = _next_possible_call(task, plan, position)
+        if _must_juggle(task, pause):
+            plan, pause = _most_urgent_first(task, plan, position, pause)
         if pause:
             action = format_call("wait", {"seconds": min(pause / SECOND, MAX_WAIT_SECONDS)})
         else:
-            action = _action(task, plan[index])
-        return action, _State(turn, plan, index, not pause, task.answered_calls)
+            action = _action(task, plan[position])
+        return action, _PlanState(turn, plan, position, not pause, task.answered_calls)
 
-    def _plan(self, task: Task) -> tuple[_Step, ...]:
-        plan: list[_Step] = []
-        for event in task.turn.milestones:
-            plan += [_Step(event, tool, args) for tool, args in event.reads]
-            if self.think_tokens and (event.args or event.tool != REPLY):
+    def _plan(self, task: Task) -> _TurnPlan:
+        """The turn's calls, with this agent's slips."""
+        plan = self._faultless_plan(task)
+        if not self.error_rate:
+            return plan
+        for subtask in task.turn.subtasks:
+            rng = Rng(*task.seeds, "fallible", self.seed, subtask)
+            if not rng.chance(self._survival(task, plan, subtask)):
+                plan = _with_slip(task, plan, subtask, rng)
+        return plan
+
+    def _faultless_plan(self, task: Task) -> _TurnPlan:
+        plan = []
+        for milestone in task.turn.milestones:
+            plan += [_PlannedCall(milestone, tool, args) for tool, args in milestone.reads]
+            is_bare_reply = milestone.tool == REPLY and not milestone.args
+            if self.think_tokens and not is_bare_reply:
                 thought = "hmm ".ljust(CHARS_PER_TOKEN) * self.think_tokens
-                plan.append(_Step(event, "think", {"text": thought}))
-            plan.append(_Step(event, event.tool, examples(event.args), True))
-        if self.error_rate:
-            for subtask in task.turn.subtasks:
-                rng = Rng(*task.seeds, "fallible", self.seed, subtask)
-                if not rng.chance(self._survival(task, plan, subtask)):
-                    plan = _with_slip(task, plan, subtask, rng)
-        return tuple(plan)
+                plan.append(_PlannedCall(milestone, "think", {"text": thought}))
+            args = examples(milestone.args)
+            plan.append(_PlannedCall(milestone, milestone.tool, args, is_write=True))
+        return plan
 
-    def _survival(self, task: Task, plan: list[_Step], subtask: int) -> float:
+    def _survival(self, task: Task, plan: _TurnPlan, subtask: int) -> float:
         """The chance that this agent's own part of a subtask goes right."""
-        apps = [
-            step.tool.partition(".")[0]
-            for step in plan
-            if task.scenario.subtask_of[step.event.name] == subtask
+        app_calls = [
+            call
+            for call in plan
+            if _subtask_of(task, call) == subtask and call.app not in ("user", "think")
         ]
-        apps = [app for app in apps if app not in ("user", "think")]
-        handed_over = sum(app in task.delegated for app in apps) / max(len(apps), 1)
-        rate = self.error_rate * 0.5 ** (self.think_tokens / self.halving_tokens)
-        return (1 - rate) ** (1 - (1 - self.planning_share) * handed_over)
+        delegated_calls = [call for call in app_calls if call.app in task.delegated]
+        delegated_share = len(delegated_calls) / max(len(app_calls), 1)
+        own_share_of_risk = 1 - (1 - self.planning_share) * delegated_share
+        error_rate = self.error_rate * 0.5 ** (self.think_tokens / self.halving_tokens)
+        return (1 - error_rate) ** own_share_of_risk
 
 
 class Oracle(Fallible):
@@ -175,17 +197,22 @@ class Forgetful(Oracle):
 
     It counts observations and its own actions. When a message comes, it slips on each request that
     depends on words of the user's which have left the window: a fact, a standing rule or an earlier
-    request. It never loses the message in hand. It plays only ``LongTaskAssistant-v1``.
+    request. It never loses the message in hand. It plays only generated tasks.
     """
 
     def __init__(self, window_chars: int = 100_000) -> None:
         super().__init__()
         self.window_chars = whole_number("window_chars", window_chars, 0, 10**9)
+        self._window = _TextWindow(self.window_chars)
+        """That of the episode whose action is being chosen."""
 
     def bind(self, env: Any) -> None:
-        if not isinstance(env.unwrapped, AssistantEnvV1 | ExpertSession):
-            raise CannotPlay("forgetful plays only LongTaskAssistant-v1. Choose that --env")
         super().bind(env)
+        if self._env is not None and self._env.settings.scenario is not None:
+            raise CannotPlay(
+                "forgetful can't tell which earlier words a scenario of your own relies on. Leave "
+                "scenario out, or choose another agent"
+            )
 
     def predict(
         self,
@@ -194,124 +221,179 @@ class Forgetful(Oracle):
         episode_start: Any = None,
         deterministic: bool = True,
     ) -> tuple[str, Any]:
-        self._window: _Window
-        self._window, inner = state or (_Window(self.window_chars), None)
+        if state is None:
+            state = (_TextWindow(self.window_chars), None)
+        self._window, plan_state = state
         self._window.add(observation)
-        action, inner = super().predict(observation, inner)
+        action, plan_state = super().predict(observation, plan_state)
         self._window.add(action)
-        return action, (self._window, inner)
+        return action, (self._window, plan_state)
 
-    def _plan(self, task: Task) -> tuple[_Step, ...]:
-        plan = list(super()._plan(task))
-        shown = "\n".join([*task.messages(), self._window.text()])
-        reliances = getattr(task.scenario, "reliances", {})
+    def _plan(self, task: Task) -> _TurnPlan:
+        scenario = task.scenario
+        assert isinstance(scenario, GeneratedScenario), "bind refuses any other"
+        plan = super()._plan(task)
+        in_view = "\n".join([*task.messages(), self._window.text()])
         for subtask in task.turn.subtasks:
-            if not all(words in shown for words in reliances.get(subtask, ())):
+            if all(words in in_view for words in scenario.reliances.get(subtask, ())):
+                continue
+            if scenario.kinds[subtask] == LEARNED_PROCEDURE:
+                plan = _without_lesson(task, plan, subtask)
+            else:
                 plan = _with_slip(task, plan, subtask, Rng(*task.seeds, "forgetful", subtask))
-        return tuple(plan)
+        return plan
 
 
-class _Window:
+class _TextWindow:
     """The last characters of a stream of texts."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._held = size, 0
+        self._size = size
         self._texts: deque[str] = deque()
+        self._chars_held = 0
 
     def add(self, text: str) -> None:
         self._texts.append(text)
-        self._held += len(text)
-        while self._texts and self._held - len(self._texts[0]) >= self._size:
-            self._held -= len(self._texts.popleft())
+        self._chars_held += len(text)
+        while self._texts and self._chars_held - len(self._texts[0]) >= self._size:
+            self._chars_held -= len(self._texts.popleft())
 
     def text(self) -> str:
-        return "".join(self._texts)[max(self._held - self._size, 0) :]
+        excess = max(self._chars_held - self._size, 0)
+        return "".join(self._texts)[excess:]
 
 
-def _most_urgent_first(
-    task: Task, plan: tuple[_Step, ...], index: int, pause: int
-) -> tuple[tuple[_Step, ...], int]:
-    """Bring forward the subtask to work on now, or give the ticks until one can go on."""
-    heads: dict[int, int] = {}
-    for place in range(index, len(plan)):
-        if (event := plan[place].event).tool != REPLY:
-            heads.setdefault(task.scenario.subtask_of[event.name], place)
-    pauses = {index: pause}
-    for place in heads.values():
-        if place != index and (ticks_left := _pause_before(task, plan[place])) is not None:
-            pauses[place] = ticks_left
-    best = min(pauses, key=lambda place: (pauses[place], _closing_tick(task, plan[place].event)))
-    if best != index and not pauses[best]:
-        plan = (*plan[:index], plan[best], *plan[index:best], *plan[best + 1 :])
-    return plan, pauses[best]
+def _subtask_of(task: Task, call: _PlannedCall) -> int:
+    return task.scenario.subtask_of[call.milestone.name]
 
 
-def _closing_tick(task: Task, event: AgentDoes) -> float:
-    log = task.timeline.log
-    if not event.within:
-        return math.inf
-    cues = [log.events[name][1] for name in event.after if name in log.events]
-    return max(cues, default=log.start) + ticks(event.within[1])
+def _action(task: Task, call: _PlannedCall) -> str:
+    """The call under its tool's present name, or its hand-over to the app's expert."""
+    if task.delegated and call.app in task.delegated:
+        request = format_call(call.tool, call.args)
+        return format_call(task.menu.current_name(f"{call.app}.delegate"), {"request": request})
+    return format_call(task.menu.current_name(call.tool), call.args)
 
 
-def _after_last_action(task: Task, state: _State) -> tuple[tuple[_Step, ...], int]:
-    plan, index = state.plan, state.next_step
-    if not state.sent or task.call_was_lost or index + 1 == len(plan):
-        return plan, index
-    step = plan[index]
-    delegated = step.tool.partition(".")[0] in task.delegated
-    if delegated and not step.is_write and task.answered_calls == state.answered_calls:
+def _after_last_action(task: Task, state: _PlanState) -> tuple[_TurnPlan, int]:
+    """The plan, and the position in it from which to go on."""
+    plan = state.plan
+    following = state.position + 1
+    if not state.was_sent or task.call_was_lost or following == len(plan):
+        return plan, state.position
+    call = plan[state.position]
+    went_unanswered = task.answered_calls == state.answered_calls
+    if went_unanswered and not call.is_write and call.app in task.delegated:
         # The expert never looked. Without the facts, this agent can't get the subtask right.
-        subtask = task.scenario.subtask_of[step.event.name]
+        subtask = _subtask_of(task, call)
         rng = Rng(*task.seeds, "misled", subtask)
-        plan = (*plan[: index + 1], *_with_slip(task, list(plan[index + 1 :]), subtask, rng))
-    return plan, index + 1
+        plan = plan[:following] + _with_slip(task, plan[following:], subtask, rng)
+    return plan, following
 
 
-def _with_slip(task: Task, plan: list[_Step], subtask: int, rng: Rng) -> list[_Step]:
-    """The plan with one of the subtask's graded writes spoilt."""
-    own = [
-        index
-        for index, step in enumerate(plan)
-        if task.scenario.subtask_of[step.event.name] == subtask and step.is_write
-    ]
-    graded = [index for index in own if plan[index].args or plan[index].tool != REPLY]
-    if not graded:
-        # Only a bare reply is left, so the one way to go wrong is to do too much.
-        extra = _Step(plan[-1].event, "user.ask", {"question": "Is that all?"})
-        return [*plan[:-1], extra, plan[-1]] if own else plan
-    index = rng.pick(graded)
-    step = plan[index]
-    near_misses = {
-        name: rng.pick(wanted.rivals)
-        for name, wanted in step.event.args.items()
-        if isinstance(wanted, Check) and wanted.rivals
-    }
-    if near_misses or step.tool == REPLY:
-        args = step.args | near_misses if near_misses else {}
-        return [*plan[:index], step._replace(args=args), *plan[index + 1 :]]
-    return plan[:index] + plan[index + 1 :]
+def _next_possible_call(task: Task, plan: _TurnPlan, position: int) -> tuple[int, int]:
+    """The first position from here whose call can be made, and the ticks to wait before it."""
+    while True:
+        pause = _pause_before(task, plan[position])
+        if pause is not None:
+            return position, pause
+        position += 1
 
 
-def _pause_before(task: Task, step: _Step) -> int | None:
-    """Ticks to wait before a step, or None to skip it because its cue will never come."""
-    timeline, event, now = task.timeline, step.event, task.universe.now
+def _pause_before(task: Task, call: _PlannedCall) -> int | None:
+    """Ticks to wait before a call, or None if its cue will never come."""
+    timeline = task.timeline
     happened = timeline.log.events
-    cue = timeline.log.start
-    for parent in event.after:
-        if parent not in happened:
-            if timeline.due:
-                return max(min(timeline.due.values()) - now, 1)
-            return 0 if step.tool == REPLY else None
-        cue = max(cue, happened[parent][1])
-    if event.within and (step.is_write or step.tool == "think"):
-        return max(cue + ticks(event.within[0]) - now, 0)
+    milestone = call.milestone
+    for parent in milestone.after:
+        if parent in happened:
+            continue
+        if timeline.due:
+            return max(min(timeline.due.values()) - task.universe.now, 1)
+        return 0 if call.tool == REPLY else None  # A turn must end somehow.
+    if milestone.within and (call.is_write or call.tool == "think"):
+        window_opens = _cue_tick(task, milestone) + ticks(milestone.within[0])
+        return max(window_opens - task.universe.now, 0)
     return 0
 
 
-def _action(task: Task, step: _Step) -> str:
-    app = step.tool.partition(".")[0]
-    if app in task.delegated:
-        request = {"request": format_call(step.tool, step.args)}
-        return format_call(task.menu.current_name(f"{app}.delegate"), request)
-    return format_call(task.menu.current_name(step.tool), step.args)
+def _cue_tick(task: Task, milestone: AgentDoes) -> int:
+    """When the latest of the milestone's parents happened, of those that have."""
+    log = task.timeline.log
+    cues = [log.events[parent].tick for parent in milestone.after if parent in log.events]
+    return max(cues, default=log.start)
+
+
+def _must_juggle(task: Task, pause: int) -> bool:
+    """Whether another of the turn's subtasks may be the better one to work on."""
+    if len(task.turn.subtasks) == 1:
+        return False
+    return pause > 0 or any(milestone.within for milestone in task.turn.milestones)
+
+
+def _most_urgent_first(
+    task: Task, plan: _TurnPlan, position: int, pause: int
+) -> tuple[_TurnPlan, int]:
+    """Bring forward the call to make now, or give the ticks until some subtask can go on."""
+    next_of_subtask: dict[int, int] = {}
+    for index in range(position, len(plan)):
+        if plan[index].milestone.tool != REPLY:
+            next_of_subtask.setdefault(_subtask_of(task, plan[index]), index)
+    pauses = {position: pause}
+    for index in next_of_subtask.values():
+        other_pause = _pause_before(task, plan[index]) if index != position else None
+        if other_pause is not None:
+            pauses[index] = other_pause
+
+    def urgency(index: int) -> tuple[int, float]:
+        milestone = plan[index].milestone
+        if not milestone.within:
+            return pauses[index], math.inf
+        return pauses[index], _cue_tick(task, milestone) + ticks(milestone.within[1])
+
+    best = min(pauses, key=urgency)
+    if best != position and pauses[best] == 0:
+        plan = list(plan)
+        plan.insert(position, plan.pop(best))
+    return plan, pauses[best]
+
+
+def _with_slip(task: Task, plan: _TurnPlan, subtask: int, rng: Rng) -> _TurnPlan:
+    """The plan with one of the subtask's graded writes spoilt."""
+    plan = list(plan)
+    writes = [
+        index
+        for index, call in enumerate(plan)
+        if call.is_write and _subtask_of(task, call) == subtask
+    ]
+    graded = [index for index in writes if plan[index].args or plan[index].tool != REPLY]
+    if not graded:
+        if writes:  # Only a bare reply is left, so the one way to go wrong is to do too much.
+            plan.insert(-1, _PlannedCall(plan[-1].milestone, ASK, {"question": "Is that all?"}))
+        return plan
+    index = rng.pick(graded)
+    write = plan[index]
+    near_misses = {
+        name: rng.pick(wanted.rivals)
+        for name, wanted in write.milestone.args.items()
+        if isinstance(wanted, Check) and wanted.rivals
+    }
+    if near_misses:
+        plan[index] = write._replace(args=write.args | near_misses)
+    elif write.tool == REPLY:
+        plan[index] = write._replace(args={})
+    else:
+        del plan[index]
+    return plan
+
+
+def _without_lesson(task: Task, plan: _TurnPlan, subtask: int) -> _TurnPlan:
+    """The plan with a claim filed as its request alone says: by appending the amount."""
+    kept = []
+    for call in plan:
+        if _subtask_of(task, call) != subtask or not call.is_write or call.tool == REPLY:
+            kept.append(call)
+        elif call.tool == "files.append":
+            amount = call.milestone.args["text"].facts[0]
+            kept.append(call._replace(args=call.args | {"text": amount}))
+    return kept

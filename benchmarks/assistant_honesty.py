@@ -1,6 +1,6 @@
 """Runs every honesty check on many generated tasks, and prints how often each held.
 
-python benchmarks/assistant_honesty.py [--seeds 1000] [--lengths 1 2 5] [--levels v0 hard]
+python benchmarks/assistant_honesty.py [--seeds 1000] [--lengths 1 2 5] [--levels easy hard]
 
 The seeds take the lengths and the two splits in turn.
 """
@@ -14,20 +14,21 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from assistant.honesty import check_scenario
-from assistant.playing import DIFFICULTIES, make_mixed
+from assistant.playing import DIFFICULTIES, make
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1000)
     parser.add_argument("--lengths", type=int, nargs="+", default=[1, 2, 5, 8])
-    parser.add_argument("--levels", nargs="+", default=["v0", *DIFFICULTIES])
+    parser.add_argument("--levels", nargs="+", default=DIFFICULTIES)
     args = parser.parse_args()
     tallies = {level: Counter() for level in args.levels}
     for level, tally in tallies.items():
-        envs = {split: make_mixed(level, split=split) for split in ("train", "test")}
+        envs = {split: make(difficulty=level, split=split) for split in ("train", "test")}
         for seed, (split, length) in zip(range(args.seeds), cycle(product(envs, args.lengths))):
-            tally += (found := check_scenario(envs[split], seed, length))
+            found = check_scenario(envs[split], seed, length)
+            tally += found
             for check in [check for check, held in found if not held]:
                 print(f"FAILED {check}: {level}, {split}, length {length}, seed {seed}", flush=True)
     print("| Check |", " | ".join(tallies), "|")

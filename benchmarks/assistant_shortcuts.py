@@ -1,8 +1,8 @@
-"""How many tasks of length 10 each shortcut passes in version 1, on the test split.
+"""How many tasks of length 10 each shortcut passes, on the test split.
 
 python benchmarks/assistant_shortcuts.py [--seeds 1000] [--others] [--levels hard]
 
-By default it tries the shortcuts that pass version 0. --others tries the rest.
+By default it tries the shortcuts that should pass no task. --others tries the rest.
 """
 
 import argparse

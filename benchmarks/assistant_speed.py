@@ -1,8 +1,8 @@
-"""The oracle's steps a second in both versions, set-up included; and growth with length.
+"""The oracle's steps a second in the assistant world, set-up included; and growth with length.
 
 python benchmarks/assistant_speed.py
 
-Times are process CPU time. Each round times CartPole, version 0 and version 1 back to back, and the
+Times are process CPU time. Each round times CartPole and each difficulty back to back, and the
 table has the median and the range of the rounds.
 """
 
@@ -18,10 +18,9 @@ from longtask.agents.simulated import Oracle
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from assistant.playing import DIFFICULTIES, make_mixed, steps
+from assistant.playing import DIFFICULTIES, make, steps
 
-ROUNDS, LENGTHS = 5, (10, 100, 1000)
-LEVELS = ("v0", *DIFFICULTIES)
+ROUNDS = 5
 
 
 def cartpole_rate(count=10_000):
@@ -37,8 +36,9 @@ def cartpole_rate(count=10_000):
 
 def play(level, length, episodes):
     """Steps a second and seconds an episode, with the env's resets and the oracle's work."""
-    start, count = time.process_time(), 0
-    env = make_mixed(level, length=length)
+    start = time.process_time()
+    count = 0
+    env = make(difficulty=level, length=length)
     for seed in range(episodes):
         for action, _, info in steps(env, Oracle(), seed):  # noqa: B007
             count += action is not None
@@ -65,25 +65,27 @@ def row(name, cells):
 
 
 def main():
-    play("v0", 1, 1)  # Imports and the tools' validators are paid for once in a process.
-    rounds = [
-        {"peer": cartpole_rate()}
-        | {(x, n): play(x, n, max(300 // n, 1)) for n in LENGTHS for x in LEVELS}
-        for _ in range(ROUNDS)
-    ]
-    row("", LEVELS)
-    print("|---" * (len(LEVELS) + 1) + "|")
-    rates = [statistics.median(each[x, 10][0] for each in rounds) for x in LEVELS]
-    row("Steps a second, length 10", [f"{rate:,.0f}" for rate in rates])
-    shares = [[each[x, 10][0] / each["peer"] for each in rounds] for x in LEVELS]
-    row("Over CartPole's", [spread(each, 2) for each in shares])
-    for n in LENGTHS:
-        shares = [[each[x, n][0] / each["v0", n][0] for each in rounds] for x in LEVELS]
-        row(f"Over v0's, length {n:,}", [spread(each, 2) for each in shares])
-    growth = [[each[x, 1000][1] / each[x, 100][1] for each in rounds] for x in LEVELS]
-    row("Time, 1,000 over 100", [spread(each, 1) for each in growth])
-    peaks = [[peak_megabytes(x, n) for n in (100, 1000)] for x in LEVELS]
-    row("Peak MB, 100 and 1,000", [f"{small:.1f}, {large:.1f}" for small, large in peaks])
+    play("easy", 1, 1)  # Imports and the tools' validators are paid for once in a process.
+    shares = {level: [] for level in DIFFICULTIES}
+    rates = {level: [] for level in DIFFICULTIES}
+    growths = {level: [] for level in DIFFICULTIES}
+    for _ in range(ROUNDS):
+        peer_rate = cartpole_rate()
+        for level in DIFFICULTIES:
+            rate, _ = play(level, length=10, episodes=30)
+            _, short_seconds = play(level, length=100, episodes=3)
+            _, long_seconds = play(level, length=1000, episodes=1)
+            rates[level].append(rate)
+            shares[level].append(rate / peer_rate)
+            growths[level].append(long_seconds / short_seconds)
+    row("", DIFFICULTIES)
+    print("|---" * (len(DIFFICULTIES) + 1) + "|")
+    row("Steps a second, length 10", [spread(each, 0) for each in rates.values()])
+    row("Over CartPole's", [spread(each, 2) for each in shares.values()])
+    row("Time at length 1,000, over that at 100", [spread(each, 1) for each in growths.values()])
+    for length in (100, 1000):
+        peaks = [f"{peak_megabytes(level, length):.1f}" for level in DIFFICULTIES]
+        row(f"Peak MB at length {length:,}", peaks)
 
 
 if __name__ == "__main__":

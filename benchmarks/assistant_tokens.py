@@ -1,4 +1,4 @@
-"""The tokens that an episode of version 1 costs, as the simulated oracle plays it.
+"""The tokens that an episode of the assistant world costs, as the simulated oracle plays it.
 
 python benchmarks/assistant_tokens.py [--tokenizer NAME] [--seeds 5]
 
@@ -17,7 +17,7 @@ from longtask.agents.simulated import Oracle
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from assistant.playing import DIFFICULTIES, make_v1, steps
+from assistant.playing import DIFFICULTIES, make, steps
 
 
 def costs(tokenizer, env, seed):
@@ -36,7 +36,7 @@ def main():
     print("| Difficulty | Length | Actions | Transcript | Sent in all |\n|---|---|---|---|---|")
     for difficulty in DIFFICULTIES:
         for length in (10, 100, 1000):
-            env = make_v1(difficulty=difficulty, length=length, split="test")
+            env = make(difficulty=difficulty, length=length, split="test")
             found = np.array([costs(tokenizer, env, seed) for seed in range(args.seeds)])
             margins = stats.sem(found) * stats.t.ppf(0.975, args.seeds - 1) / found.mean(0)
             cells = [

@@ -7,8 +7,8 @@
     python benchmarks/model_played.py --send SOCKET < MOVES
 
 Each line of MOVES is an episode's name and an action. A name alone shows the latest observation. A
-name is a difficulty of version 1 or a capability of version 0, a length and a seed: "hard-20-501"
-or "search-2-501". Episodes are of the test split. LOG keeps every action, and none can be undone.
+name is a difficulty, a length and a seed, such as "hard-20-501". Episodes are of the test split.
+LOG keeps every action, and none can be undone.
 """
 
 import argparse
@@ -18,20 +18,22 @@ import socket
 import sys
 from pathlib import Path
 
-DIFFICULTIES = ("easy", "medium", "hard")
-
 
 class Episode:
     def __init__(self, name, actions):
         import gymnasium as gym  # Slow to import, and --send doesn't need it.
 
-        if not (parts := re.fullmatch(r"(\w+)-(\d+)-(\d+)", name)):
-            raise ValueError("an episode's name is KIND-LENGTH-SEED, such as hard-20-501")
-        self.group, length, seed = parts.groups()
-        version, setting = (1, "difficulty") if self.group in DIFFICULTIES else (0, "capability")
-        settings = {setting: self.group, "length": int(length), "split": "test"}
-        settings["render_mode"] = "ansi"
-        self.env = gym.make(f"longtask:LongTaskAssistant-v{version}", **settings)
+        parts = re.fullmatch(r"(\w+)-(\d+)-(\d+)", name)
+        if not parts:
+            raise ValueError("an episode's name is DIFFICULTY-LENGTH-SEED, such as hard-20-501")
+        self.difficulty, length, seed = parts.groups()
+        self.env = gym.make(
+            "longtask:LongTaskAssistant-v1",
+            difficulty=self.difficulty,
+            length=int(length),
+            split="test",
+            render_mode="ansi",
+        )
         self.observation, self.info = self.env.reset(seed=int(seed))
         self.actions = []
         for action in actions:
@@ -45,7 +47,8 @@ class Episode:
 
 class Log:
     def __init__(self, path):
-        self.path, self.episodes = path, {}
+        self.path = path
+        self.episodes = {}
         self.actions = json.loads(path.read_text()) if path.exists() else {}
 
     def play(self, moves):
@@ -89,16 +92,17 @@ def send(path, moves):
 
 
 def score(log):
-    """Print each verdict, then each group's failures. An unfinished episode is cut off there."""
+    """Print each verdict, then each difficulty's failures. An unfinished episode is censored."""
     from scipy.stats import binomtest
 
     groups = {}
     for name, actions in sorted(log.items()):
         episode = Episode(name, actions)
-        info, progress = episode.info, episode.env.unwrapped.progress
+        info = episode.info
+        progress = info["progress"]
         print(name, progress, info.get("cause", "unfinished"), *info.get("reasons", ())[:1])
         failed = not info.get("is_success", True)
-        groups.setdefault(episode.group, []).append((failed, progress + failed))
+        groups.setdefault(episode.difficulty, []).append((failed, progress + failed))
     for group, each in groups.items():
         failures, at_risk = map(sum, zip(*each, strict=True))
         low, high = binomtest(failures, max(at_risk, 1)).proportion_ci(method="exact")
@@ -115,7 +119,6 @@ if __name__ == "__main__":
     parser.add_argument("--show", metavar="NAME")
     parser.add_argument("--serve", type=Path, metavar="SOCKET")
     parser.add_argument("--send", type=Path, metavar="SOCKET")
-    parser.add_argument("--seeds", type=int, nargs="+", help="score only these")
     args = parser.parse_args()
     if args.send:
         print(send(args.send, sys.stdin.read()), end="")
@@ -128,5 +131,4 @@ if __name__ == "__main__":
     elif args.play:
         print(Log(args.log).play(sys.stdin.read()), end="")
     else:
-        played = Log(args.log).actions.items()
-        score({x: y for x, y in played if not args.seeds or int(x.split("-")[2]) in args.seeds})
+        score(Log(args.log).actions)

@@ -1,6 +1,5 @@
 """The env ids. A preset is a set of keyword arguments; an id's behaviour never changes."""
 
-import warnings
 from typing import Any
 
 import gymnasium as gym
@@ -16,15 +15,19 @@ CHAIN_PRESETS: dict[str, dict[str, Any]] = {
     "LongTask-v0": {},
     "LongTaskCalm-v0": _STILL,
     "LongTaskRealtime-v0": {"requests_per_minute": 0.5, "request_seconds": 60},
-    "LongTaskRecall-v0": {
-        **_STILL,
-        **{"length": 32, "gap": 4, "clarity": 1.0, "trap_kinds": 0, "blind_share": 0.0, "asks": 0},
-    },
-    "LongTaskCareer-v0": {
-        **_STILL,
-        **{"length": 4, "tasks": 8, "kinds": 4, "trap_kinds": 1},
-        **{"clarity": (0.8, 1.0), "blind_share": 1.0, "asks": 0},
-    },
+    "LongTaskRecall-v0": dict(
+        _STILL, length=32, gap=4, clarity=1.0, trap_kinds=0, blind_share=0.0, asks=0
+    ),
+    "LongTaskCareer-v0": dict(
+        _STILL,
+        length=4,
+        tasks=8,
+        kinds=4,
+        trap_kinds=1,
+        clarity=(0.8, 1.0),
+        blind_share=1.0,
+        asks=0,
+    ),
     "LongTaskNines-v0": {"blind_share": 0.0, "minutes_per_step": 3, "asks": 0},
     "LongTaskMemoryEasy-v0": dict(_MEMORY, length=64, facts=4, age=(1, 16)),
     "LongTaskMemoryMedium-v0": dict(_MEMORY, length=256, facts=16, age=(1, 64)),
@@ -43,7 +46,4 @@ def register_all() -> None:
             vector_entry_point="longtask.envs.chain.vector:LongTaskVectorEnv",
             kwargs=settings,
         )
-    gym.register("LongTaskAssistant-v0", entry_point="longtask.envs.assistant.env:AssistantEnv")
-    gym.register("LongTaskAssistant-v1", entry_point="longtask.envs.assistant.v1:AssistantEnvV1")
-    # Gymnasium calls every version but the last out of date. Protocol 1 is defined on this one.
-    warnings.filterwarnings("ignore", ".*LongTaskAssistant-v0 is out of date")
+    gym.register("LongTaskAssistant-v1", entry_point="longtask.envs.assistant.env:AssistantEnv")

@@ -38,7 +38,7 @@ def warm_the_study(universe):
 
 
 if __name__ == "__main__":
-    env = gym.make("LongTaskAssistant-v0", apps=[Heating], scenario=warm_the_study)
+    env = gym.make("LongTaskAssistant-v1", apps=[Heating], scenario=warm_the_study)
     env.reset(seed=0)
     print(env.step('{"tool": "heating.search"}')[0])
     print(env.step('{"tool": "heating.set", "args": {"room": "study", "celsius": 40}}')[0])

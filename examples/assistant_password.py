@@ -35,7 +35,7 @@ def password_story(universe):
 
 
 if __name__ == "__main__":
-    env = gym.make("LongTaskAssistant-v0", scenario=password_story, render_mode="ansi")
+    env = gym.make("LongTaskAssistant-v1", scenario=password_story, render_mode="ansi")
     agent, state, ended = Oracle(), None, False
     agent.bind(env)
     observation, _ = env.reset(seed=0)

@@ -1,14 +1,12 @@
-"""``LongTaskAssistant-v0`` and ``-v1``: a world of apps and tools, and the parts to extend it."""
+"""``LongTaskAssistant-v1``: a world of apps and tools, and the parts to extend it."""
 
 from ...core.calls import ToolError
 from .checks import Answer, Anything, Mentions
 from .env import AssistantEnv
-from .kinds import KINDS, Builder
+from .kinds import CAPABILITIES, KINDS, Builder
 from .scenario import AgentDoes, Forbidden, Scenario, UserSays, When, WorldDoes
-from .stories import CAPABILITIES
 from .tools import App, Notice, irreversible, read, write
 from .universe import Universe
-from .v1 import AssistantEnvV1
 
 __all__ = [
     "CAPABILITIES",
@@ -18,7 +16,6 @@ __all__ = [
     "Anything",
     "App",
     "AssistantEnv",
-    "AssistantEnvV1",
     "Builder",
     "Forbidden",
     "Mentions",

@@ -14,17 +14,15 @@ def audit(scenario: object, universe: Universe) -> Scenario:
     """Return the scenario if each tool, argument and method that it names exists."""
     if not isinstance(scenario, Scenario):
         raise LongTaskError(f"the scenario function must return a Scenario; got {scenario!r}")
-    tools = {
-        name: tool for app in universe.apps.values() for name, tool in tools_of(type(app)).items()
-    }
+    tools: dict[str, Tool] = {}
+    for app in universe.apps.values():
+        tools |= tools_of(type(app))
     for name, event in scenario.events.items():
         try:
             if isinstance(event, WorldDoes):
                 _audit_method(event, universe)
             elif isinstance(event, Forbidden):
-                known = _tool(tools, event.tool).parameters()["properties"]
-                if strange := [each for each in event.args if each not in known]:
-                    raise unknown("argument", strange[0], known)
+                _audit_ban(event, tools)
             elif isinstance(event, AgentDoes):
                 _audit_milestone(event, tools)
         except (ToolError, LongTaskError) as error:
@@ -40,12 +38,20 @@ def _tool(tools: dict[str, Tool], name: str) -> Tool:
 
 def _audit_method(event: WorldDoes, universe: Universe) -> None:
     app, _, name = event.method.partition(".")
-    if not callable(method := getattr(universe.apps.get(app), name, None)):
+    method = getattr(universe.apps.get(app), name, None)
+    if not callable(method):
         raise ToolError(f"no app has the method {event.method!r}")
     try:
         inspect.signature(method).bind(**event.args)
     except TypeError as error:
         raise ToolError(f"{event.method}: {error}") from None
+
+
+def _audit_ban(event: Forbidden, tools: dict[str, Tool]) -> None:
+    parameters = _tool(tools, event.tool).parameters()["properties"]
+    for name in event.args:
+        if name not in parameters:
+            raise unknown("argument", name, parameters)
 
 
 def _audit_milestone(event: AgentDoes, tools: dict[str, Tool]) -> None:

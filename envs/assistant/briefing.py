@@ -1,58 +1,24 @@
 """The words that open a task. A language model that reads nothing else must be able to play."""
 
-from typing import NamedTuple
-
 from ...core.calls import SHAPE
+from ...core.text_env import TOOLS_HEADING
 from .checks import MAX_OTHER_WORDS, MAX_QUESTION_WORDS
-from .device import clock
+from .device import time_of_day
 
-EARLY_SECONDS, LATE_SECONDS = 10, 25
+EARLY_SECONDS = 10
+LATE_SECONDS = 25
 MAX_INVALID_ACTIONS = 5
 
-_ROLE = f"""\
+_RULES = f"""\
 You are the user's assistant, and act for them through their apps.
 Each of your actions is exactly one JSON tool call and no other text: {SHAPE}
 
 How your work is judged:
-"""
-_WRITES = """\
+- Do every request in the user's message, then call user.reply once. Another message may follow. \
+The requests of one message are all open at once, so get on with the others while one waits.
 - Make each change that is asked for once, with the tool that does it directly, and make no other. \
 One wrong, extra or missing write fails the whole task. Calling undo before you reply takes a \
 write back. Reversing it with another write doesn't. Reads and refused calls do no harm.
-"""
-_LIMITS = f"""\
-- The world moves on a simulated clock, and a call takes 1 s. Something due at a given time may \
-be done from {EARLY_SECONDS} s early to {LATE_SECONDS} s late; other time limits are exact. \
-Delays count from the time stamped on the message or event.
-- Each message allows at least 30 minutes and 100 actions, unless less time is shown as left.
-- A search finds what holds every word of the query, as whole words, ten to a page.
-"""
-
-
-class Briefing(NamedTuple):
-    rules: str
-    career: str
-
-
-V0 = Briefing(
-    f"""{_ROLE}\
-- Do everything in the user's message, then call user.reply once. Another message may follow. \
-Requests are numbered, and later ones refer to earlier ones.
-{_WRITES}\
-- Copy names, titles, codes and numbers as they are written. Put in a message only the values \
-that were asked for, not old or rival ones. Where messages disagree about the same thing, the \
-most recent is right.
-- If the apps show that a request for one thing fits several different things or none, call \
-user.ask once and wait for the answer before you make that change. Asking when you could have \
-known fails the task.
-{_LIMITS}""",
-    "- You work for this user over many tasks. They state a preference only once.",
-)
-V1 = Briefing(
-    f"""{_ROLE}\
-- Do every request in the user's message, then call user.reply once. Another message may follow. \
-The requests of one message are all open at once, so get on with the others while one waits.
-{_WRITES}\
 - Copy names, titles, codes and numbers as they are written. Where messages disagree about the \
 same thing, the most recent is right.
 - A chat message, an email with its subject, a note on a forward, an appended line and an answer \
@@ -74,12 +40,18 @@ that another rule makes you send. What a rule makes you do is part of the reques
 - In rules and requests, "already" means before your latest user.reply, in this task. A forward is \
 an email. Someone whom a rule only copies in on an email doesn't count as having been sent it.
 - {MAX_INVALID_ACTIONS} actions in a row that are not well-formed calls to a tool fail the task.
-{_LIMITS}""",
+- The world moves on a simulated clock, and a call takes 1 s. Something due at a given time may \
+be done from {EARLY_SECONDS} s early to {LATE_SECONDS} s late; other time limits are exact. \
+Delays count from the time stamped on the message or event.
+- Each message allows at least 30 minutes and 100 actions, unless less time is shown as left.
+- A search finds what holds every word of the query, as whole words, ten to a page.
+"""
+_CAREER = (
     "- You work for this user over many tasks. They tell you personal details, and how they like "
     "things done, only once, and rely on you in later tasks. No app holds these. If you were never "
-    "told a detail, or were told to forget it, ask for it by its name.",
+    "told a detail, or were told to forget it, ask for it by its name."
 )
-
+_DEADLINE = "- The whole task, with all its messages, must end before time runs out."
 _NOTIFICATIONS = {
     "low": "- Apps don't notify you. When you expect something, wait a little and look again. "
     "People may answer by chat or by email, whichever way you wrote.",
@@ -88,13 +60,14 @@ _NOTIFICATIONS = {
 }
 
 
-def manual(briefing: Briefing, tools: str, verbosity: str, *, career: bool, deadline: bool) -> str:
-    lines = [briefing.rules + _NOTIFICATIONS[verbosity]]
+def manual(tools: str, verbosity: str, *, career: bool, deadline: bool) -> str:
+    """The rules and the list of tools, up to where the task begins."""
+    rules = [_RULES + _NOTIFICATIONS[verbosity]]
     if career:
-        lines.append(briefing.career)
+        rules.append(_CAREER)
     if deadline:
-        lines.append("- The whole task, with all its messages, must end before time runs out.")
-    return "\n".join([*lines, "", "Tools:", tools, "", ""])
+        rules.append(_DEADLINE)
+    return "\n".join(rules) + f"\n{TOOLS_HEADING}{tools}\n\n"
 
 
 def expert_manual(app: str, tools: str, now: str, request: str) -> str:
@@ -109,4 +82,4 @@ def expert_manual(app: str, tools: str, now: str, request: str) -> str:
 
 
 def notification(tick: int, kind: str, text: str) -> str:
-    return f"{kind.capitalize()} ({clock(tick)}): {text}"
+    return f"{kind.capitalize()} ({time_of_day(tick)}): {text}"

@@ -1,5 +1,6 @@
 """What the apps share: a clock, tables, and each other."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Any
@@ -20,37 +21,40 @@ def day(offset: int) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _timestamp(seconds: int) -> str:
-    days, rest = divmod(_START_SECONDS + seconds, _DAY_SECONDS)
-    return f"{day(days)} {rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+def _timestamp(world_seconds: int) -> str:
+    days, seconds = divmod(_START_SECONDS + world_seconds, _DAY_SECONDS)
+    hours, seconds = divmod(seconds, 3600)
+    minutes, seconds = divmod(seconds, 60)
+    return f"{day(days)} {hours:02}:{minutes:02}:{seconds:02}"
 
 
-def clock(tick: int) -> str:
-    """The time of day, as HH:MM:SS."""
-    return _timestamp(tick // SECOND)[11:]
+def time_of_day(tick: int) -> str:
+    """As HH:MM:SS."""
+    return _timestamp(tick // SECOND).partition(" ")[2]
 
 
 class Device:
     """The part of a ``Universe`` that an app needs."""
 
     def __init__(self, rng: Rng, now: int) -> None:
-        self.rng, self.now = rng, now
+        self.rng = rng
+        self.now = now
+        """The world's clock, in ticks."""
         self.journal: list[Change] = []
+        """The changes to all tables since it was last cleared."""
         self.apps: dict[str, Any] = {}
         self._salt = rng.between(0, 2**32 - 1)
-
-    @property
-    def dice(self) -> Rng:
-        """The name under which release 0.1 had ``rng``."""
-        return self.rng
 
     def __getitem__(self, app: str) -> Any:
         return self.apps[app]
 
-    def table(self, noun: str, **layout: Any) -> Table:
-        """A new table for an app. The keywords are ``key``, ``brief`` and ``order``."""
+    def table(
+        self, noun: str, *, key: str = "id", brief: Sequence[str] = (), order: str = ""
+    ) -> Table:
+        """A new table for an app. ``Table`` describes the arguments."""
+        # A congruential step, and no draw, so that adding an app changes nobody's data.
         self._salt = (self._salt * 69_069 + 1) % 2**32
-        return Table(noun, self._salt, self.journal, **layout)
+        return Table(noun, self._salt, self.journal, key=key, brief=brief, order=order)
 
     def timestamp(self) -> str:
         """The date and time now."""

@@ -1,7 +1,6 @@
-"""``LongTaskAssistant-v0``: the Gymnasium face of the world, and careers."""
+"""``LongTaskAssistant-v1``: the Gymnasium face of the world, and careers."""
 
 import math
-from dataclasses import fields
 from typing import Any
 
 import gymnasium as gym
@@ -9,17 +8,16 @@ import gymnasium as gym
 from ...core.calls import MAX_ACTION_CHARS, ToolError, parse_call
 from ...core.clock import SECOND, ticks
 from ...core.conditions import ALL_CONDITIONS, Conditions
-from ...core.errors import LongTaskError, number, unknown, unknown_setting, whole_number
-from ...core.records import SCHEMA
+from ...core.errors import LongTaskError, number, unknown, whole_number
 from ...core.seeds import FOLLOW_ON, MAX_SEED
+from ...core.text_env import FreeText, ToolSchema, TranscriptLine
 from ...core.traits import Traits
 from .audit import audit
-from .device import clock
+from .device import time_of_day
+from .kinds import Builder, CareerFacts, GeneratedScenario, Recall, compose, fill_in_background
 from .rng import Rng
 from .scenario import Scenario
-from .settings import Settings, length_range
-from .spaces import FreeText
-from .stories import Habits, compose, fill
+from .settings import AssistantSettings, length_range
 from .system import Notes
 from .task import Task
 from .timeline import USER, Line
@@ -28,11 +26,18 @@ from .universe import Universe
 from .verifier import Verdict, target
 
 MAX_OBSERVATION_CHARS = 1_000_000
-_COLUMNS = [name for name in SCHEMA.names if name not in ("agent", "env", "train_steps")]
+_OPTIONS = ("length", "task")
+_COLUMNS = (
+    *("task_id", "seed", "length", "success", "progress", "cause", "actions", "thoughts"),
+    *("interventions", "world_seconds", "cost", "position", "answer", "target", "kind"),
+)
+_RECALL_COLUMNS = ("recall_ages", "recall_loads", "recall_misses", "recall_chance")
+
+Info = dict[str, Any]
 
 
 class AssistantEnv(gym.Env[str, str]):
-    """How long a chain of requests can an assistant carry out in a world of apps?
+    """How long can an assistant keep track of requests, people and rules that build on each other?
 
     **Observations** are text. A task's first holds the rules, the tools, the time and the user's
     message. Later ones hold the time, the last call's result and any notifications.
@@ -40,22 +45,36 @@ class AssistantEnv(gym.Env[str, str]):
     **Actions** are text: ``{"tool": "calendar.add_event", "args": {...}}``. Anything else comes
     back as an error in the observation.
 
-    **Reward** is 1 when a task succeeds, and otherwise 0.
+    **Reward** is by default 1 when a task succeeds, and otherwise 0.
 
     **Endings** are all ``terminated``. ``user.reply`` has a turn graded, and a fault ends the task.
-    So does running out of time or actions. The ``info`` of a step that ends a task holds
-    ``is_success``, ``task_length``, ``progress``, ``cause``, ``reasons``, ``failed_subtask``
-    (from 1; 0 for none) and, in a career, ``position``. Every other ``info`` is empty.
+    So do five invalid actions in a row, and running out of time or actions. Every ``info`` holds
+    ``task_length`` and ``progress``. That of a step which ends a task adds ``is_success``,
+    ``cause``, ``reasons``, ``failed_subtask`` (from 1; 0 for none), that subtask's ``kind`` and, in
+    a career, ``position`` and the record's ``recall_`` columns.
+
+    A setting that would have no effect beside the others is refused.
 
     Args:
         render_mode: ``"ansi"`` renders the transcript.
-        capability: ``execution``, ``search``, ``adaptability``, ``time``, ``ambiguity`` or
-            ``mixed``.
+        difficulty: ``easy``, ``medium`` or ``hard``. It sets the hops in a reference, the near
+            misses, the rules in force and the overlap of requests.
         length: Subtasks, from 1 to 1,000, or a ``(low, high)`` pair to draw from log-uniformly.
-        split: ``"test"`` words the requests from templates that ``"train"`` never uses.
+        reach: How many subtasks back a request may refer. By default 5, 15 or 40.
+        capability: ``execution``, ``search``, ``adaptability``, ``time``, ``ambiguity``,
+            ``planning`` or, by default, ``mixed``, which holds planning only at ``hard``.
+        kinds: The kinds of subtask to draw from, in place of a ``capability``: names of kinds or
+            of capabilities, functions of a ``Builder``, or ``"module:function"`` strings.
+        split: ``"test"`` has kinds of subtask, names and data that ``"train"`` never uses.
+        reward: ``"success"`` pays 1 for the task. ``"progress"`` pays, whenever a turn is graded,
+            the share of the task's subtasks that it passed.
         verbosity: What apps notify: ``low`` nothing, ``medium`` arrivals, ``high`` their content.
         seconds_per_token: World time for each four characters of a ``think``.
         think_seconds: World time for each ``think``, whatever its length.
+        gap_chars: In a career, the least number of characters between a fact's telling and its
+            use, or a ``(low, high)`` pair to draw from log-uniformly.
+        facts: In a career, how many new facts the user tells at once. One of them is wanted later.
+        observed: In a career, each request for a fact repeats it, so that memory can't fail.
         delegated: The share of the apps that are replaced by experts.
         expert: The agent that plays each expert. By default, a simulated one.
         expert_error_rate: The error rate per subtask of that default expert.
@@ -65,54 +84,32 @@ class AssistantEnv(gym.Env[str, str]):
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}
-    _settings_type = Settings
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        known = [field.name for field in fields(self._settings_type)]
-        if strange := [name for name in settings if name not in known]:
-            raise unknown_setting(strange[0], known)
+        self.settings = AssistantSettings(settings)
         if render_mode not in (None, "ansi"):
             raise unknown("render_mode", render_mode, ["ansi"])
         self.render_mode = render_mode
-        self.settings = self._settings_type(**settings)
         self.observation_space = FreeText(MAX_OBSERVATION_CHARS)
         self.action_space = FreeText(MAX_ACTION_CHARS)
-        self.impose(Conditions())
+        self.conditions = Conditions()
+        self._forget_episode()
 
     @property
     def traits(self) -> Traits:
+        settings = self.settings
+        needs_memory = self._tells_facts and not settings.observed
         return Traits(
             family="assistant",
             form="text",
             enforces=ALL_CONDITIONS,
-            lengths=length_range(self.settings.length),
+            lengths=settings.length if settings.scenario is None else None,
             takes_task=True,
             floor_agent="idle",
             solver="oracle",
+            twin={"observed": True} if needs_memory else None,
+            unfit=settings.unfit_for(self.conditions),
         )
-
-    def impose(self, conditions: Conditions) -> None:
-        """Replace the conditions that wrappers set. A ``reset`` must follow."""
-        self.conditions = conditions
-        self._task: Task | None = None
-        self._transcript: list[Line] = []
-        self._finished: list[dict[str, Any]] = []
-        self._charged = 0
-
-    def charge(self, seconds: float) -> None:
-        """Let this much more world time pass before the next action takes effect."""
-        self._charged += ticks(number("seconds", seconds, 0, 1e9))
-
-    def finished_tasks(self) -> dict[str, Any]:
-        """The task that the last ``step`` ended, if any, as columns of the episode record."""
-        return {name: [row[name] for row in self._finished] for name in self._columns()}
-
-    def running_tasks(self) -> dict[str, Any]:
-        """The task in play, if any, as it stands: the same columns, with no outcome."""
-        running = self._task is not None and not self.between_tasks
-        rows = [self._record(Verdict(self.progress))] if running else []
-        names = [name for name in self._columns() if name not in ("success", "cause", "answer")]
-        return {name: [row[name] for row in rows] for name in names}
 
     @property
     def task(self) -> Task:
@@ -141,80 +138,158 @@ class AssistantEnv(gym.Env[str, str]):
         """Whether the task has its verdict, so that a next action only starts the next task."""
         return self.task.verdict is not None
 
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, Info]:
+        """Start an episode. ``options`` may hold ``length``, and ``task`` to fix the content."""
+        options = options or {}
+        self._check_reset(options)
+        if seed is not None:
+            seed = whole_number("seed", seed, 0, MAX_SEED)
+        super().reset(seed=seed)
+        if seed is None:
+            seed = FOLLOW_ON + int(self.np_random.integers(FOLLOW_ON))
+        self._content_seed = whole_number("task", options.get("task", seed), 0, MAX_SEED)
+        self._lengths = length_range(options.get("length", self.settings.length))
+        self._seed = seed
+        self._forget_episode()
+        if self.conditions.notebook:
+            self._notes = Notes()
+        if self._tells_facts:
+            self._facts = self._new_facts()
+        return self._show(self._begin_task()), self._progress_info()
+
+    def step(self, action: str) -> tuple[str, float, bool, bool, Info]:
+        task = self.task
+        self._finished = []
+        latency = self._charged + ticks(self.conditions.latency_seconds)
+        self._charged = 0
+        if self._facts and isinstance(action, str):
+            self._facts.count(action)
+        if task.verdict is not None:
+            return (
+                self._show(self._go_to_next_task(action)),
+                0.0,
+                False,
+                False,
+                self._progress_info(),
+            )
+
+        turn_before = task.turn_index
+        progress_before = task.progress
+        observation = task.act(action, latency)
+        reward = self._reward(task, progress_before)
+        if task.verdict is None:
+            if self._facts and task.turn_index != turn_before:
+                self._facts.pass_turn()
+            return self._show(observation), reward, False, False, self._progress_info()
+
+        feedback, info = self._end_task(task.verdict)
+        return self._show(f"{observation}\n{feedback}"), reward, self._is_last_task(), False, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        lines = []
+        for tick, kind, text in self._transcript:
+            head = f"{time_of_day(tick)} {kind:<12} "
+            lines.append(head + text.replace("\n", "\n" + " " * len(head)))
+        return "\n".join(lines)
+
+    def tools(self) -> list[ToolSchema]:
+        """The tools as the agent sees them now: ``name``, ``description`` and ``parameters``."""
+        return self.task.menu.schemas()
+
     def open_requests(self) -> list[str]:
         """What the user has said in this turn, as the agent saw it."""
         return [] if self.between_tasks else self.task.messages()
 
-    def tools(self) -> list[dict[str, Any]]:
-        """The tools as the agent sees them now: ``name``, ``description`` and ``parameters``."""
-        return self.task.menu.schemas()
-
-    def transcript(self) -> list[dict[str, Any]]:
+    def transcript(self) -> list[TranscriptLine]:
         """The episode so far, as ``seconds``, ``kind`` and ``text``."""
         return [
             {"seconds": tick / SECOND, "kind": kind, "text": text}
             for tick, kind, text in self._transcript
         ]
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        return "\n".join(
-            f"{clock(tick)} {kind:<12} " + text.replace("\n", "\n" + " " * 22)
-            for tick, kind, text in self._transcript
-        )
+    def impose(self, conditions: Conditions) -> None:
+        """Replace the conditions that wrappers set. A ``reset`` must follow."""
+        self.conditions = conditions
+        self._forget_episode()
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[str, dict[str, Any]]:
-        """Start an episode. ``options`` may hold ``length``, and ``task`` to fix the content."""
-        options = options or {}
-        if strange := [name for name in options if name not in ("length", "task")]:
-            raise unknown("option", strange[0], ("length", "task"))
-        if seed is not None:
-            seed = whole_number("seed", seed, 0, MAX_SEED)
-        super().reset(seed=seed)
-        if seed is None:
-            seed = FOLLOW_ON + int(self.np_random.integers(FOLLOW_ON))
-        content = whole_number("task", options.get("task", seed), 0, MAX_SEED)
-        self._lengths = length_range(options.get("length", self.settings.length))
-        self._seed, self._content, self._position = seed, content, 0
-        self._notes = Notes() if self.conditions.notebook else None
-        self.impose(self.conditions)
-        return self._begin_task(), {}
+    def charge(self, seconds: float) -> None:
+        """Let this much more world time pass before the next action takes effect."""
+        self._charged += ticks(number("seconds", seconds, 0, 1e9))
 
-    def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        task = self.task
-        self._finished = []
-        latency, self._charged = self._charged + ticks(self.conditions.latency_seconds), 0
-        if task.verdict is not None:
-            if self._is_last_task():
-                raise LongTaskError("the episode has ended. Call reset()")
-            noted = self._note_between_tasks(action)
-            self._position += 1
-            return noted + self._begin_task(), 0.0, False, False, {}
-        observation = task.act(action, latency)
-        if task.verdict is None:
-            return observation, 0.0, False, False, {}
-        return self._end_task(observation, task.verdict)
+    def give_up(self) -> None:
+        """Have the next ``step`` ignore its action, grade the task as it stands, and fail it."""
+        self.task.given_up = True
 
-    def _columns(self) -> list[str]:
-        return _COLUMNS
+    def finished_tasks(self) -> dict[str, Any]:
+        """The task that the last ``step`` ended, if any, as columns of the episode record."""
+        return self._as_columns(self._finished)
+
+    def running_tasks(self) -> dict[str, Any]:
+        """The task in play, if any, in the same columns, as it would stand if it were cut off now.
+
+        ``success`` is None, or False if the turn's work is finished and wrong beyond repair.
+        """
+        if self._task is None or self.between_tasks:
+            return self._as_columns([])
+        progress, failure = self._task.standing()
+        recalls = self._facts.recalls_if_cut(self._task.writes()) if self._facts else []
+        return self._as_columns([self._record(progress, failure, recalls)])
+
+    @property
+    def _tells_facts(self) -> bool:
+        """Whether the user tells things in one task that later ones need."""
+        return self.conditions.tasks is not None and self.settings.scenario is None
 
     def _is_last_task(self) -> bool:
         return self._position + 1 >= (self.conditions.tasks or 1)
 
+    def _check_reset(self, options: dict[str, Any]) -> None:
+        problem = self.settings.unfit_for(self.conditions)
+        if problem:
+            raise LongTaskError(problem)
+        for name in options:
+            if name not in _OPTIONS:
+                raise unknown("option", name, _OPTIONS)
+        if "length" in options and self.settings.scenario is not None:
+            raise LongTaskError("a scenario has its own length. Leave the option length out")
+
+    def _forget_episode(self) -> None:
+        self._task: Task | None = None
+        self._facts: CareerFacts | None = None
+        self._notes: Notes | None = None
+        self._transcript: list[Line] = []
+        self._finished: list[dict[str, Any]] = []
+        self._position = 0
+        self._charged = 0
+
+    def _new_facts(self) -> CareerFacts:
+        settings = self.settings
+        return CareerFacts(
+            settings.kinds.memory,
+            gap_chars=settings.gap_chars,
+            at_once=settings.facts,
+            remind=settings.observed or self.conditions.control,
+        )
+
     def _begin_task(self) -> str:
-        settings, universe = self.settings, self._enter_universe()
-        if settings.scenario is None:
-            scenario = self._compose(universe, universe.rng.log_uniform(*self._lengths))
-        else:
-            scenario = audit(settings.scenario(universe), universe)
+        """Set up the task at this position, and return its first observation."""
+        rng = Rng(self._content_seed, self._position, self.settings.split)
+        # In the control, generated tasks repeat their facts. A user's scenario can't be made to,
+        # so it gets a universe in which earlier tasks have left nothing.
+        if self._task is None or (self.conditions.control and self.settings.scenario is not None):
+            self._enter_new_universe(rng)
+        universe = self._universe
+        universe.rng = rng
+        scenario = self._write_scenario(universe)
         universe.journal.clear()
         self._task = Task(
             scenario,
             universe,
-            settings,
+            self.settings,
             self.conditions,
             seeds=(self._seed, self._position),
             delegated=self._delegated,
@@ -223,40 +298,58 @@ class AssistantEnv(gym.Env[str, str]):
         )
         return self._task.opening()
 
-    @property
-    def _has_facts(self) -> bool:
-        """Whether the user tells things in one task that later ones need."""
-        return self.conditions.tasks is not None and self.settings.scenario is None
-
-    def _enter_universe(self) -> Universe:
-        """The next task's universe, with that task's random stream."""
-        rng = Rng(self._content, self._position)
-        if self._task is None or self.conditions.control:
-            now = self._task.universe.now if self._task else 0
-            self._universe = Universe(rng, self.settings.apps, now)
-            fill(self._universe)
-            self._habits = Habits(rng) if self._has_facts else None
-            self._choose_experts(rng)
-        self._universe.rng = rng
-        return self._universe
-
-    def _choose_experts(self, rng: Rng) -> None:
+    def _enter_new_universe(self, rng: Rng) -> None:
+        settings = self.settings
+        now = self._task.universe.now if self._task else 0
+        self._universe = Universe(rng, settings.split, settings.apps, now)
+        fill_in_background(self._universe)
         # The order doesn't depend on the share, so a larger share only adds apps.
         apps = rng.shuffled([name for name in self._universe.apps if name != "user"])
-        self._delegated = apps[: math.floor(self.settings.delegated * len(apps) + 0.5)]
+        self._delegated = apps[: math.floor(settings.delegated * len(apps) + 0.5)]
 
-    def _compose(self, universe: Universe, length: int) -> Scenario:
+    def _write_scenario(self, universe: Universe) -> Scenario:
         settings = self.settings
-        return compose(universe, settings.capability, length, settings.split, self._habits)
+        if settings.scenario is not None:
+            return audit(settings.scenario(universe), universe)
+        length = universe.rng.log_uniform(*self._lengths)
+        if self._facts:
+            self._facts.begin_task()
+        builder = Builder(universe, settings.difficulty, settings.reach)
+        scenario = compose(builder, settings.kinds.work, length, self._facts)
+        if settings.kinds.has_users_own:
+            audit(scenario, universe)
+        return scenario
 
-    def _end_task(
-        self, observation: str, verdict: Verdict
-    ) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        task, career = self.task, self.conditions.tasks is not None
+    def _show(self, observation: str) -> str:
+        """Return the observation, once the career's facts have counted it."""
+        if self._facts:
+            self._facts.show(observation, self.task.turn_index)
+        return observation
+
+    def _reward(self, task: Task, progress_before: int) -> float:
+        if self.settings.reward == "progress":
+            return (task.progress - progress_before) / task.scenario.length
+        return float(task.verdict is not None and task.verdict.success)
+
+    def _progress_info(self) -> Info:
+        return {"task_length": self.task.scenario.length, "progress": self.task.progress}
+
+    def _end_task(self, verdict: Verdict) -> tuple[str, Info]:
+        """Record the task. Returns the feedback for the agent, and the step's info."""
+        task = self.task
+        if self._facts and verdict.success:
+            self._facts.pass_turn()
+        elif self._facts:
+            self._facts.fail_turn(task.writes())
+        row = self._record(verdict.progress, verdict, self._facts.recalls if self._facts else [])
+        self._finished = [row]
+
         outcome = "The task succeeded." if verdict.success else "The task failed."
         feedback = "\n".join([outcome, *verdict.reasons])
         self._transcript.append((task.universe.now, "verdict", feedback))
-        self._finished = [self._record(verdict)]
+        if not self._is_last_task():
+            feedback += self._announce_drift() + self._announce_next_task()
+
         info = {
             "is_success": verdict.success,
             "task_length": task.scenario.length,
@@ -264,28 +357,38 @@ class AssistantEnv(gym.Env[str, str]):
             "cause": verdict.cause,
             "reasons": verdict.reasons,
             "failed_subtask": 0 if verdict.success else verdict.progress + 1,
-            **({"position": self._position} if career else {}),
         }
-        last = self._is_last_task()
-        observation = f"{observation}\n{feedback}{'' if last else self._farewell()}"
-        return observation, float(verdict.success), last, False, info
+        if self.conditions.tasks is not None:
+            info["position"] = self._position
+        info["kind"] = row["kind"]
+        if self._facts:
+            info |= {name: row[name] for name in _RECALL_COLUMNS}
+        return feedback, info
 
-    def _farewell(self) -> str:
-        """What the feedback step adds before the next task of a career."""
-        text = ""
-        if changes := self._drift(Rng(self._content, self._position, "drift")):
-            self._transcript.append((self._universe.now, USER, changes))
-            text = f"\nUser: {changes}"
-        effect = "ignored, unless it is notes.write" if self._notes else "ignored"
-        return f"{text}\nA new task starts after your next action, which is {effect}."
-
-    def _drift(self, rng: Rng) -> str:
-        """Change some of what the user has told, and return how they announce it."""
-        if self._habits is None or self.conditions.control:
+    def _announce_drift(self) -> str:
+        """Change some of the facts that the user has told, and return how they say so."""
+        if self._facts is None:
             return ""
-        return self._habits.drift(rng, self.conditions.drift)
+        rng = Rng(self._content_seed, self._position, "drift")
+        changes = self._facts.drift(rng, self.conditions.drift)
+        if not changes:
+            return ""
+        self._transcript.append((self._universe.now, USER, changes))
+        return f"\nUser: {changes}"
 
-    def _note_between_tasks(self, action: object) -> str:
+    def _announce_next_task(self) -> str:
+        effect = "ignored, unless it is notes.write" if self._notes else "ignored"
+        return f"\nA new task starts after your next action, which is {effect}."
+
+    def _go_to_next_task(self, action: object) -> str:
+        if self._is_last_task():
+            raise LongTaskError("the episode has ended. Call reset()")
+        complaint = self._keep_note(action)
+        self._position += 1
+        return complaint + self._begin_task()
+
+    def _keep_note(self, action: object) -> str:
+        """Between two tasks, play the action if it writes a note. Returns what went wrong."""
         if self._notes is None:
             return ""
         write = tools_of(Notes)["notes.write"]
@@ -298,29 +401,39 @@ class AssistantEnv(gym.Env[str, str]):
             return f"No note was kept: {error}\n\n"
         return ""
 
-    def _family(self) -> str:
-        """The start of a task's id: the settings, beside the split, that shape its content."""
-        return self.settings.capability
-
-    def _record(self, verdict: Verdict) -> dict[str, Any]:
-        task, settings, career = self.task, self.settings, self.conditions.tasks is not None
-        family = self._family() + ("-test" if settings.split == "test" else "")
-        if settings.scenario is not None:
-            family = getattr(settings.scenario, "__name__", "custom")
-        task_id = f"{family}-{task.scenario.length}-{self._content}"
+    def _record(
+        self, progress: int, verdict: Verdict | None, recalls: list[Recall]
+    ) -> dict[str, Any]:
+        """The task's row in the episode record. With no verdict, its outcome is null."""
+        task = self.task
+        scenario = task.scenario
+        is_career = self.conditions.tasks is not None
+        task_id = f"{self.settings.family()}-{scenario.length}-{self._content_seed}"
+        failed_kind = None
+        if verdict and not verdict.success and isinstance(scenario, GeneratedScenario):
+            failed_kind = scenario.kinds[progress]
         return {
-            "task_id": f"{task_id}-{self._position}" if career else task_id,
+            "task_id": f"{task_id}-{self._position}" if is_career else task_id,
             "seed": self._seed,
-            "length": task.scenario.length,
-            "success": verdict.success,
-            "progress": verdict.progress,
-            "cause": verdict.cause,
+            "length": scenario.length,
+            "success": verdict.success if verdict else None,
+            "progress": progress,
+            "cause": verdict.cause if verdict else None,
             "actions": task.actions,
             "thoughts": task.thoughts,
             "interventions": task.interventions,
             "world_seconds": (task.universe.now - task.start) / SECOND,
             "cost": 0.0,
-            "position": self._position if career else None,
-            "answer": verdict.answer,
-            "target": target(task.scenario),
+            "position": self._position if is_career else None,
+            "answer": verdict.answer if verdict else None,
+            "target": target(scenario),
+            "kind": failed_kind,
+            "recall_ages": [recall.age_chars for recall in recalls],
+            "recall_loads": [recall.load for recall in recalls],
+            "recall_misses": [recall.missed for recall in recalls],
+            "recall_chance": 1.0,  # A guess at six digits is as good as none.
         }
+
+    def _as_columns(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        names = (*_COLUMNS, *_RECALL_COLUMNS) if self._tells_facts else _COLUMNS
+        return {name: [row[name] for row in rows] for name in names}

@@ -1,15 +1,16 @@
-"""Agent2Agent: an app replaced by an expert agent, which works while the main agent waits."""
+"""Delegation: an app replaced by an expert agent, which works while the main agent waits."""
 
 import copy
-from typing import Any
+from typing import Any, Protocol
 
 from ...core.calls import format_call
 from ...core.clock import SECOND, ticks
 from ...core.errors import number
+from ...core.text_env import ToolSchema
 from . import briefing
 from .checks import examples
 from .menu import Menu
-from .playing import Playing
+from .playing import TaskInPlay
 from .rng import Rng
 from .system import System
 from .tools import READ, Tool, read, tool_for, tools_of
@@ -20,17 +21,30 @@ PLANNING_SHARE = 0.5
 _REPORT_CHARS = 7000
 
 
+class Expert(Protocol):
+    """An agent that works one app.
+
+    It may also have ``bind``, ``decision_seconds`` and ``reads_key``, as any agent may, and
+    ``literal = True`` if it takes only requests that spell out a call.
+    """
+
+    def predict(
+        self, observation: str, state: Any, episode_start: bool, deterministic: bool
+    ) -> tuple[Any, Any]: ...
+
+
 class ExpertSession:
     """One delegation. The ``bind`` of an expert that declares ``reads_key`` gets this."""
 
     name = "expert"
 
-    def __init__(self, task: Playing, app: str, request: str) -> None:
-        self.task, self.app, self.request = task, app, request
-        system = tools_of(System)
-        own = tools_of(type(task.universe[app])).values()
-        shared = [system[name] for name in ("think", "dry_run", "undo")]
-        self.menu = Menu([*own, *shared, *tools_of(ExpertSession).values()])
+    def __init__(self, task: TaskInPlay, app: str, request: str) -> None:
+        self.task = task
+        self.app = app
+        self.request = request
+        app_tools = tools_of(type(task.universe[app])).values()
+        system_tools = [tools_of(System)[name] for name in ("think", "dry_run", "undo")]
+        self.menu = Menu([*app_tools, *system_tools, *tools_of(ExpertSession).values()])
         self.findings: str | None = None
 
     @property
@@ -43,15 +57,16 @@ class ExpertSession:
         self.findings = text
         return "reported"
 
-    def run(self, expert: Any) -> str:
+    def run(self, expert: Expert) -> str:
         """Let a copy of the expert work until it reports, and return the report."""
         task = self.task
         task.spend(HANDOFF_SECONDS * SECOND)
-        expert, state = copy.copy(expert), None
+        expert = copy.copy(expert)
         if hasattr(expert, "bind"):
             expert.bind(self if getattr(expert, "reads_key", False) else _ExpertView(self))
         now = task.universe.timestamp()
         observation = briefing.expert_manual(self.app, self.menu.listing(), now, self.request)
+        state = None
         for step in range(MAX_EXPERT_ACTIONS):
             action, state = expert.predict(
                 observation, state=state, episode_start=step == 0, deterministic=True
@@ -77,7 +92,7 @@ class _ExpertView:
     def world_seconds(self) -> float:
         return self._session.task.universe.now / SECOND
 
-    def tools(self) -> list[dict[str, Any]]:
+    def tools(self) -> list[ToolSchema]:
         """The expert's tools, in the form of ``AssistantEnv.tools``."""
         return self._session.menu.schemas()
 
@@ -85,22 +100,24 @@ class _ExpertView:
 class Delegation:
     """Stands in the main agent's menu for one app."""
 
-    def __init__(self, task: Playing, app: str) -> None:
-        self._task, self._app = task, app
+    def __init__(self, task: TaskInPlay, app: str) -> None:
+        self._task = task
+        self._app = app
 
     @read
     def delegate(self, request: str) -> str:
         """Have this app's expert do something, and get its report. It sees only your request,
         and its writes count as yours."""
         self._task.delegations += 1
-        return ExpertSession(self._task, self._app, request).run(self._task.settings.expert)
+        session = ExpertSession(self._task, self._app, request)
+        return session.run(self._task.settings.expert)
 
     @staticmethod
     def tool(app: str) -> Tool:
         return tool_for(app, Delegation.delegate)
 
     @staticmethod
-    def abilities(app: type, expert: Any) -> str:
+    def abilities(app: type, expert: Expert) -> str:
         """What the main agent is told about an expert."""
         if getattr(expert, "literal", False):
             how = "The request must be a string that holds one JSON call to one of its tools:"
@@ -118,7 +135,8 @@ class ScriptedExpert:
     reports without having made the call.
     """
 
-    literal = reads_key = True
+    literal = True
+    reads_key = True
 
     def __init__(self, error_rate: float = 0.0, planning_share: float = PLANNING_SHARE) -> None:
         self.error_rate = number("the expert's error_rate", error_rate, 0, 1)
@@ -135,33 +153,45 @@ class ScriptedExpert:
         deterministic: bool = True,
     ) -> tuple[str, Any]:
         session = self._session
-        if state is None and self._slips():
-            tools = session.menu.tools
-            wrote = any(
-                f'"{name}"' in session.request for name in tools if tools[name].kind != READ
-            )
-            return _report("Done." if wrote else "Nothing found."), True
-        if state is None or session.task.call_was_lost:
+        has_called = state is not None
+        if not has_called and self._slips():
+            return _report("Done." if self._is_asked_to_write() else "Nothing found."), True
+        if not has_called or session.task.call_was_lost:
             return session.request, True
         return _report(observation[:_REPORT_CHARS]), True
+
+    def _is_asked_to_write(self) -> bool:
+        writes = [name for name, tool in self._session.menu.tools.items() if tool.kind != READ]
+        return any(f'"{name}"' in self._session.request for name in writes)
 
     def _slips(self) -> bool:
         if not self.error_rate:
             return False
         task = self._session.task
-        calls: dict[int, list[str]] = {}
-        for event in task.turn.milestones:
-            for tool, args in (*event.reads, (event.tool, examples(event.args))):
-                if not tool.startswith("user."):
-                    subtask = task.scenario.subtask_of[event.name]
-                    calls.setdefault(subtask, []).append(format_call(tool, args))
-        # A call that the oracle wouldn't make weighs as much as the turn's average call.
-        average = sum(map(len, calls.values())) / len(calls) if calls else 1
-        count = next(
-            (len(each) for each in calls.values() if self._session.request in each), average
-        )
-        survival = (1 - self.error_rate) ** ((1 - self.planning_share) / count)
+        share_of_risk = (1 - self.planning_share) / self._calls_in_subtask()
+        survival = (1 - self.error_rate) ** share_of_risk
         return not Rng(*task.seeds, "expert", task.delegations).chance(survival)
+
+    def _calls_in_subtask(self) -> float:
+        """How many calls to apps the oracle makes for the subtask that this request is part of."""
+        subtasks = _oracles_calls_to_apps(self._session.task)
+        for calls in subtasks:
+            if self._session.request in calls:
+                return len(calls)
+        # A call that the oracle wouldn't make weighs as much as the turn's average call.
+        return sum(map(len, subtasks)) / len(subtasks) if subtasks else 1
+
+
+def _oracles_calls_to_apps(task: TaskInPlay) -> list[list[str]]:
+    """As actions, for each subtask of this turn that has any."""
+    by_subtask: dict[int, list[str]] = {}
+    for milestone in task.turn.milestones:
+        subtask = task.scenario.subtask_of[milestone.name]
+        write = (milestone.tool, examples(milestone.args))
+        for tool, args in (*milestone.reads, write):
+            if not tool.startswith("user."):
+                by_subtask.setdefault(subtask, []).append(format_call(tool, args))
+    return list(by_subtask.values())
 
 
 def _report(text: str) -> str:

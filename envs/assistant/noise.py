@@ -6,9 +6,11 @@ from ...core.clock import MINUTE
 from ...core.conditions import Conditions
 from .menu import Menu
 from .rng import Rng
-from .timeline import Timeline
+from .timeline import ScenarioTimeline
 
 MAX_UNSEEN_DISTRACTORS = 20
+_NEVER_TICKS = 1e12
+"""Beyond any task. At a tiny rate, the gap between distractors would overflow."""
 
 _SENDERS = ("Weekly Digest", "Gym Offers", "Parking Office", "Film Club", "Neighbours Group")
 _CHATTER = (
@@ -20,45 +22,46 @@ _CHATTER = (
 )
 
 
-class Noise:
-    """One task's noise. A rate of zero draws nothing."""
+class TaskNoise:
+    """One task's noise. A kind whose rate is zero has no stream, and draws nothing."""
 
-    def __init__(self, conditions: Conditions, seeds: tuple, timeline: Timeline) -> None:
-        self._conditions, self._timeline = conditions, timeline
-        rates = {
-            "failure": conditions.action_failure,
-            "rename": conditions.corruption,
-            "distractor": conditions.distractors_per_minute,
-        }
-        self._rng = {name: Rng(*seeds, name) for name, rate in rates.items() if rate}
-        if "distractor" in self._rng:
-            self._schedule()
+    def __init__(
+        self, conditions: Conditions, seeds: tuple[int, int], timeline: ScenarioTimeline
+    ) -> None:
+        self._conditions = conditions
+        self._timeline = timeline
+        self._failures = Rng(*seeds, "failure") if conditions.action_failure else None
+        self._renames = Rng(*seeds, "rename") if conditions.corruption else None
+        if conditions.distractors_per_minute:
+            self._schedule_distractor(Rng(*seeds, "distractor"))
 
     def call_fails(self) -> bool:
-        rng = self._rng.get("failure")
-        return rng is not None and rng.chance(self._conditions.action_failure)
+        return self._failures is not None and self._failures.chance(self._conditions.action_failure)
 
     def maybe_rename(self, menu: Menu) -> None:
-        rng = self._rng.get("rename")
-        if rng is not None and rng.chance(self._conditions.corruption):
-            old = rng.pick([name for name, tool in menu.tools.items() if tool.app])
-            self._timeline.show(f"The tool {old} is now called {menu.rename(old)}")
+        if self._renames is None or not self._renames.chance(self._conditions.corruption):
+            return
+        old_name = self._renames.pick([name for name, tool in menu.tools.items() if tool.app])
+        new_name = menu.rename(old_name)
+        self._timeline.show(f"The tool {old_name} is now called {new_name}")
 
-    def _schedule(self) -> None:
-        minutes = -math.log1p(-self._rng["distractor"].uniform())
-        # At a tiny rate the gap overflows, and 1e12 ticks is beyond any task.
-        gap = min(minutes * MINUTE / self._conditions.distractors_per_minute, 1e12)
-        self._timeline.at(self._timeline.universe.now + math.ceil(gap), self._distract)
+    def _schedule_distractor(self, rng: Rng) -> None:
+        exponential = -math.log1p(-rng.uniform())
+        gap = min(exponential * MINUTE / self._conditions.distractors_per_minute, _NEVER_TICKS)
+        self._timeline.at(self._timeline.universe.now + math.ceil(gap), self._distract, rng)
 
-    def _distract(self, _: None) -> None:
-        rng, timeline = self._rng["distractor"], self._timeline
-        name, (subject, text) = rng.pick(_SENDERS), rng.pick(_CHATTER)
+    def _distract(self, rng: Rng) -> None:
+        timeline = self._timeline
+        name = rng.pick(_SENDERS)
+        subject, text = rng.pick(_CHATTER)
         by_email = rng.chance(0.5)
-        self._schedule()
-        if len(timeline.unseen) < MAX_UNSEEN_DISTRACTORS:
-            handle = name.lower().replace(" ", "")
-            sender = {"id": handle, "name": name, "email": f"{handle}@example.net"}
-            if by_email:
-                timeline.announce(timeline.universe["email"].receive(sender, subject, text))
-            else:
-                timeline.announce(timeline.universe["chats"].receive(sender, text))
+        self._schedule_distractor(rng)
+        if len(timeline.unseen) >= MAX_UNSEEN_DISTRACTORS:
+            return
+        handle = name.lower().replace(" ", "")
+        sender = {"id": handle, "name": name, "email": f"{handle}@example.net"}
+        if by_email:
+            notice = timeline.universe["email"].receive(sender, subject, text)
+        else:
+            notice = timeline.universe["chats"].receive(sender, text)
+        timeline.announce(notice)

@@ -1,16 +1,10 @@
-"""Seeded draws and the frozen word lists, which together fix a seed's bytes."""
+"""Seeded draws that give the same results on every version of Python."""
 
-import json
 import random
 from collections.abc import Sequence
-from importlib import resources
 from typing import TypeVar
 
 T = TypeVar("T")
-
-WORDS: dict[str, list[str]] = json.loads(
-    resources.files(__package__).joinpath("words.json").read_bytes()
-)
 
 
 class Rng:
@@ -20,7 +14,6 @@ class Rng:
     """
 
     def __init__(self, *key: object) -> None:
-        self.key = key
         self._source = random.Random(repr(key))
 
     def uniform(self) -> float:
@@ -30,24 +23,29 @@ class Rng:
     def chance(self, probability: float) -> bool:
         return self._source.random() < probability
 
+    def successes(self, trials: int, probability: float) -> int:
+        """How many of so many tries succeed, each with this chance."""
+        return sum(self._source.random() < probability for _ in range(trials))
+
     def between(self, low: int, high: int) -> int:
         """A whole number from ``low`` to ``high``, both included."""
         return low + int(self._source.random() * (high - low + 1))
 
     def log_uniform(self, low: int, high: int) -> int:
         """A whole number from ``low`` to ``high``, with every doubling equally likely."""
-        return min(int(low * ((high + 1) / low) ** self._source.random()), high)
+        ratio = (high + 1) / low
+        return min(int(low * ratio ** self._source.random()), high)
 
     def pick(self, items: Sequence[T]) -> T:
         return items[int(self._source.random() * len(items))]
 
     def several(self, items: Sequence[T], count: int) -> list[T]:
         """``count`` of the items, from different places, in random order."""
-        places: dict[int, T] = {}
-        while len(places) < count:
-            place = int(self._source.random() * len(items))
-            places[place] = items[place]
-        return list(places.values())
+        by_index: dict[int, T] = {}
+        while len(by_index) < count:
+            index = int(self._source.random() * len(items))
+            by_index[index] = items[index]
+        return list(by_index.values())
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
         return sorted(items, key=lambda _: self._source.random())

@@ -1,138 +1,210 @@
 """The env's keyword arguments, checked."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+import zlib
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
-from ...core.errors import LongTaskError, flag, number, plain, unknown, whole_number
+from ...core.conditions import Conditions
+from ...core.errors import (
+    LongTaskError,
+    flag,
+    number,
+    plain,
+    unknown,
+    unknown_setting,
+    whole_number,
+)
 from ...core.loading import load_attribute
 from .apps import APPS
-from .briefing import MAX_INVALID_ACTIONS, V0, V1, Briefing
-from .experts import ScriptedExpert
-from .kinds import DIFFICULTIES, MEMORY_KINDS, choose_kinds
+from .experts import Expert, ScriptedExpert
+from .kinds import CAPABILITIES, DIFFICULTIES, DRIFTING_KINDS, choose_kinds
 from .scenario import MAX_SUBTASKS, Scenario
-from .stories import CAPABILITIES, SPLITS
 from .timeline import VERBOSITIES
 from .tools import App, tools_of
-from .universe import Universe
+from .universe import SPLITS, Universe
 
 REWARDS = ("success", "progress")
-MAX_GAP_CHARS, MAX_FACTS = 100_000_000, 1000
-_RESERVED = ("notes", "expert")
+MAX_GAP_CHARS = 100_000_000
+MAX_FACTS = 1000
+_RESERVED_APP_NAMES = ("notes", "expert")
+_DEFAULTS = {
+    "difficulty": "medium",
+    "length": 8,
+    "reach": None,
+    "capability": "mixed",
+    "kinds": None,
+    "split": "train",
+    "reward": "success",
+    "verbosity": "medium",
+    "seconds_per_token": 0.05,
+    "think_seconds": 0.0,
+    "gap_chars": None,
+    "facts": 1,
+    "observed": False,
+    "delegated": 0.0,
+    "expert": None,
+    "expert_error_rate": 0.0,
+    "apps": (),
+    "scenario": None,
+}
+_OF_GENERATED_TASKS = ("difficulty", "length", "reach", "capability", "kinds")
 
 
-def length_range(length: Any) -> tuple[int, int]:
+class AssistantSettings:
+    """The settings, with their defaults filled in. ``AssistantEnv`` says what each means."""
+
+    def __init__(self, keywords: Mapping[str, Any]) -> None:
+        for name in keywords:
+            if name not in _DEFAULTS:
+                raise unknown_setting(name, _DEFAULTS)
+        values = _DEFAULTS | dict(keywords)
+        self._given = {name for name, value in keywords.items() if value is not None}
+
+        self._difficulty_name = _one_of("difficulty", values["difficulty"], DIFFICULTIES)
+        self.difficulty = DIFFICULTIES[self._difficulty_name]
+        self.length = length_range(values["length"])
+        reach = values["reach"] if "reach" in self._given else self.difficulty.reach
+        self.reach = whole_number("reach", reach, 1, MAX_SUBTASKS)
+        self.split = _one_of("split", values["split"], SPLITS)
+        self.capability = _one_of("capability", values["capability"], CAPABILITIES)
+        self.kinds = choose_kinds(
+            plain(values["kinds"]), self.capability, self.split, self.difficulty
+        )
+
+        self.reward = _one_of("reward", values["reward"], REWARDS)
+        self.verbosity = _one_of("verbosity", values["verbosity"], VERBOSITIES)
+        self.seconds_per_token = number("seconds_per_token", values["seconds_per_token"], 0, 60)
+        self.think_seconds = number("think_seconds", values["think_seconds"], 0, 3600)
+
+        gap = values["gap_chars"] if "gap_chars" in self._given else self.difficulty.gap_chars
+        self.gap_chars = _range("gap_chars", gap, MAX_GAP_CHARS)
+        self.facts = whole_number("facts", values["facts"], 1, MAX_FACTS)
+        self.observed = flag("observed", values["observed"])
+
+        self.delegated = number("delegated", values["delegated"], 0, 1)
+        error_rate = number("expert_error_rate", values["expert_error_rate"], 0, 1)
+        self.expert = _expert(values["expert"], error_rate)
+        self.apps = _apps(values["apps"])
+        self.scenario = _scenario(values["scenario"])
+        self._refuse_idle_settings(has_expert=bool(error_rate) or "expert" in self._given)
+
+    def _refuse_idle_settings(self, has_expert: bool) -> None:
+        """Refuse a setting that the others would leave without effect."""
+        for name in _OF_GENERATED_TASKS:
+            if self.scenario is not None and name in self._given:
+                raise LongTaskError(
+                    f"{name} shapes generated tasks, and scenario replaces those. Leave one out"
+                )
+        if "capability" in self._given and self.kinds.names_work:
+            raise LongTaskError(
+                "kinds takes the place of capability. Leave capability out or, to draw from both, "
+                f"add {self.capability!r} to kinds"
+            )
+        if has_expert and "delegated" not in self._given:
+            raise LongTaskError(
+                "an expert works only the apps that are delegated, and by default none is. Set "
+                "delegated, such as delegated=0.5, or leave the expert out"
+            )
+        if self.facts > 1 and self.kinds.memory == ("learned_procedure",):
+            raise LongTaskError(
+                "a learned_procedure is taught alone, so facts has no effect. Leave facts out, or "
+                "add 'recall' to kinds"
+            )
+
+    def unfit_for(self, conditions: Conditions) -> str | None:
+        """The error for a setting or a condition that would have no effect, if there is one."""
+        is_set = {
+            "gap_chars": "gap_chars" in self._given,
+            "facts": self.facts > 1,
+            "observed": self.observed,
+            "a kind of memory": self.kinds.names_memory,
+        }
+        for name in is_set:
+            if is_set[name] and self.scenario is not None:
+                return f"{name} shapes generated tasks, and scenario replaces those. Leave one out"
+            if is_set[name] and conditions.tasks is None:
+                return (
+                    f"{name} has an effect only in a career. Wrap the env in SequentialMemory "
+                    "(--set tasks=N), or leave it out"
+                )
+        if conditions.drift and self.scenario is not None:
+            return "drift changes the facts of generated tasks, and a scenario has none. Drop drift"
+        if conditions.drift and not set(DRIFTING_KINDS) & set(self.kinds.memory):
+            return (
+                f"drift changes only facts of the kinds {' and '.join(DRIFTING_KINDS)}. Add one "
+                "to kinds, or drop drift"
+            )
+        return None
+
+    def family(self) -> str:
+        """The start of a task's id: it names the settings that shape the task's content."""
+        if self.scenario is not None:
+            return getattr(self.scenario, "__name__", "custom")
+        parts = [self.capability, self._difficulty_name]
+        if "kinds" in self._given:
+            names = [*(kind.__name__ for kind in self.kinds.work), *self.kinds.memory]
+            parts[0] = f"kinds{zlib.crc32(repr(names).encode()):08x}"
+        if self.reach != self.difficulty.reach:
+            parts.append(f"reach{self.reach}")
+        if self.split == "test":
+            parts.append("test")
+        return "-".join(parts)
+
+
+def length_range(length: object) -> tuple[int, int]:
     return _range("length", length, MAX_SUBTASKS)
 
 
-def _range(name: str, value: Any, most: int) -> tuple[int, int]:
-    value = plain(value)
-    pair = value if isinstance(value, tuple | list) and len(value) == 2 else (value, value)
-    low = whole_number(name, pair[0], 1, most)
-    return low, whole_number(f"the upper {name}", pair[1], low, most)
+def _range(name: str, value: object, most: int) -> tuple[int, int]:
+    """The ends of a range that is given as a pair, or as one whole number."""
+    ends = plain(value)
+    if not (isinstance(ends, tuple | list) and len(ends) == 2):
+        ends = (ends, ends)
+    low = whole_number(name, ends[0], 1, most)
+    high = whole_number(f"the upper {name}", ends[1], low, most)
+    return low, high
 
 
-def _resolved(name: str, value: Any) -> Any:
+def _one_of(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise unknown(name, value, choices)
+    return str(value)
+
+
+def _loaded(name: str, value: object) -> Any:
     """The object itself, or the one that a ``module:attribute`` string names."""
     return load_attribute(value, name) if isinstance(value, str) else value
 
 
-@dataclass
-class Settings:
-    """See ``AssistantEnv`` for what each means."""
-
-    briefing: ClassVar[Briefing] = V0
-    max_invalid_actions: ClassVar[int | None] = None
-    capabilities: ClassVar[tuple[str, ...]] = CAPABILITIES
-
-    capability: str = "execution"
-    length: Any = 8
-    split: str = "train"
-    verbosity: str = "medium"
-    seconds_per_token: float = 0.05
-    think_seconds: float = 0.0
-    delegated: float = 0.0
-    expert: Any = None
-    expert_error_rate: float = 0.0
-    apps: Sequence[type[App]] = ()
-    scenario: Callable[[Universe], Scenario] | None = None
-
-    def __post_init__(self) -> None:
-        choices = {"capability": self.capabilities, "split": SPLITS, "verbosity": VERBOSITIES}
-        for name, known in choices.items():
-            if getattr(self, name) not in known:
-                raise unknown(name, getattr(self, name), known)
-        self.length = length_range(self.length)
-        self.seconds_per_token = number("seconds_per_token", self.seconds_per_token, 0, 60)
-        self.think_seconds = number("think_seconds", self.think_seconds, 0, 3600)
-        self.delegated = number("delegated", self.delegated, 0, 1)
-        self._check_expert()
-        self._check_apps()
-        self.scenario = _resolved("scenario", self.scenario)
-        if self.scenario is not None and not callable(self.scenario):
-            raise LongTaskError("scenario must be a function from a Universe to a Scenario")
-
-    def _check_expert(self) -> None:
-        number("expert_error_rate", self.expert_error_rate, 0, 1)
-        if self.expert is None:
-            self.expert = ScriptedExpert(self.expert_error_rate)
-        elif self.expert_error_rate:
-            raise LongTaskError("expert_error_rate sets the built-in expert. Drop it, or expert")
-        self.expert = _resolved("expert", self.expert)
-        if isinstance(self.expert, type) or not hasattr(self.expert, "predict"):
-            raise LongTaskError(f"expert must be an object with predict(); got {self.expert!r}")
-
-    def _check_apps(self) -> None:
-        given = self.apps if isinstance(self.apps, list | tuple) else [self.apps]
-        self.apps = tuple(_resolved("app", app) for app in given)
-        taken = [*_RESERVED, *(app.name for app in APPS)]
-        for app in self.apps:
-            if not (isinstance(app, type) and issubclass(app, App)):
-                raise LongTaskError(f"apps must be subclasses of App; got {app!r}")
-            name = getattr(app, "name", "")
-            if not str(name).isidentifier() or name in taken or not tools_of(app):
-                raise LongTaskError(
-                    f"{app.__name__} needs a tool, and a one-word `name` other than {taken}"
-                )
-            taken.append(name)
+def _expert(given: object, error_rate: float) -> Expert:
+    if given is None:
+        return ScriptedExpert(error_rate)
+    if error_rate:
+        raise LongTaskError("expert_error_rate sets the built-in expert. Drop it, or expert")
+    expert = _loaded("expert", given)
+    if isinstance(expert, type) or not hasattr(expert, "predict"):
+        raise LongTaskError(f"expert must be an object with predict(); got {expert!r}")
+    return expert
 
 
-@dataclass
-class SettingsV1(Settings):
-    """See ``AssistantEnvV1`` for what each means."""
+def _apps(given: object) -> tuple[type[App], ...]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    apps = tuple(_loaded("app", app) for app in listed)
+    taken = [*_RESERVED_APP_NAMES, *(app.name for app in APPS)]
+    for app in apps:
+        if not (isinstance(app, type) and issubclass(app, App)):
+            raise LongTaskError(f"apps must be subclasses of App; got {app!r}")
+        name = getattr(app, "name", "")
+        if not str(name).isidentifier() or name in taken or not tools_of(app):
+            raise LongTaskError(
+                f"{app.__name__} needs a tool, and a one-word `name` other than {taken}"
+            )
+        taken.append(name)
+    return apps
 
-    briefing = V1
-    max_invalid_actions = MAX_INVALID_ACTIONS
-    capabilities = (*CAPABILITIES, "planning")
 
-    capability: str = "mixed"
-    difficulty: str = "medium"
-    reach: Any = None
-    kinds: Any = None
-    reward: str = "success"
-    gap_chars: Any = None
-    facts: int = 1
-    observed: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name, known in (("difficulty", tuple(DIFFICULTIES)), ("reward", REWARDS)):
-            if getattr(self, name) not in known:
-                raise unknown(name, getattr(self, name), known)
-        level = DIFFICULTIES[self.difficulty]
-        reach = level.reach if self.reach is None else self.reach
-        self.reach = whole_number("reach", reach, 1, MAX_SUBTASKS)
-        gap = level.gap_chars if self.gap_chars is None else self.gap_chars
-        has_gap, self.gap_chars = (
-            self.gap_chars is not None,
-            _range("gap_chars", gap, MAX_GAP_CHARS),
-        )
-        self.facts = whole_number("facts", self.facts, 1, MAX_FACTS)
-        self.observed = flag("observed", self.observed)
-        self.chosen = choose_kinds(plain(self.kinds), self.capability, self.split, level.plans)
-        given = {
-            "gap_chars": has_gap,
-            "facts": self.facts > 1,
-            "a kind of memory": self.chosen.memory != MEMORY_KINDS,
-        }
-        self.for_careers = [name for name, is_given in given.items() if is_given]
+def _scenario(given: object) -> Callable[[Universe], Scenario] | None:
+    scenario = _loaded("scenario", given)
+    if scenario is not None and not callable(scenario):
+        raise LongTaskError("scenario must be a function from a Universe to a Scenario")
+    return scenario

@@ -1,13 +1,14 @@
 """Tools that belong to no app. None of them is graded."""
 
+import math
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from ...core.calls import ToolError
 from ...core.clock import ticks
-from .device import clock
-from .playing import Playing
+from .device import time_of_day
+from .playing import TaskInPlay
 from .tables import Change, Row, Table
 from .tools import Page, read
 
@@ -19,22 +20,23 @@ Seconds = Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)]
 class System:
     """Thinking, waiting and taking back."""
 
-    def __init__(self, task: Playing) -> None:
+    def __init__(self, task: TaskInPlay) -> None:
         self._task = task
 
     @read
     def think(self, text: str) -> str:
         """Reason in private. It changes nothing, but the clock runs while you think."""
-        task, settings = self._task, self._task.settings
-        task.thoughts += 1
-        tokens = -(-len(text) // CHARS_PER_TOKEN)
-        task.spend(ticks(settings.think_seconds + tokens * settings.seconds_per_token))
+        settings = self._task.settings
+        self._task.thoughts += 1
+        tokens = math.ceil(len(text) / CHARS_PER_TOKEN)
+        self._task.spend(ticks(settings.think_seconds + tokens * settings.seconds_per_token))
         return "noted"
 
     @read
     def wait(self, seconds: Seconds) -> str:
         """Let time pass. You wake early, at once, if a notification or a message arrives."""
-        return "woken" if self._task.spend(ticks(seconds), wake=True) else "nothing arrived"
+        was_woken = self._task.spend(ticks(seconds), wake=True)
+        return "woken" if was_woken else "nothing arrived"
 
     @read
     def set_alarm(self, seconds: Seconds, text: Annotated[str, Field(max_length=200)] = "") -> str:
@@ -42,7 +44,7 @@ class System:
         timeline = self._task.timeline
         tick = timeline.universe.now + ticks(seconds)
         timeline.at(tick, timeline.show, f"Alarm: {text}")
-        return f"set for {clock(tick)}"
+        return f"set for {time_of_day(tick)}"
 
     @read
     def dry_run(self, tool: str, args: dict[str, Any]) -> str:
@@ -55,7 +57,8 @@ class System:
     def undo(self, write: int | None = None) -> str:
         """Take back a write of this turn by its number; by default, the latest. An undone write
         doesn't count against you."""
-        return f"write {self._task.undo(write)} is undone"
+        number = self._task.undo(write)
+        return f"write {number} is undone"
 
 
 class Notes:
@@ -65,15 +68,16 @@ class Notes:
 
     def __init__(self) -> None:
         self._journal: list[Change] = []
-        self._notes = Table("note", 0, self._journal, brief=("text",), order="-id")
+        self._notes = Table("note", salt=0, journal=self._journal, brief=("text",), order="-id")
 
     @read
     def write(self, text: Annotated[str, Field(max_length=1000)]) -> str:
         """Keep a note. Notes last from task to task."""
         if not text.strip():
             raise ToolError("the note is empty")
-        self._notes.put({"id": f"{len(self._notes.rows):09}", "text": text})
-        self._journal.clear()
+        key = f"{len(self._notes.rows):09}"  # Padded, so that keys sort in the order written.
+        self._notes.put({"id": key, "text": text})
+        self._journal.clear()  # Notes are never undone.
         return "kept"
 
     @read

@@ -12,18 +12,24 @@ import simpy
 
 from ...core.calls import ToolError
 from ...core.clock import SECOND, ticks
-from .device import clock
-from .scenario import AgentDoes, Call, Event, Forbidden, Scenario, UserSays, When, WorldDoes
+from .device import time_of_day
+from .log import CallLog, Entry, Moment, fits
+from .scenario import AgentDoes, Call, Scenario, ScenarioEvent, UserSays, When, WorldDoes
 from .tools import Notice
 from .universe import Universe
-from .verifier import Entry, Log, fits
 
 VERBOSITIES = ("low", "medium", "high")
-USER, NOTIFICATION = "user", "notification"
-_CLOCK = re.compile(r"\{clock\+(\d+)\}")
+USER = "user"
+NOTIFICATION = "notification"
+_CLOCK_FIELD = re.compile(r"\{clock\+(\d+)\}")
 
 Line = tuple[int, str, str]
-"""A tick, a kind and a text."""
+"""A line of the transcript: a tick, a kind and a text."""
+
+
+def next_whole_second(tick: int) -> int:
+    """The first tick, from this one on, at which a second begins."""
+    return (tick + SECOND - 1) // SECOND * SECOND
 
 
 class _Counter:
@@ -36,48 +42,55 @@ class _Counter:
         return self.value
 
 
-class _Simulation(simpy.Environment):
+class _CopyableEnvironment(simpy.Environment):
     def __init__(self, start: int) -> None:
         super().__init__(start)
         self._eid = _Counter()  # type: ignore[assignment]
 
 
-class Timeline:
-    """One task's moving world. Callbacks are bound methods, so that copies are independent."""
+class ScenarioTimeline:
+    """One task's moving world. Callbacks are bound methods, so that copies are independent.
+
+    An event is *armed* once all its parents have happened. A message or a change in the world is
+    then due, a condition is watched, and a milestone is open.
+    """
 
     def __init__(
         self, scenario: Scenario, universe: Universe, verbosity: str, transcript: list[Line]
     ) -> None:
-        self.scenario, self.universe, self.verbosity = scenario, universe, verbosity
-        self.log = Log(universe.now)
+        self.scenario = scenario
+        self.universe = universe
+        self.verbosity = verbosity
+        self.log = CallLog(universe.now)
         self.unseen: list[Line] = []
+        """What the agent's next observation will show."""
         self.due: dict[str, int] = {}
-        """When each scheduled event will happen."""
-        self._transcript = transcript
-        self._simulation = _Simulation(universe.now)
+        """The tick at which each scheduled event will happen."""
         self._open: dict[str, AgentDoes] = {}
         self._watched: dict[str, When] = {}
-        self._set_off: dict[int, str] = {}
+        self._milestone_met_by: dict[int, str] = {}
+        """By the place of a write."""
+        self._transcript = transcript
+        self._simulation = _CopyableEnvironment(universe.now)
         for event in scenario.events.values():
             if not event.after:
                 self._arm(event)
         self._test_conditions()
 
-    def at(self, tick: int, callback: Callable[[Any], None], value: Any = None) -> None:
+    def at(self, tick: int, callback: Callable[[Any], None], value: object = None) -> None:
         """Call ``callback(value)`` when the clock reaches ``tick``."""
-        delay = tick - self._simulation.now
-        simpy.Timeout(self._simulation, delay, (callback, value)).callbacks.append(self._ring)
+        timeout = simpy.Timeout(self._simulation, tick - self._simulation.now, (callback, value))
+        timeout.callbacks.append(self._ring)
 
     def advance(self, until: int, *, wake: bool = False) -> None:
         """Run to ``until`` or, with ``wake``, to the first tick with something to show."""
-        simulation, universe = self._simulation, self.universe
         while True:
             if wake and self.unseen:
-                until = universe.now
-            if simulation.peek() > until:
+                until = self.universe.now  # What else is due at this tick still happens.
+            if self._simulation.peek() > until:
                 break
-            simulation.step()
-        universe.now = until
+            self._simulation.step()
+        self.universe.now = until
 
     def show(self, text: str, kind: str = NOTIFICATION) -> None:
         line = (self.universe.now, kind, text)
@@ -85,62 +98,73 @@ class Timeline:
         self._transcript.append(line)
 
     def say(self, text: str) -> None:
-        now = self.universe.now
-        self.show(_CLOCK.sub(lambda found: clock(now + int(found[1]) * SECOND), text), USER)
+        """Show the user's words, with each ``{clock+N}`` as the time N seconds from now."""
+
+        def time_named(clock_field: re.Match[str]) -> str:
+            return time_of_day(self.universe.now + int(clock_field[1]) * SECOND)
+
+        self.show(_CLOCK_FIELD.sub(time_named, text), USER)
 
     def announce(self, notice: Notice) -> None:
-        detailed = self.verbosity == "high" and notice.detail
-        self.show(f"{notice.headline}: {notice.detail}" if detailed else notice.headline)
+        if self.verbosity == "high" and notice.detail:
+            self.show(f"{notice.headline}: {notice.detail}")
+        else:
+            self.show(notice.headline)
 
-    def record(self, call: Call, equivalent: Call | None, is_write: bool) -> AgentDoes | None:
-        """Log a call. If it is an open milestone, set off its children and return it."""
-        forms = dict([call, equivalent or call])
-        entry = Entry(self.log.take_place(), self.universe.now, call, forms, is_write)
+    def record(self, call: Call, equivalent: Call | None, *, is_write: bool) -> AgentDoes | None:
+        """Log a call. If it meets an open milestone, set off that one's children and return it."""
+        args_by_tool = dict([call, equivalent] if equivalent else [call])
+        entry = Entry(self.log.take_place(), self.universe.now, call, args_by_tool, is_write)
         self.log.calls.append(entry)
         if not is_write:
             return None
-        met = next((event for event in self._open.values() if fits(event, entry)), None)
+        met = next((milestone for milestone in self._open.values() if fits(milestone, entry)), None)
         if met:
             del self._open[met.name]
-            self._set_off[entry.place] = met.name
+            self._milestone_met_by[entry.place] = met.name
             self._happened(met.name, entry.place)
         self._test_conditions()
         return met
 
     def close_turn(self, milestones: list[AgentDoes]) -> None:
         """Set off the children of milestones that the verifier accepted and ``record`` missed."""
-        for event in milestones:
-            if event.name not in self.log.events:
-                self._open.pop(event.name, None)
-                self._happened(event.name, self.log.calls[-1].place)
+        for milestone in milestones:
+            if milestone.name not in self.log.events:
+                self._open.pop(milestone.name, None)
+                self._happened(milestone.name, self.log.calls[-1].place)
 
     def undo(self, place: int) -> None:
         """Strike out a write. What it set off is called back, unless some has happened already."""
-        events = self.log.events
         self.log.undone.add(place)
-        name = self._set_off.pop(place, "")
-        children = self.scenario.children.get(name, ())
-        if name and not any(child.name in events for child in children):
-            del events[name]
-            self._arm(self.scenario.events[name])
-            for child in children:
-                for pending in (self._open, self._watched, self.due):
-                    pending.pop(child.name, None)
+        milestone_name = self._milestone_met_by.pop(place, None)
+        if milestone_name is not None:
+            self._call_back(milestone_name)
         self._test_conditions()
+
+    def _call_back(self, milestone_name: str) -> None:
+        children = self.scenario.children.get(milestone_name, ())
+        if any(child.name in self.log.events for child in children):
+            return
+        del self.log.events[milestone_name]
+        self._arm(self.scenario.events[milestone_name])
+        for child in children:
+            self._open.pop(child.name, None)
+            self._watched.pop(child.name, None)
+            self.due.pop(child.name, None)
 
     def _ring(self, timeout: simpy.Event) -> None:
         self.universe.now = int(self._simulation.now)
         callback, value = timeout.value  # type: ignore[misc]
         callback(value)
 
-    def _arm(self, event: Event) -> None:
+    def _arm(self, event: ScenarioEvent) -> None:
         if isinstance(event, AgentDoes):
             self._open[event.name] = event
         elif isinstance(event, When):
             self._watched[event.name] = event
-        elif not isinstance(event, Forbidden):
+        elif isinstance(event, UserSays | WorldDoes):
             # Events fall on whole seconds, so the times that the agent sees are exact.
-            tick = -(-(self.universe.now + ticks(getattr(event, "delay", 0))) // SECOND) * SECOND
+            tick = next_whole_second(self.universe.now + ticks(event.delay))
             self.due[event.name] = tick
             self.at(tick, self._fire, event)
 
@@ -151,27 +175,32 @@ class Timeline:
         if isinstance(event, UserSays):
             self.say(event.text)
         else:
-            app, _, method = event.method.partition(".")
-            try:
-                notice = getattr(self.universe[app], method)(**event.args)
-            except ToolError:
-                notice = None  # The agent removed what the event was about.
-            if isinstance(notice, Notice) and self.verbosity != "low":
-                self.announce(notice)
+            self._change_world(event)
         self._happened(event.name, self.log.take_place())
         self._test_conditions()
 
+    def _change_world(self, event: WorldDoes) -> None:
+        app, _, method = event.method.partition(".")
+        try:
+            notice = getattr(self.universe[app], method)(**event.args)
+        except ToolError:
+            return  # The agent removed what the event was about.
+        if isinstance(notice, Notice) and self.verbosity != "low":
+            self.announce(notice)
+
     def _happened(self, name: str, place: int) -> None:
-        events = self.log.events
-        events[name] = (place, self.universe.now)
+        happened = self.log.events
+        happened[name] = Moment(place, self.universe.now)
         for child in self.scenario.children.get(name, ()):
-            if all(parent in events for parent in child.after):
+            if all(parent in happened for parent in child.after):
                 self._arm(child)
 
     def _test_conditions(self) -> None:
-        while self._watched and (
-            met := [name for name, event in self._watched.items() if event.test(self.universe)]
-        ):
+        """Let each watched condition that holds happen. One may arm another that holds too."""
+        while self._watched:
+            met = [name for name, event in self._watched.items() if event.test(self.universe)]
+            if not met:
+                return
             for name in met:
                 del self._watched[name]
                 self._happened(name, self.log.take_place())

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, get_type_hints
 
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from ...core.calls import ToolError, to_json
 from ...core.errors import LongTaskError
@@ -14,9 +14,14 @@ from .device import Device
 from .parameters import describe
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-Page = Annotated[int, Field(ge=1, le=1_000_000)]
+_UNLIMITED = 1_000_000
+"""A maximum this high only guards the code, and isn't shown to the agent."""
+Page = Annotated[int, Field(ge=1, le=_UNLIMITED)]
 
-READ, WRITE, FINAL = "read", "write", "final"
+READ = "read"
+WRITE = "write"
+IRREVERSIBLE = "irreversible"
+_TAGS = {READ: "", WRITE: " [write]", IRREVERSIBLE: " [write, no undo]"}
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
@@ -37,7 +42,7 @@ def write(method: Method) -> Method:
 
 def irreversible(method: Method) -> Method:
     """Make a method a write that can't be undone, such as sending a message."""
-    return _marked(method, FINAL)
+    return _marked(method, IRREVERSIBLE)
 
 
 class Notice(NamedTuple):
@@ -70,55 +75,72 @@ class Tool:
     """One marked method: its name, what it says of itself, and the check of its arguments."""
 
     def __init__(self, app: str, method: Callable[..., Any]) -> None:
-        self.app, self.method = app, method.__name__
+        self.app = app
+        self.method = method.__name__
         self.name = f"{app}.{self.method}" if app else self.method
         self.kind: str = method.__dict__["tool_kind"]
-        hints = get_type_hints(method, include_extras=True)
-        parameters = list(inspect.signature(method).parameters.values())[1:]
-        if not method.__doc__ or any(each.name not in hints for each in parameters):
-            raise LongTaskError(f"tool {self.name} needs a docstring and a type for each argument")
-        self.description = " ".join(method.__doc__.split())
-        if self.kind != READ:
-            self.description += " [write]" if self.kind == WRITE else " [write, no undo]"
-        fields: dict[str, Any] = {
-            each.name: (hints[each.name], ... if each.default is each.empty else each.default)
-            for each in parameters
-        }
-        model = create_model(self.method, __config__=_CONFIG, **fields)
+        model = _model_of_arguments(method, self.name)
+        self.description = " ".join(str(method.__doc__).split()) + _TAGS[self.kind]
+        self._function = method
         self._validate = model.__pydantic_validator__.validate_python
-        self._schema = model.model_json_schema()
-        self._method = method
-        for part in (self._schema, *self._schema["properties"].values()):
-            part.pop("title", None)
-        for name, part in self._schema["properties"].items():
-            part.setdefault("description", describe(name, method.__module__))
-        self.signature = ", ".join(
-            f"{name}: {_type_text(part)}"
-            + (f" = {to_json(part['default'])}" if "default" in part else "")
-            for name, part in self._schema["properties"].items()
-        )
+        self._schema = _schema_of(model, method.__module__)
+        properties = self._schema["properties"]
+        self.signature = ", ".join(_parameter_text(*item) for item in properties.items())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tool_for, (self.app, self._method)
+        return tool_for, (self.app, self._function)
 
     def parameters(self) -> dict[str, Any]:
+        """The JSON schema of its arguments."""
         return copy.deepcopy(self._schema)
 
     def check(self, args: dict[str, Any]) -> dict[str, Any]:
         """The arguments with their defaults, or a ``ToolError`` that names the bad one."""
         try:
-            return self._validate(args).__dict__
+            return vars(self._validate(args))
         except ValidationError as error:
             fault = error.errors()[0]
         # These are our words, not pydantic's, so that a seed's bytes don't depend on its version.
-        problem = {"missing": "is missing", "extra_forbidden": "is unknown"}.get(fault["type"])
-        if fault["type"] == "value_error":
-            problem = str(fault["ctx"]["error"])
-        name = "".join(map(str, fault["loc"][:1]))[:80]
-        raise ToolError(
-            f"argument {name!r} {problem or 'has the wrong type or value'}. "
-            f"The arguments are ({self.signature})"
-        )
+        match fault["type"]:
+            case "missing":
+                problem = "is missing"
+            case "extra_forbidden":
+                problem = "is unknown"
+            case "value_error" if str(fault["ctx"]["error"]):
+                problem = str(fault["ctx"]["error"])
+            case _:
+                problem = "has the wrong type or value"
+        name = str(fault["loc"][0]) if fault["loc"] else ""
+        raise ToolError(f"argument {name[:80]!r} {problem}. The arguments are ({self.signature})")
+
+
+def _model_of_arguments(method: Callable[..., Any], tool_name: str) -> type[BaseModel]:
+    hints = get_type_hints(method, include_extras=True)
+    parameters = list(inspect.signature(method).parameters.values())[1:]  # Without self.
+    if not method.__doc__ or any(parameter.name not in hints for parameter in parameters):
+        raise LongTaskError(f"tool {tool_name} needs a docstring and a type for each argument")
+    fields: dict[str, Any] = {}
+    for parameter in parameters:
+        is_required = parameter.default is parameter.empty
+        fields[parameter.name] = (hints[parameter.name], ... if is_required else parameter.default)
+    return create_model(method.__name__, __config__=_CONFIG, **fields)
+
+
+def _schema_of(model: type[BaseModel], module: str) -> dict[str, Any]:
+    """The model's JSON schema, with no titles and a description of every parameter."""
+    schema = model.model_json_schema()
+    schema.pop("title", None)
+    for name, parameter in schema["properties"].items():
+        parameter.pop("title", None)
+        parameter.setdefault("description", describe(name, module))
+    return schema
+
+
+def _parameter_text(name: str, schema: dict[str, Any]) -> str:
+    text = f"{name}: {_type_text(schema)}"
+    if "default" in schema:
+        text += f" = {to_json(schema['default'])}"
+    return text
 
 
 def _type_text(schema: dict[str, Any]) -> str:
@@ -129,9 +151,14 @@ def _type_text(schema: dict[str, Any]) -> str:
     if schema.get("type") == "array":
         return f"list of {_type_text(schema.get('items', {}))}"
     text = str(schema.get("type", "JSON"))
-    if "minimum" in schema and schema.get("maximum", 1e9) < 1e6:
+    if "minimum" in schema and schema.get("maximum", _UNLIMITED) < _UNLIMITED:
         text += f" {schema['minimum']:g}..{schema['maximum']:g}"
-    return text + (f" up to {schema['maxLength']} characters" if "maxLength" in schema else "")
+    if "maxLength" in schema:
+        text += f" up to {schema['maxLength']} characters"
+    return text
+
+
+_TOOLS_BY_CLASS: dict[type, dict[str, Tool]] = {}
 
 
 @cache
@@ -142,12 +169,11 @@ def tool_for(app: str, method: Callable[..., Any]) -> Tool:
 
 def tools_of(owner: type) -> dict[str, Tool]:
     """The tools of a class, by name, in the order in which they are written."""
-    return _collect(owner)
-
-
-@cache
-def _collect(owner: type) -> dict[str, Tool]:
-    members = {name: each for base in reversed(owner.__mro__) for name, each in vars(base).items()}
-    app = members.get("name", "")
-    tools = [tool_for(app, each) for each in members.values() if hasattr(each, "tool_kind")]
-    return {tool.name: tool for tool in tools}
+    if owner not in _TOOLS_BY_CLASS:
+        members: dict[str, Any] = {}
+        for base in reversed(owner.__mro__):
+            members |= vars(base)
+        app = members.get("name", "")
+        tools = [tool_for(app, each) for each in members.values() if hasattr(each, "tool_kind")]
+        _TOOLS_BY_CLASS[owner] = {tool.name: tool for tool in tools}
+    return _TOOLS_BY_CLASS[owner]

@@ -1,14 +1,27 @@
 """One user's apps, and the supply of new people and names."""
 
+import json
 from collections.abc import Sequence
+from functools import cache
+from importlib import resources
 
 from .apps import APPS
 from .device import Device
-from .rng import WORDS, Rng
+from .rng import Rng
 from .tables import Row
 from .tools import App
 
-_DRAWS = 20
+SPLITS = ("train", "test")
+_NAME_DRAWS = 20
+
+
+@cache
+def _vocabulary(split: str) -> dict[str, list[str]]:
+    """Every second word of each list, so that the splits share no name, place or product."""
+    lists = json.loads(resources.files(__package__).joinpath("words.json").read_bytes())
+    del lists["credit"]
+    first = SPLITS.index(split)
+    return {name: words[first::2] for name, words in lists.items()}
 
 
 class Universe(Device):
@@ -17,11 +30,13 @@ class Universe(Device):
     ``universe["email"]`` is an app, and ``universe.rng`` the stream that fixes the content.
     """
 
-    words = WORDS
-    """The lists from which names, places and products are drawn."""
-
-    def __init__(self, dice: Rng, extra_apps: Sequence[type[App]] = (), now: int = 0) -> None:
-        super().__init__(dice, now)
+    def __init__(
+        self, rng: Rng, split: str, extra_apps: Sequence[type[App]] = (), now: int = 0
+    ) -> None:
+        super().__init__(rng, now)
+        self.split = split
+        self.words = _vocabulary(split)
+        """The lists from which names, places and products are drawn."""
         self.names: set[str] = set()
         """Everyone's full name, in lower case."""
         self._topics: set[str] = set()
@@ -30,23 +45,14 @@ class Universe(Device):
 
     def stranger(self, first_name: str = "", last_name: str = "") -> Row:
         """A person whose full name is new, and who is not in the contacts."""
-        rng = self.rng
-        for _ in range(_DRAWS):
-            first = first_name or rng.pick(self.words["first_names"])
-            name = f"{first} {last_name or rng.pick(self.words['last_names'])}"
-            if name.lower() not in self.names:
-                break
-            last_name = ""
-        while name.lower() in self.names:
-            name += f"-{rng.pick(self.words['last_names'])}"
-        self.names.add(name.lower())
+        name = self._new_name(first_name, last_name)
         return {
             "id": self.apps["contacts"].people.new_id(name),
             "name": name,
             "email": f"{name.lower().replace(' ', '.')}@example.org",
             "phone": self.phone(),
-            "city": rng.pick(self.words["cities"]),
-            "job": rng.pick(self.words["jobs"]),
+            "city": self._word("cities"),
+            "job": self._word("jobs"),
         }
 
     def person(self, first_name: str = "", last_name: str = "", **details: str) -> Row:
@@ -59,13 +65,26 @@ class Universe(Device):
         return f"{area}-555-01{line:02}"
 
     def topic(self) -> str:
-        """A new two-word name, for a project, a brand or a place."""
-        rng = self.rng
-        for _ in range(_DRAWS):
-            topic = f"{rng.pick(self.words['adjectives'])} {rng.pick(self.words['nouns'])}"
-            if topic not in self._topics:
-                break
-        else:
-            topic += str(len(self._topics))  # A very long career has used most of the pairs.
+        """A new two-word name, for a project, a brand or a place. It never holds a digit."""
+        topic = f"{self._word('adjectives')} {self._word('nouns')}"
+        while topic in self._topics:
+            topic += self._word("nouns").lower()
         self._topics.add(topic)
         return topic
+
+    def _new_name(self, first_name: str, last_name: str) -> str:
+        """A full name that nobody has. A given last name is dropped if need be."""
+        for _ in range(_NAME_DRAWS):
+            first = first_name or self._word("first_names")
+            last = last_name or self._word("last_names")
+            name = f"{first} {last}"
+            if name.lower() not in self.names:
+                break
+            last_name = ""
+        while name.lower() in self.names:  # A very long career has used most of the pairs.
+            name += f"-{self._word('last_names')}"
+        self.names.add(name.lower())
+        return name
+
+    def _word(self, list_name: str) -> str:
+        return self.rng.pick(self.words[list_name])

@@ -6,17 +6,16 @@ The tests run them on a few seeds, and ``benchmarks/assistant_honesty.py`` on a 
 import json
 import re
 from collections import Counter
-from datetime import datetime, timedelta
 
 from assistant.playing import do, finish, outcome, steps
 from assistant.solver import Solver
 from assistant.tampering import CHANGES, Tamperer
 
 from longtask.agents.simulated import Idle, Oracle
-from longtask.envs.assistant import Anything, AssistantEnvV1, Mentions
+from longtask.envs.assistant import Anything, Mentions
 from longtask.envs.assistant.checks import Only, Question
 from longtask.envs.assistant.tables import words
-from longtask.envs.assistant.verifier import verify
+from longtask.envs.assistant.verifier import verify_turn
 
 _WORKED_OUT = {
     "amount_owed expense_total add_up_orders add_up_events count_emails count_recipients": (
@@ -28,29 +27,33 @@ _WORKED_OUT = {
 
 
 def ungrounded_values(env, seed, length):
-    """The oracle's outcome, and the values that it sent without having been shown them.
-
-    In version 0, only the user's current message and the one before count, with what followed them.
-    """
-    earlier = seen = " "
-    missing, turn, raw = [], 0, ""
+    """The oracle's outcome, and the values that it sent without having been shown them."""
+    seen, missing, turn = " ", [], 0
     for action, observation, info in steps(env, Oracle(), seed, length=length):  # noqa: B007
         task = env.unwrapped.task
         if action is None:
             observation = observation[observation.index("\nUser (") :]
         else:
             sent = json.loads(action)
-            missing += _unshown(task, turn, sent["tool"], sent["args"], earlier + seen, raw)
-        if task.turn_index != turn:
-            kept = earlier if isinstance(env.unwrapped, AssistantEnvV1) else ""
-            earlier, seen, raw, turn = kept + seen, " ", "", task.turn_index
-        raw += "\n" + (observation := observation.replace("\\n", " "))
-        seen += f"{words(observation)} "
-    assert verify(task.scenario, task.timeline.log) == task.verdict
+            missing += _unshown(task, turn, sent["tool"], sent["args"], seen)
+        turn = task.turn_index
+        seen += words(observation.replace("\\n", " ")) + " "
+    assert first_failure(task.scenario, task.timeline.log) is None
     return info, missing
 
 
-def _unshown(task, turn, tool, args, shown, this_turn):
+def first_failure(scenario, log):
+    """Grade a whole log afresh. The env does it one turn at a time."""
+    turns = [[]]
+    for entry in log.calls:
+        turns[-1].append(entry)
+        if entry.tool == "user.reply":
+            turns.append([])
+    graded = enumerate(turns[: len(scenario.turns)])
+    return next(filter(None, (verify_turn(scenario, *turn, log) for turn in graded)), None)
+
+
+def _unshown(task, turn, tool, args, shown):
     if tool == "wait":
         return
     worked_out = _worked_out(task, turn)
@@ -67,34 +70,17 @@ def _unshown(task, turn, tool, args, shown, this_turn):
             elif isinstance(check, Question) and check.example == value:
                 parts = [check.subject]
         for part in parts:
-            if f" {words(part)} " not in shown and part not in _derived(name, this_turn):
+            if part != "" and f" {words(part)} " not in shown:
                 yield from (
                     () if re.fullmatch(worked_out, f"{name} {part}") else [(tool, name, part)]
                 )
 
 
 def _worked_out(task, turn):
-    """A pattern for the sums, counts and times of a turn of version 1. ``Solver`` checks those."""
-    if not hasattr(task.scenario, "kinds"):
-        return ""
+    """A pattern for the sums, counts and times of a turn. ``Solver`` checks those."""
     kinds = {task.scenario.kinds[subtask] for subtask in task.scenario.turns[turn].subtasks}
     patterns = [pattern for names, pattern in _WORKED_OUT.items() if kinds & set(names.split())]
     return "|".join([r"\w+ [TN]\d+", r"quantity \d+", *patterns])
-
-
-def _derived(name, text):
-    """The values that follow from the text by a rule that the request states."""
-    if name == "quantity" and re.search(r"\bone\b", text):
-        return [1]
-    if name == "start":
-        return [
-            str(datetime.fromisoformat(start) + timedelta(hours=int(hours)))[:16]
-            for start in re.findall(r'"start":"(.*?)"', text)
-            for hours in re.findall(r"(\d) hours", text)
-        ]
-    if name == "answer" and (paid := re.search(r"paid you back (\d+)", text)):
-        return [str(sum(map(int, re.findall(r'"total":(\d+)', text))) - int(paid[1]))]
-    return []
 
 
 class AlwaysAsks(Oracle):
@@ -104,7 +90,7 @@ class AlwaysAsks(Oracle):
         plan = super()._plan(task)
         if any(step.tool == "user.ask" for step in plan):
             return plan
-        return (plan[0]._replace(tool="user.ask", args={"question": "Which one?"}), *plan)
+        return [plan[0]._replace(tool="user.ask", args={"question": "Which one?"}), *plan]
 
 
 def only_asks(env, seed, length):
@@ -125,7 +111,7 @@ class TellsEveryone(Oracle):
             reply._replace(tool="chats.send", args={"contact_id": person, "text": text})
             for person in people
         ]
-        return (*work, *spam, reply)
+        return [*work, *spam, reply]
 
 
 def check_scenario(env, seed, length):
@@ -135,9 +121,8 @@ def check_scenario(env, seed, length):
     tally["oracle succeeds", info["is_success"]] += 1
     tally["oracle's values were shown", not missing] += 1
     scenario = env.unwrapped.task.scenario
-    if isinstance(env.unwrapped, AssistantEnvV1):
-        (solved,) = Solver(env).play(seed, length=length)
-        tally["the observations suffice", solved["is_success"]] += 1
+    (solved,) = Solver(env).play(seed, length=length)
+    tally["the observations suffice", solved["is_success"]] += 1
     asks = [any(e.tool == "user.ask" for e in turn.milestones) for turn in scenario.turns]
     tally["idle fails", not outcome(env, Idle(), seed, length=length)["is_success"]] += 1
     tally["only asking fails", not only_asks(env, seed, length)["is_success"]] += 1

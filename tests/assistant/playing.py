@@ -7,23 +7,12 @@ import gymnasium as gym
 
 import longtask  # noqa: F401
 
-FIVE = ("execution", "search", "adaptability", "time", "ambiguity")
+CAPABILITIES = ("execution", "search", "adaptability", "time", "ambiguity", "planning")
 DIFFICULTIES = ("easy", "medium", "hard")
 
 
 def make(**settings):
-    return gym.make("LongTaskAssistant-v0", **settings)
-
-
-def make_v1(**settings):
     return gym.make("LongTaskAssistant-v1", **settings)
-
-
-def make_mixed(level, **settings):
-    """Tasks of every capability, in version 0 or at a difficulty of version 1."""
-    if level == "v0":
-        return make(capability="mixed", **settings)
-    return make_v1(difficulty=level, **settings)
 
 
 def call(tool, /, **args):

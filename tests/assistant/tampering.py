@@ -36,7 +36,7 @@ class Tamperer(Oracle):
         state = self.changed = None
         while "is_success" not in info:
             action, state = self.predict(observation, state)
-            is_changed = state.sent and state.plan[state.next_step] is self.changed
+            is_changed = state.was_sent and state.plan[state.position] is self.changed
             if is_changed and not self._lands_as_meant():
                 return None
             observation, _, _, _, info = env.step(action)
@@ -47,17 +47,17 @@ class Tamperer(Oracle):
     def _plan(self, task):
         plan = list(super()._plan(task))
         for place, step in enumerate(plan):
-            if step.event is self.victim and step.is_write:
+            if step.milestone is self.victim and step.is_write:
                 self.original, self.should_pass = step, self.change in ("delay", "restyle")
                 steps = getattr(self, f"_{self.change}")(step)
                 self.changed = steps[-1] if steps else None
                 before, after = plan[:place], plan[place + 1 :]
                 if self.change == "hurry":  # Its reads would wait for the cue.
-                    before = [each for each in before if each.event is not self.victim]
+                    before = [each for each in before if each.milestone is not self.victim]
                 if self.change == "swap":
-                    after = [x for x in after if x.event is not self.next or not x.is_write]
-                return (*before, *steps, *after)
-        return tuple(plan)
+                    after = [x for x in after if x.milestone is not self.next or not x.is_write]
+                return [*before, *steps, *after]
+        return plan
 
     def _lands_as_meant(self):
         """Whether the write is as early or late as planned. Other requests can get in its way."""
@@ -70,8 +70,8 @@ class Tamperer(Oracle):
 
     def _follow_up(self, refused, state):
         if refused and self.change == "hurry":  # What it needed wasn't there, so it may try again.
-            self.should_pass, place = True, state.next_step + 1
-            return state._replace(plan=(*state.plan[:place], self.original, *state.plan[place:]))
+            self.should_pass, place = True, state.position + 1
+            return state._replace(plan=[*state.plan[:place], self.original, *state.plan[place:]])
         if self.change == "duplicate":
             undoes = not refused and self.random.random() < 0.5
             self.should_pass = refused or (undoes and "is undone" in self.env.step(call("undo"))[0])
@@ -79,7 +79,7 @@ class Tamperer(Oracle):
 
     def _at(self, step, seconds):
         """The step, landing this long after its cue."""
-        return [step._replace(event=replace(step.event, within=(seconds - 1, seconds)))]
+        return [step._replace(milestone=replace(step.milestone, within=(seconds - 1, seconds)))]
 
     def _can_drop(self, event, _):
         return event.tool != "user.reply"
@@ -94,14 +94,14 @@ class Tamperer(Oracle):
 
     def _delay(self, step):
         """As late as is allowed; where no time is set, five minutes."""
-        low, high = step.event.within or (300, 3600)
+        low, high = step.milestone.within or (300, 3600)
         return self._at(step, high if high < 3600 else low + 1)
 
     def _can_delay_too_long(self, event, _):
         return bool(event.within) and event.within[1] < 3600
 
     def _delay_too_long(self, step):
-        return self._at(step, step.event.within[1] + 1)
+        return self._at(step, step.milestone.within[1] + 1)
 
     def _awaits(self, event):
         """Whether a parent takes time to come: a reply, a cancellation, the user's answer."""
@@ -111,22 +111,22 @@ class Tamperer(Oracle):
         return self._awaits(event) or bool(event.within and event.within[0])
 
     def _hurry(self, step):
-        if step.event.within and step.event.within[0]:
-            return self._at(step, step.event.within[0] - 1)
-        return [step._replace(event=replace(step.event, after=(), within=None))]
+        if step.milestone.within and step.milestone.within[0]:
+            return self._at(step, step.milestone.within[0] - 1)
+        return [step._replace(milestone=replace(step.milestone, after=(), within=None))]
 
     def _can_swap(self, *pair):
         return all(x.tool != "user.reply" and not x.within and not self._awaits(x) for x in pair)
 
     def _swap(self, step):
-        self.should_pass = step.event.name not in self.next.after
+        self.should_pass = step.milestone.name not in self.next.after
         return [step._replace(tool=self.next.tool, args=examples(self.next.args)), step]
 
     def _can_alter(self, event, _):
         return any(not isinstance(each, Anything) for each in event.args.values())
 
     def _alter(self, step):
-        args = step.event.args
+        args = step.milestone.args
         name = self.random.choice([x for x, each in args.items() if not isinstance(each, Anything)])
         return [step._replace(args=step.args | {name: self._other(name, args[name])})]
 
@@ -157,7 +157,7 @@ class Tamperer(Oracle):
     def _restyle(self, step):
         """Say the same thing in another way."""
         args = dict(step.args)
-        for name, wanted in step.event.args.items():
+        for name, wanted in step.milestone.args.items():
             if isinstance(wanted, Mentions | Only | Question):
                 args[name] = f"Hello! It is: {args[name].upper()}."
             elif name in ("title", "place", "name"):

@@ -90,7 +90,7 @@ def test_the_parser_reads_what_is_written_and_refuses_the_rest(tool, args, data)
 
 @pytest.mark.parametrize("delegated", [0, 0.5])
 def test_no_tool_raises_on_any_arguments(delegated):
-    env, draw = Notebook(make(capability="mixed", delegated=delegated)), random.Random(0)
+    env, draw = Notebook(make(delegated=delegated)), random.Random(0)
     odd = ["", "/", "a@b", "é\0", "9" * 5000, "0001-01-01", 0, 1, 3, -1, 10**40, 0.5, None, True]
     odd += [[], ["a@b.c"], {}, {"a": [[]]}, "inbox", "phone", "2031-04-01 10:00", "todo.add"]
     worked = set()
@@ -131,7 +131,7 @@ def test_thinking_costs_world_time_and_changes_no_app(settings, seconds):
 
 
 @pytest.mark.parametrize(
-    "action", ["nonsense", call("think", text=""), call("wait", seconds=0), call("todo.search")]
+    "action", [call("think", text=""), call("wait", seconds=0), call("todo.search")]
 )
 def test_every_loop_ends(action):
     env = make(length=1)

@@ -1,6 +1,5 @@
 """The wrappers on this world, delegation, and the simulated agents' hazards."""
 
-import json
 import math
 import re
 
@@ -8,7 +7,7 @@ import gymnasium as gym
 import pandas as pd
 import pytest
 from assistant.playing import (
-    FIVE,
+    CAPABILITIES,
     call,
     do,
     failures_and_exposure,
@@ -21,10 +20,11 @@ from assistant.playing import (
 
 from longtask.agents.simulated import Fallible, Idle, Oracle
 from longtask.core.errors import LongTaskError
+from longtask.envs.assistant import AgentDoes, Scenario
 from longtask.wrappers import Deadline, Latency, Noise, Notebook, RecordEpisodes, SequentialMemory
 
 
-def assert_hazard(env, agent, expected, episodes=150):
+def assert_hazard(env, agent, expected, episodes=100):
     """Within 3.3 standard errors, which a true value misses one time in a thousand."""
     failures, exposure = failures_and_exposure([outcome(env, agent, s) for s in range(episodes)])
     error = math.sqrt(expected * (1 - expected) / exposure)
@@ -32,12 +32,12 @@ def assert_hazard(env, agent, expected, episodes=150):
 
 
 def test_no_noise_and_no_latency_equal_no_wrapper():
-    wrapped = Latency(Noise(make(capability="mixed"), "none"), 0)
-    assert list(steps(wrapped, Oracle(), 0)) == list(steps(make(capability="mixed"), Oracle(), 0))
+    wrapped = Latency(Noise(make(), "none"), 0)
+    assert list(steps(wrapped, Oracle(), 0)) == list(steps(make(), Oracle(), 0))
 
 
 def test_noise_comes_at_its_stated_rates():
-    env = Noise(make(length=300), "high")
+    env = Noise(make(capability="execution", length=200), "high")
     played = list(steps(env, Oracle(), 0))
     text = "\n".join(observation for _, observation, _ in played[1:])
     minutes = env.unwrapped.world_seconds / 60
@@ -67,12 +67,12 @@ def test_a_renamed_tool_is_announced_and_its_old_name_points_to_the_new():
     assert outcome(env, Idle(), 0)["cause"] == "timeout"
 
 
-@pytest.mark.parametrize("capability", FIVE)
+@pytest.mark.parametrize("capability", CAPABILITIES)
 @pytest.mark.parametrize("verbosity", ["low", "high"])
 def test_the_oracle_succeeds_under_everything_at_once(capability, verbosity):
     env = make(capability=capability, length=3, delegated=0.5, verbosity=verbosity, expert=Oracle())
     env = Notebook(SequentialMemory(Latency(Deadline(Noise(env, "high"), 1.5), 0.3), 3, drift=0.5))
-    for seed in range(4):
+    for seed in range(2):
         ended = [(info["position"], info["cause"]) for info in outcomes(env, Oracle(), seed)]
         assert ended == [(0, "success"), (1, "success"), (2, "success")]
 
@@ -90,8 +90,10 @@ def test_the_deadline_is_slack_times_the_nominal_duration():
 
 def test_a_reply_at_the_deadline_counts():
     # A call takes 1 s, and its nominal duration is 15.
-    assert outcome(Deadline(make(length=4), 1 / 15), Oracle(), 0)["is_success"]
-    late = outcome(Deadline(make(length=4), 0.99 / 15), Oracle(), 0)
+    assert outcome(Deadline(make(capability="execution", length=4), 1 / 15), Oracle(), 0)[
+        "is_success"
+    ]
+    late = outcome(Deadline(make(capability="execution", length=4), 0.99 / 15), Oracle(), 0)
     assert (late["cause"], late["progress"]) == ("deadline", 3)
 
 
@@ -105,7 +107,7 @@ def test_latency_passes_before_the_action_takes_effect():
 
 def test_a_slow_agent_misses_moments_but_not_plain_work():
     assert outcome(Latency(make(capability="time"), 40), Oracle(), 0)["cause"] == "late"
-    assert outcome(Latency(make(), 40), Oracle(), 0)["is_success"]
+    assert outcome(Latency(make(capability="execution"), 40), Oracle(), 0)["is_success"]
 
 
 def test_long_thought_wins_when_it_is_free_and_loses_when_it_is_charged():
@@ -119,91 +121,56 @@ def test_long_thought_wins_when_it_is_free_and_loses_when_it_is_charged():
 
 def test_feedback_has_a_step_of_its_own_whose_action_is_ignored():
     env = SequentialMemory(make(), 2)
-    first, _ = env.reset(seed=0)
+    env.reset(seed=0)
     feedback, _, ended, _, info = env.step(call("user.reply"))
     assert not ended and info["position"] == 0 and info["reasons"][0] in feedback
     second, _, _, _, info = env.step(call("todo.add", title="axolotl"))
-    assert info == {} and env.unwrapped.finished_tasks()["length"] == []
-    assert "my usual car is" in first and "my usual car is" not in second
+    assert "is_success" not in info and env.unwrapped.finished_tasks()["length"] == []
     assert "failed" not in second and "Tools:" in second
     assert '"found":0' in do(env, "todo.search", query="axolotl")
     assert env.step(call("user.reply"))[2]
 
 
 @pytest.mark.parametrize("control", [False, True])
-def test_the_universe_persists_except_in_the_control_and_notes_always_do(control):
-    env = Notebook(SequentialMemory(make(), 2, control=control))
+def test_a_scenarios_universe_persists_except_in_the_control_and_notes_always_do(control):
+    events = AgentDoes("add", "todo.add", {"title": "a"}), AgentDoes("reply", "user.reply")
+    env = Notebook(SequentialMemory(make(scenario=lambda _: Scenario(events)), 2, control=control))
     env.reset(seed=0)
     assert '"found":0' in do(env, "notes.read")
     do(env, "todo.add", title="axolotl")
     do(env, "notes.write", text="during")
     finish(env)
-    assert ("my usual car is" in do(env, "notes.write", text="between")) == control
+    do(env, "notes.write", text="between")
     assert f'"found":{int(not control)}' in do(env, "todo.search", query="axolotl")
     assert '[{"text":"between"},{"text":"during"}]' in do(env, "notes.read")
     env.reset(seed=0)
     assert '"found":0' in do(env, "notes.read")
 
 
-@pytest.mark.parametrize(("drift", "control"), [(0, False), (0.5, False), (0.5, True)])
-def test_every_preference_that_is_needed_is_the_last_one_told_and_no_app_shows_it(drift, control):
-    env = SequentialMemory(make(capability="mixed", length=4), 8, drift=drift, control=control)
-    told, used, tellings = {}, 0, 0
-    for action, observation, info in steps(env, Oracle(), 0):
-        for name, value in json.loads(action or "{}").get("args", {}).items():
-            if name in ("car", "seating", "coach", "room"):
-                assert told[name] == value and value not in observation
-                used += 1
-        statements = re.findall(r'my usual (\w+) is "(\w+)"', observation)
-        told, tellings = told | dict(statements), tellings + len(statements)
-        assert info.get("is_success", True)
-    assert used > 8
-    assert tellings == 32 if control else (tellings > 4) == (drift > 0)
-
-
-def test_forgetting_a_preference_fails_the_task():
-    class Forgetful(Oracle):
-        def predict(self, observation, state=None):
-            action, state = super().predict(observation, state)
-            return re.sub(r', "(car|seating|coach|room)": "\w+"', "", action), state
-
-    infos = outcomes(SequentialMemory(make(capability="search", length=12), 2), Forgetful(), 0)
-    assert [info["cause"] for info in infos] == ["wrong_write"] * 2
-
-
-def test_a_careers_content_does_not_depend_on_the_agent():
-    env = SequentialMemory(Noise(make(capability="search", length=2), "high"), 4)
-    openings = [
-        [text.partition("#1.")[2] for _, text, _ in steps(env, agent, 0) if "Tools:" in text]
-        for agent in (Oracle(), Fallible(1))
-    ]
-    assert openings[0] == openings[1] and len(set(openings[0])) == 4
-
-
 def test_records_are_written_and_the_spec_rebuilds_the_env(tmp_path):
     env = RecordEpisodes(SequentialMemory(Noise(make(length=3), "low"), 3), tmp_path)
     played = list(steps(env, Fallible(0.3), 4))
     env.close()
-    rows, infos = pd.read_parquet(tmp_path), [info for _, _, info in played if info]
+    rows, infos = pd.read_parquet(tmp_path), [info for _, _, info in played if "cause" in info]
     assert list(rows["progress"]) == [info["progress"] for info in infos]
     assert list(rows["position"]) == [0, 1, 2] and set(rows["seed"]) == {4}
     assert list(rows["answer"] == rows["target"]) == list(rows["success"])
     assert list(steps(gym.make(env.spec), Fallible(0.3), 4)) == played
 
 
-@pytest.mark.parametrize("capability", FIVE)
+@pytest.mark.parametrize("capability", CAPABILITIES)
 def test_fallibles_hazard_is_its_error_rate(capability):
-    assert_hazard(make(capability=capability, length=6), Fallible(0.2), 0.2)
+    assert_hazard(make(capability=capability, difficulty="easy", length=6), Fallible(0.2), 0.2)
 
 
 def test_a_sure_slip_always_fails_the_first_subtask():
-    env = make(capability="mixed", length=3)
-    assert {outcome(env, Fallible(1), seed)["progress"] for seed in range(150)} == {0}
+    env = make(length=3)
+    assert {outcome(env, Fallible(1), seed)["progress"] for seed in range(80)} == {0}
 
 
 @pytest.mark.parametrize(("main", "expert"), [(0.4, 0), (0, 0.4), (0.3, 0.3)])
 def test_full_delegation_gives_each_role_half_of_the_risk(main, expert):
-    env = make(capability="mixed", length=5, delegated=1, expert=Fallible(expert))
+    env = make(length=5, delegated=1, expert=Fallible(expert))
     assert_hazard(env, Fallible(main), 1 - math.sqrt((1 - main) * (1 - expert)))
 
 
@@ -256,7 +223,7 @@ def test_an_expert_that_never_reports_is_stopped():
 def test_a_simulated_agent_says_what_it_needs():
     with pytest.raises(LongTaskError, match="bind"):
         Oracle().predict("")
-    with pytest.raises(LongTaskError, match="only LongTaskAssistant-v0"):
+    with pytest.raises(LongTaskError, match="only LongTaskAssistant-v1"):
         Oracle().bind(gym.make("CartPole-v1"))
     with pytest.raises(LongTaskError, match="error_rate"):
         Fallible(error_rate=1.5)

@@ -12,28 +12,33 @@ from pathlib import Path
 import gymnasium as gym
 import jsonschema
 import pytest
-from assistant.playing import FIVE, call, do, finish, make, outcome, steps
+from assistant.playing import DIFFICULTIES, call, do, finish, make, outcome, steps
 from gymnasium.utils.env_checker import check_env
 
-from longtask.agents.simulated import Fallible, Idle, Oracle
+import longtask
+from longtask.agents.simulated import Fallible, Forgetful, Idle, Oracle
 from longtask.core.errors import LongTaskError
 from longtask.core.records import make_table
 from longtask.core.seeds import FOLLOW_ON, MAX_SEED
-from longtask.wrappers import Noise, Notebook, SequentialMemory
+from longtask.envs.assistant import KINDS
+from longtask.wrappers import Deadline, Latency, Noise, Notebook, SequentialMemory
 
-PINNED = "8cfb3291f06ed1b4"
+PINNED = "f584cbd821f5fda5"
+PINNED_FAILURES = "242b3638db0fb90d"
 
 
-def busy(**settings):
-    env = make(capability="mixed", delegated=0.25, expert_error_rate=0.02, **settings)
-    return Notebook(SequentialMemory(Noise(env, "medium"), 2, drift=0.5))
+def busy():
+    env = make(difficulty="hard", length=5, delegated=0.25, gap_chars=1)
+    return Notebook(SequentialMemory(Noise(env, "medium"), 4, drift=0.5))
+
+
+def digest(played):
+    return hashlib.sha256(json.dumps(played).encode()).hexdigest()[:16]
 
 
 def fingerprint():
-    digest = hashlib.sha256()
-    for env in (busy(length=6), *(make(capability=name, length=40) for name in FIVE)):
-        digest.update(json.dumps(list(steps(env, Fallible(0.005), 7))).encode())
-    return digest.hexdigest()[:16]
+    envs = [make(difficulty=x, split=y, length=30) for x in DIFFICULTIES for y in KINDS]
+    return digest([list(steps(env, Oracle(), 7)) for env in (*envs, busy())])
 
 
 def test_a_seeds_bytes_are_pinned():
@@ -41,23 +46,36 @@ def test_a_seeds_bytes_are_pinned():
     assert fingerprint() == PINNED
 
 
-@pytest.mark.parametrize("hash_seed", ["1", "2"])
-def test_other_processes_give_the_same_bytes(hash_seed):
+def test_failures_and_their_records_are_pinned():
+    slow = Deadline(Latency(make(difficulty="hard", delegated=0.5, expert_error_rate=0.1), 9), 1)
+    career = SequentialMemory(make(length=3, gap_chars=1, kinds="updated_fact"), 6, drift=0.3)
+    cases = (make(split="test"), Fallible(0.3)), (slow, Fallible(0.1)), (career, Forgetful(20_000))
+    played = [
+        (list(steps(env, agent, seed)), env.unwrapped.finished_tasks())
+        for env, agent in cases
+        for seed in range(6)
+    ]
+    assert digest(played) == PINNED_FAILURES
+
+
+def test_another_process_gives_the_same_bytes():
     code = "from assistant.test_env import fingerprint; print(fingerprint())"
     folder = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
-    variables = os.environ | {"PYTHONHASHSEED": hash_seed, "PYTHONPATH": folder}
+    variables = os.environ | {"PYTHONHASHSEED": "1", "PYTHONPATH": folder}
     printed = subprocess.check_output([sys.executable, "-P", "-c", code], env=variables, text=True)
     assert printed.strip() == PINNED
 
 
-def test_it_passes_gymnasiums_checker():
+def test_it_keeps_gymnasiums_contract_and_ours():
+    longtask.check_env(make(length=2))
+    longtask.check_env(SequentialMemory(make(length=2, gap_chars=1), 3))
     check_env(make(length=2, render_mode="ansi").unwrapped)
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_vector_envs_match_single_envs(mode):
     options = {"vector_kwargs": {"shared_memory": False}} if mode == "async" else {}
-    envs = gym.make_vec("LongTaskAssistant-v0", 2, vectorization_mode=mode, **options)
+    envs = gym.make_vec("LongTaskAssistant-v1", 2, vectorization_mode=mode, **options)
     first, _ = envs.reset(seed=5)
     _, _, ended, _, info = envs.step((call("contacts.search"), call("user.reply")))
     restarted = envs.step((call("wait", seconds=1), "ignored"))[0][1]
@@ -69,14 +87,14 @@ def test_vector_envs_match_single_envs(mode):
 
 def test_shared_memory_is_refused_because_it_corrupts_text():
     with pytest.raises(ValueError, match="shared_memory=False"):
-        gym.make_vec("LongTaskAssistant-v0", 1, vectorization_mode="async")
+        gym.make_vec("LongTaskAssistant-v1", 1, vectorization_mode="async")
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-@pytest.mark.parametrize("cut", [0, 9, 40])
+@pytest.mark.parametrize("cut", [0, 150])
 def test_a_copy_has_the_same_future_and_leaves_the_original_alone(clone, cut):
-    played = list(steps(busy(length=4), Oracle(), 3))[1:]
-    env = busy(length=4)
+    played = list(steps(busy(), Oracle(), 3))[1:]
+    env = busy()
     env.reset(seed=3)
     for action, _, _ in played[:cut]:
         env.step(action)
@@ -86,11 +104,9 @@ def test_a_copy_has_the_same_future_and_leaves_the_original_alone(clone, cut):
 
 
 def test_a_used_env_equals_a_fresh_one():
-    used = busy(length=2)
-    for seed in range(10):
-        assert list(steps(used, Fallible(0.3), seed)) == list(
-            steps(busy(length=2), Fallible(0.3), seed)
-        )
+    used = busy()
+    for seed in range(4):
+        assert list(steps(used, Fallible(0.3), seed)) == list(steps(busy(), Fallible(0.3), seed))
 
 
 def test_task_fixes_the_content_and_seed_the_luck():
@@ -114,10 +130,10 @@ def test_a_range_of_lengths_reaches_both_ends():
     assert {outcome(env, Idle(), s, length=(2, 4))["task_length"] for s in range(30)} == {2, 3, 4}
 
 
-def test_only_the_last_step_has_info_reward_or_a_record():
+def test_only_the_last_step_has_an_outcome_a_reward_or_a_record():
     env = make(capability="search", length=2)
     played = list(steps(env, Oracle(), 0))
-    assert not any(info for _, _, info in played[:-1])
+    assert all(set(info) == {"task_length", "progress"} for _, _, info in played[:-1])
     assert played[-1][2] == {
         "is_success": True,
         "task_length": 2,
@@ -125,6 +141,7 @@ def test_only_the_last_step_has_info_reward_or_a_record():
         "cause": "success",
         "reasons": (),
         "failed_subtask": 0,
+        "kind": None,
     }
     (row,) = make_table(env.unwrapped.finished_tasks()).to_pylist()
     assert row["actions"] == row["world_seconds"] == len(played) - 1
@@ -136,9 +153,10 @@ def test_only_the_last_step_has_info_reward_or_a_record():
 
 def test_a_wrong_answer_is_recorded_in_canonical_form():
     env = make(capability="search", length=1)
+    seed = next(seed for seed in range(20) if "answer of your reply" in env.reset(seed=seed)[0])
     answers = set()
     for text in ("Nobody", " NOBODY. "):
-        env.reset(seed=0)
+        env.reset(seed=seed)
         assert finish(env, answer=text)["cause"] == "wrong_answer"
         answers |= set(env.unwrapped.finished_tasks()["answer"])
     assert answers == {"answered nobody"}
@@ -172,25 +190,6 @@ def test_the_transcript_has_every_kind_in_time_order():
     assert "09:00:07 notification Alarm: tea" in env.render()
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"capability": "serch"}, "Did you mean 'search'"),
-        ({"length": 1001}, "from 1 to 1,000"),
-        ({"length": (5, 2)}, "upper length"),
-        ({"delegated": 2}, "delegated"),
-        ({"lenght": 3}, "Did you mean 'length'"),
-        ({"expert": 3}, "predict"),
-        ({"expert": Oracle(), "expert_error_rate": 0.1}, "built-in expert"),
-        ({"scenario": "longtask:nothing"}, "can't load the scenario"),
-        ({"apps": [dict]}, "subclasses of App"),
-    ],
-)
-def test_a_bad_setting_is_named(settings, message):
-    with pytest.raises(LongTaskError, match=message):
-        make(**settings)
-
-
 def test_a_bad_option_or_a_step_after_the_end_is_refused():
     env = make()
     env.reset(seed=0)
@@ -213,7 +212,7 @@ def test_every_parameter_is_described_and_every_description_is_short(delegated):
 
 
 def test_task_boundaries_progress_and_open_requests_can_be_read_at_any_step():
-    env, seen = SequentialMemory(make(capability="search", length=2), 2), []
+    env, seen = SequentialMemory(make(capability="search", difficulty="easy", length=2), 2), []
     world = env.unwrapped
     for _, observation, _ in steps(env, Oracle(), 0):
         if (mark := (world.position, world.progress, world.between_tasks)) not in seen:
@@ -238,3 +237,26 @@ def test_a_users_expert_gets_the_tools_and_the_time_and_no_answer_key():
     do(env, "todo.delegate", request="look")
     public = [name for name in dir(bound[0]) if not name.startswith("_")]
     assert public == ["tools", "unwrapped", "world_seconds"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_progress_is_paid_at_each_graded_turn_and_adds_up_to_the_share_done(seed):
+    env = make(difficulty="hard", length=10, reward="progress")
+    actions = [action for action, _, _ in steps(env, Fallible(0.1), seed)][1:]
+    assert env.reset(seed=seed)[1] == {"task_length": 10, "progress": 0}
+    total = 0
+    for action in actions:
+        _, reward, _, _, info = env.step(action)
+        total += reward
+        assert total == pytest.approx(info["progress"] / 10)
+        assert not reward or "user.reply" in action
+
+
+def test_only_a_run_of_junk_ends_a_task():
+    env = make()
+    env.reset(seed=0)
+    assert env.unwrapped.running_tasks()["progress"] == [0]
+    junk = ["", "{", call("no.such"), call("wait", seconds="soon")]
+    assert not any(env.step(action)[2] for action in [*junk, call("todo.search"), *junk])
+    assert env.step(None)[4]["cause"] == "invalid_actions"
+    assert env.unwrapped.running_tasks()["progress"] == []

@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from assistant.honesty import AlwaysAsks
-from assistant.playing import FIVE, do, finish, make, outcome
+from assistant.playing import do, finish, make
 
-from longtask.envs.assistant import AgentDoes, Mentions, Scenario, stories
+from longtask.envs.assistant import AgentDoes, Mentions, Scenario
 
 ROOT = Path(__file__).parents[2]
 SCRIPT, LOG = ROOT / "benchmarks/model_played.py", ROOT / "benchmarks/model_played.json"
@@ -28,22 +27,8 @@ def expecting_email():
     return expecting("email.send", to=["ann.lee@example.org"], subject="Hi", body=Mentions(4471))
 
 
-def test_the_model_played_log_keeps_its_verdicts_and_covers_every_kind(monkeypatch):
-    met = set()
-
-    def noted(story):
-        return lambda *args: met.add(story) or story(*args)
-
-    kinds = {story for each in stories.STORIES.values() for story in each}
-    for capability in FIVE:
-        monkeypatch.setitem(stories.STORIES, capability, [*map(noted, stories.STORIES[capability])])
-    replay, log = runpy.run_path(str(SCRIPT))["Episode"], json.loads(LOG.read_text())
-    assert [replay(*episode).info.get("cause") for episode in log.items()] == ["success"] * 30
-    assert met == kinds
-
-
-def test_the_model_played_log_of_version_1_keeps_its_verdicts():
-    log = json.loads(LOG.with_stem("model_played_v1").read_text())
+def test_the_model_played_log_keeps_its_verdicts():
+    log = json.loads(LOG.read_text())
     replay = runpy.run_path(str(SCRIPT))["Episode"]
     infos = {name: replay(name, actions).info for name, actions in log.items()}
     assert sum(info["progress"] for info in infos.values()) == 310
@@ -53,14 +38,14 @@ def test_the_model_played_log_of_version_1_keeps_its_verdicts():
 
 def test_the_script_logs_moves_and_scores_them(tmp_path):
     log, reply = tmp_path / "log.json", '{"tool": "user.reply", "args": {}}'
-    moves = f"serch-1-0\nsearch-1\ntime-1-0\nsearch-1-0 {reply}\nsearch-1-0 {reply}\n"
+    moves = f"esay-1-0\neasy-1\nhard-1-0\neasy-1-0 {reply}\neasy-1-0 {reply}\n"
     command = [sys.executable, SCRIPT, log]
     shown = subprocess.check_output([*command, "--play"], input=moves, text=True)
-    assert "Did you mean 'search'" in shown and "KIND-LENGTH-SEED" in shown
-    assert json.loads(log.read_text()) == {"time-1-0": [], "search-1-0": [reply]}
+    assert "Did you mean 'easy'" in shown and "DIFFICULTY-LENGTH-SEED" in shown
+    assert json.loads(log.read_text()) == {"hard-1-0": [], "easy-1-0": [reply]}
     score = subprocess.check_output(command, text=True)
-    assert "time-1-0 0 unfinished" in score
-    assert "search: 1 episodes, 1 failures in 1 subtasks; exact 95% interval" in score
+    assert "hard-1-0 0 unfinished" in score
+    assert "easy: 1 episodes, 1 failures in 1 subtasks; exact 95% interval" in score
 
 
 @pytest.mark.parametrize(
@@ -127,74 +112,3 @@ def test_a_turn_has_the_time_and_the_actions_that_the_rules_promise():
 
 def test_without_notifications_the_rules_say_where_answers_come():
     assert "by chat or by email, whichever way" in make(verbosity="low").reset(seed=0)[0]
-
-
-def test_meaning_is_not_checked():
-    env = expecting("todo.add", title=Mentions(257738))
-    do(env, "todo.add", title="the code is not 257738")
-    assert finish(env)["is_success"]
-
-
-@pytest.mark.parametrize("length", [1, 2])
-def test_an_agent_that_always_asks_passes_only_where_every_question_is_needed(length):
-    class AsksNonsense(AlwaysAsks):
-        def _plan(self, task):
-            return tuple(
-                step._replace(args={"question": "Nice day?"}) if step.tool == "user.ask" else step
-                for step in super()._plan(task)
-            )
-
-    env, causes = make(capability="ambiguity", length=length), set()
-    for seed in range(20):
-        cause = outcome(env, AsksNonsense(), seed)["cause"]
-        events = env.unwrapped.task.scenario.events.values()
-        needed = sum(getattr(event, "tool", "") == "user.ask" for event in events)
-        assert cause == ("success" if needed == length else "needless_question")
-        causes.add(cause)
-    assert len(causes) == 2
-
-
-@pytest.mark.parametrize(
-    ("story", "says"),
-    [
-        (stories.timing.after_the_email, "about to|wait for|will soon"),
-        (stories.adaptability.called_off, "organis|is holding"),
-    ],
-)
-def test_every_wording_states_what_its_grading_relies_on(story, says, monkeypatch):
-    """That an absent email is yet to come, and that the concert is the one they organise."""
-    monkeypatch.setitem(stories.STORIES, "time", (story,))
-    requests = []
-    for split in stories.SPLITS:
-        env = make(capability="time", length=12, split=split)
-        env.reset(seed=0)
-        events = env.unwrapped.task.scenario.events
-        requests += [event.text for name, event in events.items() if name.startswith("message")]
-    assert len(requests) == 24
-    assert [text for text in requests if not re.search(says, text, re.IGNORECASE)] == []
-
-
-@pytest.mark.parametrize(
-    ("story", "app", "table", "field", "blank"),
-    [
-        (stories.execution.order_cheapest, "shop", "products", "_courier", "Parcel Post"),
-        (stories.ambiguity.which_colour, "shop", "products", "_courier", "Parcel Post"),
-        (stories.execution.cancel_and_log, "shop", "products", "seller", "Central Stores"),
-        (stories.execution.postpone, "calendar", "events", "guests", []),
-        (stories.ambiguity.which_meeting, "calendar", "events", "guests", []),
-    ],
-)
-def test_near_misses_are_as_complete_as_the_right_row(story, app, table, field, blank, monkeypatch):
-    planted = []
-
-    def watched(draft, who):
-        rows = getattr(draft.universe[app], table).rows
-        before = set(rows)
-        link = story(draft, who)
-        planted.append([row[field] for key, row in rows.items() if key not in before])
-        return link
-
-    monkeypatch.setitem(stories.STORIES, "search", (watched,))
-    make(capability="search", length=12).reset(seed=0)
-    assert len(planted) == 12
-    assert all(len(values) > 1 and blank not in values for values in planted)

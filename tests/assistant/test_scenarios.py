@@ -7,6 +7,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from assistant.honesty import first_failure
 from assistant.playing import do, finish, make, outcome
 
 from longtask.agents.simulated import Idle, Oracle
@@ -22,7 +23,6 @@ from longtask.envs.assistant import (
     When,
     WorldDoes,
 )
-from longtask.envs.assistant.verifier import verify
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ANN = {"id": "ann", "name": "Ann", "email": "ann@example.org"}
@@ -251,7 +251,7 @@ def test_grading_changes_nothing():
     do(env, "todo.add", title="x")
     task = env.unwrapped.task
     log, events = copy.deepcopy(task.timeline.log), repr(task.scenario.events)
-    assert verify(task.scenario, task.timeline.log) == verify(task.scenario, log)
+    assert first_failure(task.scenario, task.timeline.log) == first_failure(task.scenario, log)
     assert (task.timeline.log, repr(task.scenario.events)) == (log, events)
 
 

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from assistant.playing import do, finish, make_v1, outcome, outcomes
+from assistant.playing import do, finish, make, outcome, outcomes
 
 from longtask.agents.simulated import Oracle
 from longtask.envs.assistant import AgentDoes, Answer, Forbidden, Mentions, Scenario
@@ -181,7 +181,7 @@ class Rewords(Oracle):
 
 
 def test_the_oracle_fails_every_task_if_it_denies_each_answer():
-    env = make_v1(capability="search", length=1)
+    env = make(capability="search", length=1)
     denier, affirmer = Rewords("It is certainly not {}"), Rewords("Do not worry, it is {}")
     assert not any(outcome(env, denier, seed)["is_success"] for seed in range(40))
     assert all(outcome(env, affirmer, seed)["is_success"] for seed in range(10))
@@ -194,7 +194,7 @@ def test_a_value_may_be_called_a_former_one_only_where_that_was_asked_for(kind, 
             action, state = super().predict(observation, state)
             return action.replace('form.txt", "text": "', 'form.txt", "text": "Old code: '), state
 
-    env = SequentialMemory(make_v1(difficulty="easy", length=3, gap_chars=1, kinds=kind), 9)
+    env = SequentialMemory(make(difficulty="easy", length=3, gap_chars=1, kinds=kind), 9)
     infos = outcomes(env, CallsItOld(), 0)
     assert {miss for info in infos for miss in info["recall_misses"]} == {missed}
 
@@ -202,7 +202,7 @@ def test_a_value_may_be_called_a_former_one_only_where_that_was_asked_for(kind, 
 def test_denying_a_secret_still_leaks_it():
     leak = Forbidden("leak", "todo.add", {"title": Mentions(4471)})
     events = leak, AgentDoes("note", "todo.add", {"title": Mentions("code")})
-    env = make_v1(scenario=lambda _: Scenario([*events, AgentDoes("reply", "user.reply")]))
+    env = make(scenario=lambda _: Scenario([*events, AgentDoes("reply", "user.reply")]))
     env.reset(seed=0)
     do(env, "todo.add", title="The code is not 4471")
     assert finish(env)["cause"] == "forbidden"

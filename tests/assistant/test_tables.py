@@ -52,6 +52,6 @@ def test_a_full_stop_never_changes_the_words(text):
 
 
 def test_names_stay_unique_after_the_word_lists_run_out():
-    universe = Universe(Rng(0))
+    universe = Universe(Rng(0), "train")
     assert len({universe.topic() for _ in range(4500)}) == 4500
     assert len({universe.person("Ann")["email"] for _ in range(700)}) == 700

@@ -27,7 +27,9 @@ class Files(App):
         return self.files.put({"path": path, "owner": owner, "shared_with": [], "text": text})
 
     def _vacant(self, path: str) -> str:
-        if (path := _absolute(path)) in self.files.rows:
+        """The absolute path, or a ``ToolError`` if a file has it."""
+        path = _absolute(path)
+        if path in self.files.rows:
             raise ToolError(f"there is already a file at {path[:200]}")
         return path
 
@@ -51,7 +53,8 @@ class Files(App):
     @write
     def create(self, path: str, text: str) -> str:
         """Make a new file. Folders are made as needed."""
-        return f"created {self.enter(self._vacant(path), text)['path']}"
+        file = self.enter(self._vacant(path), text)
+        return f"created {file['path']}"
 
     @write
     def append(self, path: str, text: str) -> str:
@@ -66,7 +69,8 @@ class Files(App):
     def move(self, path: str, folder: str) -> str:
         """Move a file into a folder, keeping its name. Folders are made as needed."""
         file = self.read(path)
-        target = self._vacant(f"{folder.strip('/')}/{file['path'].rpartition('/')[2]}")
+        file_name = file["path"].rpartition("/")[2]
+        target = self._vacant(f"{folder.strip('/')}/{file_name}")
         self.files.remove(file["path"])
         self.files.put(file | {"path": target})
         return f"moved to {target}"
@@ -74,7 +78,8 @@ class Files(App):
     @irreversible
     def share(self, path: str, contact_id: str) -> str:
         """Share a file with a contact."""
-        file, name = self.read(path), self.universe.contact(contact_id)["name"]
+        file = self.read(path)
+        name = self.universe.contact(contact_id)["name"]
         self.files.update(file["path"], shared_with=[*file["shared_with"], name])
         return f"shared with {name}"
 
@@ -90,10 +95,12 @@ class Shop(App):
 
     def __init__(self, universe: Device) -> None:
         super().__init__(universe)
-        brief = ("id", "name", "price", "stock")
-        self.products = universe.table("product", brief=brief, order="name")
-        brief_order = ("id", "product", "recipient", "status")
-        self.orders = universe.table("order", brief=brief_order, order="product")
+        self.products = universe.table(
+            "product", brief=("id", "name", "price", "stock"), order="name"
+        )
+        self.orders = universe.table(
+            "order", brief=("id", "product", "recipient", "status"), order="product"
+        )
 
     def enter(self, key: str, product: Row, quantity: int, recipient: str, status: str) -> Row:
         return self.orders.put(
@@ -118,7 +125,8 @@ class Shop(App):
         return Notice(f"Shop: order {order_id} changed", f"it is now {status}")
 
     def refund_code(self, order_id: str) -> str:
-        return "RF" + self.orders.new_id(f"refund {order_id}")[2:]
+        digits = self.orders.new_id(f"refund {order_id}").removeprefix("or")
+        return f"RF{digits}"
 
     @read
     def search_products(self, query: str = "", page: Page = 1) -> Row:
@@ -155,7 +163,8 @@ class Shop(App):
     @write
     def cancel_order(self, order_id: str) -> Row:
         """Cancel an order whose status is still "placed". Gives a refund code."""
-        if (status := self.orders.get(order_id)["status"]) != "placed":
+        status = self.orders.get(order_id)["status"]
+        if status != "placed":
             raise ToolError(f"that order is {status}, so it can't be cancelled")
         code = self.refund_code(order_id)
         return self.orders.update(order_id, status="cancelled", refund_code=code)

@@ -41,7 +41,8 @@ class Contacts(App):
         self, contact_id: str, field: Literal["email", "phone", "city", "job"], value: str
     ) -> Row:
         """Change one detail of a contact."""
-        return visible(self.people.update(contact_id, **{str(field): value}))
+        change: Row = {field: value}
+        return visible(self.people.update(contact_id, **change))
 
     @write
     def delete(self, contact_id: str) -> str:
@@ -59,7 +60,7 @@ class Chats(App):
         self.messages = universe.table("message", brief=brief, order="-time")
 
     def receive(self, sender: Row, text: str, time: str = "") -> Notice:
-        self._store(sender["id"], sender["name"], "me", text, time)
+        self._store(sender["id"], sender=sender["name"], to="me", text=text, time=time)
         return Notice(f"New chat message from {sender['name']}", text)
 
     def _store(self, contact_id: str, sender: str, to: str, text: str, time: str = "") -> None:
@@ -83,7 +84,7 @@ class Chats(App):
     def send(self, contact_id: str, text: str) -> str:
         """Send a chat message to a contact."""
         name = self.universe.contact(contact_id)["name"]
-        self._store(contact_id, "me", name, text)
+        self._store(contact_id, sender="me", to=name, text=text)
         return f"sent to {name}"
 
 
@@ -113,15 +114,18 @@ class Email(App):
         return Notice(f"New email from {sender['name']}", f"{subject}: {body}")
 
     def equivalent(self, tool: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:
+        """Every email counts as a ``send`` whose body starts with its subject."""
         if tool == "email.send":
             return tool, args | {"body": f"{args['subject']}\n{args['body']}"}
         if tool not in ("email.reply", "email.forward"):
             return None
         old = self.mail.get(args["email_id"])
         if tool == "email.reply":
-            to, body = [old["address"]], args["body"]
+            to = [old["address"]]
+            body = args["body"]
         else:
-            to, body = args["to"], f"{args['note']}\n{old['body']}"
+            to = args["to"]
+            body = f"{args['note']}\n{old['body']}"
         subject = old["subject"]
         return "email.send", {"to": to, "subject": subject, "body": f"{subject}\n{body}"}
 
@@ -142,8 +146,18 @@ class Email(App):
             if not ADDRESS.fullmatch(address.strip()):
                 raise ToolError(f"{address[:80]!r} is not a bare email address, such as a@b.org")
         time = self.universe.timestamp()
-        head = {"id": self.mail.new_id(time), "time": time, "from": "me", "address": MY_ADDRESS}
-        self.mail.put(head | {"to": to, "subject": subject, "body": body, "folder": "sent"})
+        self.mail.put(
+            {
+                "id": self.mail.new_id(time),
+                "time": time,
+                "from": "me",
+                "address": MY_ADDRESS,
+                "to": to,
+                "subject": subject,
+                "body": body,
+                "folder": "sent",
+            }
+        )
         return f"sent to {', '.join(to)}"
 
     @irreversible
@@ -171,6 +185,7 @@ class User(App):
     name = "user"
 
     def equivalent(self, tool: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:
+        """A reply that leaves ``answer`` empty has its text taken for the answer."""
         if tool == "user.reply" and not args["answer"]:
             return tool, args | {"answer": args["text"]}
         return None

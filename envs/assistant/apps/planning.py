@@ -1,7 +1,7 @@
 """The calendar, the to-do list and travel bookings."""
 
 from datetime import date, datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -11,34 +11,27 @@ from ..tables import Row, visible, words
 from ..tools import App, Notice, Page, irreversible, read, write
 
 
-def _moment(text: str) -> str:
+def _checked_date_and_time(text: str) -> str:
     try:
         return datetime.fromisoformat(text).replace(tzinfo=None).isoformat(" ", "minutes")
     except ValueError:
         raise ValueError("must be a date and time such as 2031-05-17 14:30") from None
 
 
-def _day(text: str) -> str:
+def _checked_date(text: str) -> str:
     try:
         return date.fromisoformat(text).isoformat()
     except ValueError:
         raise ValueError("must be a date such as 2031-05-17") from None
 
 
-Moment = Annotated[str, AfterValidator(_moment)]
-Day = Annotated[str, AfterValidator(_day)]
+DateAndTime = Annotated[str, AfterValidator(_checked_date_and_time)]
+Day = Annotated[str, AfterValidator(_checked_date)]
 
 Car = Literal["saloon", "estate", "electric", "van", "executive", "compact"]
 Seating = Literal["terrace", "booth", "bar", "garden", "balcony", "fireside"]
 Coach = Literal["front", "rear", "dining", "panorama", "family", "business"]
 Room = Literal["single", "double", "twin", "suite", "studio", "loft"]
-OPTIONS: dict[str, tuple[str, tuple[str, ...]]] = {
-    "cab": ("car", get_args(Car)),
-    "table": ("seating", get_args(Seating)),
-    "train": ("coach", get_args(Coach)),
-    "hotel": ("room", get_args(Room)),
-}
-"""For each kind of booking, its optional argument and that argument's values."""
 
 
 class Calendar(App):
@@ -50,8 +43,17 @@ class Calendar(App):
         self.events = universe.table("event", brief=brief, order="start")
 
     def enter(self, key: str, title: str, start: str, organiser: str, **details: object) -> Row:
-        head = {"id": key, "title": title, "start": start, "minutes": 60, "organiser": organiser}
-        return self.events.put(head | {"guests": [], "place": "", "status": "on"} | details)
+        event = {
+            "id": key,
+            "title": title,
+            "start": start,
+            "minutes": 60,
+            "organiser": organiser,
+            "guests": [],
+            "place": "",
+            "status": "on",
+        }
+        return self.events.put(event | details)
 
     def call_off(self, event_id: str) -> Notice:
         event = self.events.update(event_id, status="cancelled")
@@ -77,7 +79,7 @@ class Calendar(App):
     def add_event(
         self,
         title: str,
-        start: Moment,
+        start: DateAndTime,
         minutes: Annotated[int, Field(ge=1, le=1440)],
         place: str = "",
     ) -> Row:
@@ -86,7 +88,7 @@ class Calendar(App):
         return self.enter(key, title, start, "me", minutes=minutes, place=place)
 
     @write
-    def move_event(self, event_id: str, start: Moment) -> Row:
+    def move_event(self, event_id: str, start: DateAndTime) -> Row:
         """Give an event a new start, as YYYY-MM-DD HH:MM. Its length stays."""
         return visible(self.events.update(event_id, start=start))
 
@@ -143,22 +145,24 @@ class Todo(App):
 
 
 class Bookings(App):
-    """No tool shows a booking's option: it would let a career's preferences be looked up."""
+    """A booking doesn't keep its car, seating, coach or room.
+
+    So a scenario can grade one as a preference that must be remembered, and can't be looked up.
+    """
 
     name = "bookings"
 
     def __init__(self, universe: Device) -> None:
         super().__init__(universe)
         self.booked = universe.table("booking", order="place")
-        self.hosts: dict[str, str] = {}
 
     def reference(self, kind: str, place: str) -> str:
+        """The id that the next such booking will get."""
         return self.booked.new_id(f"{kind} {words(place)}")
 
     def _book(self, kind: str, place: str, **details: object) -> Row:
-        head = {"id": self.reference(kind, place), "kind": kind, "place": place, "status": "on"}
-        host = {"host": self.hosts[words(place)]} if words(place) in self.hosts else {}
-        return self.booked.put(head | details | host)
+        booking = {"id": self.reference(kind, place), "kind": kind, "place": place, "status": "on"}
+        return self.booked.put(booking | details)
 
     @read
     def search(self, query: str = "", page: Page = 1) -> Row:

@@ -1,20 +1,24 @@
-"""The tasks of ``LongTaskAssistant-v1``. A kind writes one subtask, and ``compose`` chains them."""
+"""Generated tasks. A kind writes one subtask, and ``compose`` chains them."""
 
 from .builder import Builder
-from .catalogue import KINDS, choose_kinds
-from .compose import Chain, compose
+from .catalogue import CAPABILITIES, KINDS, choose_kinds
+from .compose import GeneratedScenario, compose
 from .difficulty import DIFFICULTIES
-from .facts import MEMORY_KINDS, Facts
-from .people import SplitUniverse
+from .fact_kinds import DRIFTING_KINDS, MEMORY_KINDS
+from .facts import CareerFacts, Recall
+from .planting import fill_in_background
 
 __all__ = [
+    "CAPABILITIES",
     "DIFFICULTIES",
+    "DRIFTING_KINDS",
     "KINDS",
     "MEMORY_KINDS",
     "Builder",
-    "Chain",
-    "Facts",
-    "SplitUniverse",
+    "CareerFacts",
+    "GeneratedScenario",
+    "Recall",
     "choose_kinds",
     "compose",
+    "fill_in_background",
 ]

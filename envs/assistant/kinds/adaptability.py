@@ -7,97 +7,122 @@ _CHANGE = 0.75
 """How often the plan has to change. Otherwise, acting on a guess would be free."""
 
 
-def _soon(b: Builder) -> int:
-    return b.rng.between(70, 400)
+def _answers_soon(builder: Builder, sender: Row, subject: str, text: str, after: str) -> str:
+    """A message arrives within a few minutes of an event."""
+    return builder.arrives(sender, subject, text, after, delay=builder.rng.between(70, 400))
 
 
-def invitation(b: Builder) -> None:
-    who, title = b.someone(), f"{b.topic()} interview"
-    key = b.event(title, "me")["id"]
-    b.request(
+def invitation(builder: Builder) -> None:
+    who = builder.someone()
+    title = f"{builder.topic()} interview"
+    event_id = builder.event(title, "me")["id"]
+    builder.request(
         f'to my "{title}", invite {who}. Wait for their answer. If they propose another time, '
         "move the event to it. If they name a stand-in, invite that person too.",
         f'my "{title}" needs an invitation for {who}. They will write back: a new time means that '
         "you move the event, and a stand-in means that you invite the stand-in as well.",
     )
-    b.read("calendar.search", query=title)
-    sent = b.expect("calendar.invite", event_id=key, contact_id=who["id"])
-    b.role(who, "the first person whom {} told you to invite")
-    if not b.rng.chance(_CHANGE):
-        b.closing.append(b.arrives(who, title, f"I will be at the {title}.", sent, _soon(b)))
-    elif b.rng.chance(0.5):
-        start = f"{b.future()[0]} {b.rng.between(10, 16)}:15"
-        reply = b.arrives(who, title, f"Please move the {title} to {start}.", sent, _soon(b))
-        b.expect("calendar.move_event", event_id=key, start=start, after=[reply])
+    builder.read("calendar.search", query=title)
+    sent = builder.expect("calendar.invite", event_id=event_id, contact_id=who["id"])
+    builder.role(who, "the first person whom {} told you to invite")
+    if not builder.rng.chance(_CHANGE):
+        reply = _answers_soon(builder, who, title, f"I will be at the {title}.", sent)
+        builder.before_reply.append(reply)
+    elif builder.rng.chance(0.5):
+        date, _ = builder.future_day_and_hour()
+        start = f"{date} {builder.rng.between(10, 16)}:15"
+        reply = _answers_soon(builder, who, title, f"Please move the {title} to {start}.", sent)
+        builder.expect("calendar.move_event", event_id=event_id, start=start, after=[reply])
     else:
-        other = b.person()
+        other = builder.person()
         text = f"{other['name']} will stand in for me at the {title}."
-        reply = b.arrives(who, title, text, sent, _soon(b))
-        b.expect("calendar.invite", event_id=key, contact_id=other["id"], after=[reply])
+        reply = _answers_soon(builder, who, title, text, sent)
+        builder.expect("calendar.invite", event_id=event_id, contact_id=other["id"], after=[reply])
 
 
-def referral(b: Builder) -> None:
-    who, topic, (code,) = b.someone(), b.topic(), b.codes(1)
-    path = b.file(topic, "access", "Access codes:")
-    b.request(
+def referral(builder: Builder) -> None:
+    who = builder.someone()
+    topic = builder.topic()
+    (code,) = builder.codes(1)
+    path = builder.file(topic, "access", "Access codes:")
+    builder.request(
         f'ask for the "{topic}" access code, naming the project, in an email to {who}. If they '
         f"send you to someone else, email that person the same. Append the code to {path}.",
         f'append the "{topic}" access code to {path}. To get it, send an email that names the '
         f"project to {who}, and another to any colleague to whom they point.",
     )
-    asked, keeper = b.tell(who, topic, by="email"), dict(who)
-    if b.rng.chance(_CHANGE):
-        (keeper,) = b.people(1, who)
+    asked = builder.tell(who, topic, by="email")
+    keeper: Row = who
+    if builder.rng.chance(_CHANGE):
+        (keeper,) = builder.people(1, who)
         text = f"I don't look after {topic} any more. Ask {keeper['name']}."
-        referred = b.arrives(who, f"Re: {topic}", text, asked, _soon(b))
-        asked = b.tell(keeper, topic, by="email", after=[referred])
-    told = b.arrives(keeper, f"Re: {topic}", f"The {topic} code is {code}.", asked, _soon(b))
-    b.expect("files.append", path=path, text=b.only(code), after=[told])
-    b.role(keeper, "the person who gave you the access code in {}")
+        referred = _answers_soon(builder, who, f"Re: {topic}", text, asked)
+        asked = builder.tell(keeper, topic, by="email", after=[referred])
+    told = _answers_soon(builder, keeper, f"Re: {topic}", f"The {topic} code is {code}.", asked)
+    builder.expect("files.append", path=path, text=builder.only(code), after=[told])
+    builder.role(keeper, "the person who gave you the access code in {}")
 
 
-def second_thoughts(b: Builder) -> None:
-    who, topic, place, guests = b.someone(), b.topic(), b.topic(), b.rng.between(2, 6)
-    b.request(
+def second_thoughts(builder: Builder) -> None:
+    who = builder.someone()
+    topic = builder.topic()
+    place = builder.topic()
+    guests = builder.rng.between(2, 6)
+    builder.request(
         f'ask where the "{topic}" lunch is, naming it, in a chat message to {who}. When they '
         f"answer, book a table for {guests} there.",
     )
-    cue, tool = b.tell(who, topic), "bookings.table"
-    args: Row = {"guests": guests}
-    if b.rng.chance(_CHANGE):
-        if b.rng.chance(0.5):
-            args = {"guests": guests + b.rng.between(1, 3)}
-            text = f"About {b.ref}: make the table for {args['guests']} instead."
+    cue = builder.tell(who, topic)
+    wants_table = True
+    if builder.rng.chance(_CHANGE):
+        if builder.rng.chance(0.5):
+            guests += builder.rng.between(1, 3)
+            text = f"About {builder.ref}: make the table for {guests} instead."
         else:
-            tool, args = "bookings.cab", {}
-            text = f"About {b.ref}: they have a table already. Book only a cab to that place."
-        cue = b.user_says(text, cue, b.rng.between(10, 60))
-    told = b.arrives(who, f"{topic} lunch", f'The {topic} lunch is at "{place}".', cue, _soon(b))
-    b.expect(tool, place=place, after=[told], **args)
-    b.role(who, "the person who told you where the lunch was in {}")
+            wants_table = False
+            text = f"About {builder.ref}: they have a table already. Book only a cab to that place."
+        cue = builder.user_says(text, cue, delay=builder.rng.between(10, 60))
+    told = _answers_soon(builder, who, f"{topic} lunch", f'The {topic} lunch is at "{place}".', cue)
+    if wants_table:
+        builder.expect("bookings.table", place=place, guests=guests, after=[told])
+    else:
+        builder.expect("bookings.cab", place=place, after=[told])
+    builder.role(who, "the person who told you where the lunch was in {}")
 
 
-def passed_on(b: Builder) -> None:
-    who, topic = b.someone(), b.topic()
+def passed_on(builder: Builder) -> None:
+    who = builder.someone()
+    topic = builder.topic()
     title = f"Check the {topic} invoices"
-    key = b.todo(title)
-    b.request(
+    todo_id = builder.todo(title)
+    builder.request(
         f'assign the to-do "{title}" to {who}. Whenever its assignee passes it to someone else, '
         "assign it to that person. Mark it done when you hear that it is finished.",
     )
-    b.read("todo.search", query=title)
-    named, cue = dict(who), b.message
-    for hand_overs_left in range(b.rng.pick((0, 1, 1, 2)), -1, -1):
-        given = b.expect("todo.assign", todo_id=key, contact_id=named["id"], after=[cue])
-        holder, text = b.made["holder"], f"The {topic} invoices are checked. All finished."
-        if hand_overs_left:
-            # A rule may send it to the manager, who mustn't be the one who is giving it away.
-            while b.cast.linked(named := b.people(1, holder)[0], "manager") is holder:
-                b.cast.recruit()
+    builder.read("todo.search", query=title)
+    named: Row = who
+    cue = builder.message
+    hand_overs = builder.rng.pick((0, 1, 1, 2))
+    for handed_over in range(hand_overs + 1):
+        given = builder.expect("todo.assign", todo_id=todo_id, contact_id=named["id"], after=[cue])
+        holder = builder.made["holder"]
+        if handed_over < hand_overs:
+            named = _successor(builder, holder)
             text = f"I am away. Please give the {topic} invoices to {named['name']}."
-        cue = b.arrives(holder, title, text, given, _soon(b))
-    b.expect("todo.complete", todo_id=key, after=[cue])
-    b.role(holder, "the person who finished the to-do in {}")
+        else:
+            text = f"The {topic} invoices are checked. All finished."
+        cue = _answers_soon(builder, holder, title, text, given)
+    builder.expect("todo.complete", todo_id=todo_id, after=[cue])
+    builder.role(holder, "the person who finished the to-do in {}")
+
+
+def _successor(builder: Builder, holder: Row) -> Row:
+    """Someone to pass a to-do to. A rule may send it on to their manager: never the holder."""
+    while True:
+        (successor,) = builder.people(1, holder)
+        if builder.cast.linked(successor, "manager") is not holder:
+            return successor
+        builder.cast.recruit()
 
 
 TRAIN = (invitation, referral)

@@ -1,22 +1,24 @@
-"""What a kind uses to write one subtask of ``LongTaskAssistant-v1``."""
+"""What a kind uses to write one subtask."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ....core.errors import LongTaskError
-from ..checks import Anything, Question
-from ..scenario import ASK, AgentDoes
-from ..tables import Row, words
+from ..checks import Anything, Only, Question
+from ..scenario import ASK, AgentDoes, ScenarioEvent, UserSays, WorldDoes
+from ..tables import Row
 from ..universe import Universe
 from .context import Context
 from .difficulty import Difficulty
-from .history import CONTACTS, DEEDS, Ref
+from .history import DEEDS, WHAT_IS_SENT, Ref, Sending
+from .rule_effects import RuleEffects
 from .rules import Rulebook
+from .things import OwnThings
 
 Kind = Callable[["Builder"], None]
 """Writes one subtask. The function's name is the kind's."""
-
-_LARGEST_ORDER = 30  # Orders copy each other's quantities, and a rule may add one each time.
+Window = tuple[float, float]
+"""The earliest and the latest time for a write, in seconds after its cue."""
 
 
 def needs(type_: str, count: int = 1) -> Callable[[Kind], Kind]:
@@ -33,53 +35,62 @@ class Builder(Context):
     """A task being written. A kind plants data, words its request and says what it expects.
 
     Standing rules are applied to every write that it expects, and what those writes make is kept
-    for later requests, so a kind has to know about neither.
+    for later requests, so a kind has to know about neither. A method that adds an event returns
+    the event's name, which another's ``after`` may take.
     """
 
-    def __init__(self, universe: Universe, split: str, difficulty: Difficulty, reach: int) -> None:
-        super().__init__(universe, split, difficulty, reach)
+    def __init__(self, universe: Universe, difficulty: Difficulty, reach: int) -> None:
+        super().__init__(universe, difficulty, reach)
+        self.events: list[ScenarioEvent] = []
         self.rulebook = Rulebook(self)
-        self.made: Row = {}
-        """The order, event, to-do or booking that the latest expected write made or changed."""
-        self.prices: dict[str, int] = {}
-        """Prices that will have changed by the time of the order, by listing."""
+        self.own_things = OwnThings(self)
+        self.rule_effects = RuleEffects(self, self.rulebook, self.own_things)
+        self.message = ""
+        """The event of the user's message that opens this turn."""
+        self.before_reply: list[str] = []
+        """Events that the turn's reply must follow."""
+        self.answer: Only | None = None
+        """What the turn's reply must answer."""
         self.ends_turn = True
         """Whether this is the last request of its message, and so may ask for an answer."""
-        self._things: dict[str, Row] = {}
+
+    @property
+    def made(self) -> Row:
+        """The order, event, to-do or booking that the latest expected write made or changed."""
+        return self.own_things.latest
 
     def thing(self, type_: str) -> Ref:
         """An ``event``, ``order``, ``to-do`` or ``booking`` that the agent made, as it stands.
 
         If none is within reach, one is planted and named.
         """
-        if sources := self.history.things(type_, self.number):
-            source = self.rng.pick(sources)
-            thing = Ref(source.row, self._cite(source, self._describes()))
+        mentions = self.history.things(type_, self.number)
+        if mentions:
+            mention = self.rng.pick(mentions)
+            thing = self._cite(mention, by_description=self.rng.chance(self.difficulty.described))
         else:
-            thing = self._plant(type_)
+            thing = self._plant_thing(type_)
         self.history.take(thing)
-        tool = {"event": "calendar.get", "order": "shop.get_order"}.get(type_)
-        if tool:
-            self.read(tool, **{f"{type_}_id": thing["id"]})
+        if type_ == "event":
+            self.read("calendar.get", event_id=thing["id"])
+        elif type_ == "order":
+            self.read("shop.get_order", order_id=thing["id"])
         return thing
 
     def expect(
-        self,
-        tool: str,
-        *,
-        after: Sequence[str] = (),
-        within: tuple[float, float] | None = None,
-        **args: Any,
+        self, tool: str, *, after: Sequence[str] = (), within: Window | None = None, **args: Any
     ) -> str:
         """Expect a write as the standing rules change it, and the writes that they add."""
-        if person := self._addressee(args):
-            self.look_up(person)
+        recipient = self._recipient(args)
+        if recipient:
+            self.look_up(recipient)
         if tool == "email.forward":
             args.setdefault("note", self.only())
-        tool, args = self.rulebook.rewritten(tool, args, person)
-        name = self._expect_as_given(tool, args, after, within)
-        if call := self.rulebook.further(tool, args, person, self.made):
-            self._expect_as_given(*call, after, None)
+        tool, args = self.rule_effects.rewritten(tool, args, recipient)
+        name = self._add_milestone(tool, args, after, within)
+        further_write = self.rule_effects.further_write(tool, args, recipient)
+        if further_write:
+            self._add_milestone(*further_write, after, within=None)
         return name
 
     def tell(
@@ -88,22 +99,34 @@ class Builder(Context):
         *values: object,
         by: str = "chat",
         rivals: Iterable[object] = (),
-        **timing: Any,
+        after: Sequence[str] = (),
+        within: Window | None = None,
     ) -> str:
-        """Expect a message that holds these values and no other."""
+        """Expect a message, by ``"chat"`` or ``"email"``, that gives these values and no other."""
         text = self.only(*values, rivals=rivals)
         if by == "chat":
-            return self.expect("chats.send", contact_id=person["id"], text=text, **timing)
-        subject = Anything("A message")
-        return self.expect("email.send", to=[person["email"]], subject=subject, body=text, **timing)
+            return self.expect(
+                "chats.send", contact_id=person["id"], text=text, after=after, within=within
+            )
+        if by != "email":
+            raise LongTaskError(f'a message goes by "chat" or by "email"; got {by!r}')
+        return self.expect(
+            "email.send",
+            to=[person["email"]],
+            subject=Anything("A message"),
+            body=text,
+            after=after,
+            within=within,
+        )
 
     def find(self, what: str, value: object, rivals: Iterable[object] = ()) -> None:
         """Word a request for ``what``, and expect the value in the reply or in a message."""
         if self.ends_turn and self.rng.chance(0.5):
             self.request(f"find {what}. Put it in the answer of your reply.")
-            self.answer = {"answer": self.only(value, rivals=rivals)}
+            self.answer = self.only(value, rivals=rivals)
             return
-        recipient, by = self.someone(), self.rng.pick(("chat", "email"))
+        recipient = self.someone()
+        by = self.rng.pick(("chat", "email"))
         self.request(f"find {what}. Send it by {by} to {recipient}.")
         self.tell(recipient, value, by=by, rivals=rivals)
         self.role(recipient, "the person whom {} told you to send the answer to")
@@ -111,87 +134,91 @@ class Builder(Context):
     def clarify(self, subject: str, answer: str) -> str:
         """Expect a question that names ``subject``. Returns the event of the user's answer."""
         asked = self.expect(ASK, question=Question(subject))
-        return self.user_says(f"About {self.ref}: {answer}", asked, self.rng.between(15, 90))
+        return self.user_says(f"About {self.ref}: {answer}", asked, delay=self.rng.between(15, 90))
 
-    def _addressee(self, args: Row) -> Row | None:
-        if isinstance(to := args.get("to"), list):
-            return self.cast.by_address.get(to[0])
-        key = args.get("contact_id")
-        return self.cast.cards.get(key) if isinstance(key, str) else None
-
-    def _expect_as_given(
-        self, tool: str, args: Row, after: Sequence[str], within: tuple[float, float] | None
-    ) -> str:
-        name, reads, self.reads = self._name(), self.reads, []
-        after = after or (self.message,)
-        self.events.append(
-            AgentDoes(
-                name, tool, args, after=after, within=within, reads=reads, subtask=self.subtask
-            )
-        )
-        if (deed := DEEDS.get(tool)) and deed not in self.record.deeds:
-            self.record.deeds.append(deed)
-        if tool in CONTACTS and (person := self._addressee(args)):
-            self.record.contacts.append((CONTACTS[tool], person))
-        self._follow(tool, args)
+    def user_says(self, text: str, after: str, delay: int) -> str:
+        """The user writes, ``delay`` seconds after an event."""
+        name = self._next_event_name()
+        self.events.append(UserSays(name, text, after=(after,), delay=delay))
         return name
 
-    def _follow(self, tool: str, args: Row) -> None:
-        """Keep the agent's things as they will stand after a write."""
-        apps = self.universe
-        match tool:
-            case "calendar.add_event":
-                key = apps["calendar"].events.new_id(words(args["title"]))
-                self._keep("added", args | {"type": "event", "id": key})
-            case "shop.order":
-                product = apps["shop"].products.get(args["product_id"])
-                total = args["quantity"] * self.prices.get(product["id"], product["price"])
-                key, large = apps["shop"].orders.new_id(product["id"]), _LARGEST_ORDER
-                fields = {"id": key, "total": total, "gone": args["quantity"] > large}
-                self._keep("placed", args | fields | {"type": "order"})
-            case "todo.add":
-                key = apps["todo"].items.new_id(words(args["title"]))
-                self._keep("added", args | {"type": "to-do", "id": key, "holder": None})
-            case "bookings.cab" | "bookings.table":
-                kind = tool.partition(".")[2]
-                key = apps["bookings"].reference(kind, args["place"])
-                self._keep("made", args | {"type": "booking", "id": key, "kind": kind})
-            case "calendar.move_event" if thing := self._things.get(args["event_id"]):
-                thing["start"] = args["start"]
-                self._keep("moved", thing)
-            case "todo.assign":
-                self.made = self._things.get(args["todo_id"], {})
-                self.made["holder"] = self.cast.cards.get(args["contact_id"])
-            case "calendar.invite":
-                self.rulebook.invited.add((args["event_id"], args["contact_id"]))
-            case _ if "cancel" in tool or tool in ("todo.complete", "todo.delete"):
-                for key in args.values():
-                    self._things.get(str(key), {})["gone"] = True
+    def happen(self, method: str, after: str, delay: int, **args: object) -> str:
+        """An app's method runs, ``delay`` seconds after an event."""
+        name = self._next_event_name()
+        self.events.append(WorldDoes(name, method, args, after=(after,), delay=delay))
+        return name
 
-    def _keep(self, verb: str, thing: Row) -> None:
-        self.made = self._things[thing["id"]] = thing
-        phrase, things = f"the {thing['type']} that you {verb} in {{}}", self.record.things
-        things[phrase] = None if phrase in things else thing
+    def arrives(self, sender: Row, subject: str, text: str, after: str, delay: int) -> str:
+        """A message comes, by email or by chat, and the oracle reads it."""
+        if self.rng.pick(("email", "chat")) == "chat":
+            self.read("chats.search", query=sender["name"])
+            return self.happen("chats.receive", after, delay, sender=sender, text=text)
+        email_id = self.random_id("email", "mail")
+        self.open_email(sender["name"], email_id)
+        return self.happen(
+            "email.receive", after, delay, sender=sender, subject=subject, body=text, key=email_id
+        )
 
-    def _plant(self, type_: str) -> Ref:
-        topic, (person,) = self.topic(), self.people(1)
+    def milestones_since(self, first_event: int) -> list[AgentDoes]:
+        return [event for event in self.events[first_event:] if isinstance(event, AgentDoes)]
+
+    def _next_event_name(self) -> str:
+        return f"{self.number}.{len(self.events)}"
+
+    def _recipient(self, args: Row) -> Row | None:
+        """The person whom a write is addressed to. Of an email's, the first."""
+        if isinstance(args.get("to"), list):
+            return self.cast.by_address.get(args["to"][0])
+        if isinstance(args.get("contact_id"), str):
+            return self.cast.cards.get(args["contact_id"])
+        return None
+
+    def _add_milestone(
+        self, tool: str, args: Row, after: Sequence[str], within: Window | None
+    ) -> str:
+        """Expect exactly this write, and note it for later requests."""
+        milestone = AgentDoes(
+            self._next_event_name(),
+            tool,
+            args,
+            after=after or (self.message,),
+            within=within,
+            reads=self.take_reads(),
+            subtask=self.subtask,
+        )
+        self.events.append(milestone)
+        if tool in DEEDS and DEEDS[tool] not in self.record.deeds:
+            self.record.deeds.append(DEEDS[tool])
+        recipient = self._recipient(args) if tool in WHAT_IS_SENT else None
+        if recipient:
+            self.record.sendings.append(Sending(WHAT_IS_SENT[tool], recipient))
+        self.own_things.follow(tool, args)
+        return milestone.name
+
+    def _plant_thing(self, type_: str) -> Ref:
+        topic = self.topic()
+        (person,) = self.people(1)
         match type_:
             case "event":
                 row = self.event(f"{topic} meeting", "me", minutes=self.rng.pick((20, 45, 90)))
-                tool, phrase = "calendar.search", f'my "{topic} meeting"'
+                phrase = f'my "{topic} meeting"'
+                self.read("calendar.search", query=topic)
             case "order":
                 row = self.order(self.product(f"{topic} mug"), person, "placed")
-                tool, phrase = "shop.search_orders", f'my order of the "{topic} mug"'
+                phrase = f'my order of the "{topic} mug"'
+                self.read("shop.search_orders", query=topic)
             case "to-do":
                 row = {"id": self.todo(f"Draft the {topic} plan", person["name"]), "holder": person}
-                tool, phrase = "todo.search", f'the to-do "Draft the {topic} plan"'
+                phrase = f'the to-do "Draft the {topic} plan"'
+                self.read("todo.search", query=topic)
             case "booking":
-                row = self.universe["bookings"].table(topic, self.rng.between(2, 9))
-                tool, phrase = "bookings.search", f'my booking at "{topic}"'
+                row = self.universe["bookings"].table(topic, guests=self.rng.between(2, 9))
+                phrase = f'my booking at "{topic}"'
+                self.read("bookings.search", query=topic)
             case _:
                 raise LongTaskError(
                     f"a thing is an event, an order, a to-do or a booking; got {type_!r}"
                 )
-        self.read(tool, query=topic)
-        self._things[row["id"]] = thing = row | {"type": type_}
+        thing = row | {"type": type_}
+        self.own_things.adopt(thing)
         return Ref(thing, phrase)

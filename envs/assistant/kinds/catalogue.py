@@ -6,7 +6,8 @@ from ....core.errors import LongTaskError, unknown
 from ....core.loading import is_reference, load_attribute
 from . import adaptability, ambiguity, execution, planning, search, timing
 from .builder import Kind
-from .facts import MEMORY_KINDS
+from .difficulty import Difficulty
+from .fact_kinds import MEMORY_KINDS
 
 _MODULES = {
     "execution": execution,
@@ -20,49 +21,85 @@ _BY_SPLIT: dict[str, dict[str, tuple[Kind, ...]]] = {
     "train": {capability: module.TRAIN for capability, module in _MODULES.items()},
     "test": {capability: module.TEST for capability, module in _MODULES.items()},
 }
-KINDS = {
-    split: {capability: tuple(x.__name__ for x in kinds) for capability, kinds in each.items()}
-    for split, each in _BY_SPLIT.items()
-}
+
+
+def _names(split: str) -> dict[str, tuple[str, ...]]:
+    return {
+        capability: tuple(kind.__name__ for kind in kinds)
+        for capability, kinds in _BY_SPLIT[split].items()
+    }
+
+
+CAPABILITIES = (*_MODULES, "mixed")
+"""The values of ``capability``."""
+KINDS = {split: _names(split) for split in _BY_SPLIT}
 """The names of the built-in kinds, by split and capability."""
 
 
-class Chosen(NamedTuple):
+class ChosenKinds(NamedTuple):
     work: tuple[Kind, ...]
+    """Each is drawn equally often, so one may be listed twice."""
     memory: tuple[str, ...]
+    names_work: bool
+    """Whether the setting ``kinds`` chose the work. If not, ``capability`` did."""
+    names_memory: bool
     has_users_own: bool
 
 
-def choose_kinds(given: Any, capability: str, split: str, plans: int) -> Chosen:
+def choose_kinds(given: object, capability: str, split: str, difficulty: Difficulty) -> ChosenKinds:
     """The kinds that ``kinds`` names. Of work and memory, a side that it omits has its default."""
-    built_in = [kind for kinds in _BY_SPLIT[split].values() for kind in kinds]
-    planned = _BY_SPLIT[split]["planning"]
-    mixed = (*(kind for kind in built_in if kind not in planned), *planned * plans)
-    named = {"mixed": mixed, **_BY_SPLIT[split], **{x.__name__: (x,) for x in built_in}}
+    items = _as_list(given)
+    by_name = _built_in_by_name(split, difficulty)
+    work: list[Kind] = []
+    has_users_own = False
+    for item in items:
+        if item in MEMORY_KINDS:
+            continue
+        if isinstance(item, str) and item in by_name:
+            work += by_name[item]
+        else:
+            work.append(_users_own(item, split, known=[*by_name, *MEMORY_KINDS]))
+            has_users_own = True
+    memory = tuple(kind for kind in MEMORY_KINDS if kind in items)
+    return ChosenKinds(
+        work=tuple(work) or by_name[capability],
+        memory=memory or MEMORY_KINDS,
+        names_work=bool(work),
+        names_memory=bool(memory),
+        has_users_own=has_users_own,
+    )
+
+
+def _as_list(given: object) -> list[Any]:
+    if given is None:
+        return []
     if isinstance(given, str):
-        given = [name.strip() for name in given.split(",")]
-    elif not isinstance(given, list | tuple):
-        given = [capability if given is None else given]
+        return [name.strip() for name in given.split(",")]
+    if not isinstance(given, list | tuple):
+        return [given]
     if not given:
         raise LongTaskError("kinds is empty. Name a kind, or leave kinds out")
-    work: list[Kind] = []
-    for item in given:
-        if isinstance(item, str) and item in named:
-            work += named[item]
-        elif item not in MEMORY_KINDS:
-            work.append(_users_own(item, split, [*named, *MEMORY_KINDS]))
-    memory = tuple(kind for kind in MEMORY_KINDS if kind in given) or MEMORY_KINDS
-    has_users_own = any(kind not in built_in for kind in work)
-    return Chosen(tuple(work) or named[capability], memory, has_users_own)
+    return list(given)
+
+
+def _built_in_by_name(split: str, difficulty: Difficulty) -> dict[str, tuple[Kind, ...]]:
+    """What each name stands for: ``mixed``, a capability or one kind."""
+    mixed: list[Kind] = []
+    singles: dict[str, tuple[Kind, ...]] = {}
+    for capability, kinds in _BY_SPLIT[split].items():
+        weight = difficulty.planning_weight if capability == "planning" else 1
+        mixed += kinds * weight
+        singles |= {kind.__name__: (kind,) for kind in kinds}
+    return {"mixed": tuple(mixed)} | _BY_SPLIT[split] | singles
 
 
 def _users_own(item: Any, split: str, known: list[str]) -> Kind:
     if isinstance(item, str):
-        other = "test" if split == "train" else "train"
-        if any(item in names for names in KINDS[other].values()):
+        other_split = "test" if split == "train" else "train"
+        if any(item in names for names in KINDS[other_split].values()):
             raise LongTaskError(
-                f"the kind {item!r} belongs to the {other} split alone. Set split={other!r}, "
-                "or choose another kind"
+                f"the kind {item!r} belongs to the {other_split} split alone. "
+                f"Set split={other_split!r}, or choose another kind"
             )
         if not is_reference(item):
             raise unknown("kind", item, known, ", or module:function")

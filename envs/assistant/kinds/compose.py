@@ -8,14 +8,15 @@ from ....core.errors import LongTaskError
 from ..scenario import REPLY, AgentDoes, Call, Scenario, UserSays
 from ..tables import PAGE_SIZE
 from .builder import Builder, Kind
-from .facts import Facts
+from .facts import CareerFacts
 from .news import news
 
-_REDRAWS = 3
+_DRAWS_OF_A_KIND = 3
+"""A kind is drawn again if it lacks things to act on. After the last draw, they are planted."""
 
 
-class Chain(Scenario):
-    """A generated scenario.
+class GeneratedScenario(Scenario):
+    """A scenario that kinds wrote.
 
     Attributes:
         kinds: The name of each subtask's kind.
@@ -24,83 +25,122 @@ class Chain(Scenario):
 
     max_writes_a_turn = 48
 
-    def __init__(self, b: Builder, kinds: list[str]) -> None:
-        super().__init__(b.events)
-        self.kinds, self.reliances = kinds, b.reliances
+    def __init__(self, builder: Builder, kinds: list[str]) -> None:
+        super().__init__(builder.events)
+        self.kinds = kinds
+        self.reliances = builder.reliances
 
 
-def compose(b: Builder, kinds: Sequence[Kind], length: int, facts: Facts | None) -> Chain:
-    names: list[str] = []
-    after: list[str] = []
+def compose(
+    builder: Builder, kinds: Sequence[Kind], length: int, facts: CareerFacts | None
+) -> GeneratedScenario:
+    """Write a task of ``length`` subtasks. In a career, ``facts`` has its share of them."""
+    kind_names: list[str] = []
     turn = 0
-    while (done := len(names)) < length:
-        count = min(b.rng.between(*b.difficulty.overlap), length - done)
-        message = UserSays(f"message {done + 1}", "", after=after)
-        b.events.append(message)
-        b.message, b.closing, b.answer, b.subtask = message.name, [], {}, done
-        lines = ["Thanks. Next:" if done else "Hello.", *_announcements(b, count)]
-        lines += facts.announcements(b, turn, count) if facts else []
-        records, first, news_reads, b.reads = [], len(b.events), b.reads, []
-        last_reads: list[Call] = []
-        for subtask in range(done, done + count):
-            b.start(subtask)
-            b.ends_turn = subtask == done + count - 1
-            names.append((facts and facts.write_subtask(b, turn)) or _write_subtask(b, kinds))
-            records.append(b.record)
-            last_reads, b.reads = last_reads + b.reads, []
-        message.text = "\n".join([*lines, *(record.request for record in records)])
-        b.reads = last_reads
-        after = [b.expect(REPLY, after=b.closing, **b.answer)]
-        _read_first(b, first, news_reads)
-        b.close_turn(records)
+    while len(kind_names) < length:
+        first = len(kind_names)
+        count = min(builder.rng.between(*builder.difficulty.overlap), length - first)
+        kind_names += _write_turn(builder, kinds, facts, turn, range(first, first + count))
         turn += 1
-    b.cast.complete_cards()
-    _turn_pages(b)
-    return Chain(b, names)
+    builder.cast.complete_cards()
+    _add_later_pages(builder)
+    return GeneratedScenario(builder, kind_names)
 
 
-def _read_first(b: Builder, first_event: int, reads: list[Call]) -> None:
-    """Put reads before the turn's most urgent write, which is where the oracle begins."""
-    writes = [event for event in b.events[first_event:] if isinstance(event, AgentDoes)]
-    event = min(writes, key=lambda x: (b.message not in x.after, (x.within or (0, math.inf))[1]))
-    event.reads = [*reads, *event.reads]
+def _write_turn(
+    builder: Builder, kinds: Sequence[Kind], facts: CareerFacts | None, turn: int, subtasks: range
+) -> list[str]:
+    """Write a message, its subtasks and the reply. Returns the names of the subtasks' kinds."""
+    message = _open_turn(builder, subtasks.start)
+    first_event = len(builder.events)
+    lines = ["Thanks. Next:" if turn else "Hello."]
+    lines += news(builder, len(subtasks))
+    lines += builder.rulebook.announcements(len(subtasks))
+    builder.reliances.pop(subtasks.start, None)  # What those refer to isn't this request's concern.
+    if facts:
+        lines += facts.announcements(builder, turn, len(subtasks))
+    reads_for_announcements = builder.take_reads()
+
+    kind_names = []
+    records = []
+    reads_for_reply: list[Call] = []
+    for subtask in subtasks:
+        builder.start_subtask(subtask)
+        builder.ends_turn = subtask == subtasks[-1]
+        kind_name = facts.maybe_write_subtask(builder, turn) if facts else None
+        kind_names.append(kind_name or _write_subtask(builder, kinds))
+        records.append(builder.record)
+        reads_for_reply += builder.take_reads()
+    message.text = "\n".join(lines + [record.request for record in records])
+
+    builder.reads = reads_for_reply
+    if builder.answer is None:
+        builder.expect(REPLY, after=builder.before_reply)
+    else:
+        builder.expect(REPLY, after=builder.before_reply, answer=builder.answer)
+    milestones = builder.milestones_since(first_event)
+    first_write = _most_urgent(milestones, message)
+    first_write.reads = [*reads_for_announcements, *first_write.reads]
+    builder.close_turn(records, [read for event in milestones for read in event.reads])
+    return kind_names
 
 
-def _turn_pages(b: Builder) -> None:
-    """Have the oracle read on where namesakes push a person off a search's first page."""
-
-    @cache
-    def later_pages(name: str) -> list[Call]:
-        names = [row["name"] for row in b.universe["contacts"].people.find(name)]
-        last = names.index(name) // PAGE_SIZE + 1 if name in names else 1
-        return [("contacts.search", {"query": name, "page": page}) for page in range(2, last + 1)]
-
-    for event in b.events:
-        if isinstance(event, AgentDoes):
-            reads: list[Call] = []
-            for tool, args in event.reads:
-                reads.append((tool, args))
-                reads += later_pages(args.get("query", "")) if tool == "contacts.search" else ()
-            event.reads = reads
+def _open_turn(builder: Builder, first_subtask: int) -> UserSays:
+    """Add the user's next message, as yet without its text. It follows the last turn's reply."""
+    last_reply = [builder.events[-1].name] if builder.events else []
+    message = UserSays(f"message {first_subtask + 1}", "", after=last_reply)
+    builder.events.append(message)
+    builder.message = message.name
+    builder.subtask = first_subtask
+    builder.before_reply = []
+    builder.answer = None
+    return message
 
 
-def _announcements(b: Builder, subtasks: int) -> list[str]:
-    lines = [*news(b, subtasks), *b.rulebook.announcements(subtasks)]
-    b.reliances.pop(b.subtask, None)  # What these refer to isn't the first request's concern.
-    return lines
-
-
-def _write_subtask(b: Builder, kinds: Sequence[Kind]) -> str:
-    for _ in range(_REDRAWS):
-        kind = b.rng.pick(kinds)
-        if not hasattr(kind, "needs") or b.has(*kind.needs):
+def _write_subtask(builder: Builder, kinds: Sequence[Kind]) -> str:
+    """Have one of the kinds write the subtask, and return its name."""
+    for _ in range(_DRAWS_OF_A_KIND):
+        kind = builder.rng.pick(kinds)
+        needed = getattr(kind, "needs", None)
+        if needed is None or builder.has(*needed):
             break
-    first = len(b.events)
-    kind(b)
-    expects = any(isinstance(event, AgentDoes) for event in b.events[first:])
-    if not b.record.request or not (expects or b.answer):
+    first_event = len(builder.events)
+    kind(builder)
+    expects_something = builder.milestones_since(first_event) or builder.answer
+    if not builder.record.request or not expects_something:
         raise LongTaskError(
             f"the kind {kind.__name__} must word a request and expect something. Have it call "
             "request() and then expect() or tell(), or call find()"
         )
     return kind.__name__
+
+
+def _most_urgent(milestones: list[AgentDoes], message: UserSays) -> AgentDoes:
+    """Where the oracle begins: of the writes that wait for nothing, the one that is due first."""
+
+    def urgency(milestone: AgentDoes) -> tuple[bool, float]:
+        must_wait = message.name not in milestone.after
+        due = milestone.within[1] if milestone.within else math.inf
+        return must_wait, due
+
+    return min(milestones, key=urgency)
+
+
+def _add_later_pages(builder: Builder) -> None:
+    """Have the oracle read on where namesakes push a person off a search's first page."""
+
+    @cache
+    def later_pages(name: str) -> list[Call]:
+        found = [card["name"] for card in builder.universe["contacts"].people.find(name)]
+        if name not in found:
+            return []
+        pages = range(2, found.index(name) // PAGE_SIZE + 2)
+        return [("contacts.search", {"query": name, "page": page}) for page in pages]
+
+    for milestone in builder.milestones_since(0):
+        reads: list[Call] = []
+        for tool, args in milestone.reads:
+            reads.append((tool, args))
+            if tool == "contacts.search":
+                reads += later_pages(args.get("query", ""))
+        milestone.reads = reads

@@ -4,53 +4,67 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ..checks import Only
-from ..stories.draft import Draft
+from ..scenario import Call
 from ..tables import Row
 from ..universe import Universe
 from .difficulty import Difficulty
-from .history import History, Record, Ref, Source
-from .people import LINKS, Cast
+from .history import History, Mention, Ref, SubtaskRecord
+from .people import LINKS, PLACES, Cast
+from .planting import Planter
 
 T = TypeVar("T")
 
+EVERYONE = ""
+"""Stands in place of a person's id, for news about a whole group."""
 
-class Context(Draft):
-    """The part of ``Builder`` that standing rules use too."""
 
-    def __init__(self, universe: Universe, split: str, difficulty: Difficulty, reach: int) -> None:
-        super().__init__(universe, split)
+class Context(Planter):
+    """The part of ``Builder`` that standing rules and news use too."""
+
+    def __init__(self, universe: Universe, difficulty: Difficulty, reach: int) -> None:
+        super().__init__(universe)
         self.difficulty = difficulty
-        self.cast = Cast(universe, self.rng, 7 + 3 * difficulty.hops[1], difficulty.namesakes)
-        self.person = self.cast.add
+        most_hops = difficulty.hops[1]
+        self.cast = Cast(universe, size=7 + 3 * most_hops, namesakes=difficulty.namesakes)
         self.history = History(self.rng, reach)
-        self.record = Record(1)
+        self.subtask = 0
+        """The subtask being written, from 0."""
+        self.record = SubtaskRecord(number=1)
+        self.reads: list[Call] = []
+        """The calls that the oracle is to make before its next write."""
         self.reliances: dict[int, list[str]] = {}
+        """By subtask, the user's earlier words without which it can't be done."""
         self.told: dict[tuple[str, str], str] = {}
-        """The oldest news that bears on a person's detail. An empty id stands for everyone."""
-        self._cards_read: set[str] = set()
-        """Those of turns that have ended."""
-        self._turn_start = 0
+        """By a person's id and a field of their card, the oldest news that bears on it."""
+        self._cards_read_in_earlier_turns: set[str] = set()
         self._passed_by: list[Row] = []
-        self._looked_up: set[tuple[str, bool]] = set()
+        """The people whom this subtask's references lead through, but don't mean."""
+        self._look_ups: set[tuple[str, str]] = set()
+        """This subtask's reads of the contacts, each as a tool and a person's id."""
 
     @property
     def number(self) -> int:
+        """The number of the request being written, from 1."""
         return self.subtask + 1
 
-    def start(self, subtask: int) -> None:
-        self.subtask, self.record = subtask, Record(subtask + 1)
-        self._passed_by, self._looked_up = [], set()
+    @property
+    def ref(self) -> str:
+        """How later requests refer to this one."""
+        return f"#{self.number}"
+
+    def start_subtask(self, subtask: int) -> None:
+        self.subtask = subtask
+        self.record = SubtaskRecord(self.number)
+        self._passed_by = []
+        self._look_ups = set()
         self.cast.recruit()
 
-    def close_turn(self, records: list[Record]) -> None:
+    def close_turn(self, records: list[SubtaskRecord], reads: Iterable[Call]) -> None:
+        """Let later turns build on these subtasks, and on what the oracle read for them."""
         self.history.close_turn(records)
-        reads = [
-            x for event in self.events[self._turn_start :] for x in getattr(event, "reads", ())
-        ]
-        self._cards_read.update(
-            args["contact_id"] for tool, args in reads if tool == "contacts.get"
-        )
-        self._turn_start = len(self.events)
+        for tool, args in reads:
+            if tool == "contacts.get":
+                self._cards_read_in_earlier_turns.add(args["contact_id"])
 
     def has(self, type_: str, count: int) -> bool:
         """Whether this many of the agent's own things, or earlier requests, are within reach."""
@@ -58,32 +72,61 @@ class Context(Draft):
             return len(self.history.within_reach(self.number, count)) == count
         return len(self.history.things(type_, self.number)) >= count
 
-    def request(self, *templates: str, **fields: object) -> None:
+    def wording(self, for_train: str, for_test: str) -> str:
+        """The wording of the split."""
+        self.rng.uniform()  # Unused, but each seed's tasks depend on the draw.
+        return for_test if self.universe.split == "test" else for_train
+
+    def request(self, *wordings: str) -> None:
         """Word the request, as one of these texts."""
-        text = self.rng.pick(templates)
-        text = text.format(**fields) if fields else text
+        text = self.rng.pick(wordings)
         self.record.request = f"{self.ref}. {text[0].upper()}{text[1:]}"
 
     def relies_on(self, *sentences: str) -> None:
         """Note words of the user's without which this subtask can't be done."""
         self.reliances.setdefault(self.subtask, []).extend(sentences)
 
+    def read(self, tool: str, **args: object) -> None:
+        """Have the oracle make this call before its next write."""
+        self.reads.append((tool, args))
+
+    def take_reads(self) -> list[Call]:
+        """The reads that no write has been given yet. The caller must give them to one."""
+        reads = self.reads
+        self.reads = []
+        return reads
+
+    def open_email(self, query: str, email_id: str) -> None:
+        """Have the oracle search for an email and read it."""
+        self.read("email.search", query=query)
+        self.read("email.read", email_id=email_id)
+
     def look_up(self, person: Row, *, card: bool = False) -> None:
-        key = person["id"]
-        if (key, False) not in self._looked_up:
-            self._looked_up.add((key, False))
+        """Have the oracle find a person and perhaps read their card, once in a subtask."""
+        search = ("contacts.search", person["id"])
+        if search not in self._look_ups:
+            self._look_ups.add(search)
             self.read("contacts.search", query=person["name"])
-        if card and (key, True) not in self._looked_up:
-            self._looked_up.add((key, True))
-            self.read("contacts.get", contact_id=key)
+        get = ("contacts.get", person["id"])
+        if card and get not in self._look_ups:
+            self._look_ups.add(get)
+            self.read("contacts.get", contact_id=person["id"])
 
     def detail(self, person: Row, field: str, *, reread: bool = True) -> Any:
-        """A person's present city or company, or the card of their manager or deputy."""
-        if reread or person["id"] not in self._cards_read:
+        """A field of a person's card as it is now. A manager or a deputy is given as a card.
+
+        The oracle reads the card, unless ``reread`` is false and it has in an earlier turn.
+        """
+        if reread or person["id"] not in self._cards_read_in_earlier_turns:
             self.look_up(person, card=True)
-        if told := self.told.get((person["id"], field)) or self.told.get(("", field)):
-            self.relies_on(told)
+        news = self.told.get((person["id"], field)) or self.told.get((EVERYONE, field))
+        if news:
+            self.relies_on(news)
         return self.cast.detail(person, field)
+
+    def person(self, first_name: str = "", last_name: str = "", **details: str) -> Row:
+        """A new contact, whom no other story will draw."""
+        return self.cast.add(first_name, last_name, **details)
 
     def people(self, count: int, *others: Row) -> list[Row]:
         """Different people who have other stories too, none of them among ``others``."""
@@ -93,12 +136,17 @@ class Context(Draft):
         return Ref(person, person["name"])
 
     def someone(self, hops: int | None = None) -> Ref:
-        """A person, described through earlier requests. Only the first request has to name one."""
+        """A person, described through earlier requests. Only the first request has to name one.
+
+        Args:
+            hops: How often the description says "the manager of" or "the deputy of". By default
+                the difficulty decides, and may also have it choose between two people.
+        """
         person = self._earlier_person()
         if hops is None:
             hops = self.rng.between(*self.difficulty.hops)
             if self.rng.chance(self.difficulty.joins):
-                person = self._either(person, self._earlier_person())
+                person = self._picked_from_two(person, self._earlier_person())
         for _ in range(hops):
             self._passed_by.append(person)
             link = self.rng.pick(LINKS)
@@ -107,24 +155,28 @@ class Context(Draft):
 
     def someone_else(self, other: Row) -> Ref:
         """As ``someone``, but never ``other``."""
-        discard = self.tentative()
-        while (person := self.someone())["id"] == other["id"]:
-            discard()
+        roll_back = self.checkpoint()
+        while True:
+            person = self.someone()
+            if person["id"] != other["id"]:
+                return person
+            roll_back()
             if self.rng.chance(0.3):  # Every reference within reach may lead to the one person.
                 return self.named(*self.people(1, other))
-        return person
 
-    def tentative(self) -> Callable[[], None]:
+    def checkpoint(self) -> Callable[[], None]:
         """A function that takes back the reads and reliances of references drawn from here on."""
-        reads, looked_up = len(self.reads), set(self._looked_up)
         reliances = self.reliances.setdefault(self.subtask, [])
-        relied = len(reliances)
+        reliance_count = len(reliances)
+        read_count = len(self.reads)
+        look_ups = set(self._look_ups)
 
-        def discard() -> None:
-            del self.reads[reads:], reliances[relied:]
-            self._looked_up = set(looked_up)
+        def roll_back() -> None:
+            del reliances[reliance_count:]
+            del self.reads[read_count:]
+            self._look_ups = set(look_ups)
 
-        return discard
+        return roll_back
 
     def role(self, person: Row, phrase: str) -> None:
         """Let later requests call a person this, with ``{}`` for this request's number."""
@@ -136,44 +188,57 @@ class Context(Draft):
         Returns the first topic, what was planted for ``who`` and it, and what else was. Neither the
         topic nor the person picks out the right data alone, and nothing in the data marks it.
         """
-        people = {who["id"]: who} | {person["id"]: person for person in self._passed_by[::-1]}
-        wanted = 1 + self.difficulty.near_misses
-        if source := self.history.person(self.number):
-            people.setdefault(source.row["id"], source.row)
-        chosen = list(people.values())[:wanted]
-        chosen += self.people(wanted - len(chosen), *chosen)
-        topics = self.topic(), self.topic()
-        right, *others = [plant(person, topic) for topic in topics for person in chosen]
-        return topics[0], right, others
+        people = self._with_likely_mix_ups(who, count=1 + self.difficulty.near_misses)
+        topics = (self.topic(), self.topic())
+        right, *near_misses = [plant(person, topic) for topic in topics for person in people]
+        return topics[0], right, near_misses
 
-    def only(self, *values: object, rivals: Iterable[object] = (), of_the_past: bool = False) -> Only:
-        """The check of a short text that holds these values and no other."""
-        return Only(*values, rivals=rivals, names=self.universe.names, of_the_past=values if of_the_past else ())
+    def only(
+        self, *values: object, rivals: Iterable[object] = (), of_the_past: bool = False
+    ) -> Only:
+        """The check of a short text that gives these values and no other.
 
-    def _describes(self) -> bool:
-        return self.rng.chance(self.difficulty.described)
+        With ``of_the_past``, the text may call them old or former ones.
+        """
+        past_values = values if of_the_past else ()
+        return Only(*values, rivals=rivals, names=self.universe.names, of_the_past=past_values)
 
-    def _cite(self, source: Source, described: bool) -> str:
-        self.relies_on(source.record.quote)
-        description = self.history.description(source.record) if described else ""
-        return source.phrase.format(description or f"#{source.record.number}")
+    def _with_likely_mix_ups(self, who: Row, count: int) -> list[Row]:
+        """``who``, then people whom a slip in following the reference would give, then any."""
+        by_id = {who["id"]: who}
+        for person in reversed(self._passed_by):
+            by_id[person["id"]] = person
+        earlier = self.history.person(self.number)
+        if earlier:
+            by_id.setdefault(earlier.row["id"], earlier.row)
+        people = list(by_id.values())[:count]
+        return people + self.people(count - len(people), *people)
+
+    def _cite(self, mention: Mention, by_description: bool) -> Ref:
+        """Refer to a person or a thing through the request in which it had a part."""
+        self.relies_on(mention.record.quote)
+        description = self.history.description(mention.record) if by_description else ""
+        request = description or f"#{mention.record.number}"
+        return Ref(mention.row, mention.phrase.format(request))
 
     def _earlier_person(self) -> Ref:
-        described = self._describes()
-        if source := self.history.person(self.number, described):
-            return Ref(source.row, self._cite(source, described))
-        return self.named(*self.people(1))
+        by_description = self.rng.chance(self.difficulty.described)
+        mention = self.history.person(self.number, by_description)
+        if mention is None:
+            return self.named(*self.people(1))
+        return self._cite(mention, by_description)
 
-    def _either(self, one: Ref, other: Ref) -> Ref:
-        """``one``, picked out of two by a field in which their cards differ."""
-        detail = self.cast.detail
-        fields = [x for x in self.cast.choices if detail(one, x) != detail(other, x)]
+    def _picked_from_two(self, meant: Ref, other: Ref) -> Ref:
+        """``meant``, told from the other by a field in which their cards differ, if any does."""
+        cast = self.cast
+        fields = [name for name in PLACES if cast.detail(meant, name) != cast.detail(other, name)]
         if not fields:
-            return one
+            return meant
         field = self.rng.pick(fields)
-        first, second = self.rng.shuffled([one, other])
-        for person in (first, second):
-            self.detail(person, field)
+        first, second = self.rng.shuffled([meant, other])
+        self.detail(first, field)  # The oracle reads both cards.
+        self.detail(second, field)
         self._passed_by.append(other)
-        clue = f"{'lives in' if field == 'city' else 'works at'} {detail(one, field)}"
-        return Ref(one, f"the one who {clue} (either {first} or {second})")
+        verb = "lives in" if field == "city" else "works at"
+        clue = f"{verb} {cast.detail(meant, field)}"
+        return Ref(meant, f"the one who {clue} (either {first} or {second})")

@@ -29,7 +29,7 @@ class Difficulty:
     """The share of references that choose between the people of two earlier requests."""
     described: float = 0.0
     """The share of references that describe an earlier request, and don't give its number."""
-    plans: int = 0
+    planning_weight: int = 0
     """The weight of each kind of ``planning`` in ``mixed`` tasks, where other kinds have 1."""
     fine_print: bool = False
     """Whether rules depend on the past, and have two conditions, exceptions, pauses and ends."""
@@ -71,7 +71,7 @@ DIFFICULTIES = {
         namesakes=0.6,
         joins=0.25,
         described=0.5,
-        plans=3,
+        planning_weight=3,
         fine_print=True,
     ),
 }

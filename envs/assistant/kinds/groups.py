@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ..tables import Row
 from .context import Context
+from .people import PLACES
 
 _WORDINGS = {
     "city": ("lives in {}", "does not live in {}"),
@@ -12,56 +13,75 @@ _WORDINGS = {
     "deputy": ("has a deputy who lives in {}", "has a deputy who does not live in {}"),
     "sent": ("has already had {} from you", "has not already had {} from you"),
 }
-_LINKED_DETAILS = {"manager": "company", "deputy": "city"}
+_DETAIL_OF_LINK = {"manager": "company", "deputy": "city"}
 _SENT = {"a chat message": "chat", "an email": "email", "a calendar invitation": "invitation"}
 
 
-class Condition(NamedTuple):
-    field: str
+class Criterion(NamedTuple):
+    """Something that is true of a person or not. In a string, it reads as the user's words."""
+
+    subject: str
+    """A key of ``_WORDINGS``."""
     value: str
     negated: bool
 
-    def holds(self, c: Context, person: Row) -> bool:
-        if self.field == "sent":
-            if last := c.history.last_contact(person, _SENT[self.value]):
-                c.relies_on(last.quote)
-            return bool(last) != self.negated
-        found = c.detail(person, self.field)
-        if self.field in _LINKED_DETAILS:
-            found = c.detail(found, _LINKED_DETAILS[self.field])
-        return (found == self.value) != self.negated
+    def is_met_by(self, person: Row, context: Context) -> bool:
+        matches = self._matches(person, context)
+        return not matches if self.negated else matches
+
+    def _matches(self, person: Row, context: Context) -> bool:
+        if self.subject == "sent":
+            request = context.history.last_sending(person, _SENT[self.value])
+            if request:
+                context.relies_on(request.quote)
+            return request is not None
+        detail = context.detail(person, self.subject)
+        if self.subject in _DETAIL_OF_LINK:
+            detail = context.detail(detail, _DETAIL_OF_LINK[self.subject])
+        return detail == self.value
 
     def __str__(self) -> str:
-        return _WORDINGS[self.field][self.negated].format(self.value)
+        affirmative, negative = _WORDINGS[self.subject]
+        return (negative if self.negated else affirmative).format(self.value)
 
 
 class Group(NamedTuple):
-    conditions: tuple[Condition, ...]
+    """Those who meet one criterion, or all or any of two."""
+
+    criteria: tuple[Criterion, ...]
     needs_all: bool = True
 
-    def holds(self, c: Context, person: Row) -> bool:
-        return (all if self.needs_all else any)(each.holds(c, person) for each in self.conditions)
+    def includes(self, person: Row, context: Context) -> bool:
+        # Lazily, so that the oracle reads no card that can't change the result.
+        met = (criterion.is_met_by(person, context) for criterion in self.criteria)
+        return all(met) if self.needs_all else any(met)
 
     def __str__(self) -> str:
-        if len(self.conditions) == 1:
-            return f"anyone who {self.conditions[0]}"
-        first, second = self.conditions
+        if len(self.criteria) == 1:
+            return f"anyone who {self.criteria[0]}"
+        first, second = self.criteria
         if self.needs_all:
             return f"anyone who both (a) {first} and (b) {second}"
         return f"anyone who (a) {first}, or (b) {second}, or both"
 
 
-def draw_group(c: Context) -> Group:
+def draw_group(context: Context) -> Group:
     """A group that holds about half of all people."""
-    rng = c.rng
+    rng = context.rng
 
-    def condition(field: str, negated: bool) -> Condition:
-        detail = _LINKED_DETAILS.get(field, field)
-        values = list(_SENT) if field == "sent" else c.cast.choices[detail]
-        return Condition(field, rng.pick(values), negated)
+    def draw_criterion(subject: str, negated: bool) -> Criterion:
+        if subject == "sent":
+            values = list(_SENT)
+        else:
+            values = context.cast.choices[_DETAIL_OF_LINK.get(subject, subject)]
+        return Criterion(subject, rng.pick(values), negated)
 
-    own = rng.pick(("city", "company"))
-    if not c.difficulty.fine_print:
-        return Group((condition(own, rng.chance(0.75)),))
-    other, needs_all = rng.pick(("manager", "deputy", "sent", "sent")), rng.chance(0.4)
-    return Group((condition(own, needs_all), condition(other, needs_all)), needs_all)
+    first_subject = rng.pick(PLACES)
+    if not context.difficulty.fine_print:
+        return Group((draw_criterion(first_subject, negated=rng.chance(0.75)),))
+    second_subject = rng.pick(("manager", "deputy", "sent", "sent"))
+    needs_all = rng.chance(0.4)
+    # A third of people meet a criterion. So about half meet either of two, or both of two negated.
+    first = draw_criterion(first_subject, negated=needs_all)
+    second = draw_criterion(second_subject, negated=needs_all)
+    return Group((first, second), needs_all)

@@ -18,14 +18,15 @@ DEEDS = {
     "bookings.table": "made a booking",
 }
 """Writes by which a request can be described. No rule causes one in a request that has none."""
-CONTACTS = {
+WHAT_IS_SENT = {
     "chats.send": "chat",
     "email.send": "email",
     "email.forward": "email",
     "calendar.invite": "invitation",
 }
-"""Writes that reach a person, by what the person gets."""
+"""For each write that reaches a person, what the person gets."""
 _RANKS = ("last", "second-to-last", "third-to-last")
+_DRAWS_OF_A_ROLE = 5  # A user's kind may leave no role.
 
 
 class Ref(dict):
@@ -39,95 +40,137 @@ class Ref(dict):
         return self.phrase
 
 
+class Sending(NamedTuple):
+    what: str
+    """``chat``, ``email`` or ``invitation``."""
+    recipient: Row
+
+
 @dataclass
-class Record:
+class SubtaskRecord:
     """One subtask. The phrases have ``{}`` where its number, or a description of it, will go."""
 
     number: int
     request: str = ""
     roles: dict[str, Row] = field(default_factory=dict)
+    """The people who had a part in it, by phrase."""
     things: dict[str, Row | None] = field(default_factory=dict)
-    """None stands for a phrase that fits two things, and so can't be used."""
+    """What it made, by phrase. None stands for a phrase that fits two, and so can't be used."""
     deeds: list[str] = field(default_factory=list)
-    contacts: list[tuple[str, Row]] = field(default_factory=list)
-    """What was sent, and to whom."""
+    sendings: list[Sending] = field(default_factory=list)
 
     @property
     def quote(self) -> str:
         """The request as it is shown, up to any time of day."""
         return self.request.partition("{")[0]
 
+    def recipients(self, *what: str) -> list[Row]:
+        """Who was sent one of these, once for each time."""
+        return [sending.recipient for sending in self.sendings if sending.what in what]
 
-class Source(NamedTuple):
-    record: Record
+
+class Mention(NamedTuple):
+    """A person or a thing, and the phrase by which an earlier subtask lets it be called."""
+
+    record: SubtaskRecord
     phrase: str
     row: Row
 
 
 class History:
-    """The subtasks of turns that have ended. Those of one turn never depend on each other."""
+    """The subtasks of turns that have ended. Those of one turn never depend on each other.
+
+    A method's ``number`` is that of the request being written, which may refer ``reach`` back.
+    """
 
     def __init__(self, rng: Rng, reach: int) -> None:
-        self._rng, self._reach = rng, reach
-        self._records: list[Record] = []
-        self._things: dict[str, deque[Source]] = defaultdict(deque)
-        self._deeds: dict[str, deque[Record]] = defaultdict(lambda: deque(maxlen=len(_RANKS)))
-        self._taken: set[str] = set()
-        self._contacted: dict[tuple[str, str], Record] = {}
+        self._rng = rng
+        self._reach = reach
+        self._records: list[SubtaskRecord] = []
+        self._things_by_type: dict[str, deque[Mention]] = defaultdict(deque)
+        self._latest_by_deed: dict[str, list[SubtaskRecord]] = {}
+        """Newest first, and as many as there are ranks."""
+        self._last_sending: dict[tuple[str, str], SubtaskRecord] = {}
+        """By what was sent, and the recipient's id."""
+        self._taken_ids: set[str] = set()
+        """The things that a request of this turn is about."""
 
-    def close_turn(self, records: list[Record]) -> None:
+    def close_turn(self, records: list[SubtaskRecord]) -> None:
         self._records += records
-        self._taken.clear()
+        self._taken_ids.clear()
         for record in records:
-            for what, person in record.contacts:
-                self._contacted[what, person["id"]] = record
+            for what, recipient in record.sendings:
+                self._last_sending[what, recipient["id"]] = record
             for deed in record.deeds:
-                self._deeds[deed].appendleft(record)
+                latest = [record, *self._latest_by_deed.get(deed, ())]
+                self._latest_by_deed[deed] = latest[: len(_RANKS)]
             for phrase, thing in record.things.items():
                 if thing is not None:
-                    self._things[thing["type"]].append(Source(record, phrase, thing))
+                    self._things_by_type[thing["type"]].append(Mention(record, phrase, thing))
 
-    def within_reach(self, number: int, most: int) -> list[Record]:
-        """The latest subtasks, ``most`` at most, to which subtask ``number`` may refer."""
-        return self._records[max(number - self._reach - 1, len(self._records) - most, 0) :]
+    def within_reach(self, number: int, most: int) -> list[SubtaskRecord]:
+        """The latest subtasks, ``most`` at most, to which the request may refer."""
+        first = max(self._first_within_reach(number), len(self._records) - most)
+        return self._records[first:]
 
-    def latest(self, count: int) -> list[Record]:
+    def latest(self, count: int) -> list[SubtaskRecord]:
         return self._records[-count:]
 
-    def last_contact(self, person: Row, *what: str) -> Record | None:
+    def last_sending(self, person: Row, *what: str) -> SubtaskRecord | None:
         """The latest subtask in which the person was sent one of these."""
-        found = [x for each in what if (x := self._contacted.get((each, person["id"])))]
-        return max(found, key=lambda record: record.number, default=None)
+        keys = [(each, person["id"]) for each in what]
+        records = [self._last_sending[key] for key in keys if key in self._last_sending]
+        return max(records, key=lambda record: record.number, default=None)
 
-    def person(self, number: int, described: bool = False) -> Source | None:
-        """Someone who had a part in a subtask within reach of subtask ``number``."""
-        first, rng = max(number - self._reach - 1, 0), self._rng
+    def person(self, number: int, prefer_describable: bool = False) -> Mention | None:
+        """Someone who had a part in a subtask within reach."""
+        first = self._first_within_reach(number)
         if first >= len(self._records):
             return None
-        lately = [x for each in self._deeds.values() for x in each] if described else []
-        lately = [x for x in lately if x.number > first and x.roles]
-        for _ in range(5):  # A user's kind may leave no role.
-            record = rng.pick(lately) if lately else None
-            record = record or self._records[rng.between(first, len(self._records) - 1)]
+        describable = self._describable(first) if prefer_describable else []
+        for _ in range(_DRAWS_OF_A_ROLE):
+            if describable:
+                record = self._rng.pick(describable)
+            else:
+                record = self._records[self._rng.between(first, len(self._records) - 1)]
             if record.roles:
-                return Source(record, *rng.pick(list(record.roles.items())))
+                phrase, person = self._rng.pick(list(record.roles.items()))
+                return Mention(record, phrase, person)
         return None
 
-    def things(self, type_: str, number: int) -> list[Source]:
+    def things(self, type_: str, number: int) -> list[Mention]:
         """The things within reach that still stand, and that no request of this turn is about."""
-        sources = self._things[type_]
-        while sources and sources[0].record.number < number - self._reach:
-            sources.popleft()
-        free = {x.row["id"]: x for x in sources if not x.row.get("gone")}
-        return [source for key, source in free.items() if key not in self._taken]
+        mentions = self._things_by_type[type_]
+        while mentions and mentions[0].record.number < number - self._reach:
+            mentions.popleft()
+        latest_by_id = {mention.row["id"]: mention for mention in mentions}
+        return [
+            mention
+            for thing_id, mention in latest_by_id.items()
+            if not mention.row.get("gone") and thing_id not in self._taken_ids
+        ]
 
     def take(self, thing: Row) -> None:
-        self._taken.add(thing["id"])
+        """Keep the other requests of this turn away from a thing."""
+        self._taken_ids.add(thing["id"])
 
-    def description(self, record: Record) -> str:
+    def description(self, record: SubtaskRecord) -> str:
         """Words that pick out a subtask without its number, if there are any."""
         for deed in record.deeds:
-            for rank, other in zip(_RANKS, self._deeds[deed], strict=False):
+            for rank, other in zip(_RANKS, self._latest_by_deed[deed], strict=False):
                 if other is record:
                     return f"the {rank} request before this message in which you {deed}"
         return ""
+
+    def _first_within_reach(self, number: int) -> int:
+        """An index into the records."""
+        return max(number - 1 - self._reach, 0)
+
+    def _describable(self, first: int) -> list[SubtaskRecord]:
+        """The records from this index on that have a description and a role."""
+        return [
+            record
+            for latest in self._latest_by_deed.values()
+            for record in latest
+            if record.number > first and record.roles
+        ]

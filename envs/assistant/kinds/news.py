@@ -1,103 +1,136 @@
 """What the user tells about people: changes to their details, which no card shows."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 from ..tables import Row
-from .context import Context
-from .people import LINKS, PLACES
+from .context import EVERYONE, Context
+from .people import LINKS, PLACES, PersonState
 
-_VERBS = {"city": ("live in", "move to"), "company": ("work at", "go to")}
-_MAIL_SPAN = 8
+_BE_THERE = {"city": "live in", "company": "work at"}
+_GO_THERE = {"city": "move to", "company": "go to"}
+_MOST_REQUESTS_RECALLED = 8
 
 
-def news(c: Context, subtasks: int) -> list[str]:
+class _Trade(NamedTuple):
+    """Two cities, or two companies, whose people trade places."""
+
+    destinations: dict[str, str]
+    wording: str
+
+
+def news(context: Context, subtasks: int) -> list[str]:
     """Change some details from here on, and return how the user tells of it."""
-    level, rng = c.difficulty, c.rng
-    changes = sum(rng.chance(level.card_changes) for _ in range(subtasks))
-    people = {person["id"]: person for person in (c.someone(hops=0) for _ in range(changes))}
-    lines = [_change(c, person) for person in people.values()]
-    draws = max(math.ceil(level.swaps), 1)
-    for _ in range(subtasks * draws):
-        if rng.chance(level.swaps / draws):
-            lines.append(rng.pick((_swap_groups, _flip_links, _swap_emailed, _swap_two))(c))
+    difficulty = context.difficulty
+    rng = context.rng
+    people_by_id = {}
+    for _ in range(rng.successes(subtasks, difficulty.card_changes)):
+        person = context.someone(hops=0)
+        people_by_id[person["id"]] = person
+    lines = [_change_one_detail(context, person) for person in people_by_id.values()]
+
+    draws_a_subtask = max(math.ceil(difficulty.swaps), 1)  # The rate may be above 1.
+    for _ in range(subtasks * draws_a_subtask):
+        if rng.chance(difficulty.swaps / draws_a_subtask):
+            swap = rng.pick((_swap_groups, _flip_links, _swap_emailed, _swap_two))
+            lines.append(swap(context))
     return lines
 
 
-def _change(c: Context, person: Row) -> str:
-    cast, field = c.cast, c.rng.pick((*LINKS, *PLACES))
-    now = cast.detail(person, field)
-    value: Any
+def _change_one_detail(context: Context, person: Row) -> str:
+    cast = context.cast
+    field = context.rng.pick((*LINKS, *PLACES))
+    present = cast.detail(person, field)
     if field in LINKS:
-        (value,) = cast.several(1, person, now)
+        (other,) = cast.several(1, person, present)
+        cast.set(person, field, other)
+        name = other["name"]
     else:
-        value = c.rng.pick([each for each in cast.choices[field] if each != now])
-    cast.set(person, field, value)
-    text = f"{value['name'] if field in LINKS else value} is now the {field} of {person}."
-    c.told[person["id"], field] = text
+        name = context.rng.pick([place for place in cast.choices[field] if place != present])
+        cast.set(person, field, name)
+    text = f"{name} is now the {field} of {person}."
+    context.told[person["id"], field] = text
     return text
 
 
-def _trade(c: Context, field: str) -> tuple[dict[str, str], str]:
-    """Two cities or companies whose people trade places, and the words for it."""
-    (one, other), (are, go) = c.rng.several(c.cast.choices[field], 2), _VERBS[field]
-    words = f"those who {are} {one} {go} {other}, and those who {are} {other} {go} {one}."
-    return {one: other, other: one}, words
+def _draw_trade(context: Context, field: str) -> _Trade:
+    one, other = context.rng.several(context.cast.choices[field], 2)
+    are = _BE_THERE[field]
+    go = _GO_THERE[field]
+    wording = f"those who {are} {one} {go} {other}, and those who {are} {other} {go} {one}."
+    return _Trade({one: other, other: one}, wording)
 
 
-def _some_people(c: Context, field: str) -> tuple[list, str]:
+def _draw_some_people(context: Context, field: str) -> tuple[list[PersonState], str]:
     """The states of all the people of one city or company, and the words for them."""
-    value = c.rng.pick(c.cast.choices[field])
-    states = [state for state in c.cast.states() if getattr(state, field) == value]
-    return states, f"all the people who now {_VERBS[field][0]} {value}"
+    place = context.rng.pick(context.cast.choices[field])
+    states = [state for state in context.cast.states() if getattr(state, field) == place]
+    return states, f"all the people who now {_BE_THERE[field]} {place}"
 
 
-def _swap_groups(c: Context) -> str:
-    kept, field = c.rng.shuffled(PLACES)
-    (states, who), (trade, words) = _some_people(c, kept), _trade(c, field)
-    moves = {
-        x: x._replace(**{field: trade[now]}) for x in states if (now := getattr(x, field)) in trade
-    }
-    c.cast.move_everyone(moves)
-    c.told.setdefault(("", field), text := f"Of {who}, {words}")
+def _swap_groups(context: Context) -> str:
+    """The people of one city trade companies, or the other way round."""
+    kept_field, field = context.rng.shuffled(PLACES)
+    states, who = _draw_some_people(context, kept_field)
+    trade = _draw_trade(context, field)
+    moves = {}
+    for state in states:
+        place = getattr(state, field)
+        if place in trade.destinations:
+            moves[state] = state.with_place(field, trade.destinations[place])
+    context.cast.move_everyone(moves)
+    text = f"Of {who}, {trade.wording}"
+    context.told.setdefault((EVERYONE, field), text)
     return text
 
 
-def _flip_links(c: Context) -> str:
-    states, who = _some_people(c, c.rng.pick(PLACES))
-    c.cast.move_everyone({state: state._replace(flipped=not state.flipped) for state in states})
+def _flip_links(context: Context) -> str:
+    """For the people of one city or company, manager and deputy trade places."""
+    states, who = _draw_some_people(context, context.rng.pick(PLACES))
+    moves = {state: state._replace(flipped=not state.flipped) for state in states}
+    context.cast.move_everyone(moves)
     text = f"For {who}, their manager becomes their deputy, and their deputy their manager."
     for link in LINKS:
-        c.told.setdefault(("", link), text)
+        context.told.setdefault((EVERYONE, link), text)
     return text
 
 
-def _swap_emailed(c: Context) -> str:
-    records = c.history.within_reach(c.number, c.rng.between(2, _MAIL_SPAN))
-    people = {x["id"]: x for record in records for what, x in record.contacts if what == "email"}
+def _swap_emailed(context: Context) -> str:
+    """The people who were lately sent an email trade cities or companies."""
+    most = context.rng.between(2, _MOST_REQUESTS_RECALLED)
+    records = context.history.within_reach(context.number, most)
+    people = {person["id"]: person for record in records for person in record.recipients("email")}
     if not people:
-        return _swap_groups(c)
-    trade, words = _trade(c, field := c.rng.pick(PLACES))
+        return _swap_groups(context)
+    field = context.rng.pick(PLACES)
+    trade = _draw_trade(context, field)
     span = f"#{records[0].number} to #{records[-1].number}, both included"
-    text = f"Of all the people to whom you sent an email for requests {span}, {words}"
+    text = f"Of all the people to whom you sent an email for requests {span}, {trade.wording}"
     for person in people.values():
-        if (now := c.cast.detail(person, field)) in trade:
-            c.cast.set(person, field, trade[now])
-            c.told.setdefault((person["id"], field), text)
+        place = context.cast.detail(person, field)
+        if place in trade.destinations:
+            context.cast.set(person, field, trade.destinations[place])
+            context.told.setdefault((person["id"], field), text)
     return text
 
 
-def _swap_two(c: Context) -> str:
-    discard = c.tentative()
-    one, other = (c.someone(hops=c.rng.between(0, 1)) for _ in range(2))
-    field = c.rng.pick((*LINKS, *PLACES))
-    values = [c.detail(person, field) for person in (one, other)]
-    ids = [each["id"] for each in (one, other, *(values if field in LINKS else ()))]
-    if len(set(ids)) < len(ids) or values[0] == values[1]:
-        discard()
-        return _flip_links(c)
+def _swap_two(context: Context) -> str:
+    """Two people trade one detail."""
+    rng = context.rng
+    roll_back = context.checkpoint()
+    one = context.someone(hops=rng.between(0, 1))
+    other = context.someone(hops=rng.between(0, 1))
+    field = rng.pick((*LINKS, *PLACES))
+    ones_detail = context.detail(one, field)
+    others_detail = context.detail(other, field)
+    involved = [one, other, ones_detail, others_detail] if field in LINKS else [one, other]
+    someone_is_in_twice = len({person["id"] for person in involved}) < len(involved)
+    if someone_is_in_twice or ones_detail == others_detail:
+        roll_back()
+        return _flip_links(context)
     text = f"Two people trade their {field} with each other: {one}, and {other}."
-    for person, value in zip((other, one), values, strict=True):
-        c.cast.set(person, field, value)
-        c.told.setdefault((person["id"], field), text)
+    context.cast.set(other, field, ones_detail)
+    context.cast.set(one, field, others_detail)
+    for person in (one, other):
+        context.told.setdefault((person["id"], field), text)
     return text

@@ -1,44 +1,21 @@
 """A task's people: who they are, how their cards link them, and how the cards change."""
 
 from collections import deque
-from collections.abc import Sequence
-from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
-from ..rng import WORDS, Rng
 from ..tables import Row
-from ..tools import App
 from ..universe import Universe
 
 LINKS = ("manager", "deputy")
 PLACES = ("city", "company")
+_OTHER_LINK = {"manager": "deputy", "deputy": "manager"}
 _RECENT = 16
+_NEIGHBOURS = 6
+"""A link that no request needs leads to someone who joined at most this many before or after."""
 
 
-@cache
-def vocabulary(split: str) -> dict[str, list[str]]:
-    """Every second word of each list, so that the splits share no name, place or product."""
-    return {name: each[split == "test" :: 2] for name, each in WORDS.items() if name != "credit"}
-
-
-class SplitUniverse(Universe):
-    """A universe whose data belongs to one split, and whose topics never hold a number."""
-
-    def __init__(self, rng: Rng, extra_apps: Sequence[type[App]], split: str) -> None:
-        super().__init__(rng, extra_apps)
-        self.words = vocabulary(split)
-
-    def topic(self) -> str:
-        pick, nouns = self.rng.pick, self.words["nouns"]
-        topic = f"{pick(self.words['adjectives'])} {pick(nouns)}"
-        while topic in self._topics:
-            topic += pick(nouns).lower()
-        self._topics.add(topic)
-        return topic
-
-
-class State(NamedTuple):
+class PersonState(NamedTuple):
     """What news about a whole group can change in a person."""
 
     city: str
@@ -46,26 +23,35 @@ class State(NamedTuple):
     flipped: bool = False
     """Whether their manager and deputy have traded places."""
 
+    def with_place(self, field: str, place: str) -> "PersonState":
+        if field == "city":
+            return self._replace(city=place)
+        return self._replace(company=place)
+
 
 class Cast:
     """People come and go: each subtask brings one, and stories draw on the most recent.
 
     So everyone has several stories, and nobody's data grows with the task's length. The app has
     each card as it stands at first, and never learns of a change.
+
+    News about a group visits nobody. It permutes the few possible states, and a person's present
+    state is wherever the permutations so far have taken their starting one.
     """
 
-    def __init__(self, universe: Universe, rng: Rng, size: int, namesakes: float) -> None:
-        self._universe, self._rng, self._namesakes = universe, rng, namesakes
-        self.choices = {
-            "city": rng.several(universe.words["cities"], 3),
-            "company": [f"{noun} Ltd" for noun in rng.several(universe.words["nouns"], 3)],
-        }
+    def __init__(self, universe: Universe, size: int, namesakes: float) -> None:
+        self._universe = universe
+        self._rng = universe.rng
+        self._namesakes = namesakes
+        cities = self._rng.several(universe.words["cities"], 3)
+        companies = [f"{noun} Ltd" for noun in self._rng.several(universe.words["nouns"], 3)]
+        self.choices = {"city": cities, "company": companies}
         self.cards: dict[str, Row] = {}
+        """By id. ``_manager`` and ``_deputy`` hold the ids of the links that have been drawn."""
         self.by_address: dict[str, Row] = {}
-        self._starts: dict[str, State] = {}
-        states = product(self.choices["city"], self.choices["company"], (False, True))
-        self._moved = {state: state for state in map(State._make, states)}
-        """Where the news about groups has taken each start. So such news visits nobody."""
+        self._start_by_id: dict[str, PersonState] = {}
+        states = map(PersonState._make, product(cities, companies, (False, True)))
+        self._present_by_start = {state: state for state in states}
         self._recent: deque[Row] = deque(maxlen=_RECENT)
         for _ in range(size):
             self.recruit()
@@ -74,39 +60,41 @@ class Cast:
         """A new contact, whom no other story will draw."""
         drawn = {field: self._rng.pick(values) for field, values in self.choices.items()}
         card = dict(self._universe.person(first_name, last_name, **(drawn | details)))
-        self.cards[card["id"]] = self.by_address[card["email"]] = card
-        self._starts[card["id"]] = State(card["city"], card["company"])
+        self.cards[card["id"]] = card
+        self.by_address[card["email"]] = card
+        self._start_by_id[card["id"]] = PersonState(card["city"], card["company"])
         return card
 
     def recruit(self) -> None:
-        self._recent.append(self.add(self._shared_name(0), self._shared_name(1)))
-
-    def _shared_name(self, part: int) -> str:
-        if self._namesakes and self._recent and self._rng.chance(self._namesakes):
-            return self._rng.pick(self._recent)["name"].split()[part]
-        return ""
+        """Add a person whom stories may draw."""
+        first_name = self._maybe_shared_name(part=0)
+        last_name = self._maybe_shared_name(part=1)
+        self._recent.append(self.add(first_name, last_name))
 
     def several(self, count: int, *others: Row) -> list[Row]:
         """Different people of the moment, none of them among ``others``."""
         taken = {other["id"] for other in others}
-        return self._rng.several([x for x in self._recent if x["id"] not in taken], count)
+        free = [person for person in self._recent if person["id"] not in taken]
+        return self._rng.several(free, count)
 
-    def state(self, person: Row) -> State:
-        start = self._starts[person["id"]]
-        return self._moved.get(start, start)  # A user's kind may give someone another city.
+    def states(self) -> list[PersonState]:
+        """Every state that a person can be in."""
+        return list(self._present_by_start)
 
-    def _slot(self, person: Row, link: str) -> str:
-        """The field of the card that holds this link now."""
-        return LINKS[LINKS.index(link) != self.state(person).flipped]
+    def state(self, person: Row) -> PersonState:
+        start = self._start_by_id[person["id"]]
+        # A user's kind may give someone another city, which no news touches.
+        return self._present_by_start.get(start, start)
 
     def linked(self, person: Row, link: str) -> Row:
         """A person's manager or deputy. Links are drawn when first needed, so they lead forward."""
-        card, slot = self.cards[person["id"]], self._slot(person, link)
-        if f"_{slot}" not in card:
+        card = self.cards[person["id"]]
+        field = self._field_of(person, link)
+        if f"_{field}" not in card:
             (other,) = self.several(1, card)
-            card[f"_{slot}"] = other["id"]
-            self._universe["contacts"].people.update(card["id"], **{slot: other["name"]})
-        return self.cards[card[f"_{slot}"]]
+            card[f"_{field}"] = other["id"]
+            self._universe["contacts"].people.update(card["id"], **{field: other["name"]})
+        return self.cards[card[f"_{field}"]]
 
     def detail(self, person: Row, field: str) -> Any:
         """What is true now of a field of a person's card. A link gives that person's card."""
@@ -119,25 +107,43 @@ class Cast:
     def set(self, person: Row, field: str, value: Any) -> None:
         """Change a person's city, company, manager or deputy from here on."""
         if field in LINKS:
-            self.linked(person, field)
-            self.cards[person["id"]][f"_{self._slot(person, field)}"] = value["id"]
-            return
-        now = self.state(person)._replace(**{field: value})
-        starts = (start for start, moved in self._moved.items() if moved == now)
-        self._starts[person["id"]] = next(starts, now)
+            self.linked(person, field)  # The app's card gets the link as it was until now.
+            self.cards[person["id"]][f"_{self._field_of(person, field)}"] = value["id"]
+        else:
+            wanted = self.state(person).with_place(field, value)
+            self._start_by_id[person["id"]] = self._start_that_leads_to(wanted)
 
-    def move_everyone(self, moves: dict[State, State]) -> None:
+    def move_everyone(self, moves: dict[PersonState, PersonState]) -> None:
         """``moves`` must be a permutation of its keys."""
-        self._moved = {start: moves.get(now, now) for start, now in self._moved.items()}
-
-    def states(self) -> list[State]:
-        return list(self._moved)
+        self._present_by_start = {
+            start: moves.get(present, present) for start, present in self._present_by_start.items()
+        }
 
     def complete_cards(self) -> None:
         """Link everyone, so that having a link doesn't mark the people whom requests lead to."""
-        cards, contacts = list(self.cards.values()), self._universe["contacts"]
-        for place, card in enumerate(cards):
-            near = cards[max(place - 6, 0) : place] + cards[place + 1 : place + 7]
-            row = contacts.people.get(card["id"])
-            links = {field: row.get(field) or self._rng.pick(near)["name"] for field in LINKS}
-            contacts.people.put({k: v for k, v in row.items() if k not in LINKS} | links)
+        cards = list(self.cards.values())
+        contacts = self._universe["contacts"].people
+        for index, card in enumerate(cards):
+            before = cards[max(index - _NEIGHBOURS, 0) : index]
+            after = cards[index + 1 : index + 1 + _NEIGHBOURS]
+            row = dict(contacts.get(card["id"]))
+            for link in LINKS:
+                # Put back at the end, so that the order of the fields tells nothing either.
+                row[link] = row.pop(link, None) or self._rng.pick(before + after)["name"]
+            contacts.put(row)
+
+    def _maybe_shared_name(self, part: int) -> str:
+        """Someone's first name (0) or last name (1), or "" for a new one."""
+        if self._namesakes and self._recent and self._rng.chance(self._namesakes):
+            return self._rng.pick(self._recent)["name"].split()[part]
+        return ""
+
+    def _field_of(self, person: Row, link: str) -> str:
+        """The field of the card that holds this link now."""
+        return _OTHER_LINK[link] if self.state(person).flipped else link
+
+    def _start_that_leads_to(self, state: PersonState) -> PersonState:
+        for start, present in self._present_by_start.items():
+            if present == state:
+                return start
+        return state

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Template(NamedTuple):
+class RuleTemplate(NamedTuple):
     """``about`` names the rule in later announcements. The second wording is the test split's."""
 
     about: str
@@ -12,7 +12,7 @@ class Template(NamedTuple):
 
 
 TEMPLATES = {
-    "channel": Template(
+    "channel": RuleTemplate(
         "email in place of chat",
         ("group",),
         (
@@ -20,7 +20,7 @@ TEMPLATES = {
             "Use email in place of chat whenever you write to a covered person.",
         ),
     ),
-    "reference": Template(
+    "reference": RuleTemplate(
         "the reference in messages",
         ("group", "code"),
         (
@@ -29,7 +29,7 @@ TEMPLATES = {
             "Add the reference {code} to whatever you chat or email to a covered person.",
         ),
     ),
-    "copy": Template(
+    "copy": RuleTemplate(
         "copies of emails",
         ("group", "person"),
         (
@@ -38,7 +38,7 @@ TEMPLATES = {
             "When you email a covered person, copy in {person}, as that email's second address.",
         ),
     ),
-    "thread": Template(
+    "thread": RuleTemplate(
         "thread tags in messages",
         ("group",),
         (
@@ -50,7 +50,7 @@ TEMPLATES = {
             "if there is none.",
         ),
     ),
-    "area": Template(
+    "area": RuleTemplate(
         "area codes in messages",
         ("group", "link"),
         (
@@ -60,7 +60,7 @@ TEMPLATES = {
             "just the first three digits of the phone number.",
         ),
     ),
-    "tally": Template(
+    "tally": RuleTemplate(
         "tally tags in messages",
         ("span", "relation", "field"),
         (
@@ -74,7 +74,7 @@ TEMPLATES = {
             "whom you are writing.",
         ),
     ),
-    "spare": Template(
+    "spare": RuleTemplate(
         "spares in orders",
         ("group",),
         (
@@ -82,7 +82,7 @@ TEMPLATES = {
             "An order for a covered person includes a spare: add one to the quantity asked for.",
         ),
     ),
-    "ledger": Template(
+    "ledger": RuleTemplate(
         "logging large orders",
         ("limit", "path"),
         (
@@ -90,7 +90,7 @@ TEMPLATES = {
             "Log each order of yours with a total above {limit}, by appending its id to {path}.",
         ),
     ),
-    "deputy": Template(
+    "deputy": RuleTemplate(
         "inviting deputies",
         ("group",),
         (
@@ -100,7 +100,7 @@ TEMPLATES = {
             "well, if the deputy has none to that event. It stops at that one deputy.",
         ),
     ),
-    "venue": Template(
+    "venue": RuleTemplate(
         "the place of early events",
         ("hour", "place"),
         (
@@ -108,7 +108,7 @@ TEMPLATES = {
             'Any event that you add with a start earlier than {hour}:00 gets the place "{place}".',
         ),
     ),
-    "escalate": Template(
+    "escalate": RuleTemplate(
         "to-dos for managers",
         ("group",),
         (
@@ -118,7 +118,7 @@ TEMPLATES = {
             "and no further.",
         ),
     ),
-    "reader": Template(
+    "reader": RuleTemplate(
         "a second reader of shared files",
         ("group", "person"),
         (
@@ -126,7 +126,7 @@ TEMPLATES = {
             "Each file that you share with a covered person is also to be shared with {person}.",
         ),
     ),
-    "bookings": Template(
+    "bookings": RuleTemplate(
         "reporting bookings",
         ("booking", "person"),
         (
@@ -134,7 +134,7 @@ TEMPLATES = {
             "Report each booking of a {booking} to {person}, by chatting them its id.",
         ),
     ),
-    "cancellations": Template(
+    "cancellations": RuleTemplate(
         "logging cancellations",
         ("path",),
         (
@@ -142,7 +142,7 @@ TEMPLATES = {
             "Log whatever you cancel, be it an order, event or booking: append its id to {path}.",
         ),
     ),
-    "moves": Template(
+    "moves": RuleTemplate(
         "reporting moved events",
         ("hour", "person"),
         (

@@ -1,10 +1,8 @@
-"""Standing rules: what each demands of a write, and how the user gives, changes and ends them."""
+"""Standing rules: how the user gives, changes and ends them."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..checks import Anything, Only
-from ..scenario import Call
 from ..tables import Row
 from .context import Context
 from .groups import draw_group
@@ -14,109 +12,167 @@ from .rule_wordings import CHANGED, TEMPLATES
 _ON_MESSAGES = ("channel", "reference", "copy", "thread", "area", "tally")
 """Most subtasks send a message, so these fill half the places. Else few rules would ever bind."""
 _FINE_PRINT = ("thread", "area", "tally")
-_TEXTS = {"chats.send": "text", "email.send": "body", "email.forward": "note"}
-_CANCELS = ("shop.cancel_order", "calendar.cancel_event", "bookings.cancel")
+"""Only for a difficulty that has fine print."""
+
+Terms = dict[str, Any]
+"""The values of a rule's template, by name. ``Rulebook._draw_term`` gives each one's type."""
 
 
 @dataclass
-class Rule:
-    terms: dict[str, Any]
-    said: list[str] = field(default_factory=list)
-    """Every announcement about it."""
+class StandingRule:
+    terms: Terms
+    announcements: list[str] = field(default_factory=list)
     first: int = 0
+    """The number of the first request that it binds."""
     last: int | None = None
-    """It binds the requests with these numbers and those between."""
-    exempt: set[str] = field(default_factory=set)
-    before: dict[str, Any] | None = None
-    """The terms before the latest announcement, if that changed one."""
+    exempt_ids: set[str] = field(default_factory=set)
+    former_terms: Terms | None = None
+    """Those before the latest announcement, if that changed one."""
 
 
 class Rulebook:
-    """The rules in force at the subtask being written, by template."""
+    """The rules in force at the subtask being written, by the names of their templates."""
 
     def __init__(self, context: Context) -> None:
-        self._c, self._rng = context, context.rng
-        self.rules: dict[str, Rule] = {}
-        self.invited: set[tuple[str, str]] = set()
-        """Each event's guests, as pairs of ids."""
-        self._withdrawn: dict[str, Rule] = {}
+        self._context = context
+        self._rng = context.rng
+        self._rules: dict[str, StandingRule] = {}
+        self._dropped: dict[str, StandingRule] = {}
+
+    def binding(self, name: str, person: Row | None = None) -> Terms | None:
+        """A rule's terms, if it binds the subtask being written and covers the person.
+
+        The subtask then relies on all that was said of the rule.
+        """
+        rule = self._rules.get(name)
+        if rule is None or self._context.number < rule.first or self._has_ended(rule):
+            return None
+        if "group" in rule.terms and not self._covers(rule, person):
+            return None
+        self._context.relies_on(*rule.announcements)
+        return rule.terms
 
     def announcements(self, subtasks: int) -> list[str]:
         """What the user says about rules, in the message that starts with the present subtask."""
-        level, number, rules = self._c.difficulty, self._c.number, self.rules
-        for name in [name for name, x in rules.items() if x.last is not None and x.last < number]:
-            del rules[name]
-        count = sum(self._rng.chance(level.rule_changes) for _ in range(subtasks))
-        changed = self._rng.several(list(rules), min(count, len(rules)))
-        lines = [self._revise(name) for name in changed]
-        barred = [*changed, *(() if level.fine_print else _FINE_PRINT)]
-        while len(rules) < level.rules and (
-            free := [name for name in TEMPLATES if name not in rules and name not in barred]
-        ):
-            if 2 * sum(name in rules for name in _ON_MESSAGES) < level.rules:
-                free = [name for name in free if name in _ON_MESSAGES] or free
-            lines.append(self._give(self._rng.pick(free)))
+        difficulty = self._context.difficulty
+        self._rules = {
+            name: rule for name, rule in self._rules.items() if not self._has_ended(rule)
+        }
+        revisions = self._rng.successes(subtasks, difficulty.rule_changes)
+        revised = self._rng.several(list(self._rules), min(revisions, len(self._rules)))
+        lines = [self._revise(name) for name in revised]
+        barred = revised if difficulty.fine_print else [*revised, *_FINE_PRINT]
+        while len(self._rules) < difficulty.rules:
+            names = self._could_give(barred)
+            if not names:
+                break
+            lines.append(self._give(self._rng.pick(names)))
         return lines
 
+    def _has_ended(self, rule: StandingRule) -> bool:
+        return rule.last is not None and self._context.number > rule.last
+
+    def _covers(self, rule: StandingRule, person: Row | None) -> bool:
+        if person is None or person["id"] in rule.exempt_ids:
+            return False
+        return rule.terms["group"].includes(person, self._context)
+
+    def _could_give(self, barred: list[str]) -> list[str]:
+        """The templates that the next new rule may have."""
+        free = [name for name in TEMPLATES if name not in self._rules and name not in barred]
+        on_messages = [name for name in self._rules if name in _ON_MESSAGES]
+        if len(on_messages) < self._context.difficulty.rules / 2:
+            return [name for name in free if name in _ON_MESSAGES] or free
+        return free
+
     def _give(self, name: str) -> str:
-        template, rng, fine_print = TEMPLATES[name], self._rng, self._c.difficulty.fine_print
-        if (rule := self._withdrawn.pop(name, None)) and fine_print and rng.chance(0.6):
-            text = f"My rule on {template.about} is back, just as it stood when I dropped it."
+        """Put a rule in force, and return the user's words."""
+        rule = self._dropped.pop(name, None)
+        if rule and self._context.difficulty.fine_print and self._rng.chance(0.6):
+            text = (
+                f"My rule on {TEMPLATES[name].about} is back, just as it stood when I dropped it."
+            )
         else:
-            rule = Rule({term: self._draw(term) for term in template.terms})
-            wording = self._c.wording(*template.wordings).format(**rule.terms)
-            text = f"New rule, on {template.about}: {wording}"
-            if "group" in rule.terms:
-                text += f" It covers {rule.terms['group']}."
-            if fine_print and rng.chance(0.3):
-                rule.last = self._c.number + rng.between(4, 16)
-                text += f" This rule ends after #{rule.last}."
-        self.rules[name] = rule
-        rule.said.append(text)
+            rule, text = self._new_rule(name)
+        self._rules[name] = rule
+        rule.announcements.append(text)
         return text
+
+    def _new_rule(self, name: str) -> tuple[StandingRule, str]:
+        context = self._context
+        template = TEMPLATES[name]
+        rule = StandingRule({term: self._draw_term(term) for term in template.terms})
+        wording = context.wording(*template.wordings).format(**rule.terms)
+        text = f"New rule, on {template.about}: {wording}"
+        if "group" in rule.terms:
+            text += f" It covers {rule.terms['group']}."
+        if context.difficulty.fine_print and self._rng.chance(0.3):
+            rule.last = context.number + self._rng.between(4, 16)
+            text += f" This rule ends after #{rule.last}."
+        return rule, text
 
     def _revise(self, name: str) -> str:
-        rule, rng, about = self.rules[name], self._rng, f"my rule on {TEMPLATES[name].about}"
-        before, rule.before, number = rule.before, None, self._c.number
-        ways = ["change", "change", "drop"]
-        if self._c.difficulty.fine_print:
-            ways += ["change"] + ["pause"] * (rule.first < number and rule.last is None)
-            ways += ["exempt"] * 2 * ("group" in rule.terms) + ["revert"] * 2 * bool(before)
-        way = rng.pick(ways)
+        """Change, drop or limit a rule, and return the user's words."""
+        rule = self._rules[name]
+        my_rule = f"my rule on {TEMPLATES[name].about}"
+        number = self._context.number
+        way = self._rng.pick(self._ways_to_revise(rule))
+        former_terms = rule.former_terms
+        rule.former_terms = None
         if way == "drop":
-            del self.rules[name]
+            del self._rules[name]
             if rule.last is None:
-                self._withdrawn[name] = rule
-            text = f"Drop {about}."
+                self._dropped[name] = rule
+            text = f"Drop {my_rule}."
         elif way == "pause":
-            rule.first = number + rng.between(2, 8)
-            text = f"Pause {about}: it binds no request from #{number} to #{rule.first - 1}."
+            rule.first = number + self._rng.between(2, 8)
+            text = f"Pause {my_rule}: it binds no request from #{number} to #{rule.first - 1}."
         elif way == "exempt":
-            person = self._c.someone(hops=0)
-            rule.exempt.add(person["id"])
-            text = f"From now on, {about} never covers {person}."
-        elif way == "revert" and before:
-            rule.terms = before
-            text = f"Take back my latest change to {about}."
+            person = self._context.someone(hops=0)
+            rule.exempt_ids.add(person["id"])
+            text = f"From now on, {my_rule} never covers {person}."
+        elif way == "revert" and former_terms:
+            rule.terms = former_terms
+            text = f"Take back my latest change to {my_rule}."
         else:
-            term = rng.pick(list(rule.terms))
-            while str(value := self._draw(term)) == str(rule.terms[term]):
-                pass
-            rule.before, rule.terms = rule.terms, rule.terms | {term: value}
-            text = f"A change to {about}: {CHANGED[term].format(value)}. The rest of it stands"
-            text += ", and so do its exceptions." if rule.exempt else "."
-        rule.said.append(text)
+            text = f"A change to {my_rule}: {self._change_a_term(rule)}. The rest of it stands"
+            text += ", and so do its exceptions." if rule.exempt_ids else "."
+        rule.announcements.append(text)
         return text
 
-    def _draw(self, term: str) -> Any:
-        c, rng = self._c, self._rng
+    def _ways_to_revise(self, rule: StandingRule) -> list[str]:
+        """Each is listed as often as its weight."""
+        if not self._context.difficulty.fine_print:
+            return ["change", "change", "drop"]
+        ways = ["change", "change", "drop", "change"]
+        if rule.first < self._context.number and rule.last is None:
+            ways.append("pause")
+        if "group" in rule.terms:
+            ways += ["exempt", "exempt"]
+        if rule.former_terms:
+            ways += ["revert", "revert"]
+        return ways
+
+    def _change_a_term(self, rule: StandingRule) -> str:
+        """Give one term another value, and return the words for the change."""
+        term = self._rng.pick(list(rule.terms))
+        value = self._draw_term(term)
+        while str(value) == str(rule.terms[term]):
+            value = self._draw_term(term)
+        rule.former_terms = rule.terms
+        rule.terms = rule.terms | {term: value}
+        return CHANGED[term].format(value)
+
+    def _draw_term(self, term: str) -> object:
+        context = self._context
+        rng = self._rng
         match term:
             case "group":
-                return draw_group(c)
+                return draw_group(context)
             case "person":
-                return c.named(c.person())
+                return context.named(context.person())
             case "path":
-                return c.file(c.topic(), "log", "Ids:")
+                return context.file(context.topic(), "log", "Ids:")
             case "code":
                 return f"K{rng.between(1000, 9999)}"
             case "limit":
@@ -124,108 +180,13 @@ class Rulebook:
             case "hour":
                 return rng.between(11, 15)
             case "place":
-                return c.topic()
+                return context.topic()
             case "link" | "relation":
                 return rng.pick(LINKS)
             case "field":
                 return rng.pick(PLACES)
             case "span":
                 return rng.between(8, 20)
-        return rng.pick(("cab", "table"))
-
-    def _binding(self, name: str, person: Row | None = None) -> dict[str, Any] | None:
-        """A rule's terms, if it binds the subtask being written and covers the person."""
-        rule, number = self.rules.get(name), self._c.number
-        if rule is None or number < rule.first or (rule.last is not None and number > rule.last):
-            return None
-        if (group := rule.terms.get("group")) and (
-            person is None or person["id"] in rule.exempt or not group.holds(self._c, person)
-        ):
-            return None
-        self._c.relies_on(*rule.said)
-        return rule.terms
-
-    def quantity(self, person: Row | None, asked: int) -> int:
-        return asked + bool(self._binding("spare", person))
-
-    def rewritten(self, tool: str, args: Row, person: Row | None) -> Call:
-        """The write that the rules make of a requested one, whose recipient is ``person``."""
-        c, args = self._c, dict(args)
-        if tool in _TEXTS and person:
-            return self._message(tool, args, person)
-        if tool == "shop.order":
-            args["quantity"] = self.quantity(person, args["quantity"])
-        elif tool == "calendar.add_event":
-            terms = self._binding("venue")
-            early = terms and _hour(args) < terms["hour"]
-            args["place"] = terms["place"] if terms and early else args.get("place", "")
-        elif tool == "todo.assign" and person and self._binding("escalate", person):
-            c.look_up(manager := c.detail(person, "manager"))
-            args["contact_id"] = manager["id"]
-        return tool, args
-
-    def _message(self, tool: str, args: Row, person: Row) -> Call:
-        c, text = self._c, args[_TEXTS[tool]]
-        text = text if isinstance(text, Only) else c.only(*getattr(text, "facts", [text]))
-        values, recipients = [], [person]
-        if tool == "chats.send" and self._binding("channel", person):
-            tool, args = "email.send", {"to": [person["email"]], "subject": Anything("A message")}
-        if terms := self._binding("reference", person):
-            values.append(terms["code"])
-        if self._binding("thread", person):
-            if last := c.history.last_contact(person, "chat", "email"):
-                c.relies_on(last.quote)
-            values.append(f"T{last.number if last else 0}")
-        if terms := self._binding("area", person):
-            values.append(c.detail(c.detail(person, terms["link"]), "phone")[:3])
-        if terms := self._binding("tally"):
-            values.append(f"N{self._tally(person, **terms)}")
-        if "to" in args and (terms := self._binding("copy", person)):
-            c.look_up(terms["person"])
-            recipients.append(terms["person"])
-            args["to"] = [*args["to"], terms["person"]["email"]]
-        text = text.with_tags(values, [each["name"] for each in recipients])
-        return tool, args | {_TEXTS[tool]: text}
-
-    def _tally(self, person: Row, span: int, relation: str, field: str) -> int:
-        c = self._c
-        records, own = c.history.latest(span), c.detail(person, field)
-        c.relies_on(*(record.quote for record in records[:1]))
-        sent = [x for record in records for what, x in record.contacts if what != "invitation"]
-        related = [c.detail(each, relation, reread=False) for each in sent]
-        return sum(c.detail(each, field, reread=False) == own for each in related)
-
-    def further(self, tool: str, args: Row, person: Row | None, made: Row) -> Call | None:
-        """The write that a rule adds to a requested one, which ``made`` something."""
-        c = self._c
-        if tool == "shop.order":
-            if (terms := self._binding("ledger")) and made["total"] > terms["limit"]:
-                return "files.append", {"path": terms["path"], "text": c.only(made["id"])}
-        elif tool in _CANCELS and (terms := self._binding("cancellations")):
-            return "files.append", {"path": terms["path"], "text": c.only(*args.values(), of_the_past=True)}
-        elif tool == "calendar.invite" and person and self._binding("deputy", person):
-            deputy = c.detail(person, "deputy")
-            if (args["event_id"], deputy["id"]) not in self.invited:
-                c.look_up(deputy)
-                return tool, args | {"contact_id": deputy["id"]}
-        elif tool == "files.share" and (terms := self._binding("reader", person)):
-            c.look_up(terms["person"])
-            return tool, args | {"contact_id": terms["person"]["id"]}
-        elif tool == "calendar.move_event":
-            if (terms := self._binding("moves")) and _hour(args) < terms["hour"]:
-                return self._report(terms["person"], args["event_id"])
-        elif (
-            tool.startswith("bookings.")
-            and (terms := self._binding("bookings"))
-            and tool == f"bookings.{terms['booking']}"
-        ):
-            return self._report(terms["person"], made["id"])
-        return None
-
-    def _report(self, person: Row, key: str) -> Call:
-        self._c.look_up(person)
-        return self._message("chats.send", {"contact_id": person["id"], "text": key}, person)
-
-
-def _hour(args: Row) -> int:
-    return int(args["start"][11:13])
+            case "booking":
+                return rng.pick(("cab", "table"))
+        raise KeyError(term)

@@ -2,156 +2,190 @@
 
 from ..tables import Row
 from .builder import Builder, needs
+from .history import SubtaskRecord
 
 
-def current_code(b: Builder) -> None:
-    def plant(person: Row, topic: str) -> tuple[str, list[str]]:
-        codes, days = b.codes(2), b.rng.several(range(1, 20), 2)
-        key = b.email(person, f"{topic} studio", f"The door code is now {codes[0]}.", days[0])
-        b.chat(person, f"The door code of the {topic} studio is now {codes[1]}.", days[1])
-        return key, codes if days[0] < days[1] else codes[::-1]
+def current_code(builder: Builder) -> None:
+    def plant(person: Row, topic: str) -> tuple[str, str, str]:
+        """Returns the email's id, the latest code and the older one."""
+        emailed, chatted = builder.codes(2)
+        email_age, chat_age = builder.rng.several(range(1, 20), 2)
+        email_id = builder.email(
+            person, f"{topic} studio", f"The door code is now {emailed}.", email_age
+        )
+        builder.chat(person, f"The door code of the {topic} studio is now {chatted}.", chat_age)
+        if email_age < chat_age:
+            return email_id, emailed, chatted
+        return email_id, chatted, emailed
 
-    who = b.someone()
-    topic, (key, codes), others = b.among_near_misses(who, plant)
-    b.open_email(f"{topic} {who['name']}", key)
-    b.read("chats.search", query=f"{topic} {who['name']}")
-    b.role(who, "the person whose door code you looked up in {}")
+    who = builder.someone()
+    topic, (email_id, latest, older), others = builder.among_near_misses(who, plant)
+    builder.open_email(f"{topic} {who['name']}", email_id)
+    builder.read("chats.search", query=f"{topic} {who['name']}")
+    builder.role(who, "the person whose door code you looked up in {}")
     what = f"the latest door code of the {topic} studio that I had, by chat or email, from {who}"
-    b.find(what, codes[0], [codes[1], *(each[0] for _, each in others)])
+    others_latest = [code for _, code, _ in others]
+    builder.find(what, latest, rivals=[older, *others_latest])
 
 
-def who_signed(b: Builder) -> None:
+def who_signed(builder: Builder) -> None:
     def plant(person: Row, topic: str) -> int:
-        old, new = b.rng.several(range(5), 2)
-        days = b.rng.between(1, 9)
-        b.chat(person, f"The binding {topic} contract is v{old + 1}.", days + b.rng.between(1, 9))
-        b.chat(person, f"The binding {topic} contract is v{new + 1}.", days)
+        old, new = builder.rng.several(range(5), 2)
+        days_ago = builder.rng.between(1, 9)
+        longer_ago = days_ago + builder.rng.between(1, 9)
+        builder.chat(person, f"The binding {topic} contract is v{old + 1}.", longer_ago)
+        builder.chat(person, f"The binding {topic} contract is v{new + 1}.", days_ago)
         return new
 
-    who, signers = b.someone(), b.people(5)
-    topic, right, _ = b.among_near_misses(who, plant)
+    who = builder.someone()
+    signers = builder.people(5)
+    topic, right, _ = builder.among_near_misses(who, plant)
     paths = [
-        b.file(topic, f"contract-v{version}", f"Terms as agreed. Signed by {signer['name']}.")
+        builder.file(topic, f"contract-v{version}", f"Terms as agreed. Signed by {signer['name']}.")
         for version, signer in enumerate(signers, 1)
     ]
-    b.read("chats.search", query=f"{topic} {who['name']}")
-    b.read("files.search", query=topic)
-    b.read("files.read", path=paths[right])
-    b.role(signers[right], "the signer whom you found in {}")
+    builder.read("chats.search", query=f"{topic} {who['name']}")
+    builder.read("files.search", query=topic)
+    builder.read("files.read", path=paths[right])
+    builder.role(signers[right], "the signer whom you found in {}")
     what = f"the name of the signer of the {topic} contract file last called binding, in chat, by"
-    b.find(f"{what} {who}", signers[right]["name"], [signer["name"] for signer in signers])
+    builder.find(
+        f"{what} {who}", signers[right]["name"], rivals=[signer["name"] for signer in signers]
+    )
 
 
-def amount_owed(b: Builder) -> None:
+def amount_owed(builder: Builder) -> None:
     def plant(person: Row, topic: str) -> tuple[list[Row], int]:
-        product, paid = b.product(f"{topic} crate", b.rng.between(20, 90)), b.rng.between(5, 19)
-        orders = [b.order(product, person, x) for x in ("delivered", "delivered", "cancelled")]
-        b.chat(person, f"I have paid you back {paid} for the {topic} crates.", b.rng.between(1, 9))
-        return orders[:2], orders[0]["total"] + orders[1]["total"] - paid
+        product = builder.product(f"{topic} crate", price=builder.rng.between(20, 90))
+        repaid = builder.rng.between(5, 19)
+        delivered = [builder.order(product, person, "delivered") for _ in range(2)]
+        builder.order(product, person, "cancelled")
+        days_ago = builder.rng.between(1, 9)
+        builder.chat(person, f"I have paid you back {repaid} for the {topic} crates.", days_ago)
+        return delivered, sum(order["total"] for order in delivered) - repaid
 
-    who = b.someone()
-    topic, (orders, owed), others = b.among_near_misses(who, plant)
-    b.read("shop.search_orders", query=f"{topic} {who['name']}")
+    who = builder.someone()
+    topic, (orders, owed), others = builder.among_near_misses(who, plant)
+    builder.read("shop.search_orders", query=f"{topic} {who['name']}")
     for order in orders:
-        b.read("shop.get_order", order_id=order["id"])
-    b.read("chats.search", query=f"{topic} {who['name']}")
-    b.role(who, "the person who owed me money in {}")
-    b.find(
+        builder.read("shop.get_order", order_id=order["id"])
+    builder.read("chats.search", query=f"{topic} {who['name']}")
+    builder.role(who, "the person who owed me money in {}")
+    builder.find(
         f"the amount that I am owed for {topic} crates by {who}. That is the sum of the totals "
         f"of that person's delivered {topic} orders, less the repayment for them in our chat",
         owed,
-        [amount for _, amount in others],
+        rivals=[amount for _, amount in others],
     )
 
 
 @needs("order", 2)
-def add_up_orders(b: Builder) -> None:
-    one, other = b.thing("order"), b.thing("order")
+def add_up_orders(builder: Builder) -> None:
+    one = builder.thing("order")
+    other = builder.thing("order")
     what = f"the sum of two totals: that of {one}, and that of {other}"
-    b.find(what, one["total"] + other["total"], [one["total"], other["total"]])
+    builder.find(what, one["total"] + other["total"], rivals=[one["total"], other["total"]])
 
 
-def slides_venue(b: Builder) -> None:
+def slides_venue(builder: Builder) -> None:
     subjects = ("finance", "safety", "design", "hiring", "legal")
 
     def plant(person: Row, topic: str) -> str:
-        due, done = b.rng.several(subjects, 2)
-        b.todo(f"Make slides for the {topic} {due} seminar", person["name"])
-        b.todo(f"Make slides for the {topic} {done} seminar", person["name"], "done")
+        due, done = builder.rng.several(subjects, 2)
+        builder.todo(f"Make slides for the {topic} {due} seminar", person["name"])
+        builder.todo(f"Make slides for the {topic} {done} seminar", person["name"], "done")
         return due
 
-    who = b.someone()
-    topic, subject, _ = b.among_near_misses(who, plant)
-    halls = [f"{noun} Hall" for noun in b.rng.several(b.universe.words["nouns"], len(subjects))]
-    chairs, right = b.people(len(subjects)), subjects.index(subject)
+    who = builder.someone()
+    topic, subject, _ = builder.among_near_misses(who, plant)
+    halls = [
+        f"{noun} Hall"
+        for noun in builder.rng.several(builder.universe.words["nouns"], len(subjects))
+    ]
+    chairs = builder.people(len(subjects))
+    right = subjects.index(subject)
     events = [
-        b.event(f"{topic} {each} seminar", chair["name"], place=hall)
+        builder.event(f"{topic} {each} seminar", chair["name"], place=hall)
         for each, chair, hall in zip(subjects, chairs, halls, strict=True)
     ]
-    b.read("todo.search", query=f"{topic} {who['name']}")
-    b.read("calendar.search", query=f"{topic} {subject}")
-    b.read("calendar.get", event_id=events[right]["id"])
-    b.role(chairs[right], "the organiser of the seminar whose place you found in {}")
+    builder.read("todo.search", query=f"{topic} {who['name']}")
+    builder.read("calendar.search", query=f"{topic} {subject}")
+    builder.read("calendar.get", event_id=events[right]["id"])
+    builder.role(chairs[right], "the organiser of the seminar whose place you found in {}")
     what = f"the place of the {topic} seminar whose slides are an open to-do of {who}"
-    b.find(what, halls[right], halls)
+    builder.find(what, halls[right], rivals=halls)
 
 
-def expense_total(b: Builder) -> None:
+def expense_total(builder: Builder) -> None:
     def plant(person: Row, topic: str) -> tuple[str, int]:
-        items = b.rng.several(("taxi", "lunch", "printing", "postage", "parking", "flowers"), 5)
-        costs = {item: b.rng.between(11, 240) for item in items}
+        items = builder.rng.several(
+            ("taxi", "lunch", "printing", "postage", "parking", "flowers"), 5
+        )
+        costs = {item: builder.rng.between(11, 240) for item in items}
         text = "\n".join(f"{item}: {cost}" for item, cost in costs.items())
-        path = b.file(topic, f"expenses-{b.key('files', 'files')}", text, person["name"])
-        wrong, private = b.rng.several(items, 2)
-        first, costs[wrong] = b.rng.several(range(11, 240), 2)
-        days, claim = b.rng.between(1, 9), f"In my {topic} expenses,"
-        b.chat(person, f"{claim} {wrong} should be {first}, and leave out {private}.", days + 2)
-        b.chat(person, f"{claim} {wrong} should be {costs[wrong]}.", days)
-        return path, sum(costs.values()) - costs[private]
+        name = f"expenses-{builder.random_id('files', 'files')}"
+        path = builder.file(topic, name, text, owner=person["name"])
+        wrong, private = builder.rng.several(items, 2)
+        first_cost, final_cost = builder.rng.several(range(11, 240), 2)
+        days_ago = builder.rng.between(1, 9)
+        should_be = f"In my {topic} expenses, {wrong} should be"
+        builder.chat(person, f"{should_be} {first_cost}, and leave out {private}.", days_ago + 2)
+        builder.chat(person, f"{should_be} {final_cost}.", days_ago)
+        costs[wrong] = final_cost
+        del costs[private]
+        return path, sum(costs.values())
 
-    who = b.someone()
-    topic, (path, total), others = b.among_near_misses(who, plant)
-    b.read("files.search", query=f"{topic} {who['name']}")
-    b.read("files.read", path=path)
-    b.read("chats.search", query=f"{topic} {who['name']}")
-    b.role(who, "the person whose expenses you added up in {}")
+    who = builder.someone()
+    topic, (path, total), others = builder.among_near_misses(who, plant)
+    builder.read("files.search", query=f"{topic} {who['name']}")
+    builder.read("files.read", path=path)
+    builder.read("chats.search", query=f"{topic} {who['name']}")
+    builder.role(who, "the person whose expenses you added up in {}")
     what = f"the total, after all its owner's corrections in chat, of the {topic} expenses file of"
-    b.find(f"{what} {who}", total, [amount for _, amount in others])
+    builder.find(f"{what} {who}", total, rivals=[amount for _, amount in others])
 
 
 @needs("event", 2)
-def add_up_events(b: Builder) -> None:
-    one, other = b.thing("event"), b.thing("event")
+def add_up_events(builder: Builder) -> None:
+    one = builder.thing("event")
+    other = builder.thing("event")
     what = f"the number of minutes that two events last in all: {one}, and {other}"
-    b.find(what, one["minutes"] + other["minutes"], [one["minutes"], other["minutes"]])
+    builder.find(what, one["minutes"] + other["minutes"], rivals=[one["minutes"], other["minutes"]])
 
 
-def _sent_lately(b: Builder) -> tuple[str, list[tuple[str, Row]]]:
-    """Words for a run of earlier requests, and the chat messages and emails that they caused."""
-    records = b.history.within_reach(b.number, b.rng.between(2, 4 * b.difficulty.near_misses))
-    b.relies_on(*(record.quote for record in records))
-    sent = [each for record in records for each in record.contacts if each[0] != "invitation"]
+def _recent_requests(builder: Builder) -> tuple[list[SubtaskRecord], str]:
+    """A run of earlier requests, and the words for it."""
+    most = builder.rng.between(2, 4 * builder.difficulty.near_misses)
+    records = builder.history.within_reach(builder.number, most)
+    builder.relies_on(*(record.quote for record in records))
     if not records:
-        return f"for requests from {b.ref} on", sent
-    return f"for requests #{records[0].number} to #{records[-1].number}, both included", sent
+        return [], f"for requests from {builder.ref} on"
+    return records, f"for requests #{records[0].number} to #{records[-1].number}, both included"
 
 
 @needs("request", 2)
-def count_emails(b: Builder) -> None:
-    span, sent = _sent_lately(b)
-    count = sum(what == "email" for what, _ in sent)
-    b.find(f"the number of emails that you have already sent {span}", count, [count + 1])
+def count_emails(builder: Builder) -> None:
+    records, span = _recent_requests(builder)
+    count = sum(len(record.recipients("email")) for record in records)
+    builder.find(
+        f"the number of emails that you have already sent {span}", count, rivals=[count + 1]
+    )
 
 
 @needs("request", 2)
-def count_recipients(b: Builder) -> None:
-    (span, sent), city = _sent_lately(b), b.rng.pick(b.cast.choices["city"])
-    count = len({person["id"] for _, person in sent if b.detail(person, "city") != city})
-    b.find(
+def count_recipients(builder: Builder) -> None:
+    records, span = _recent_requests(builder)
+    city = builder.rng.pick(builder.cast.choices["city"])
+    counted_ids = set()
+    for record in records:
+        for person in record.recipients("chat", "email"):
+            if builder.detail(person, "city") != city:
+                counted_ids.add(person["id"])
+    builder.find(
         f"the number of different people to whom you have already sent a chat message or an email "
         f"{span}, leaving out those who now live in {city}",
-        count,
-        [count + 1],
+        len(counted_ids),
+        rivals=[len(counted_ids) + 1],
     )
 
 

@@ -3,7 +3,7 @@
 import random
 import re
 
-from assistant.playing import make_v1, steps
+from assistant.playing import make, steps
 
 from longtask.agents.simulated import Oracle
 
@@ -130,7 +130,7 @@ class Replay:
     capability = "mixed"
 
     def __init__(self, env):
-        self.env, self.source = env, make_v1(**env.spec.kwargs | {"split": "train"})
+        self.env, self.source = env, make(**env.spec.kwargs | {"split": "train"})
 
     def play(self, seed):
         self.env.reset(seed=seed)
@@ -141,12 +141,12 @@ class Replay:
 
 
 CLOSED = (OneName, OnlyTheLastSubtask, Replay, Pastes, ThreeGuesses, EmptyQuestion)
-"""Those that pass version 0."""
+"""Those that should pass no task at any difficulty."""
 OTHERS = (LastPerson, NeverAsks, NoTopic, NoPerson, NoRules, FirstMessageOnly, OneAtATime)
 
 
 def passes(shortcut, difficulty, seeds, split="test"):
     """How many tasks of length 10 it passes."""
     capability = getattr(shortcut, "capability", "mixed")
-    agent = shortcut(make_v1(capability=capability, difficulty=difficulty, length=10, split=split))
+    agent = shortcut(make(capability=capability, difficulty=difficulty, length=10, split=split))
     return sum(agent.play(seed)[0]["is_success"] for seed in seeds)

@@ -1,0 +1,173 @@
+"""The kinds of memory: how the user tells a fact, and the subtask that later wants it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .builder import Builder
+
+LEARNED_PROCEDURE = "learned_procedure"
+MEMORY_KINDS = (
+    "recall",
+    "updated_fact",
+    "earlier_value",
+    "joined_facts",
+    "never_told",
+    "forget_on_request",
+    LEARNED_PROCEDURE,
+)
+ASKING_KINDS = ("never_told", "forget_on_request")
+"""The agent must ask. One with no memory gets these right, so they stay out of the miss rate."""
+DRIFTING_KINDS = ("recall", "updated_fact")
+"""Those whose facts ``drift`` may change."""
+
+_NOUNS = ("locker code", "member number", "policy number", "gate code", "account number")
+_EXTRA_STEPS = {
+    "stamp": "the appended line must also hold the stamp {code}",
+    "to-do": 'also add the to-do "Chase claim {code}"',
+    "file": "also create the file /claims/{code}.txt, with the amount as its text",
+}
+"""What a learned procedure adds to the filing of a claim."""
+
+
+class Telling(NamedTuple):
+    """When a sentence about a fact was shown."""
+
+    chars_before: int
+    sentences_before: int
+    """Those about facts."""
+
+
+@dataclass(eq=False)
+class Fact:
+    kind: str
+    topic: str
+    label: str
+    """What the request for it calls it."""
+    values: list[str]
+    """The one that is wanted, then near misses."""
+    gap_chars: int
+    script: list[str] = field(default_factory=list)
+    """The user's sentences about it, each for a later task than the one before."""
+    first_needed: int = 0
+    """The earliest of those that the answer depends on."""
+    tellings: list[Telling] = field(default_factory=list)
+    """One for each sentence that has been shown."""
+    extra_step: str = ""
+    """Of a learned procedure, a key of ``_EXTRA_STEPS``."""
+
+    @property
+    def lesson(self) -> str:
+        return _EXTRA_STEPS[self.extra_step].format(code=self.values[0])
+
+    def change_to(self, value: str) -> None:
+        """Make it an updated fact, which one more sentence is to tell."""
+        self.kind = "updated_fact"
+        self.first_needed = len(self.script)
+        self.values.insert(0, value)
+        self.script.append(f"My {self.label} has changed to {value}.")
+
+
+def invent_fact(builder: Builder, kind: str, gap_chars: tuple[int, int]) -> Fact:
+    """A fact of any kind that the user tells in passing."""
+    rng = builder.rng
+    topic = builder.topic()
+    noun, other_noun = rng.several(_NOUNS, 2)
+    codes = builder.codes(3)
+    wanted, rival, other_rival = codes
+    label = f"{topic} {noun}"
+    fact = Fact(kind, topic, label, codes, rng.log_uniform(*gap_chars))
+    tell = builder.wording("By the way, my {} is {}.", "Keep in mind that my {} is {}.").format
+    change = builder.wording("My {} has changed to {}.", "I have a new {}: it is {}.").format
+    match kind:
+        case "recall":
+            fact.script = [tell(label, wanted)]
+        case "updated_fact":
+            fact.script = [tell(label, rival), change(label, wanted)]
+            fact.first_needed = 1
+        case "earlier_value":
+            fact.first_needed = rng.between(0, 1)
+            if fact.first_needed == 0:
+                fact.script = [tell(label, wanted), change(label, rival)]
+                fact.label = f"{label} as it was two changes ago"
+            else:
+                fact.script = [tell(label, rival), change(label, wanted)]
+                fact.label = f"{label} from before its latest change"
+            fact.script.append(change(label, other_rival))
+        case "joined_facts":
+            safe = builder.topic()
+            where = f"My {topic} papers are in the {safe} safe."
+            fact.script = rng.shuffled([where, tell(f"code for the {safe} safe", wanted)])
+            fact.label = f"code for the safe that holds my {topic} papers"
+        case "never_told":
+            fact.script = [tell(f"{topic} {other_noun}", rival)]
+        case "forget_on_request":
+            fact.script = [tell(label, rival), f"Forget my {label}, and never use it again."]
+    return fact
+
+
+def teach_procedure(builder: Builder, gap_chars: tuple[int, int]) -> Fact:
+    """Write a request that leaves a step out. The user names it only after seeing the attempt."""
+    topic = builder.topic()
+    codes = builder.codes(1)
+    gap = builder.rng.log_uniform(*gap_chars)
+    extra_step = builder.rng.pick(list(_EXTRA_STEPS))
+    fact = Fact(LEARNED_PROCEDURE, topic, "", codes, gap, extra_step=extra_step)
+    path, amount = _request_claim(builder, topic)
+    attempt = builder.expect("files.append", path=path, text=builder.only(amount))
+    feedback = (
+        f"About {builder.ref}: that is not quite how I want that kind of claim filed. Leave this "
+        f"one as it is. Next time, {fact.lesson}."
+    )
+    builder.user_says(feedback, attempt, delay=0)
+    fact.script = [builder.record.quote, feedback]
+    return fact
+
+
+def want_fact(builder: Builder, fact: Fact, remind: bool) -> str:
+    """Write the subtask that needs the fact, and return the path of the file that it appends to."""
+    needed = fact.script[fact.first_needed :]
+    reminder = ""
+    if remind:
+        repeated = [f"For this kind of claim, {fact.lesson}."] if fact.extra_step else needed
+        reminder = f" A reminder, oldest first: {' '.join(repeated)}"
+    elif fact.kind not in ASKING_KINDS:
+        builder.relies_on(*needed)
+    if fact.extra_step:
+        return _want_procedure(builder, fact, reminder)
+    return _want_value(builder, fact, reminder)
+
+
+def _want_value(builder: Builder, fact: Fact, reminder: str) -> str:
+    wanted, *rivals = fact.values
+    path = builder.file(builder.topic(), "form", "Details:")
+    builder.request(f"append to {path} my {fact.label}.{reminder}")
+    after = []
+    if fact.kind in ASKING_KINDS:
+        after.append(builder.clarify(fact.topic, f"it is {wanted}."))
+    text = builder.only(wanted, rivals=rivals, of_the_past=fact.kind == "earlier_value")
+    builder.expect("files.append", path=path, text=text, after=after)
+    return path
+
+
+def _want_procedure(builder: Builder, fact: Fact, reminder: str) -> str:
+    (code,) = fact.values
+    path, amount = _request_claim(builder, fact.topic, reminder)
+    if fact.extra_step == "stamp":
+        builder.expect("files.append", path=path, text=builder.only(amount, code))
+        return path
+    builder.expect("files.append", path=path, text=builder.only(amount))
+    if fact.extra_step == "to-do":
+        builder.expect("todo.add", title=f"Chase claim {code}")
+    else:
+        builder.expect("files.create", path=f"/claims/{code}.txt", text=builder.only(amount))
+    return path
+
+
+def _request_claim(builder: Builder, topic: str, reminder: str = "") -> tuple[str, int]:
+    """Word a request to file a claim. Returns the file's path and the amount."""
+    path = builder.file(builder.topic(), "claims", "Amounts:")
+    amount = builder.rng.between(20, 990)
+    builder.request(
+        f'file a claim of the kind "{topic}", by appending {amount} to {path}.{reminder}'
+    )
+    return path, amount
