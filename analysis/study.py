@@ -10,24 +10,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ..core.errors import LongTaskError, number, unknown, whole_number
-from ..core.records import CENSORED
+from . import agent_runs
 from .estimators import seeds, shapes
 from .estimators.agent import AgentAnalysis, FitSettings
-from .estimators.clusters import clusters, codes, pairs, tasks
 from .estimators.curves import CURVES
 from .estimators.doubling import doubling_time
 from .estimators.fits import CurveFit
 from .estimators.paired import success_difference, success_sentence
-from .estimators.repeats import same_task
 from .estimators.survival import log_rank
 from .readers.reading import from_frame
 
-MAX_AGENTS = 200
 MAX_ALL_PAIRS = 30
 _IN_JSON = ("causes", "position", "pass_at_k", "budget", "training", "incoherence", "miss_rate_by")
+"""How the names begin of an agent's tables that go into the JSON."""
 
 
 def analyze(
@@ -40,7 +37,7 @@ def analyze(
     penalty: float = 1e-5,
     pass_fail: bool = False,
     seed: int = 0,
-    unscored: str = "drop",
+    unscored: str = "harness",
 ) -> "Analysis":
     """Fit horizons, test the shape of hazard and compare the agents in a table of runs.
 
@@ -58,47 +55,40 @@ def analyze(
         penalty: On the square of the logistic's slope. METR's was 0.1 before March 2026.
         pass_fail: Fit to pass or fail even where the failing steps are known.
         seed: For the bootstrap.
-        unscored: ``"drop"`` leaves out the runs that have no outcome, and ``"fail"`` counts them
-            as failures. A task that was censored stays so.
+        unscored: What becomes of runs that ended in an error or have no outcome. ``"harness"``
+            does as the harness that wrote the log, and leaves them out of a table or a run folder.
+            ``"drop"`` leaves out all of them, and ``"fail"`` counts all as failures. A task that
+            was censored stays so.
     """
-    for what, value, options in (
-        ("weights", weights, ["family", "none"]),
-        ("resampling", resample, ["clusters", "nested"]),
-        ("treatment of unscored runs", unscored, ["drop", "fail"]),
-    ):
-        if value not in options:
-            raise unknown(what, value, options)
+    _check_choice("weights", weights, ("family", "none"))
+    _check_choice("resampling", resample, ("clusters", "nested"))
+    _check_choice("treatment of unscored runs", unscored, agent_runs.UNSCORED)
     if bootstrap != 0:
         whole_number("bootstrap (or 0 for no intervals)", bootstrap, 100, 100_000)
-    penalty, seed = number("penalty", penalty, 0, 100), whole_number("seed", seed, 0, 2**63 - 1)
+    penalty = number("penalty", penalty, 0, 100)
+    seed = whole_number("seed", seed, 0, 2**63 - 1)
     if not isinstance(runs, pd.DataFrame):
         raise LongTaskError(f"analyze takes a data frame; got {runs!r:.80}. read_runs makes one")
     settings = FitSettings(weights, int(bootstrap), resample, penalty, seed, bool(pass_fail))
+
     runs, about = from_frame(runs)
-    notes, seeded = [*about["notes"], *_about(runs)], "seed" in runs
-    agents, envs = [], {}
-    for name, part in _by_agent(runs):
-        if failed := _errors(part).sum() if unscored == "fail" else 0:
-            notes.append(
-                f"{name}: {failed:,} of {len(part):,} runs have no outcome, and count as failures."
-            )
-            part = part.assign(success=part["success"].mask(_errors(part), 0))
-        if 0 < (bare := part["length"].isna().sum()) < len(part):
-            notes.append(
-                f"{name}: {bare:,} of {len(part):,} runs have no length. They count in the success "
-                "rate, but not in the horizons."
-            )
-        if seeded and (replays := _replays(part)):
-            notes.append(
-                f"{name}: {replays:,} runs have the task and the seed of another, as when two "
-                "evaluations share a --seed. If the agent is deterministic they are copies, which "
-                "inflate the counts and spoil pass@k and incoherence."
-            )
-        agents.append(AgentAnalysis(name, part, settings))
-        agents[-1].summary["simulated"] = simulated = _is_simulated(part)
-        if simulated:
+    notes = [*about["notes"], *agent_runs.about_table(runs)]
+    has_seeds = "seed" in runs
+    agents = []
+    envs = {}
+    for name, own in agent_runs.by_agent(runs):
+        agent_runs.check_reported(name, own)
+        own, own_notes = agent_runs.treat_errors(own, unscored)
+        own_notes += agent_runs.about_agent(own, has_seeds)
+        agent = AgentAnalysis(name, own, settings)
+        if own["agent"].iloc[0] in about["rate_by_task"]:
+            own_notes += _average_by_task(agent, own)
+        notes += [f"{name}: {note}" for note in own_notes]
+        agent.summary["simulated"] = agent_runs.is_simulated(own)
+        if agent.summary["simulated"]:
             notes.append(f"{name} is simulated: it reads the answers, and says nothing of models.")
-        envs[name] = part["env"].iloc[0] if "env" in part else None
+        agents.append(agent)
+        envs[name] = own["env"].iloc[0] if "env" in own else None
     about |= {"unscored": unscored, "envs": envs, "has_lengths": bool(runs["length"].notna().any())}
     return Analysis(agents, settings, notes, dates, about)
 
@@ -121,44 +111,43 @@ class Analysis:
         dates: Mapping[str, dt.date] | None,
         about: Mapping[str, Any],
     ) -> None:
-        self._agents, self._settings, self._about = agents, settings, about
+        self._agents = agents
+        self._settings = settings
+        self._about = about
         self.has_lengths: bool = about["has_lengths"]
         self.notes = notes + [f"{agent.name}: {note}" for agent in agents for note in agent.notes]
         if any(agent.summary["unscored"] for agent in agents):
             self.notes.append("To count runs with no outcome as failures, use --unscored fail.")
+
         self.tables = _tables(agents)
-        self.notes += _uneven_tries(self.tables.get("pass_at_k"))
-        if len(comparisons := self._compare()):
+        if "pass_at_k" in self.tables:
+            self.notes += _uneven_tries(self.tables["pass_at_k"])
+        comparisons = self._compare()
+        if len(comparisons):
             self.tables["comparisons"] = comparisons
         self._trend = None if dates is None else self._follow(dates)
-        if simulated := [agent.name for agent in agents if agent.summary["simulated"]]:
-            for table in self.tables.values():
-                names = table[[name for name in ("agent", "other") if name in table]]
-                table["simulated"] = names.isin(simulated).any(axis=1)
+        self._mark_simulated()
         if about["sources"]:
-            self.tables["sources"] = pd.DataFrame(
-                source | {"columns": ", ".join(map("=".join, source["columns"].items()))}
-                for source in about["sources"]
-            )
+            self.tables["sources"] = pd.DataFrame(map(_source_row, about["sources"]))
 
     def to_dict(self) -> dict[str, Any]:
         """The results as ``--json`` prints them, with None for what can't be estimated."""
         agents = {}
         for agent in self._agents:
-            shown = {name: rows for name, rows in agent.tables.items() if name.startswith(_IN_JSON)}
-            halving = {"halving": asdict(agent.halving)} if agent.halving else {}
-            agents[agent.name] = agent.summary | shown | halving
-        return _plain(
-            {
-                "agents": agents,
-                "comparisons": self.tables.get("comparisons", []),
-                **({"trend": self._trend} if self._trend else {}),
-                "settings": asdict(self._settings) | {"unscored": self._about["unscored"]},
-                "sources": self._about["sources"],
-                "missing_lengths": self._about["missing_lengths"],
-                "notes": self.notes,
+            tables = {
+                name: rows for name, rows in agent.tables.items() if name.startswith(_IN_JSON)
             }
-        )
+            agents[agent.name] = agent.summary | tables
+            if agent.halving:
+                agents[agent.name]["halving"] = asdict(agent.halving)
+        results = {"agents": agents, "comparisons": self.tables.get("comparisons", [])}
+        if self._trend:
+            results["trend"] = self._trend
+        results["settings"] = asdict(self._settings) | {"unscored": self._about["unscored"]}
+        for key in ("sources", "kept_apart", "missing_lengths"):
+            results[key] = self._about[key]
+        results["notes"] = self.notes
+        return _as_json(results)
 
     def save(self, folder: str | Path) -> Path:
         """Write ``report.html``, ``analysis.json``, ``tables/`` and ``plots/``.
@@ -170,165 +159,147 @@ class Analysis:
 
         return save(self, Path(folder))
 
+    def _mark_simulated(self) -> None:
+        simulated = [agent.name for agent in self._agents if agent.summary["simulated"]]
+        if simulated:
+            for table in self.tables.values():
+                table["simulated"] = table.filter(["agent", "other"]).isin(simulated).any(axis=1)
+
     def _compare(self) -> pd.DataFrame:
         couples = list(itertools.combinations(self._agents, 2))
         if len(self._agents) > MAX_ALL_PAIRS:
-            most = max(self._agents, key=lambda agent: agent.summary["runs"])
-            couples = [(agent, most) for agent in self._agents if agent is not most]
+            most_run = max(self._agents, key=lambda agent: agent.summary["runs"])
+            couples = [(agent, most_run) for agent in self._agents if agent is not most_run]
             self.notes.append(
-                f"With over {MAX_ALL_PAIRS} agents, each is compared only with {most.name}."
+                f"With over {MAX_ALL_PAIRS} agents, each is compared only with {most_run.name}."
             )
         if len({agent.by_step for agent in self._agents}) > 1:
             self.notes.append("Agents with known failing steps aren't compared with the others.")
-        rows = []
-        for a, b in couples:
-            if a.by_step == b.by_step:
-                rank = log_rank(a.durations, b.durations) if a.durations and b.durations else None
-                rows.append(
-                    {"agent": a.name, "other": b.name}
-                    | shapes.differences(a.fits["weibull"], b.fits["weibull"])
-                    | dict(zip(("log_rank", "log_rank_p"), rank or (math.nan,) * 2, strict=True))
-                    | self._paired(a, b)
-                    | seeds.improvement(
-                        (a.name, b.name), *(x.tables.get("training_seeds") for x in (a, b))
-                    )
-                )
-        table = pd.DataFrame(rows)
-        if rows:
-            for name in ("shape_p", "t50_p", "log_rank_p", "success_p"):
-                table[f"{name}_holm"] = shapes.holm(table[name].to_numpy())
-            records = table.to_dict("records")
-            table["sentence"] = [shapes.difference_sentence(r, len(rows) > 1) for r in records]
-            table["success_sentence"] = [success_sentence(r, len(rows) > 1) for r in records]
+        table = pd.DataFrame(
+            self._comparison(agent, other)
+            for agent, other in couples
+            if agent.by_step == other.by_step
+        )
+        if table.empty:
+            return table
+        for name in ("shape_p", "t50_p", "log_rank_p", "success_p"):
+            table[f"{name}_holm"] = shapes.holm(table[name].to_numpy())
+        rows = table.to_dict("records")
+        is_one_of_many = len(rows) > 1
+        table["sentence"] = [shapes.difference_sentence(row, is_one_of_many) for row in rows]
+        table["success_sentence"] = [success_sentence(row, is_one_of_many) for row in rows]
         return table
 
-    def _paired(self, a: AgentAnalysis, b: AgentAnalysis) -> dict[str, Any]:
-        """Two envs may both have a task 0, which is then no reason to pair their runs."""
-        envs = {env for x in (a, b) if pd.notna(env := self._about["envs"][x.name])}
-        return success_difference(a.task_means, b.task_means if len(envs) < 2 else None)
+    def _comparison(self, agent: AgentAnalysis, other: AgentAnalysis) -> dict[str, Any]:
+        test = None
+        if agent.durations and other.durations:
+            test = log_rank(agent.durations, other.durations)
+        statistic, p_value = test or (math.nan, math.nan)
+
+        # Two envs may both have a task 0, which is then no reason to pair their runs.
+        envs = pd.Series([self._about["envs"][agent.name], self._about["envs"][other.name]])
+        others_tasks = other.task_means if envs.nunique() < 2 else None
+        return {
+            "agent": agent.name,
+            "other": other.name,
+            **shapes.differences(agent.fits["weibull"], other.fits["weibull"]),
+            "log_rank": statistic,
+            "log_rank_p": p_value,
+            **success_difference(agent.task_means, others_tasks),
+            **seeds.improvement(
+                (agent.name, other.name),
+                agent.tables.get("training_seeds"),
+                other.tables.get("training_seeds"),
+            ),
+        }
 
     def _follow(self, given: Mapping[str, dt.date]) -> dict[str, Any]:
-        for name, date in given.items():
-            if not isinstance(date, dt.date) or date is pd.NaT:
-                raise LongTaskError(f"{name}'s date must be a datetime.date; got {date!r}")
-        dates = {}
+        """The trend of the 50% horizon over the agents' release dates."""
+        names = [agent.name for agent in self._agents]
+        dates = _dates_of(names, given)
+        fits = {}
         for agent in self._agents:
-            alike = {v for k, v in given.items() if k.casefold() == agent.name.casefold()}
-            if day := given.get(agent.name) or (alike.pop() if len(alike) == 1 else None):
-                dates[agent.name] = dt.date(day.year, day.month, day.day)
-        fits = {
-            a.name: fit for a in self._agents if isinstance(fit := a.fits["logistic"], CurveFit)
-        }
-        for has, what in ((dates, "release date"), (fits, "logistic T50")):
-            if lacking := [agent.name for agent in self._agents if agent.name not in has]:
+            fit = agent.fits["logistic"]
+            if isinstance(fit, CurveFit):
+                fits[agent.name] = fit
+        for having, what in ((dates, "release date"), (fits, "logistic T50")):
+            lacking = [name for name in names if name not in having]
+            if lacking:
                 self.notes.append(f"Not in the trend, with no {what}: {', '.join(lacking)}.")
         trend = doubling_time(fits, dates, self._settings.bootstrap, self._settings.seed)
+
         table = self.tables["fits"].query("curve == 'logistic'")
         table = table.loc[table["agent"].isin(dates), ["agent", "t50", "t50_low", "t50_high"]]
-        table = table.assign(
-            date=table["agent"].map(dates), led=table["agent"].isin(trend["agents"])
-        )
+        table["date"] = table["agent"].map(dates)
+        table["led"] = table["agent"].isin(trend["agents"])
         self.tables["trend"] = table.sort_values("date", kind="stable", ignore_index=True)
-        beyond = [a.name for a in self._agents if "t50" in a.summary["logistic"]["outside"]]
-        if beyond := [name for name in beyond if name in trend["agents"]]:
+        beyond = [
+            agent.name
+            for agent in self._agents
+            if agent.name in trend["agents"] and "t50" in agent.summary["logistic"]["outside"]
+        ]
+        if beyond:
             trend["sentence"] += f" It rests on a T50 outside the data for {', '.join(beyond)}."
         return trend
 
 
-def _about(runs: pd.DataFrame) -> Iterator[str]:
-    if not {"task_id", "family", "seed"} & set(runs.columns):
-        yield (
-            "There is no task_id, so every run counts as a separate task. If tasks were run more "
-            "than once, the intervals are too narrow: add that column."
-        )
-    elif "task_id" in runs and (blank := runs["task_id"].isna().sum()):
-        yield (
-            f"{blank:,} runs have no task_id, and each counts as a separate task. If they repeat "
-            "the row above, fill the ids in, or the intervals are too narrow."
-        )
-    if runs["length"].isna().all():
-        yield (
-            "The runs have no lengths, so there are no horizons. Give a table of them with "
-            "--lengths FILE, or name their column with --column length=HEADER."
-        )
-    agents = runs["agent"].cat.categories
-    folded = agents.str.normalize("NFKC").str.casefold().str.rstrip(".")
-    if len(alike := agents[folded.duplicated(keep=False)]):
-        yield f"These names are nearly alike, and count as different agents: {', '.join(alike)}."
+def _check_choice(what: str, value: str, options: tuple[str, ...]) -> None:
+    if value not in options:
+        raise unknown(what, value, options)
 
 
-def _uneven_tries(table: pd.DataFrame | None) -> Iterator[str]:
+def _average_by_task(agent: AgentAnalysis, runs: pd.DataFrame) -> list[str]:
+    """Put the harness's kind of mean in the agent's summary. Returns a note if it differs."""
+    rate = agent_runs.rate_by_task(runs)
+    if rate is None:
+        return []
+    agent.summary |= rate.fields("success_rate")
+    return ["Its tasks have unequal numbers of scored runs. As in Inspect, each task counts once."]
+
+
+def _dates_of(names: list[str], given: Mapping[str, dt.date]) -> dict[str, dt.date]:
+    """The date of each agent that has one, under its name or that name in another case."""
+    for name, date in given.items():
+        if not isinstance(date, dt.date) or date is pd.NaT:
+            raise LongTaskError(f"{name}'s date must be a datetime.date; got {date!r}")
+    dates = {}
+    for name in names:
+        alike = {date for other, date in given.items() if other.casefold() == name.casefold()}
+        if name in given or len(alike) == 1:
+            date = given.get(name) or alike.pop()
+            dates[name] = dt.date(date.year, date.month, date.day)
+    return dates
+
+
+def _uneven_tries(table: pd.DataFrame) -> Iterator[str]:
     """If the easy tasks were run more often, pass^5 can be far above pass^4."""
-    if table is not None:
-        most = table.groupby("agent")["tasks"].transform("max")
-        if len(thin := table[table["tasks"] < 0.9 * most]):
-            row = thin.iloc[0]
-            yield (
-                "Some tasks were run more often than others. pass@k and pass^k use only those with "
-                f"k runs, so a higher k may be of easier or harder tasks: for {row['agent']}, "
-                f"k = {row['k']} has {row['tasks']:,} of {most[thin.index[0]]:,}. The success rate "
-                "counts runs, while pass@k and paired differences count each task once."
-            )
-
-
-def _errors(runs: pd.DataFrame) -> pd.Series:
-    """The runs that should have had an outcome. One that was cut off from outside shouldn't."""
-    return runs["success"].isna() & (runs["cause"] != CENSORED if "cause" in runs else True)
-
-
-def _is_simulated(runs: pd.DataFrame) -> bool:
-    marks = runs["simulated"].dropna().unique() if "simulated" in runs else []
-    return any(mark.casefold() in ("true", "1", "yes") for mark in marks)
-
-
-def _replays(runs: pd.DataFrame) -> int:
-    """How many runs play the same task with the same luck as an earlier one."""
-    episode = same_task(runs)
-    for name in ("train_steps", "train_seed", "seed"):
-        if name in runs and episode.max() + 1 < len(runs):
-            found = codes(runs[name])  # Runs with no seed all differ, and with no training don't.
-            blank = runs[name].isna().to_numpy() & (name != "seed")
-            episode = pairs(episode, np.where(blank, 0, found + 1))
-    return len(runs) - int(episode.max()) - 1
-
-
-def _by_agent(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each agent's runs, with tasks and clusters numbered. An agent in two envs is two agents."""
-    runs["task_id"] = tasks(runs)
-    pa.default_memory_pool().release_unused()  # The ids' text, if the caller has let go of it.
-    runs["cluster"] = clusters(runs)
-    if "seed" not in runs:
-        runs["seed"] = runs["cluster"]
-    unit = codes(runs["agent"])
-    if "env" in runs:
-        unit = pairs(unit, runs["env"].cat.codes.to_numpy(np.int32) + 1)
-    if (count := int(unit.max()) + 1) > MAX_AGENTS:
-        raise LongTaskError(
-            f"the table has {count:,} agents, and the limit is {MAX_AGENTS}. Analyse fewer at a "
-            "time, or check that --column agent=HEADER names the right column"
+    most = table.groupby("agent")["tasks"].transform("max")
+    thin = table[table["tasks"] < 0.9 * most]
+    if len(thin):
+        row = thin.iloc[0]
+        yield (
+            "Some tasks were run more often than others. pass@k and pass^k use only those with "
+            f"k runs, so a higher k may be of easier or harder tasks: for {row['agent']}, "
+            f"k = {row['k']} has {row['tasks']:,} of {most[thin.index[0]]:,}."
         )
-    firsts = runs.iloc[[int(np.argmax(unit == i)) for i in range(count)]]
-    names = firsts["agent"].astype(str).tolist()
-    for i, name in sorted(enumerate(names), key=lambda item: item[1].casefold()):
-        label = f"{name} on {firsts['env'].iloc[i]}" if names.count(name) > 1 else name
-        yield label, runs if count == 1 else runs[unit == i]
 
 
 def _tables(agents: list[AgentAnalysis]) -> dict[str, pd.DataFrame]:
-    def flat(entry: dict[str, Any]) -> dict[str, Any]:
-        cells = {k: " ".join(v) if isinstance(v, list) else v for k, v in entry.items()}
-        return {
-            k: math.nan if v is None else v for k, v in cells.items() if not isinstance(v, dict)
-        }
-
-    rows = {
-        "agents": [{"agent": a.name} | flat(a.summary) for a in agents],
-        "fits": [
-            {"agent": a.name, "curve": c} | flat(a.summary[c]) for a in agents for c in CURVES
-        ],
-        "constant_hazard": [{"agent": a.name} | flat(a.summary["constant_hazard"]) for a in agents],
-        "halving": [{"agent": a.name} | flat(asdict(a.halving)) for a in agents if a.halving],
+    """The agents' summaries and their own tables, each as one table with a column of agents."""
+    rows: dict[str, list[dict[str, Any]]] = {
+        "agents": [],
+        "fits": [],
+        "constant_hazard": [],
+        "halving": [],
     }
+    for agent in agents:
+        start = {"agent": agent.name}
+        rows["agents"].append(start | _as_row(agent.summary))
+        for curve in CURVES:
+            rows["fits"].append(start | {"curve": curve} | _as_row(agent.summary[curve]))
+        rows["constant_hazard"].append(start | _as_row(agent.summary["constant_hazard"]))
+        if agent.halving:
+            rows["halving"].append(start | _as_row(asdict(agent.halving)))
     tables = {name: pd.DataFrame(found) for name, found in rows.items() if found}
     for name in dict.fromkeys(name for agent in agents for name in agent.tables):
         parts = {agent.name: agent.tables[name] for agent in agents if name in agent.tables}
@@ -336,14 +307,30 @@ def _tables(agents: list[AgentAnalysis]) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _plain(value: Any) -> Any:
+def _as_row(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that fit in a table's cells."""
+    row: dict[str, Any] = {}
+    for key, value in entry.items():
+        if isinstance(value, list):
+            row[key] = " ".join(value)
+        elif not isinstance(value, dict):
+            row[key] = math.nan if value is None else value
+    return row
+
+
+def _source_row(source: Mapping[str, Any]) -> dict[str, Any]:
+    columns = ", ".join(f"{name}={header}" for name, header in source["columns"].items())
+    return {**source, "columns": columns}
+
+
+def _as_json(value: Any) -> Any:
     """Only what strict JSON can hold."""
     if isinstance(value, pd.DataFrame):
-        return _plain(value.to_dict("records"))
+        return _as_json(value.to_dict("records"))
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _as_json(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_as_json(item) for item in value]
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 _PRINTED_PAIRS = 6
 _PRINTED_TRIES = 8
 _PATHS = (
-    "run folders; logs, or folders of logs, from Inspect, tau-bench, tau2-bench, SWE-bench, "
-    "Terminal-Bench, Harbor, ARE or SB3's Monitor; tables in CSV, TSV, JSON, Parquet or xlsx"
+    "run folders; logs, or folders of logs, from Inspect, SWE-bench, Terminal-Bench, Harbor, "
+    "tau-bench, SB3 and others; tables in CSV, TSV, JSON, Parquet or xlsx"
 )
 
 
@@ -46,9 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lengths", metavar="FILE", help="a table of task_id and length, for logs without lengths")
     add(
         "--unscored",
-        choices=["drop", "fail"],
-        default="drop",
-        help="leave out runs that ended in an error (the default), or count them as failures",
+        choices=["harness", "drop", "fail"],
+        default="harness",
+        help="treat runs that ended in an error as the log's own harness does (the default), "
+        "leave them out, or count them as failures",
     )
     add("--reader", metavar="NAME", help="a reader by name, or your own as module:function")
     add(
@@ -58,6 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=HEADER",
         help="where a column is, as in length=Minutes or length=metadata.steps; NAME= ignores it",
     )
+    add("--list", metavar="KEY", help="the list in a JSON file that holds the runs; '*' for all")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where 1,234 could be either")
     add("--date-order", choices=["dmy", "mdy"], help="where 03/04/2024 could be either")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="of text files (default: UTF-8)")
@@ -67,22 +69,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..analysis import analyze, read_dates, read_runs
 
-    columns = {}
-    for pair in args.column:
-        name, equals, header = pair.partition("=")
-        if not equals:
-            raise LongTaskError(f"--column takes NAME=HEADER, as in length=Minutes; got {pair!r}")
-        columns[name.strip()] = header or None
-    if args.out:
+    columns = _parse_columns(args.column)
+    out = args.out.expanduser() if args.out else None
+    if out:
         from ..analysis.reports.export import earlier_files
 
-        args.out = args.out.expanduser()
-        earlier_files(args.out)  # Refuse before the work, not after it.
+        earlier_files(out)  # Refuse before the work, not after it.
     dates = read_dates(args.dates, args.date_order, args.encoding) if args.dates else None
-    options = ("decimal", "encoding", "sheet", "agent", "lengths", "reader")
-    reading = {name: getattr(args, name) for name in options}
     analysis = analyze(
-        read_runs(*args.paths, columns=columns, **reading),
+        read_runs(  # With no name of its own, the frame can be freed as it is converted.
+            *args.paths,
+            columns=columns,
+            decimal=args.decimal,
+            encoding=args.encoding,
+            sheet=args.sheet,
+            agent=args.agent,
+            lengths=args.lengths,
+            reader=args.reader,
+            runs_list=args.list,
+        ),
         dates=dates,
         weights=args.weights,
         bootstrap=args.bootstrap,
@@ -95,58 +100,90 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(analysis.to_dict(), indent=2, allow_nan=False))
     else:
-        _show(analysis)
-    if args.out:
-        print(f"Report: {analysis.save(args.out)}", file=sys.stderr if args.json else sys.stdout)
+        _print_tables(analysis)
+        _print_sentences(analysis)
+    if out:
+        print(f"Report: {analysis.save(out)}", file=sys.stderr if args.json else sys.stdout)
     elif not args.json:
-        print(f"Add --out DIR for {'T80 to T99, ' * analysis.has_lengths}plots and tables.")
+        horizons = "T80 to T99, " if analysis.has_lengths else ""
+        print(f"Add --out DIR for {horizons}plots and tables.")
 
 
-def _show(analysis: "Analysis") -> None:
+def _parse_columns(pairs: list[str]) -> dict[str, str | None]:
+    columns: dict[str, str | None] = {}
+    for pair in pairs:
+        name, equals, header = pair.partition("=")
+        name = name.strip()
+        if not equals:
+            raise LongTaskError(f"--column takes NAME=HEADER, as in length=Minutes; got {pair!r}")
+        if name in columns:
+            raise LongTaskError(f"--column names {name} twice. Keep one")
+        columns[name] = header or None
+    return columns
+
+
+def _print_tables(analysis: "Analysis") -> None:
     from ..analysis.reports import memory_words, summaries
-    from ..analysis.reports.tables import plain, printable
+    from ..analysis.reports.tables import plain
 
-    def say(text: str) -> None:
-        """A name must not stop a terminal that lacks its letters."""
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "replace").decode(encoding))
-
-    tables, results, fitted = analysis.tables, analysis.to_dict(), analysis.has_lengths
+    tables = analysis.tables
     outcomes = summaries.outcomes(tables["agents"])
-    shown = summaries.headline(tables) if fitted else outcomes[["Agent", "Runs"]]
+    headline = summaries.headline(tables) if analysis.has_lengths else outcomes[["Agent", "Runs"]]
     for title in ("Hazard per step", "Success rate"):
-        if title in outcomes and title not in shown:
-            shown.insert(2, title, outcomes[title])
-    say(plain(shown))
+        if title in outcomes and title not in headline:
+            headline.insert(2, title, outcomes[title])
+    _say(plain(headline))
     if "pass_at_k" in tables:
-        few = tables["pass_at_k"].query(f"2 <= k <= {_PRINTED_TRIES}")
-        if len(few):
-            say(f"\n{plain(summaries.tries(few))}")
-    if len(remembered := memory_words.table(results["agents"])):
-        say(f"\n{plain(remembered)}")
-    say(f"\nBrackets hold 95% intervals. {summaries.OUTSIDE * fitted}".rstrip())
+        few_tries = tables["pass_at_k"].query(f"2 <= k <= {_PRINTED_TRIES}")
+        if len(few_tries):
+            _say(f"\n{plain(summaries.tries(few_tries))}")
+    memory = memory_words.table(analysis.to_dict()["agents"])
+    if len(memory):
+        _say(f"\n{plain(memory)}")
+    legend = f" {summaries.OUTSIDE}" if analysis.has_lengths else ""
+    _say(f"\nBrackets hold 95% intervals.{legend}")
 
-    def sentences(name: str) -> list[str]:
-        rows = tables[name].itertuples() if name in tables else []
+
+def _print_sentences(analysis: "Analysis") -> None:
+    from ..analysis.reports import summaries
+    from ..analysis.reports.tables import printable
+
+    tables = analysis.tables
+    results = analysis.to_dict()
+    pairs = results["comparisons"]
+
+    def sentences_by_agent(table: str) -> list[str]:
+        rows = tables[table].itertuples() if table in tables else []
         return [f"{row.agent}: {row.sentence}" for row in rows]
 
-    shapes = [pair["sentence"] for pair in results["comparisons"]]
-    if len(shapes) > _PRINTED_PAIRS:
-        shapes = [summaries.shape_count(tables["comparisons"])]
-    gaps = [pair["success_sentence"] for pair in results["comparisons"] if pair["shared_tasks"]]
+    gaps = [pair["success_sentence"] for pair in pairs if pair["shared_tasks"]]
     if len(gaps) > _PRINTED_PAIRS:
         gaps = [f"{len(gaps)} pairs share tasks. --out and --json give the difference for each."]
-    wins = [said for pair in results["comparisons"] if (said := pair["improvement_sentence"])]
-    trend = [results["trend"]["sentence"]] if "trend" in results else []
-    for title, lines in {
+    wins = [pair["improvement_sentence"] for pair in pairs if pair["improvement_sentence"]]
+    sections = {
         "Do agents differ in success?": gaps,
         "Does one agent beat another?": wins[:_PRINTED_PAIRS],
-        "Is hazard constant?": sentences("constant_hazard") * fitted,
-        "Do agents differ in shape?": shapes * fitted,
-        "Trends": trend + sentences("halving"),
-        "Notes": summaries.reasons(tables["fits"]) * fitted + analysis.notes,
-        "Read": summaries.sources(tables),
-    }.items():
+    }
+    missing_fits = []
+    if analysis.has_lengths:
+        shapes = [pair["sentence"] for pair in pairs]
+        if len(shapes) > _PRINTED_PAIRS:
+            shapes = [summaries.shape_count(tables["comparisons"])]
+        sections["Is hazard constant?"] = sentences_by_agent("constant_hazard")
+        sections["Do agents differ in shape?"] = shapes
+        missing_fits = summaries.reasons(tables["fits"])
+    trend = [results["trend"]["sentence"]] if "trend" in results else []
+    sections["Trends"] = trend + sentences_by_agent("halving")
+    sections["Notes"] = missing_fits + analysis.notes
+    sections["Read"] = summaries.sources(tables)
+
+    for title, lines in sections.items():
         if lines:
-            say("\n- ".join([f"\n{title}", *map(printable, lines)]))
+            _say("\n- ".join([f"\n{title}", *map(printable, lines)]))
     print()
+
+
+def _say(text: str) -> None:
+    """A name must not stop a terminal that lacks its letters."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))

@@ -2,10 +2,28 @@
 
 import json
 
+from longtask.analysis import analyze, read_runs
+
 SCORES = {"q0": (1, 1), "q1": (1, 0), "q2": (0, 0), "q3": (1, 1)}
 RUNS = [(task, trial, won) for task, tries in SCORES.items() for trial, won in enumerate(tries)]
 LENGTHS = {"q0": 1, "q1": 4, "q2": 16, "q3": 2}
 TALK = [{"role": "user", "content": 'Say "é", then stop.\n'}]
+
+
+def result(*paths, unscored="harness", **reading):
+    return analyze(read_runs(*paths, **reading), bootstrap=0, unscored=unscored).to_dict()
+
+
+def counts(found):
+    return {name: (x["runs"], x["unscored"]) for name, x in found["agents"].items()}
+
+
+def noted(found, words):
+    return any(words in note for note in found["notes"])
+
+
+def rates(found):
+    return {name: agent["success_rate"] for name, agent in found["agents"].items()}
 
 
 def save(path, value, **options):
@@ -51,15 +69,15 @@ def tau_bench(folder, name="small-airline", domain="Airline"):
     return save(folder / f"{name}.json", runs, indent=2)
 
 
-def tau2_bench(folder):
+def tau2_bench(folder, **settings):
     runs = [
-        {"id": f"s{task}{trial}", "task_id": task, "termination_reason": "user_stop"}
+        {"id": f"{folder.name}-{task}-{trial}", "task_id": task, "termination_reason": "user_stop"}
         | {"agent_cost": 0.25, "reward_info": {"reward": won}, "messages": TALK, "trial": trial}
         for task, trial, won in [*RUNS, ("q0", 2, 0)]
     ]
     runs[-1]["termination_reason"] = "infrastructure_error"
     info = {"user_info": {"llm": "other"}, "agent_info": {"llm": "small"}}
-    info["environment_info"] = {"domain_name": "telecom"}
+    info |= {"environment_info": {"domain_name": "telecom"}, **settings}
     tasks = [{"id": task} for task in SCORES]
     return save(folder / "telecom.json", {"info": info, "tasks": tasks, "simulations": runs})
 
@@ -87,15 +105,16 @@ def terminal_bench(folder):
     return save(folder / "run" / "results.json", whole)
 
 
-def harbor(folder, **kwargs):
+def harbor(folder, version="1.0", **config):
     for task, trial, won in [*RUNS, ("q0", 2, None)]:
         result = {
-            "id": f"u{task}{trial}{kwargs}",
-            "config": {"agent": {"kwargs": kwargs}},
+            "id": f"{folder.name}-{task}-{trial}",
+            "config": config,
             "task_name": task,
             "trial_name": f"{task}__{trial}",
             "task_id": {"path": task},
-            "agent_info": {"name": "terminus", "model_info": {"name": "small"}},
+            "agent_info": {"name": "terminus", "model_info": {"name": "small"}}
+            | {"version": "unknown" if won is None else version},
             "verifier_result": None if won is None else {"rewards": {"reward": float(won)}},
             "exception_info": None if won else {"exception_type": "AgentTimeoutError"},
         }

@@ -7,13 +7,23 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import LongTaskError, unknown
-from . import values
-from .cells import Cells, Chooser, NotAHeader, plain, quote
-from .formats import inspect_samples
+from ...core.secrets import blank
+from . import conditions, inspect_tables, values
+from .cells import Cells, NoRuns, quote
+from .headers import Chooser, NotAHeader, plain
 
 MAX_RUNS = 20_000_000
 
 LISTS = ("recall_ages", "recall_loads", "recall_misses")
+SCORED_ERROR = "scored_error"
+"""1 for a run that ended in an error, and that its harness scores all the same."""
+_TALLIES = ("actions", "restarts")
+"""Counts in our records. In someone else's table they may be lists or text, and are passed over."""
+_UNDER_ONE_NAME = (
+    *("env", "seed", "cause", "answer", "target", "progress", "thoughts", "interventions"),
+    *("world_seconds", "cost", "position", "train_steps", "run_id", "kind", "simulated"),
+    *(*LISTS, *_TALLIES, "recall_chance", "identity", SCORED_ERROR),
+)
 # The first header that a table has wins: METR's files have both alias and model, and both scores.
 HEADERS: dict[str, tuple[str, ...]] = {
     "agent": ("agent", "alias", "model"),
@@ -21,50 +31,77 @@ HEADERS: dict[str, tuple[str, ...]] = {
     "success": ("success", "score_binarized", "is_success", "outcome", "score"),
     "successes": ("successes", "n_successes"),
     "runs": ("runs", "n_runs"),
-    "task_id": ("task_id", "task"),
+    "task_id": (
+        *("task_id", "task", "instance_id", "question_id", "problem_id", "scenario_id"),
+        *("doc_id", "task_name", "question"),
+    ),
     "family": ("family", "task_family"),
-    **{name: (name,) for name in ("env", "seed", "cause", "answer", "target", "progress")},
-    **{name: (name,) for name in ("thoughts", "interventions", "world_seconds", "cost")},
-    **{name: (name,) for name in ("position", "train_steps", "run_id", "kind", "simulated")},
+    **{name: (name,) for name in _UNDER_ONE_NAME},
     "train_seed": ("train_seed", "training_seed"),
-    **{name: (name,) for name in (*LISTS, "recall_chance")},
+    "condition": (),
 }
 _IDS = ("task_id", "seed", "train_seed")
-LABELS = (*_IDS, "agent", "env", "family", "cause", "answer", "target", "kind", "simulated")
-RUN_IDS = ("run_id", "run_key")
-"""A user's id may or may not name one run. A ``run_key``, which a log's reader makes, does."""
-_WHOLE = ("successes", "runs", "progress", "position", "train_steps")
-_TOTALS = ("total", "totals", "grandtotal", "subtotal", "sum", "average", "mean")
+LABELS = (
+    *(*_IDS, "agent", "env", "family", "cause", "answer", "target", "kind", "simulated"),
+    *("condition", "identity"),
+)
+RUN_IDS = ("run_id", "run_key", "run_name", "replaces")
+"""A user's ``run_id`` may or may not name one run. A ``run_key``, which a log's reader makes, does.
+
+``replaces`` holds the ``run_key`` or ``run_name`` of a run that this one scores anew.
+"""
+_WHOLE_NUMBERS = ("successes", "runs", "progress", "position", "train_steps")
 _REQUIRED = ("agent", "length", "success", "successes", "runs")
+_OF_A_TASK = (
+    *("agent", "env", "family", "task_id", "length", "train_steps", "train_seed"),
+    *("condition", "identity"),
+)
+_SUMS = ("total", "totals", "grandtotal", "subtotal")
+_OTHER_SUMMARIES = ("sum", "average", "mean")
+"""A task may well have such a name, but no agent does."""
 
 
 class RunColumns(Chooser):
     """Finds our columns in a header. Only the outcome is required, as a score or as counts."""
 
     def __init__(self, given: Mapping[str, str | None] | None = None) -> None:
-        for name in (given or {}).keys() - HEADERS.keys():
-            raise unknown("column", name, HEADERS)
+        for name in given or {}:
+            if name not in HEADERS:
+                raise unknown("column", name, HEADERS)
         super().__init__(HEADERS, (), given)
-
-    def wants(self, header: str) -> bool:
-        return super().wants(header) or inspect_samples.wants(header)
+        ignored = self.given.keys() - self.named.keys()
+        self._ignored_headers = {plain(header) for name in ignored for header in HEADERS[name]}
 
     def __call__(self, header: Sequence[Any]) -> dict[str, int]:
-        spots = self._find(header, inspect_samples.headers(header, HEADERS, self.given))
+        positions = self._find(header, inspect_tables.headers(header, HEADERS, self.given))
         if "success" in self.named and "runs" not in self.named:
-            spots.pop("successes", None)
-            spots.pop("runs", None)
-        counted = "successes" in spots and ("runs" in spots or "success" not in spots)
-        self._checked(header, spots, ["successes", "runs"] if counted else ["success"])
-        spots.pop("success" if counted else "successes", None)
-        if "runs" in spots and not counted:
+            positions.pop("successes", None)
+            positions.pop("runs", None)
+        has_counts = "successes" in positions and (
+            "runs" in positions or "success" not in positions
+        )
+        if has_counts:
+            self._check(header, positions, ["successes", "runs"])
+            positions.pop("success", None)
+            return positions
+        self._check(header, positions, ["success"])
+        positions.pop("successes", None)
+        if "runs" in positions:
             raise NotAHeader(
-                f"column {header[spots['runs']]!r} looks like a count of runs, but none counts "
+                f"column {header[positions['runs']]!r} looks like a count of runs, but none counts "
                 "successes. Name one with --column successes=HEADER, or, if each row is one run, "
                 "ignore it with --column runs=",
-                len(spots),
+                len(positions),
             )
-        return spots
+        return positions
+
+    def wants(self, header: str) -> bool:
+        return super().wants(header) or inspect_tables.wants(header)
+
+    def may_hold_condition(self, header: Any) -> bool:
+        if "condition" in self.given:
+            return False
+        return bool(plain(header)) and plain(header) not in self._ignored_headers
 
 
 def to_runs(cells: Cells, agent: str, decimal: str | None = None) -> pd.DataFrame:
@@ -72,36 +109,28 @@ def to_runs(cells: Cells, agent: str, decimal: str | None = None) -> pd.DataFram
 
     ``agent`` is the name to use if no column has one.
     """
-    if not len(cells.frame):
-        raise LongTaskError(f"{cells.source} has no rows of runs. Add some, or leave it out")
-    check_runs(cells.source, rows := len(cells.frame))
-    numeric = [name for name in cells.frame if name not in (*LABELS, *LISTS, *RUN_IDS)]
-    marks = {decimal} if decimal else values.decimal_marks(cells, numeric)
-    columns: dict[str, Any] = {}
-    for name, column in cells.frame.items():
-        if name in numeric:
-            columns[name] = checked(cells, name, values.numbers(cells, name, marks, _fix(name)))
-        elif name in RUN_IDS:
-            columns[name] = values.hashes(column)
-        elif name in LISTS:
-            if column.notna().any() and pd.api.types.is_list_like(column.dropna().iloc[0]):
-                columns[name] = column.array
-        elif name in _IDS and _is_compact(column):
-            columns[name] = column.array
-        else:
-            nulls = values.NULLS if name in (*_IDS, "family", "env") else [""]
-            columns[name] = values.labels(cells, name, nulls)
+    rows = len(cells.frame)
+    if not rows:
+        raise NoRuns.at(cells.source)
+    check_runs(cells.source, rows)
+    columns = _converted(cells, decimal)
     for name in ("agent", "runs"):
         if name in columns:
-            refuse(cells, name, pd.isna(columns[name]), "")
+            refuse_missing(cells, name, pd.isna(columns[name]))
     _check_totals(cells, columns)
     if "agent" not in columns:
         columns = {"agent": values.repeated(agent, rows)} | columns
     if "length" not in columns:
         columns["length"] = np.full(rows, np.nan)
-    runs = pd.DataFrame(
-        {k: v for k, v in columns.items() if k in _REQUIRED or not pd.isna(v).all()}, copy=False
-    )
+    columns["agent"] = _without_secrets(columns["agent"])
+    columns |= {conditions.PREFIX + header: column for header, column in cells.others.items()}
+
+    filled = {
+        name: column
+        for name, column in columns.items()
+        if name in _REQUIRED or not pd.isna(column).all()
+    }
+    runs = pd.DataFrame(filled, copy=False)
     if "runs" in runs:
         return _expand(cells, runs)
     if "progress" in runs and runs["length"].isna().all():
@@ -109,15 +138,6 @@ def to_runs(cells: Cells, agent: str, decimal: str | None = None) -> pd.DataFram
     if "progress" in runs:
         _check_progress(cells, runs)
     return runs
-
-
-def _check_totals(cells: Cells, columns: Mapping[str, Any]) -> None:
-    # A task may well be called "sum" or "mean".
-    name, words = ("agent", _TOTALS) if "agent" in columns else ("task_id", _TOTALS[:4])
-    if isinstance(column := columns.get(name), pd.Categorical):
-        for label in column.categories:
-            if plain(label) in words and (rows := column == label).sum() == 1:
-                refuse(cells, name, rows, "looks like a row of totals, which isn't a run")
 
 
 def check_runs(source: str, runs: float) -> None:
@@ -128,69 +148,129 @@ def check_runs(source: str, runs: float) -> None:
         )
 
 
-def _is_compact(column: pd.Series) -> bool:
-    """Whether these ids are stored so that millions fit, which Python strings would undo."""
-    arrow = isinstance(column.dtype, pd.StringDtype) and len(column) > 100_000
-    return column.dtype.kind in "iu" or (arrow and not column.eq("").any())
+def refuse_missing(cells: Cells, name: str, missing: np.ndarray | pd.Series) -> None:
+    """Raise for the first row that is marked as lacking its cell in this column."""
+    if missing.any():
+        position = int(np.argmax(missing))
+        raise cells.error(name, position, f"the {name} is missing. Fill it in, or delete the row")
 
 
-def _fix(name: str) -> str:
-    return (
-        "Correct it, or delete the row"
-        if name in _REQUIRED
-        else f"Correct it, or use --column {name}= to ignore it"
-    )
-
-
-def refuse(cells: Cells, name: str, bad: Any, problem: str) -> None:
+def refuse(cells: Cells, name: str, bad: np.ndarray | pd.Series, problem: str) -> None:
+    """Raise for the first row that is marked as bad, and quote its cell in this column."""
     if bad.any():
-        first = int(np.argmax(bad))
-        cell = cells.frame[name].iloc[first]
-        if pd.isna(cell) or not str(cell).strip() or not problem:
-            raise cells.error(name, first, f"the {name} is missing. Fill it in, or delete the row")
-        raise cells.error(name, first, f"{quote(str(cell))} {problem}. {_fix(name)}")
+        position = int(np.argmax(bad))
+        cell = cells.frame[name].iloc[position]
+        raise cells.error(name, position, f"{quote(str(cell))} {problem}. {_fix(name)}")
 
 
-def checked(cells: Cells, name: str, column: np.ndarray) -> np.ndarray:
+def check_range(cells: Cells, name: str, column: np.ndarray) -> None:
     if name == "success":
         refuse(cells, name, (column < 0) | (column > 1), "is not a score from 0 to 1")
     elif name == "length":
-        bad = (column < 1e-9) | (column > 1e12)
-        refuse(cells, name, bad, "is not a length above 0 (from 1e-9 to 1e12)")
+        outside = (column < 1e-9) | (column > 1e12)
+        refuse(cells, name, outside, "is not a length above 0 (from 1e-9 to 1e12)")
     else:
         refuse(cells, name, (column < 0) | (column > 1e18), "is not a number from 0 to 1e18")
-    if name in _WHOLE and column.dtype.kind == "f":
+    if name in _WHOLE_NUMBERS and column.dtype.kind == "f":
         refuse(cells, name, np.floor(column) < column, "is not a whole number")
-    return column
+
+
+def _converted(cells: Cells, decimal: str | None) -> dict[str, Any]:
+    """Each column as an array of the type that it should have."""
+    numeric = [name for name in cells.frame if name not in (*LABELS, *LISTS, *RUN_IDS, *_TALLIES)]
+    marks = {decimal} if decimal else values.decimal_marks(cells, numeric)
+    columns: dict[str, Any] = {}
+    for name, column in cells.frame.items():
+        if name in numeric:
+            columns[name] = values.numbers(cells, name, marks, _fix(name))
+            check_range(cells, name, columns[name])
+        elif name in RUN_IDS:
+            columns[name] = values.hashes(column)
+        elif name in _TALLIES:
+            tally = pd.to_numeric(column, errors="coerce")
+            if tally.count() == column.count() and not (tally < 0).any():
+                columns[name] = tally.to_numpy(np.float32, na_value=np.nan)
+        elif name in LISTS:
+            if column.notna().any() and pd.api.types.is_list_like(column.dropna().iloc[0]):
+                columns[name] = column.array
+        elif name in _IDS and _is_compact(column):
+            columns[name] = column.array
+        elif name in (*_IDS, "family", "env"):
+            columns[name] = values.labels(cells, name, values.NULLS)
+        else:
+            columns[name] = values.labels(cells, name)
+    return columns
+
+
+def _is_compact(column: pd.Series) -> bool:
+    """Whether these ids are stored so that millions fit, which Python strings would undo."""
+    if column.dtype.kind in "iu":
+        return True
+    is_large_text = isinstance(column.dtype, pd.StringDtype) and len(column) > 100_000
+    return is_large_text and not column.eq("").any()
+
+
+def _without_secrets(agents: pd.Categorical) -> pd.Categorical:
+    names = list(agents.categories)
+    if len(names) > conditions.MAX_VALUES:  # They are refused before any is shown.
+        return agents
+    shown = blank(names)
+    return agents if shown == names else values.categories(agents.codes, shown, nulls=())
+
+
+def _fix(name: str) -> str:
+    if name in _REQUIRED:
+        return "Correct it, or delete the row"
+    return f"Correct it, or use --column {name}= to ignore it"
+
+
+def _check_totals(cells: Cells, columns: Mapping[str, Any]) -> None:
+    name = "agent" if "agent" in columns else "task_id"
+    words = (*_SUMS, *_OTHER_SUMMARIES) if name == "agent" else _SUMS
+    column = columns.get(name)
+    if not isinstance(column, pd.Categorical):
+        return
+    for label in column.categories:
+        if plain(label) in words and (column == label).sum() == 1:
+            refuse(cells, name, column == label, "looks like a row of totals, which isn't a run")
 
 
 def _check_progress(cells: Cells, runs: pd.DataFrame) -> None:
     """Progress must count steps. A percentage taken for steps would give a wrong hazard."""
-    progress, length, success = (runs[name] for name in ("progress", "length", "success"))
-    steps = "steps, as the progress column needs (--column progress= ignores that)"
+    progress = runs["progress"]
+    length = runs["length"]
+    success = runs["success"]
     given = progress.notna()
-    refuse(cells, "length", given & length.isna(), "")
-    bad = given & ((np.floor(length) < length) | (length > 10**9))
-    refuse(cells, "length", bad, f"is not a whole number of up to 1e9 {steps}")
-    bad = given & (success > 0) & (success < 1)
-    refuse(cells, "success", bad, f"is not a pass or a fail in {steps}")
+    steps = "steps, as the progress column needs (--column progress= ignores that)"
+
+    refuse_missing(cells, "length", given & length.isna())
+    not_steps = (np.floor(length) < length) | (length > 10**9)
+    refuse(cells, "length", given & not_steps, f"is not a whole number of up to 1e9 {steps}")
+    partial = (success > 0) & (success < 1)
+    refuse(cells, "success", given & partial, f"is not a pass or a fail in {steps}")
     refuse(cells, "progress", progress > length, "is more steps than the task's length")
     refuse(cells, "progress", (success == 1) & (progress < length), "is short for a success")
 
 
 def _expand(cells: Cells, tasks: pd.DataFrame) -> pd.DataFrame:
-    tries, wins = tasks["runs"].to_numpy(float), tasks["successes"].to_numpy(float)
-    refuse(cells, "successes", np.isnan(wins), "")
+    """A row for each run, from a row of counts for each task."""
+    tries = tasks["runs"].to_numpy(float)
+    wins = tasks["successes"].to_numpy(float)
+    refuse_missing(cells, "successes", np.isnan(wins))
     refuse(cells, "successes", wins > tries, "is more than the runs")
     refuse(cells, "runs", tries == 0, "leaves nothing to analyse")
     check_runs(cells.source, tries.sum())
     if "task_id" not in tasks or tasks["task_id"].hasnans:
-        rows = pd.Series([f"{cells.source}, row {number}" for number in cells.frame.index])
-        ids = tasks["task_id"].astype(object).fillna(rows) if "task_id" in tasks else rows
+        ids = pd.Series([f"{cells.source}, row {number}" for number in cells.frame.index])
+        if "task_id" in tasks:
+            ids = tasks["task_id"].astype(object).fillna(ids)
         tasks = tasks.assign(task_id=ids.astype(str).astype("category"))
+
     # A total or a mean over a task's runs isn't any one run's, so other columns don't carry over.
-    shared = ("agent", "env", "family", "task_id", "length", "train_steps", "train_seed")
-    row = np.repeat(np.arange(len(tasks)), tries.astype(int))
-    runs = tasks[[name for name in shared if name in tasks]].iloc[row].reset_index(drop=True)
-    runs["success"] = (np.arange(len(row)) < (tries.cumsum() - tries + wins)[row]).astype(float)
+    shared = [name for name in tasks if name in _OF_A_TASK or name.startswith(conditions.PREFIX)]
+    task_of_run = np.repeat(np.arange(len(tasks)), tries.astype(int))
+    runs = tasks[shared].iloc[task_of_run].reset_index(drop=True)
+    first_run = tries.cumsum() - tries
+    try_number = np.arange(len(runs)) - first_run[task_of_run]
+    runs["success"] = (try_number < wins[task_of_run]).astype(float)
     return runs

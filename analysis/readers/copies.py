@@ -1,37 +1,171 @@
-"""Runs that are in the input twice, which would make every interval too narrow."""
+"""Runs that are in the input twice, which would make every interval too narrow.
 
+Only runs of one identity can be copies of each other, unless a log says which run another replaces.
+"""
+
+import filecmp
+from collections import defaultdict
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from .columns import LISTS, RUN_IDS
+from .parts import Part
+
+_EPISODE = ("agent", "env", "task_id", "seed", "length", "position", "train_steps", "train_seed")
+_TELLING_RUNS = 20
+"""Fewer runs than this may well have the same outcomes twice by chance."""
 
 
-def drop_copies(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The runs with each id once and without the ids, and notes on what was found."""
-    if not (ids := [name for name in RUN_IDS if name in runs]):
-        return runs, []
-    task = [name for name in ("agent", "env", "task_id", "length") if name in runs]
-    copy, notes = pd.Series(False, runs.index), []
-    if "run_key" in runs:
-        # A retry is in the later file, and has a score where the first attempt has an error.
-        ranked = runs.iloc[runs["success"].notna().to_numpy().argsort(kind="stable")]
-        earlier = ranked.duplicated([*task, "run_key"], keep="last").reindex(runs.index)
-        copy |= earlier & runs["run_key"].notna()
-    if "run_id" in runs:
-        # An id may instead name a whole experiment, in which trials can rightly be alike.
-        named = runs[runs["run_id"].notna()]
-        alike = named.duplicated([name for name in named if name not in LISTS])
-        shared = named.duplicated([*task, "run_id"])
-        distinct = named[~alike]
-        if not distinct.duplicated(["agent", "run_id"]).any() and len(distinct) > 2:
-            copy |= alike.reindex(runs.index, fill_value=False)
-        elif shared.any():
+def drop_copied_files(parts: list[Part], notes: list[str]) -> list[Part]:
+    """The parts without the files that repeat another. Runs with keys are left to their keys."""
+    kept = []
+    alike: dict[Hashable, list[Part]] = defaultdict(list)
+    for part in parts:
+        if len(parts) == 1 or part.is_folder or "run_key" in part.runs:
+            kept.append(part)
+            continue
+        start = part.runs.head(_TELLING_RUNS).astype(str).to_numpy().ravel()
+        earlier = alike[part.identity, len(part.runs), *start]
+        twin = next((other for other in earlier if other.runs.equals(part.runs)), None)
+        if twin and _is_copy(part, twin):
+            notes.append(f"{part.path} is a copy of {twin.path}, and is left out.")
+            continue
+        if twin and len(part.runs) > 1 and "run_id" not in part.runs:
             notes.append(
-                f"{shared.sum():,} runs have the task and the run_id of another. All are counted, "
-                "since that id doesn't seem to name single runs. Delete them if they are copies."
+                f"{part.path} has the same runs as {twin.path}. So few could match by chance, and "
+                "both are counted."
             )
-    if copy.any():
-        notes.append(f"{copy.sum():,} of {len(runs):,} runs repeat another's id, and are left out.")
-        runs = runs[~copy].reset_index(drop=True)
-    for name in ids:
-        del runs[name]
-    return runs, notes
+        earlier.append(part)
+        kept.append(part)
+    return kept
+
+
+def drop_replays(parts: list[Part], notes: list[str]) -> list[Part]:
+    """Leave out the episodes that another run folder has too, if all went the same way in both.
+
+    Then the agent is deterministic, or the folder was copied. If any went otherwise, they are
+    repeats, and all stay: to drop only the matching ones would bias the rate.
+    """
+    by_identity: dict[Hashable, list[Part]] = defaultdict(list)
+    for part in parts:
+        if part.is_folder and "seed" in part.runs:
+            by_identity[part.identity].append(part)
+    for folders in by_identity.values():
+        if len(folders) > 1:
+            _drop_replays_among(sorted(folders, key=lambda part: part.path), notes)
+    return [part for part in parts if len(part.runs)]
+
+
+def drop_superseded(parts: list[Part], notes: list[str]) -> list[Part]:
+    """Keep only the newest copy of each run that has a key, in whatever order the files came."""
+    keyed = sorted((part for part in parts if "run_key" in part.runs), key=_recency, reverse=True)
+    total = sum(len(part.runs) for part in parts)
+    replaced = {key for part in keyed for key in _cells(part, "replaces") if key is not None}
+    newest: dict[Hashable, tuple[Part, float | None]] = {}
+    repeats = 0
+    rescored = 0
+    rescorer = next((part for part in keyed if "replaces" in part.runs), None)
+    for part in keyed:
+        keep = np.ones(len(part.runs), bool)
+        columns = ("run_key", "run_name", "replaces", "success", "agent", "env", "task_id")
+        rows = zip(*(_cells(part, name) for name in columns), strict=True)
+        for row, (key, name, replaces, success, *task) in enumerate(rows):
+            run = (part.identity, replaces or key, *task)
+            if key in replaced or name in replaced:
+                keep[row] = False
+                rescored += 1
+            elif run in newest:
+                keep[row] = False
+                newer, new_success = newest[run]
+                if new_success != success:
+                    rescored += 1
+                    rescorer = newer
+                elif newer.given != part.given or newer.path.parent == part.path.parent:
+                    repeats += 1  # Otherwise the harness itself keeps each trial in two files.
+            elif key is not None:
+                newest[run] = part, success
+        if not keep.all():
+            part.runs = part.runs[keep].reset_index(drop=True)
+
+    if rescored and rescorer:
+        notes.append(
+            f"{rescored:,} runs were scored again or retried, as in {rescorer.path}. Only their "
+            "new scores count."
+        )
+    if repeats:
+        notes.append(_repeats_note(repeats, total))
+    return [part for part in parts if len(part.runs)]
+
+
+def drop_repeated_ids(runs: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """The runs with each of the user's ``run_id`` once, and without any column of ids."""
+    if "run_id" in runs:
+        named = runs[runs["run_id"].notna()]
+        is_copy = named.duplicated([name for name in named if name not in LISTS])
+        distinct = named[~is_copy]
+        agent = [name for name in ("agent", "identity") if name in runs]
+        task = [name for name in ("env", "task_id", "length") if name in runs]
+        # An id may instead name a whole experiment, in which trials can rightly be alike.
+        names_runs = len(distinct) > 2 and not distinct.duplicated([*agent, "run_id"]).any()
+        shared = named.duplicated([*agent, *task, "run_id"]).sum()
+        if names_runs and is_copy.any():
+            notes.append(_repeats_note(int(is_copy.sum()), len(runs)))
+            runs = runs.drop(index=named.index[is_copy]).reset_index(drop=True)
+        elif shared and not names_runs:
+            notes.append(
+                f"{shared:,} runs have the task and the run_id of another. All are counted, since "
+                "that id doesn't seem to name single runs. Delete them if they are copies."
+            )
+    for name in RUN_IDS:
+        if name in runs:
+            del runs[name]
+    return runs
+
+
+def _is_copy(part: Part, twin: Part) -> bool:
+    if filecmp.cmp(twin.path, part.path, shallow=False):
+        return True
+    outcomes = part.runs["success"].value_counts()
+    return len(outcomes) > 1 and outcomes.iloc[1:].sum() >= _TELLING_RUNS
+
+
+def _drop_replays_among(folders: list[Part], notes: list[str]) -> None:
+    earlier: list[tuple[Part, np.ndarray, np.ndarray]] = []
+    for part in folders:
+        episode = _row_hashes(part.runs.filter(_EPISODE))
+        record = _row_hashes(part.runs.drop(columns=list(LISTS), errors="ignore"))
+        keep = np.ones(len(episode), bool)
+        for other, other_episode, other_record in earlier:
+            shared = np.isin(episode, other_episode) & keep
+            if shared.any() and np.isin(record[shared], other_record).all():
+                keep &= ~shared
+                notes.append(
+                    f"{shared.sum():,} runs in {part.path} are the same episodes as in "
+                    f"{other.path}, played in the same way, and count once. Another --seed gives "
+                    "new ones."
+                )
+        part.runs = part.runs[keep].reset_index(drop=True)
+        earlier.append((part, episode[keep], record[keep]))
+
+
+def _row_hashes(frame: pd.DataFrame) -> np.ndarray:
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
+
+def _recency(part: Part) -> tuple[tuple[str, ...], int, Path]:
+    return part.revision, part.path.stat().st_mtime_ns, part.path
+
+
+def _cells(part: Part, name: str) -> list[Any]:
+    """A column as a list, with None for nulls."""
+    if name not in part.runs:
+        return [None] * len(part.runs)
+    return [None if pd.isna(cell) else cell for cell in part.runs[name].tolist()]
+
+
+def _repeats_note(repeats: int, runs: int) -> str:
+    return f"{repeats:,} of {runs:,} runs repeat another's id, and are left out."

@@ -1,84 +1,169 @@
-"""JSON and JSON Lines, read one record at a time so that transcripts don't pile up in memory.
+"""JSON and JSON Lines, read one record at a time so that transcripts don't pile up in memory."""
 
-Each record goes through Python's own decoder, since the programs that write these logs use NaN,
-which streaming parsers refuse.
-"""
-
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
+import ijson
+
 from ...core.errors import LongTaskError
-from .text import MAX_RECORD_CHARS, check_record, check_rows, open_text
+from .text import check_record, check_rows, lines, open_text
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_NESTING = 100
 MAX_FIELDS = 500_000
 ABSENT = object()
-_CHUNK = 2**20
-_TOKEN = 16  # More than any number's ending, keyword or escape that a chunk's end can split.
+"""What `dig` gives for a field that isn't there. A field that is there may be None."""
+_CHUNK = 2**18
+_SMALL_CHARS = 2**24
 _KEPT_CHARS = 1000
-_SPACE = re.compile(r"\s*")
+_DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_NOT_A_NUMBER = re.compile(r"(?<![^\s:,\[])(?:NaN|-?Infinity)(?=\s*[,\]}])")
+_LONE_SURROGATE = re.compile(r"(?<!\\ud[89ab]..)\\ud[c-f][0-9a-f]{2}")
 
 Keys = tuple[str, ...]
+Record = Mapping[str, Any]
 
 
 class Document:
     """A file that holds one JSON value, or many objects in a row."""
 
     def __init__(self, path: Path, encoding: str = "utf-8-sig") -> None:
-        self.path, self.encoding = path, encoding
+        self.path = path
+        self.encoding = encoding
 
     @cached_property
     def outline(self) -> Any:
         """The value with only the first item of each list. Objects in a row count as a list."""
-        with open_text(self.path, self.encoding) as file:
-            scanner = _Scanner(file, self.path)
-            if (start := scanner.peek()) in ("", "["):
-                return [item for item in [next(scanner.items(), None)] if item] if start else []
-            value = scanner.outline()
-            return [value] if scanner.peek() else value
+        if self._is_json_lines:
+            return [next(self._lines())[1]]
+        if not self._start:
+            return []
+        first, *more = self._start
+        return [first] if more else first
 
     def records(self, *keys: str) -> Iterator[tuple[int, Any]]:
-        """The items of the list under these keys, with their numbers or, in JSON Lines, lines."""
+        """The items of the list under these keys, with their numbers or, in JSON Lines, lines.
+
+        With no keys, a file that holds one object gives that object.
+        """
+        if self._is_json_lines:
+            yield from self._lines()
+        elif self._start:
+            is_list = bool(keys) or isinstance(self._start[0], list)
+            for number, item in enumerate(self._values((*keys, "item") if is_list else ()), 1):
+                check_rows(self.path, number)
+                yield number, item
+
+    def whole(self, *keys: str) -> Any:
+        """The value under these keys with nothing cut from it, or None. It is meant for headers."""
+        if get(self.outline, ".".join(keys)) is None:
+            return None
+        return with_floats(next(self._values(keys), None))
+
+    @cached_property
+    def _is_json_lines(self) -> bool:
+        """Whether the first line is a whole object, and others follow."""
         with open_text(self.path, self.encoding) as file:
-            scanner = _Scanner(file, self.path)
-            for key in keys:
-                for found in scanner.names():
-                    if found == key:
-                        break
-                    scanner.outline()
-                else:
-                    return
-            if scanner.peek() == "[":
-                for number, item in enumerate(scanner.items(), 1):
-                    check_rows(self.path, number)
-                    yield number, item
-                if not keys and scanner.peek():
-                    raise scanner.invalid("more follows the list")
-            elif not keys:
-                while scanner.peek():
-                    yield scanner.line(), scanner.value()
+            start = filter(str.strip, iter(lambda: file.readline(_SMALL_CHARS), ""))
+            first = next(start, "")
+            if not first.endswith("\n") or not next(start, ""):
+                return False
+        try:
+            return isinstance(json.loads(first), dict)
+        except (ValueError, RecursionError):
+            return False
+
+    @cached_property
+    def _start(self) -> list[Any]:
+        """The outline of the first value, and then a mark if more values follow."""
+        with closing(lines(self.path, self.encoding)) as text:
+            if self.path.stat().st_size < _SMALL_CHARS and not any(map(str.strip, text)):
+                return []
+        with self._open() as stream:
+            events = ijson.basic_parse(stream, buf_size=_CHUNK, multiple_values=True)
+            first = _Outliner(events, stream).value(*next(events))
+            if next(events, None) is None:
+                return [first]
+        if isinstance(first, list):
+            raise self._invalid("more follows the list")
+        return [first, ABSENT]
+
+    def _lines(self) -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(lines(self.path, self.encoding), 1):
+            if line.isspace():
+                continue
+            try:
+                record = json.loads(line)
+            except RecursionError:
+                raise _too_deep(self.path) from None
+            except ValueError as error:
+                raise self._invalid(getattr(error, "msg", str(error)), number) from None
+            yield number, record
+
+    def _values(self, keys: Keys) -> Iterator[Any]:
+        prefix = ".".join(keys)
+        with self._open() as stream:
+            yield from ijson.items(stream, prefix, buf_size=_CHUNK, multiple_values=True)
+
+    @contextmanager
+    def _open(self) -> Iterator["_StrictStream"]:
+        with open_text(self.path, self.encoding) as file:
+            try:
+                yield _StrictStream(file, self.path)
+            except ijson.JSONError as error:
+                problem = " ".join(str(error).partition("(right here)")[0].split())
+                raise self._invalid(problem, self._line_of_error()) from None
+
+    def _line_of_error(self) -> int | None:
+        """ijson quotes the place but counts no lines. Python's decoder does, for a small file."""
+        if self.path.stat().st_size < _SMALL_CHARS:
+            try:
+                json.loads(self.path.read_text(self.encoding, "replace"))
+            except (ValueError, RecursionError) as error:
+                return getattr(error, "lineno", None)
+        return None
+
+    def _invalid(self, problem: str, line: int | None = None) -> LongTaskError:
+        place = f"{self.path}, row {line}" if line else self.path
+        return LongTaskError(
+            f"{place} is not valid JSON ({problem.removesuffix(' at')}). Correct it there. If the "
+            "file ends early, wait until it is written, or copy it again"
+        )
 
 
 def dig(record: Any, field: str) -> Any:
     """The value at a path like ``scores.match.value`` or ``turns.0.cost``, or else ``ABSENT``."""
-    if isinstance(record, Mapping) and field in record:
-        return record[field]
-    for dot in (*(match.start() for match in re.finditer(r"\.", field)), len(field)):
-        key, rest = field[:dot], field[dot + 1 :]  # A key may itself have dots.
-        if isinstance(record, Mapping):
-            inner = record.get(key, ABSENT)
-        elif isinstance(record, list) and key.isdecimal() and int(key) < len(record):
-            inner = record[int(key)]
-        else:
+    if isinstance(record, list):
+        index, _, rest = field.partition(".")
+        if not index.isdecimal() or int(index) >= len(record):
             return ABSENT
-        if inner is not ABSENT and (found := dig(inner, rest) if rest else inner) is not ABSENT:
-            return found
+        item = record[int(index)]
+        return dig(item, rest) if rest else item
+    if not isinstance(record, Mapping):
+        return ABSENT
+    if field in record:
+        return record[field]
+    parts = field.split(".")
+    for count in range(1, len(parts)):  # A key may itself have dots.
+        key = ".".join(parts[:count])
+        if key in record:
+            found = dig(record[key], ".".join(parts[count:]))
+            if found is not ABSENT:
+                return found
     return ABSENT
+
+
+def get(record: Any, field: str) -> Any:
+    """As `dig`, with None for a field that isn't there."""
+    found = dig(record, field)
+    return None if found is ABSENT else found
 
 
 def leaves(record: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
@@ -90,104 +175,111 @@ def leaves(record: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
         yield keys, record
 
 
-class _Scanner:
+def with_floats(value: Any) -> Any:
+    """The value with floats for ijson's decimals. Asked for floats, it refuses 64-bit seeds."""
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, dict):
+        return {key: with_floats(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_floats(item) for item in value]
+    return value
+
+
+class _StrictStream:
+    """A text file as the strict JSON that ijson needs.
+
+    Python writes NaN, Infinity and halves of surrogate pairs, and Inspect's logs have them.
+    """
+
     def __init__(self, file: TextIO, path: Path) -> None:
-        self._file, self._path, self._decoder = file, path, json.JSONDecoder()
-        self._text, self._at = "", 0
-        self._line, self._counted, self._fields = 1, 0, 0
+        self.path = path
+        self._file = file
+        self._record_chars: int | None = None
 
-    def line(self) -> int:
-        self._line += self._text.count("\n", self._counted, self._at)
-        self._counted = self._at
-        return self._line
+    def begin_record(self) -> None:
+        """Count afresh towards the limit on a record's size. Until this is called, none holds."""
+        self._record_chars = 0
 
-    def invalid(self, problem: str) -> LongTaskError:
-        return LongTaskError(
-            f"{self._path}, row {self.line()} is not valid JSON ({problem}). Correct it there. "
-            "If the file ends early, wait until it is written, or copy it again"
-        )
+    def read(self, size: int) -> bytes:
+        if not size:  # ijson asks for nothing, to learn that it will get bytes.
+            return b""
+        text = self._file.read(size) + self._rest_of_value()
+        if self._record_chars is not None:
+            check_record(self.path, self._record_chars)
+            self._record_chars += len(text)
+        if "NaN" in text or "Infinity" in text:
+            text = _NOT_A_NUMBER.sub("null", text)
+        if "\\ud" in text:
+            text = _LONE_SURROGATE.sub(r"\\ufffd", text)
+        return text.encode()
 
-    def peek(self) -> str:
-        """The next character that isn't space, or nothing at the end of the file."""
-        while True:
-            self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._text) or not self._more():
-                return self._text[self._at : self._at + 1]
+    def _rest_of_value(self) -> str:
+        """The text up to the next comma or bracket, so that no word is split between pieces."""
+        rest = ""
+        while len(rest) < _KEPT_CHARS:
+            character = self._file.read(1)
+            rest += character
+            if character in ("", ",", "]", "}"):
+                break
+        return rest
 
-    def value(self) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = self._decoder.raw_decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                cut = error.pos + _TOKEN > len(self._text) or error.msg.startswith("Unterminated")
-                if not (cut and self._more()):
-                    self._at = error.pos
-                    raise self.invalid(error.msg.removesuffix(" at")) from None
-            except RecursionError:
-                raise self._too_deep() from None
-            except ValueError as error:  # A number with thousands of digits.
-                raise self.invalid(str(error).partition(";")[0]) from None
-            else:
-                if end + _TOKEN <= len(self._text) or not self._more():
-                    self._at = end
-                    return value
 
-    def items(self) -> Iterator[Any]:
-        for _ in self._members("[", "]"):
-            yield self.value()
+class _Outliner:
+    """Builds an outline from ijson's events, and holds the file to the limits on JSON."""
 
-    def names(self) -> Iterator[str]:
-        """An object's keys. The caller reads each one's value before it asks for the next."""
-        for _ in self._members("{", "}"):
-            if self.peek() != '"':
-                raise self.invalid("expecting a name in double quotes")
-            key = self.value()
-            self._take(":")
-            yield key
+    def __init__(self, events: Iterator[tuple[str, Any]], stream: _StrictStream) -> None:
+        self._events = events
+        self._stream = stream
+        self._fields = itertools.count(1)
+        stream.begin_record()
 
-    def outline(self, depth: int = 0) -> Any:
-        self._fields += 1
+    def value(self, event: str, content: Any, depth: int = 0) -> Any:
+        """The outline of the value that begins with this event."""
         if depth > MAX_NESTING:
-            raise self._too_deep()
-        if self._fields > MAX_FIELDS:
+            raise _too_deep(self._stream.path)
+        if next(self._fields) > MAX_FIELDS:
             raise LongTaskError(
-                f"{self._path} has over {MAX_FIELDS:,} fields outside its lists, which is the "
-                "limit. Write the runs as a list, or one on each line"
+                f"{self._stream.path} has over {MAX_FIELDS:,} fields outside its lists, which is "
+                "the limit. Write the runs as a list, or one on each line"
             )
-        if self.peek() == "{":
-            return {key: self.outline(depth + 1) for key in self.names()}
-        if self.peek() == "[":
-            return [item for number, item in enumerate(self.items()) if not number]
-        value = self.value()
-        return value[:_KEPT_CHARS] if isinstance(value, str) else value
+        if event == "start_map":
+            return self._object(depth)
+        if event == "start_array":
+            return self._list(depth)
+        return content[:_KEPT_CHARS] if event == "string" else with_floats(content)
 
-    def _members(self, start: str, end: str) -> Iterator[None]:
-        self._take(start)
-        if self.peek() != end:
-            yield
-            while self.peek() == ",":
-                self._at += 1
-                yield
-        self._take(end)
+    def _object(self, depth: int) -> dict[str, Any]:
+        found = {}
+        for event, key in self._events:
+            if event == "end_map":
+                break
+            found[key] = self.value(*next(self._events), depth + 1)
+        return found
 
-    def _take(self, mark: str) -> None:
-        if self.peek() != mark:
-            raise self.invalid(f"expecting {mark!r}")
-        self._at += 1
+    def _list(self, depth: int) -> list[Any]:
+        event, content = next(self._events)
+        if event == "end_array":
+            return []
+        first = self.value(event, content, depth + 1)
+        self._skip_rest_of_list(depth)
+        return [first]
 
-    def _more(self) -> bool:
-        """Read on. The piece doubles, so that a long record is decoded only a few times."""
-        held = len(self._text) - self._at
-        check_record(self._path, held)
-        if not (piece := self._file.read(min(max(_CHUNK, held), MAX_RECORD_CHARS + 1 - held))):
-            return False
-        self.line()
-        self._text, self._at, self._counted = self._text[self._at :] + piece, 0, 0
-        return True
+    def _skip_rest_of_list(self, depth: int) -> None:
+        level = depth + 1
+        for event, _ in self._events:
+            if event in _DEPTH_CHANGE:
+                level += _DEPTH_CHANGE[event]
+                if level > MAX_NESTING:
+                    raise _too_deep(self._stream.path)
+                if level == depth:
+                    return
+            if level == depth + 1:
+                self._stream.begin_record()
 
-    def _too_deep(self) -> LongTaskError:
-        return LongTaskError(
-            f"{self._path}, row {self.line()} is nested over {MAX_NESTING} levels deep, which is "
-            "the limit. Write each run as a flatter object"
-        )
+
+def _too_deep(path: Path) -> LongTaskError:
+    return LongTaskError(
+        f"{path} is nested over {MAX_NESTING} levels deep, which is the limit. Write each run as "
+        "a flatter object"
+    )

@@ -2,8 +2,8 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -13,40 +13,29 @@ import pandas as pd
 from ...core.errors import LongTaskError, unknown
 from ...core.loading import is_reference, load_attribute
 from ...core.runs import MANIFEST
-from . import documents, strangers
-from .cells import Cells, NoRuns, NotAHeader, frame_cells, listing
-from .formats import (
-    are,
-    harbor,
-    inspect_log,
-    monitor,
-    swe_bench,
-    tau2_bench,
-    tau_bench,
-    terminal_bench,
-)
+from . import formats, strangers, tables
+from .cells import Cells, NoRuns, listing
+from .headers import NotAHeader
+from .json_tables import read_json, record_cells
 from .log import Log
+from .rows import frame_cells
 from .run_folders import holds_records, read_folder
-from .tables import read_json, read_table, record_cells
 from .text import lines
 
 MAX_FILES = 1_000_000
 MAX_DEPTH = 20
-Reader = Callable[[Log], Cells | None]
-FORMATS: dict[str, Reader] = {
-    "inspect": inspect_log.read,
-    "tau-bench": tau_bench.read,
-    "tau2-bench": tau2_bench.read,
-    "terminal-bench": terminal_bench.read,
-    "swe-bench": swe_bench.read,  # Terminal-Bench's results have its lists of ids too.
-    "harbor": harbor.read,
-    "are": are.read,
-    "sb3-monitor": monitor.read,
-}
-TABLE, RUN_FOLDER = "table", "run-folder"
-_LOGS = (*documents.SUFFIXES, ".eval", ".csv")
-_TRIALS = ({"result.json", "trial.log"}, {"results.json", "commands.txt"})
-"""The files in the folder of one trial, for Harbor and for Terminal-Bench."""
+TABLE = "table"
+RUN_FOLDER = "run-folder"
+Reader = Callable[[Log], Iterable[Cells]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reader made of a file or a run folder: cells for each identity in it."""
+
+    path: Path
+    reader: str
+    cells: list[Cells]
 
 
 class Finder:
@@ -54,152 +43,184 @@ class Finder:
 
     def __init__(self, reader: str | None) -> None:
         self.notes: list[str] = []
-        self._forced = reader is not None
+        self._is_forced = reader is not None
+        self._formats = {module.NAME: module for module in formats.modules()}
         installed = metadata.entry_points(group="longtask.readers")
-        self._outside = {point.name: point.value for point in installed}
+        references = {point.name: point.value for point in installed}
         if reader and is_reference(reader):
-            self._outside = {reader: reader}
-        readers: dict[str, Reader] = {
-            name: partial(_outside, reference) for name, reference in self._outside.items()
+            references = {reader: reader}
+
+        # A user's reader comes first, and may replace one of ours.
+        self._readers: dict[str, Reader] = {
+            name: partial(_read_with_function, reference) for name, reference in references.items()
         }
-        self._readers = readers | FORMATS | readers  # A user's comes first, and may replace ours.
+        for name, module in self._formats.items():
+            self._readers.setdefault(name, module.read)
         if reader is not None:
-            known = self._readers | {TABLE: _table}
+            known = self._readers | {TABLE: _read_table}
             if reader not in known:
                 raise unknown("reader", reader, known, ", or module:function")
             self._readers = {reader: known[reader]}
-            self._outside = {k: v for k, v in self._outside.items() if k == reader}
+        self._has_users_reader = any(name in references for name in self._readers)
 
-    def read(self, log: Log) -> Iterator[tuple[Path, str, Cells]]:
-        """Each file or run folder at the path, with the name of its reader and its cells."""
+    def read(self, log: Log) -> Iterator[Reading]:
+        """Each file or run folder at the path."""
         path = log.path
-        if not path.is_dir():
-            if not path.is_file():
-                raise LongTaskError(f"{path} is not an ordinary file. Save what it gives as one")
-            yield path, *(self._known(log) or self._other(log))
-        elif holds_records(path) and not self._forced:
-            yield path, RUN_FOLDER, read_folder(path, log.choose, among_seeds=False)
+        if path.is_file():
+            yield self._as_known_format(log) or self._as_table(log)
+        elif not path.is_dir():
+            raise LongTaskError(f"{path} is not an ordinary file. Save what it gives as one")
+        elif holds_records(path) and not self._is_forced:
+            yield Reading(path, RUN_FOLDER, [read_folder(path, log.choose, among_seeds=False)])
         else:
-            yield from self._folder(log)
+            yield from self._read_folder(log)
 
-    def _is_table(self, path: Path) -> bool:
-        return TABLE in self._readers and path.suffix.lower() in (".tsv", ".xlsx", ".parquet")
-
-    def _known(self, log: Log) -> tuple[str, Cells] | None:
+    def _as_known_format(self, log: Log) -> Reading | None:
         for name, read in self._readers.items():
-            if (cells := read(log)) is not None:
-                return name, cells
+            cells = list(read(log))
+            if cells:
+                return Reading(log.path, name, cells)
         return None
 
-    def _other(self, log: Log) -> tuple[str, Cells]:
-        if self._forced:
+    def _as_table(self, log: Log) -> Reading:
+        if self._is_forced:
             raise LongTaskError(
                 f"the reader {listing(self._readers)} doesn't know {log.path}. Leave out --reader, "
                 "or name another"
             )
-        return TABLE, _table(log)
+        return Reading(log.path, TABLE, _read_table(log))
 
-    def _folder(self, top: Log) -> Iterator[tuple[Path, str, Cells]]:
-        found, others, damaged = 0, [], []
-        for path in _walk(top.path, within_trials=bool(self._outside)):
+    def _read_folder(self, top: Log) -> Iterator[Reading]:
+        readers_used = set()
+        unknown_files: list[Path] = []
+        problems: list[str] = []
+        for path in self._walk(top.path):
+            is_table = path.suffix.lower() in tables.SUFFIXES
+            reading: Reading | None = None
             if path.is_dir():
-                found += 1
-                yield path, RUN_FOLDER, read_folder(path, top.choose, among_seeds=True)
-            elif self._outside or path.suffix.lower() in _LOGS or self._is_table(path):
+                cells = read_folder(path, top.choose, among_seeds=True)
+                reading = Reading(path, RUN_FOLDER, [cells])
+            elif is_table or TABLE not in self._readers:
                 log = replace(top, path=path)
                 try:
-                    known = self._known(log)
-                except NoRuns as error:  # As when an evaluation failed to start.
-                    damaged.append(str(error))
-                    continue
+                    reading = self._as_known_format(log)
                 except LongTaskError as error:
-                    # An agent's own files lie among its logs, and may be anything.
-                    if path.suffix.lower() == ".eval" or self._forced or _is_sound(log):
+                    if not self._may_skip(log, error):
                         raise
-                    damaged.append(str(error))
+                    problems.append(str(error))
                     continue
-                if known:
-                    found += 1
-                    yield path, *known
-                else:
-                    others.append(str(path.relative_to(top.path)))
-        if not found:
-            raise LongTaskError(
-                damaged[0]
-                if damaged
-                else f"{top.path} holds no episode records, and no logs of a known format "
-                f"({', '.join(self._readers)}). Name plain tables one by one, or read all its "
-                f"files as tables with --reader table. {strangers.OWN_READER}"
-            )
-        if others:
-            self.notes.append(f"In {top.path}, these aren't known logs: {listing(others, 3)}.")
-        if damaged:
+            if reading:
+                readers_used.add(reading.reader)
+                yield reading
+            elif is_table:
+                unknown_files.append(path)
+        if not readers_used:
+            raise LongTaskError(problems[0] if problems else self._no_logs(top.path))
+        self._note_left_out(top.path, unknown_files, problems, readers_used)
+
+    def _may_skip(self, log: Log, error: LongTaskError) -> bool:
+        """An evaluation may have failed to start, and an agent's own files may be anything."""
+        if isinstance(error, NoRuns):
+            return True
+        return not self._is_forced and _is_unreadable_text(log)
+
+    def _no_logs(self, folder: Path) -> str:
+        return (
+            f"{folder} holds no episode records, and no logs of a known format "
+            f"({', '.join(self._readers)}). Name plain tables one by one, or read all its files "
+            f"as tables with --reader table. {strangers.OWN_READER}"
+        )
+
+    def _note_left_out(
+        self, folder: Path, unknown_files: list[Path], problems: list[str], readers: set[str]
+    ) -> None:
+        companions = {
+            name
+            for reader in readers
+            for name in getattr(self._formats.get(reader), "COMPANIONS", ())
+        }
+        names = [
+            str(path.relative_to(folder)) for path in unknown_files if path.name not in companions
+        ]
+        if names:
+            self.notes.append(f"In {folder}, these aren't known logs: {listing(names, 3)}.")
+        if problems:
             self.notes.append(
-                f"In {top.path}, {len(damaged):,} files can't be read, and are left out. "
-                f"The first: {damaged[0]}."
+                f"In {folder}, {len(problems):,} files can't be read, and are left out. "
+                f"The first: {problems[0]}."
             )
 
-
-def _is_sound(log: Log) -> bool:
-    """Whether the file can be read far enough to tell its format."""
-    try:
-        log.get("") if log.is_json else next(lines(log.path, log.encoding), None)
-    except LongTaskError:
-        return False
-    return True
-
-
-def _walk(top: Path, within_trials: bool) -> list[Path]:
-    """The files and run folders below, by name. Hidden ones, and links to folders, are passed."""
-    found: list[Path] = []
-    for name, folders, files in os.walk(top, onerror=_raise):
-        folder = Path(name)
-        if len(found) > MAX_FILES or len(folder.parts) - len(top.parts) > MAX_DEPTH:
-            raise LongTaskError(
-                f"{top} has over {MAX_FILES:,} files, or is over {MAX_DEPTH} folders deep, which "
-                "are the limits. Name the folders inside it that hold the logs"
-            )
-        if MANIFEST in files and "episodes" in folders:
-            found.append(folder)
-            folders.clear()
-        else:
+    def _walk(self, top: Path) -> list[Path]:
+        """The files and run folders below, by name, but for hidden ones and linked folders."""
+        found: list[Path] = []
+        for name, folders, files in os.walk(top, onerror=_raise):
+            folder = Path(name)
+            if len(found) > MAX_FILES or len(folder.parts) - len(top.parts) > MAX_DEPTH:
+                raise LongTaskError(
+                    f"{top} has over {MAX_FILES:,} files, or is over {MAX_DEPTH} folders deep, "
+                    "which are the limits. Name the folders inside it that hold the logs"
+                )
+            if MANIFEST in files and "episodes" in folders:
+                found.append(folder)
+                folders.clear()
+                continue
             paths = (folder / file for file in files if not file.startswith("."))
             found += filter(Path.is_file, paths)
             folders[:] = [inner for inner in folders if not inner.startswith((".", "__MACOSX"))]
             # What an agent or its verifier left in a trial's folder may look like a log.
-            if not within_trials and any(marks <= set(files) for marks in _TRIALS):
+            if not self._has_users_reader and self._is_trial(set(files)):
                 folders.clear()
-    return sorted(found)
+        return sorted(found)
+
+    def _is_trial(self, files: set[str]) -> bool:
+        marks = (getattr(module, "TRIAL_FILES", None) for module in self._formats.values())
+        return any(names <= files for names in marks if names)
 
 
 def _raise(error: OSError) -> None:
     raise error
 
 
-def _table(log: Log) -> Cells:
+def _is_unreadable_text(log: Log) -> bool:
+    """Whether this is JSON or CSV that can't be read far enough to tell its format."""
     try:
-        if not log.is_json:
-            return read_table(log.path, log.choose, log.encoding, log.sheet)
-        return read_json(log.document, log.choose)
+        if log.is_json:
+            log.get("")
+        elif log.path.suffix.lower() in (".csv", ".tsv"):
+            next(lines(log.path, log.encoding), None)
+    except LongTaskError:
+        return True
+    return False
+
+
+def _read_table(log: Log) -> list[Cells]:
+    try:
+        if log.is_json:
+            return [read_json(log.document, log.choose, log.chosen_list)]
+        return [tables.read_table(log.path, log.choose, log.encoding, log.sheet)]
     except LongTaskError as error:
-        if log.is_json and _is_sound(log):
+        if log.is_json and not _is_unreadable_text(log):
             strangers.check_content(log.path, log.document.outline)
         if isinstance(error, NotAHeader) and "no column holds" in str(error):
             raise LongTaskError(f"{error}. {strangers.OWN_READER}") from error
         raise
 
 
-def _outside(reference: str, log: Log) -> Cells | None:
+def _read_with_function(reference: str, log: Log) -> list[Cells]:
     """A user's function takes a path. It gives dicts, a data frame, or None for other formats."""
-    read, source = load_attribute(reference, "reader"), str(log.path)
+    read = load_attribute(reference, "reader")
+    source = str(log.path)
     try:
         rows = read(log.path)
         if isinstance(rows, pd.DataFrame):
-            return frame_cells(rows, log.choose, source)
-        each = enumerate([rows] if isinstance(rows, Mapping) else rows or (), 1)
-        if (start := next(each, None)) is None:
-            return None
-        return record_cells(source, itertools.chain([start], each), log.choose)
+            return [frame_cells(rows, log.choose, source)]
+        if isinstance(rows, Mapping):
+            rows = [rows]
+        numbered = enumerate(rows or (), 1)
+        first = next(numbered, None)
+        if first is None:
+            return []
+        return [record_cells(source, itertools.chain([first], numbered), log.choose)]
     except LongTaskError:
         raise
     except (Exception, SystemExit) as error:

@@ -1,8 +1,9 @@
 """Files that we don't read, named for what they are, each with the way forward."""
 
-import re
 from pathlib import Path
 from typing import Any
+
+import filetype
 
 from ...core.errors import LongTaskError
 from .documents import ABSENT, dig
@@ -11,38 +12,28 @@ OWN_READER = "For another format, write a reader and name it with --reader modul
 _UNPACK = "Unpack it, and name the file or the folder inside"
 _EXPORT = "Export one row for each run as CSV or Parquet"
 _SAVE = "Save it as xlsx or CSV"
+_PICKLE = ("a Python pickle, which could run code", _EXPORT)
+_YAML = ("YAML", f"Give release dates with --dates. {_EXPORT}")
 _BY_SUFFIX = {
     ".xls": ("an old Excel workbook", _SAVE),
     ".ods": ("an OpenDocument spreadsheet", _SAVE),
     ".numbers": ("a Numbers spreadsheet", _SAVE),
     ".wandb": ("a W&B run's log", _EXPORT),
-    ".yaml": ("YAML", f"Give release dates with --dates. {_EXPORT}"),
-    ".yml": ("YAML", f"Give release dates with --dates. {_EXPORT}"),
+    ".pkl": _PICKLE,
+    ".pickle": _PICKLE,
+    ".yaml": _YAML,
+    ".yml": _YAML,
 }
-_BY_START = {
-    rb"\x1f\x8b": ("a gzip archive", _UNPACK),
-    rb"BZh\d1AY": ("a bzip2 archive", _UNPACK),
-    rb"\xfd7zXZ": ("an xz archive", _UNPACK),
-    rb"\x28\xb5\x2f\xfd": ("a Zstandard archive", _UNPACK),
-    rb"7z\xbc\xaf": ("a 7-Zip archive", _UNPACK),
-    rb".{257}ustar[\x00 ]": ("a tar archive", _UNPACK),
-    rb"PK\x03\x04|PK\x05\x06": (
-        "a zip archive",
-        f"{_UNPACK}. A workbook's name must end in .xlsx, and an Inspect log's in .eval",
-    ),
-    rb"PAR1\x15": ("a Parquet file", "End its name in .parquet"),
-    rb"ARROW1|\xff{4}": ("an Arrow or Feather file", _EXPORT),
-    rb"SQLite format 3": ("an SQLite database", _EXPORT),
-    rb"\x89HDF": ("an HDF5 file", _EXPORT),
-    rb"\x93NUMPY": ("a NumPy array", _EXPORT),
-    rb"\x80[\x02-\x05]": ("a Python pickle, which could run code", _EXPORT),
-    rb".{12,40}brain\.Event:": ("a TensorBoard log, which holds averages", _EXPORT),
-    rb"%PDF-": ("a PDF document", _EXPORT),
-    rb"\x89PNG|\xff\xd8\xff": ("a picture", _EXPORT),
-    rb"(?i:\s*<(!doctype html|html))": ("a web page", "Download the raw file that it shows"),
-    rb"\s*<\?xml": ("an XML document", _EXPORT),
-    rb"version https://git-lfs": ("a Git LFS pointer", "Fetch the file with `git lfs pull`"),
+_BY_FIRST_WORDS = {
+    ("<!doctype html", "<html"): ("a web page", "Download the raw file that it shows"),
+    ("<?xml",): ("an XML document", _EXPORT),
+    ("version https://git-lfs",): ("a Git LFS pointer", "Fetch the file with `git lfs pull`"),
 }
+_ARCHIVES = ("zip", "gz", "bz2", "xz", "zst", "7z", "tar", "rar", "lz4")
+_NAME_IT = (
+    "A workbook's name must end in .xlsx, an Inspect log's in .eval, and Parquet's in .parquet"
+)
+_START_BYTES = 8192
 _BY_FIELDS = {
     ("0.model_patch",): (
         "SWE-bench's predictions, which have no outcomes",
@@ -56,8 +47,7 @@ _BY_FIELDS = {
     ("format_version", "command"): ("a run's manifest", "Name the folder that holds it"),
     ("results", "n-shot"): (
         "lm-evaluation-harness's summary, which holds averages",
-        "Run it with --log_samples, and name a samples file with --column success=METRIC "
-        "--column task_id=doc_id",
+        "Run it with --log_samples, and name the samples files that it writes",
     ),
     ("nbformat", "cells"): ("a Jupyter notebook", _EXPORT),
     ("schema_version", "steps", "agent"): (
@@ -67,14 +57,29 @@ _BY_FIELDS = {
 }
 
 
-def check_kind(path: Path, but: str = "") -> None:
+def check_kind(path: Path) -> None:
     """Refuse a file that isn't a table in text."""
     with path.open("rb") as file:
-        start = file.read(512)
-    kinds = [kind for mark, kind in _BY_START.items() if re.match(mark, start, re.DOTALL)]
-    kinds = [kind for kind in kinds if kind[0] != but]
-    if kind := _BY_SUFFIX.get(path.suffix.lower()) or next(iter(kinds), None):
-        raise LongTaskError(f"{path} is {kind[0]}. {kind[1]}")
+        start = file.read(_START_BYTES)
+    known = _BY_SUFFIX.get(path.suffix.lower()) or _kind_of_content(start)
+    if known:
+        kind, fix = known
+        raise LongTaskError(f"{path} is {kind}. {fix}")
+
+
+def _kind_of_content(start: bytes) -> tuple[str, str] | None:
+    text = start.decode(errors="replace")
+    for first_words, known in _BY_FIRST_WORDS.items():
+        if text.lstrip().casefold().startswith(first_words):
+            return known
+    # Some marks are ordinary letters: a table that starts with "BMI" is no bitmap.
+    is_binary = "\0" in text or "\ufffd" in text[:-1]
+    binary = filetype.guess(start) if is_binary else None
+    if binary is None:
+        return None
+    if binary.extension in _ARCHIVES:
+        return f"a {binary.extension} archive", f"{_UNPACK}. {_NAME_IT}"
+    return f"a binary file ({binary.extension})", f"{_EXPORT}. {_NAME_IT}"
 
 
 def check_content(path: Path, outline: Any) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from logs import save
+from logs import counts, noted, rates, result, save
 
 from longtask.analysis import analyze, read_runs
 from longtask.analysis.readers import documents, finding, text
@@ -20,44 +20,35 @@ from longtask.analysis.readers.formats import inspect_log
 from longtask.core.errors import LongTaskError
 
 
-def result(*paths, unscored="drop", **reading):
-    return analyze(read_runs(*paths, **reading), bootstrap=0, unscored=unscored).to_dict()
-
-
-def counts(found):
-    return {name: (x["runs"], x["unscored"]) for name, x in found["agents"].items()}
-
-
-def noted(found, words):
-    return any(words in note for note in found["notes"])
-
-
 @pytest.mark.parametrize(
-    ("make", "reader", "agent", "errors", "repeats"),
+    ("make", "reader", "agent", "errors", "harness_rate"),
     [
-        (logs.inspect, "inspect", "lab/small", 1, True),
-        (logs.tau_bench, "tau-bench", "small-airline", 0, True),
-        (logs.tau2_bench, "tau2-bench", "small", 1, True),
-        (logs.swe_bench, "swe-bench", "small.run1", 2, False),
-        (logs.terminal_bench, "terminal-bench", "terminus + small", 1, True),
-        (logs.harbor, "harbor", "terminus + small", 1, True),
-        (logs.are, "are", "output", 1, True),
-        (logs.monitor, "sb3-monitor", "small", 0, False),
+        (logs.inspect, "inspect", "lab/small", 1, 5 / 8),
+        (logs.tau_bench, "tau-bench", "small-airline", 0, 5 / 8),
+        (logs.tau2_bench, "tau2-bench", "small", 1, 5 / 8),
+        (logs.swe_bench, "swe-bench", "small.run1", 2, 5 / 10),
+        (logs.terminal_bench, "terminal-bench", "terminus + small", 1, 5 / 9),
+        (logs.harbor, "harbor", "terminus + small", 1, 5 / 9),
+        (logs.are, "are", "output", 1, 5 / 8),
+        (logs.monitor, "sb3-monitor", "small", 0, 5 / 8),
     ],
 )
-def test_each_format_is_read_alone_and_in_its_folder(
-    tmp_path, make, reader, agent, errors, repeats
+def test_each_format_gives_its_harness_figure_unless_told_otherwise(
+    tmp_path, make, reader, agent, errors, harness_rate
 ):
-    found = result(make(tmp_path))
-    assert counts(found) == {agent: (8, errors)}
-    assert found["agents"][agent]["success_rate"] == 0.625
+    path = make(tmp_path)
+    found = result(tmp_path)
+    assert rates(found) == {agent: harness_rate}
     assert [source["reader"] for source in found["sources"]] == [reader]
-    if repeats:
-        second = found["agents"][agent]["pass_at_k"][1]
+    assert not noted(found, "aren't known logs") and not noted(found, "but the mean")
+
+    dropped = result(path, unscored="drop")
+    assert counts(dropped) == {agent: (8, errors)} and rates(dropped) == {agent: 5 / 8}
+    if reader not in ("swe-bench", "sb3-monitor"):
+        second = dropped["agents"][agent]["pass_at_k"][1]
         assert (second["tasks"], second["pass_at_k"], second["pass_all_k"]) == (4, 0.75, 0.5)
-    strict = result(tmp_path, unscored="fail", agent="mine")
-    assert counts(strict) == {"mine": (8 + errors, 0)}
-    assert strict["agents"]["mine"]["success_rate"] == 5 / (8 + errors)
+    if reader != "inspect":  # Inspect counts each task once, and one of these has three runs.
+        assert rates(result(path, unscored="fail", agent="mine")) == {"mine": 5 / (8 + errors)}
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +116,7 @@ def test_a_retry_replaces_its_errors_and_other_settings_stay_apart(tmp_path):
     retry = logs.inspect_log()
     retry["samples"][0] |= {"error": None, "scores": {"match": {"value": "P"}}}
     save(tmp_path / "2026-01-02_errands.json", retry)
-    assert result(tmp_path)["agents"]["lab/small"]["success_rate"] == 5.5 / 9
+    assert result(tmp_path)["agents"]["lab/small"]["success_rate"] == pytest.approx(7 / 12)
     save(tmp_path / "2026-01-03_errands.json", logs.inspect_log(evaluation="E2"))
     assert counts(result(tmp_path)) == {"lab/small": (17, 1)}
     save(tmp_path / "2026-01-04_errands.json", logs.inspect_log(evaluation="E3", solver="react"))
@@ -160,18 +151,11 @@ def test_logs_with_no_runs_are_named_and_dont_stop_their_folder(tmp_path):
     assert counts(found) == {"lab/small": (8, 1)} and noted(found, "2 files can't be read")
 
 
-def test_harbor_leaves_out_an_invalid_reward_and_keeps_settings_apart(tmp_path):
-    path = logs.harbor(tmp_path / "a") / "q2__0" / "result.json"
-    save(path, json.loads(path.read_text()) | {"reward_valid": False})
-    logs.harbor(tmp_path / "b", effort="high")
-    assert list(counts(result(tmp_path)).values()) == [(7, 2), (8, 1)]
-
-
 def test_tau_benchs_exceptions_stay_failures_with_a_note(tmp_path):
     runs = json.loads(logs.tau_bench(tmp_path).read_text())
     runs[3] |= {"info": {"error": "HTTP 429"}, "traj": []}
     found = result(save(tmp_path / "a.json", runs))
-    assert counts(found) == {"a": (8, 0)} and noted(found, "1 runs ended in an exception")
+    assert counts(found) == {"a": (8, 0)} and noted(found, "1 of 8 runs ended in an error")
 
 
 def test_tasks_are_paired_only_within_a_domain(tmp_path):
@@ -254,16 +238,16 @@ def test_a_reader_from_outside(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.jsonl.gz", gzip.compress(b"{}"), "a gzip archive. Unpack it"),
-        ("a.csv", gzip.compress(b"{}"), "a gzip archive"),
-        ("a.zip", b"PK\x03\x04", "a zip archive"),
+        ("a.jsonl.gz", gzip.compress(b"{}"), "a gz archive. Unpack it"),
+        ("a.csv", gzip.compress(b"{}"), "a gz archive"),
+        ("a.zip", b"PK\x03\x04\0", "a zip archive"),
         ("a.pkl", pickle.dumps([]), "a Python pickle"),
         ("a.json", b"version https://git-lfs.example/spec/v1", "git lfs pull"),
         ("a.eval", b"\n<!DOCTYPE html>", "a web page"),
         ("a.jsonl", b'{"model_patch": "+"}\n' * 2, "SWE-bench's predictions"),
         ("a.json", b'{"n_total_trials": 1, "stats": {}}', "Harbor job. Name the folder"),
         ("a.json", b'{"runs": [{"r": {"ok": 1}}]}', "found 'r', 'r.ok'.*--reader module:function"),
-        ("a.json", b'{"a": [{"score": 1}], "b": [{"score": 0}]}', "runs under 'a', 'b'"),
+        ("a.json", b'{"a": [{"score": 1}], "b": [{"score": 0}]}', "'a', 'b' name no tasks"),
         ("a.json", b'[{"score": 1},\n{"score": 1', "row 2 is not valid JSON"),
         ("a.json", b'[{"score": 1}] []', "more follows"),
         ("a.json", b'{"a": ' * 200, "nested over 100"),
@@ -289,7 +273,7 @@ def test_records_and_folders_have_limits(tmp_path, monkeypatch):
         read_runs(tmp_path)
 
 
-SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text('a"\\\n\U0001f600é')
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text('a"\\\n\U0001f600é,]')
 VALUES = st.recursive(
     SCALARS, lambda x: st.lists(x) | st.dictionaries(st.text("ab"), x), max_leaves=5
 )
@@ -304,7 +288,8 @@ def test_json_read_in_pieces_is_json_read_whole(tmp_path_factory, items, other, 
         patch.setattr(documents, "_CHUNK", chunk)
         document = documents.Document(path)
         found = [item for _, item in document.records("in", "runs")]
-        assert json.dumps(found) == json.dumps(items) and document.outline["after"] == 1.5e10
+        expected = json.loads(json.dumps(items), parse_constant=lambda name: None)
+        assert documents.with_floats(found) == expected and document.outline["after"] == 1.5e10
 
 
 @pytest.mark.parametrize("name", ["log.json", "table.jsonl", "table.csv"])

@@ -179,7 +179,8 @@ def test_nested_columns_in_json_and_parquet(tmp_path):
     pd.DataFrame(rows).to_parquet(tmp_path / "a.parquet")
     columns = {"agent": "who.name", "success": "out.a.b.ok", "length": "out.n"}
     for path in (tmp_path / "a.parquet", save(tmp_path / "a.json", {"in": {"runs": rows}})):
-        assert read_runs(path, columns=columns).to_numpy().tolist() == [["a", 4, 1], ["a", 4, 0]]
+        runs = read_runs(path, columns=columns, runs_list="in.runs")
+        assert runs.to_numpy().tolist() == [["a", 4, 1], ["a", 4, 0]]
 
 
 def test_a_title_is_not_taken_for_the_header(tmp_path):
@@ -248,7 +249,7 @@ def estimated(monkeypatch):
         seen[name] = runs
         return agent(name, runs, settings)
 
-    def read(*paths, unscored="drop"):
+    def read(*paths, unscored="harness"):
         seen.clear()
         return seen, analyze(read_runs(*paths), bootstrap=0, unscored=unscored)
 

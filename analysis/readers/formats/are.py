@@ -1,16 +1,25 @@
-"""The ``output.jsonl`` of Meta's Agents Research Environments (ARE), which runs Gaia2."""
+"""The ``output.jsonl`` of Meta's Agents Research Environments (ARE), which runs Gaia2.
+
+ARE's success rate leaves out the runs with a null score.
+"""
+
+from collections.abc import Iterator
 
 from ..cells import Cells
+from ..documents import ABSENT, dig
 from ..log import Log
 
+NAME = "are"
+COMPANIONS = ("benchmark_stats.json",)
+_FIELDS = {"task_id", "trace_id", "score", "metadata"}
+_MARKS = ("trace_id", "metadata.scenario_id", "metadata.run_number")
 
-def read(log: Log) -> Cells | None:
-    for start in ("0.", ""):  # A file of one line is one object.
-        marks = ("trace_id", "metadata.scenario_id", "metadata.run_number")
-        if log.has(f"{start}task_id", f"{start}score") and any(log.has(start + x) for x in marks):
-            # With other fields it is someone's own table, which may name agents and lengths.
-            own = log.get("0", log.document.outline).keys()
-            if own <= {"task_id", "trace_id", "score", "metadata"}:
-                fields = {"task_id": "task_id", "success": "score"}
-                return log.cells(log.document.records(), fields, shared={})
-    return None
+
+def read(log: Log) -> Iterator[Cells]:
+    run = log.first_record
+    # With other fields it is someone's own table, which may name agents and lengths.
+    if not {"task_id", "score"} <= run.keys() <= _FIELDS:
+        return
+    if any(dig(run, mark) is not ABSENT for mark in _MARKS):
+        fields = {"task_id": "task_id", "success": "score"}
+        yield log.cells(log.document.records(), fields, shared={})

@@ -1,27 +1,39 @@
-"""tau2-bench's results, with the simulations in the file or, for voice runs, an index of them."""
+"""tau2-bench's results, with the simulations in the file or, for voice runs, an index of them.
 
+Its average reward leaves out the simulations that ended in an infrastructure error.
+"""
+
+from collections.abc import Iterator
+
+from ....core.identity import Identity
 from ..cells import Cells
-from ..log import Log
+from ..log import Log, without
+
+NAME = "tau2-bench"
+_NO_CONDITIONS = (
+    *("num_trials", "seed", "num_tasks", "task_ids", "task_subset", "task_split_name"),
+    *("max_concurrency", "max_retries", "retry_delay"),
+)
+"""What says only which simulations are run, or how fast."""
 
 
-def read(log: Log) -> Cells | None:
-    if not log.has("info.agent_info") or not (
-        log.has("simulations") or log.has("simulation_index")
-    ):
-        return None
-    whole = bool(log.get("simulations"))
+def read(log: Log) -> Iterator[Cells]:
+    has_runs = log.has("simulations") or log.has("simulation_index")
+    if not has_runs or not log.has("info.agent_info"):
+        return
+    is_whole = bool(log.get("simulations"))
     fields = {
         "agent": "info.agent_info.llm",
         "env": "info.environment_info.domain_name",
         "task_id": "task_id",
-        "success": "reward_info.reward" if whole else "reward",
+        "success": "reward_info.reward" if is_whole else "reward",
         "cost": "agent_cost",
         "run_key": "id",
     }
-    setup = ("agent_info.implementation", "agent_info.llm_args", "user_info.llm")
-    return log.cells(
-        log.document.records("simulations" if whole else "simulation_index"),
+    settings = without(log.document.whole("info"), _NO_CONDITIONS)
+    yield log.cells(
+        log.document.records("simulations" if is_whole else "simulation_index"),
         fields,
-        unscored=lambda run: run.get("termination_reason") == "infrastructure_error",
-        experiment=str([log.get(f"info.{field}") for field in setup]),
+        is_unscored=lambda run: run.get("termination_reason") == "infrastructure_error",
+        identity=Identity.of(settings | {"harness": NAME}),
     )

@@ -1,0 +1,264 @@
+"""Which runs are one agent's. Those of one name are pooled only if their identities are equal.
+
+A frame of runs carries each identity in its ``identity`` column, as a JSON object of facts. So
+frames that are read one by one, and then joined, stay apart too.
+"""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.errors import LongTaskError
+from ...core.identity import UNKNOWN, Identity, differences, distinctions
+from . import conditions, values
+from .cells import listing
+from .parts import Part
+
+PATH = "path"
+"""The fact that stands in for all that isn't known of runs which name no agent or no model."""
+_NEVER_POOLED = ("protocol", "unfinished")
+"""Facts that keep runs apart even under ``--agent``."""
+_LONGEST_DISTINCTION = 60
+_FACTS_SHOWN = 4
+_MAX_GROUPS = 10_000
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The runs with one name, env and identity. ``folder`` is a run folder that has some."""
+
+    name: str
+    env: str
+    identity: Identity
+    folder: Path | None
+
+
+def name_by_paths(parts: list[Part]) -> None:
+    """Where two paths would give their agents one name, as results.json does, use more of them."""
+    homes = {part.home for part in parts if part.home}
+    uses = Counter(home.name for home in homes)
+    if max(uses.values(), default=0) < 2:
+        return
+    common = os.path.commonpath([home.parent for home in homes])
+    for part in parts:
+        if part.home and uses[part.home.name] > 1:
+            name = part.home.relative_to(common).as_posix()
+            part.runs["agent"] = values.repeated(name, len(part.runs))
+
+
+def give_name(parts: list[Part], agent: str) -> list[str]:
+    """Pool the files under the user's name. What differs within one file still keeps runs apart."""
+    by_file: dict[Path, list[Part]] = defaultdict(list)
+    for part in parts:
+        by_file[part.path].append(part)
+    own_names = {name for part in parts if not part.home for name in part.agents}
+    pooled = [part.identity | part.grading for part in parts]
+    for path, siblings in by_file.items():
+        names = sorted({name for part in siblings for name in part.agents})
+        if len(names) > 1:
+            raise LongTaskError(
+                f"{path} has several agents ({listing(names, 5)}), so --agent can't name it. "
+                "Leave that out, or pool them on purpose by adding --column agent="
+            )
+        kept = {*_NEVER_POOLED, *_differing(part.identity for part in siblings)}
+        for part in siblings:
+            part.identity = Identity(tuple(fact for fact in part.identity.facts if fact[0] in kept))
+            part.grading = Identity()
+            part.runs["agent"] = values.repeated(agent, len(part.runs))
+            part.runs.drop(columns="identity", errors="ignore", inplace=True)
+            part.columns["agent"] = "--agent"
+
+    overruled = set(_differing(pooled)) - set(_differing(part.identity for part in parts)) - {PATH}
+    if len(own_names) > 1:
+        return [f"--agent pools the runs of {listing(sorted(own_names), 5)}."]
+    if overruled:
+        return [f"--agent pools runs that differ in {listing(sorted(overruled), 5)}."]
+    return []
+
+
+def write_identity(part: Part) -> None:
+    """Put the part's identity in its runs, beside any that they have already."""
+    identity = part.identity | part.grading
+    if not identity.facts:
+        return
+    if "identity" in part.runs:
+        own = part.runs["identity"].cat
+        merged = [_to_text(_from_text(text) | identity) for text in (*own.categories, "")]
+        codes = np.where(own.codes < 0, len(merged) - 1, own.codes)
+        part.runs["identity"] = values.categories(codes, merged, nulls=())
+    else:
+        part.runs["identity"] = values.repeated(_to_text(identity), len(part.runs))
+
+
+def tell_apart(runs: pd.DataFrame, folders: Mapping[Identity, Path]) -> list[dict[str, Any]]:
+    """Give agents that share a name, but not an identity, names of their own.
+
+    Returns an entry for each name that was shared: the new names, each with the facts that differ.
+    ``folders`` has a run folder for each identity that came from one.
+    """
+    condition_headers = _find_conditions(runs)
+    if "identity" not in runs and not condition_headers:
+        return []
+    keys = runs.filter(["agent", "env", "identity", *condition_headers])
+    group_of_run = keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy()
+    _, first_runs = np.unique(group_of_run, return_index=True)
+    if len(first_runs) > _MAX_GROUPS:
+        return []  # The analysis refuses so many agents, or the column is no identity.
+    groups = [_group(keys.iloc[row], condition_headers, folders) for row in first_runs]
+
+    namesakes: dict[tuple[str, str], dict[Identity, _Group]] = defaultdict(dict)
+    for group in groups:
+        namesakes[group.name, group.env][group.identity] = group
+    new_names: dict[_Group, str] = {}
+    kept_apart = []
+    for (name, _), by_identity in sorted(namesakes.items()):
+        if len(by_identity) > 1:
+            apart = sorted(by_identity.values(), key=lambda group: group.identity.facts)
+            new_names |= dict(zip(apart, _own_names(apart), strict=True))
+            kept_apart.append({"name": name, "agents": _what_differs(apart, new_names)})
+
+    if new_names:
+        names = [new_names.get(group, group.name) for group in groups]
+        runs["agent"] = values.categories(group_of_run, names, nulls=())
+    if condition_headers:
+        texts = [_to_text(group.identity) for group in groups]
+        runs["identity"] = values.categories(group_of_run, texts, nulls=("{}",))
+    for header in condition_headers:
+        del runs[header]
+    return kept_apart
+
+
+def describe(entry: Mapping[str, Any]) -> str:
+    """The note for an entry from `tell_apart`."""
+    agents = entry["agents"]
+    facts = list(next(iter(agents.values())))
+    described = []
+    for fact in facts[:_FACTS_SHOWN]:
+        seen = dict.fromkeys(differing[fact] or UNKNOWN for differing in agents.values())
+        described.append(f"{fact} ({listing(seen, 3)})")
+    if len(facts) > _FACTS_SHOWN:
+        described.append(f"{len(facts) - _FACTS_SHOWN} more, which --json lists")
+    if facts == [PATH]:
+        reason = "Nothing in their files shows that they are the same"
+    else:
+        reason = f"They differ in {', '.join(described)}"
+    return f"{len(agents)} agents are called {entry['name']!r}, and are kept apart. {reason}."
+
+
+def _differing(identities: Iterable[Identity]) -> list[str]:
+    first, *others = identities
+    return sorted({found.name for other in others for found in differences(first, other)})
+
+
+def _to_text(identity: Identity) -> str:
+    return json.dumps(dict(identity.facts))
+
+
+def _from_text(text: Any) -> Identity:
+    """Someone's own column called ``identity`` may hold anything, and then it says nothing."""
+    try:
+        facts = json.loads(text)
+    except (TypeError, ValueError, RecursionError):
+        return Identity()
+    return Identity.of(facts) if isinstance(facts, dict) else Identity()
+
+
+def _find_conditions(runs: pd.DataFrame) -> list[str]:
+    """Keep of the other columns only what holds conditions, and only for the agents concerned."""
+    headers = ["condition"] if "condition" in runs else []
+    others = [name for name in runs if name.startswith(conditions.PREFIX)]
+    varying = [name for name in others if runs[name].nunique() > 1]
+    if varying and runs["agent"].nunique() <= conditions.MAX_VALUES:
+        task = _task_numbers(runs)
+        agent = runs.filter(["agent", "env", "identity", *headers])
+        agents = agent.groupby(list(agent), observed=True, dropna=False).ngroup().to_numpy()
+        for name in varying:
+            concerned = np.zeros(len(runs), bool)
+            for number in range(agents.max() + 1):
+                own = agents == number
+                header = name.removeprefix(conditions.PREFIX)
+                own_tasks = None if task is None else task[own]
+                concerned[own] = conditions.is_condition(header, runs[name][own], own_tasks)
+            if concerned.any():
+                runs[name] = runs[name].where(concerned)
+                headers.append(name)
+    for name in others:
+        if name not in headers:
+            del runs[name]
+    return headers
+
+
+def _task_numbers(runs: pd.DataFrame) -> np.ndarray | None:
+    if "task_id" not in runs:
+        return None
+    task = runs.filter(["family", "task_id"])
+    numbers = task.groupby(list(task), observed=True, dropna=False).ngroup().to_numpy()
+    # A run with no id is a task of its own.
+    return np.where(runs["task_id"].isna(), -1 - np.arange(len(runs)), numbers)
+
+
+def _group(
+    run: pd.Series, condition_headers: list[str], folders: Mapping[Identity, Path]
+) -> _Group:
+    known = run.dropna()
+    stated = _from_text(known.get("identity"))
+    facts = {name.removeprefix(conditions.PREFIX): known.get(name) for name in condition_headers}
+    folder = folders.get(stated)
+    # The analysis names an agent's envs apart, but run folders are better known by their paths.
+    env = "" if folder else str(known.get("env", ""))
+    return _Group(str(run["agent"]), env, stated | Identity.of(facts), folder)
+
+
+def _own_names(groups: list[_Group]) -> list[str]:
+    """A name for each group: by its paths if it is known by those, and else by what differs."""
+    identities = [group.identity for group in groups]
+    paths = _short_paths(groups)
+    facts = distinctions(identities)
+    is_short = max(map(len, facts)) <= _LONGEST_DISTINCTION
+    if all(paths) and len(set(paths)) == len(groups):
+        marks = paths
+    elif is_short and len(set(facts)) == len(groups):
+        marks = facts
+    else:
+        marks = _shortest_marks(identities) or [str(n) for n in range(1, len(groups) + 1)]
+    return [f"{group.name} ({mark})" for group, mark in zip(groups, marks, strict=True)]
+
+
+def _shortest_marks(identities: list[Identity]) -> list[str] | None:
+    """The one fact that tells them all apart in the fewest letters, if any does."""
+    options = []
+    for name in _differing(identities):
+        alone = [Identity.of({name: dict(identity.facts).get(name)}) for identity in identities]
+        marks = distinctions(alone)
+        if len(set(marks)) == len(identities):
+            options.append(marks)
+    return min(options, key=lambda marks: max(map(len, marks)), default=None)
+
+
+def _short_paths(groups: list[_Group]) -> list[str]:
+    """Each group's run folder, or its place below those of the others. Empty if it has neither."""
+    places = [dict(group.identity.facts).get(PATH) for group in groups]
+    parents = [Path(place).parent for place in places if place and Path(place).is_absolute()]
+    common = os.path.commonpath(parents) if parents else ""
+    paths = []
+    for group, place in zip(groups, places, strict=True):
+        if group.folder:
+            paths.append(str(group.folder))
+        else:
+            paths.append((place or "").removeprefix(common).lstrip(os.sep))
+    return paths
+
+
+def _what_differs(groups: list[_Group], names: Mapping[_Group, str]) -> dict[str, Any]:
+    differing = _differing(group.identity for group in groups)
+    return {
+        names[group]: {fact: dict(group.identity.facts).get(fact) for fact in differing}
+        for group in groups
+    }
