@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +21,9 @@ MAX_FIELDS = 500_000
 ABSENT = object()
 """What `dig` gives for a field that isn't there. A field that is there may be None."""
 _CHUNK = 2**18
-_SMALL_CHARS = 2**24
+_FIRST_LINE_CHARS = 2**22
+"""JSON Lines with a longer first line are left to ijson, which numbers values and not lines."""
+_SMALL_BYTES = 2**24
 _KEPT_CHARS = 1000
 _DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _NOT_A_NUMBER = re.compile(r"(?<![^\s:,\[])(?:NaN|-?Infinity)(?=\s*[,\]}])")
@@ -71,7 +73,7 @@ class Document:
     def _is_json_lines(self) -> bool:
         """Whether the first line is a whole object, and others follow."""
         with open_text(self.path, self.encoding) as file:
-            start = filter(str.strip, iter(lambda: file.readline(_SMALL_CHARS), ""))
+            start = filter(str.strip, iter(lambda: file.readline(_FIRST_LINE_CHARS), ""))
             first = next(start, "")
             if not first.endswith("\n") or not next(start, ""):
                 return False
@@ -83,8 +85,8 @@ class Document:
     @cached_property
     def _start(self) -> list[Any]:
         """The outline of the first value, and then a mark if more values follow."""
-        with closing(lines(self.path, self.encoding)) as text:
-            if self.path.stat().st_size < _SMALL_CHARS and not any(map(str.strip, text)):
+        with open_text(self.path, self.encoding) as file:
+            if not file.read(_CHUNK).strip() and not file.read(1):
                 return []
         with self._open() as stream:
             events = ijson.basic_parse(stream, buf_size=_CHUNK, multiple_values=True)
@@ -123,7 +125,7 @@ class Document:
 
     def _line_of_error(self) -> int | None:
         """ijson quotes the place but counts no lines. Python's decoder does, for a small file."""
-        if self.path.stat().st_size < _SMALL_CHARS:
+        if self.path.stat().st_size < _SMALL_BYTES:
             try:
                 json.loads(self.path.read_text(self.encoding, "replace"))
             except (ValueError, RecursionError) as error:

@@ -139,7 +139,8 @@ class Log:
         if "success" not in frame:
             frame["success"] = None
         empty = [name for name in frame if name != "success" and frame[name].isna().all()]
-        frame = frame.drop(columns=[name for name in empty if name not in self.choose.named])
+        unused = set(empty) - self.choose.named.keys()
+        frame = frame.filter([name for name in (*headers, SCORED_ERROR) if name not in unused])
         return Cells(frame, headers, str(self.path), **about)
 
     def _objects(self, records: Records) -> Records:

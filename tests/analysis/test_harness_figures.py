@@ -126,7 +126,10 @@ def evaluate_in_inspect(tmp_path_factory):
         task = inspect_ai.Task(samples, solver=scripted(), scorer=match(), epochs=epochs)
         folder = str(tmp_path_factory.mktemp("inspect"))
         options |= {"fail_on_error": False, "display": "none", "log_dir": folder}
-        return inspect_ai.eval(task, model="mockllm/model", **options)[0]
+        with pytest.MonkeyPatch.context() as patch:
+            for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME"):  # Inspect keeps traces there.
+                patch.setenv(name, folder)
+            return inspect_ai.eval(task, model="mockllm/model", **options)[0]
 
     return evaluate
 

@@ -263,6 +263,7 @@ def test_a_tables_other_column_may_hold_a_condition(tmp_path, header, values, ag
 def test_runs_split_over_files_reordered_or_given_twice_give_the_same_result(tmp_path, seed):
     rng = np.random.default_rng(seed)
     table = sim.suite(rng, {"a": sim.logistic(8), "b": sim.logistic(40)}, families=6)
+    table["length"] = table["length"].round(3)
     table["temperature"] = np.where(table["agent"] == "a", rng.integers(2, size=len(table)), 0)
     if seed % 2:
         table = table.drop(columns=["task_id", "family"])
@@ -272,7 +273,7 @@ def test_runs_split_over_files_reordered_or_given_twice_give_the_same_result(tmp
     piece = rng.integers(3, size=len(table))
     paths = [tmp_path / name for name in ("x.csv", "y.jsonl", "z.parquet")]
     shuffled[piece == 0].to_csv(paths[0], index=False)
-    shuffled[piece == 1].to_json(paths[1], orient="records", lines=True, double_precision=15)
+    shuffled[piece == 1].to_json(paths[1], orient="records", lines=True)
     shuffled[piece == 2].to_parquet(paths[2], index=False)
     paths += [paths[seed % 3], shutil.copy(paths[0], tmp_path / "copy.csv")]
 

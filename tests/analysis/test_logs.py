@@ -295,6 +295,7 @@ def test_json_read_in_pieces_is_json_read_whole(tmp_path_factory, items, other, 
 @pytest.mark.parametrize("name", ["log.json", "table.jsonl", "table.csv"])
 def test_transcripts_are_not_held_in_memory(tmp_path, name, monkeypatch):
     monkeypatch.setattr(documents, "_CHUNK", 2**14)
+    monkeypatch.setattr(documents, "_FIRST_LINE_CHARS", 2**16)
     rows = [
         {"id": i, "score": 1, "text": "x" * 20_000, "scores": {"a": {"value": 1}}}
         for i in range(400)

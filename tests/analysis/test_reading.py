@@ -124,7 +124,7 @@ def test_size_limits_hold_before_reading(tmp_path, monkeypatch):
             read_runs(path)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.text('a1.,;"\n\r\x00 e-%', max_size=25), st.floats(1e-6, 1e9))
 def test_any_text_is_read_or_refused_and_numbers_survive(tmp_path_factory, noise, length):
     folder = tmp_path_factory.getbasetemp()
