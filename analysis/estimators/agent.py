@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.records import UNREPORTED
 from ..words import cut_notes
 from . import account, forgetting, repeats, seeds, survival
 from .account import Account
@@ -63,7 +62,7 @@ class AgentAnalysis:
         self.fits = _no_fits("no run has an outcome")
         self._outcomes: Outcomes | None = None
 
-        runs = self._last_checkpoint(self._without_unreported(runs))
+        runs = self._last_checkpoint(runs)
         counts = account.count(runs)
         self.notes += cut_notes(counts, "run")
         self.by_step = self._steps_known(runs)
@@ -90,19 +89,6 @@ class AgentAnalysis:
             self._fit_outcomes(runs)
         self._compare_curves()
         self._outcomes = None  # It is as large as the runs.
-
-    def _without_unreported(self, runs: pd.DataFrame) -> pd.DataFrame:
-        """If the env never once told how a task went, its tasks aren't failures."""
-        if "cause" not in runs:
-            return runs
-        unreported = (runs["cause"] == UNREPORTED).sum()
-        if not unreported or unreported < runs["success"].count():
-            return runs
-        self.notes.append(
-            "The env never reported whether a task succeeded, so no run is scored. Record again "
-            "with the env inside longtask.wrappers.AsTask, which gives it a rule for success."
-        )
-        return runs.assign(success=np.nan)
 
     def _last_checkpoint(self, runs: pd.DataFrame) -> pd.DataFrame:
         """The runs to fit. Earlier checkpoints go into the learning curve."""

@@ -19,8 +19,10 @@ def codes(column: pd.Series) -> np.ndarray:
     elif len(column) > _SLICE:
         # Ten million ids would need a gigabyte as a hash table. Their 64-bit hashes collide once
         # in 400,000 such tables, and that only puts two tasks in one cluster.
-        slices = (column.iloc[i : i + _SLICE] for i in range(0, len(column), _SLICE))
-        hashes = [pd.util.hash_pandas_object(s, index=False, categorize=False) for s in slices]
+        hashes = []
+        for start in range(0, len(column), _SLICE):
+            part = column.iloc[start : start + _SLICE]
+            hashes.append(pd.util.hash_pandas_object(part, index=False, categorize=False))
         found = rank(np.concatenate(hashes))
         found[column.isna().to_numpy()] = -1
     else:
@@ -35,7 +37,8 @@ def rank(values: np.ndarray) -> np.ndarray:
     if not len(values):
         return values.astype(np.int32)
     lowest = values.min()
-    if (span := int(values.max()) - int(lowest)) < 4 * len(values) + 1024:
+    span = int(values.max()) - int(lowest)
+    if span < 4 * len(values) + 1024:  # Marking them in a table is quicker than a sort.
         shifted = values - lowest
         present = np.zeros(span + 1, bool)
         present[shifted] = True
@@ -76,7 +79,9 @@ def clusters(runs: pd.DataFrame) -> np.ndarray:
         link = tasks(runs) if name == "task_id" else codes(runs[name])
         if found is None:
             found = link if link.max() > 0 else None
-        elif (joined := _join(found, link)) is not found:
+            continue
+        joined = _join(found, link)
+        if joined is not found:
             largest = np.bincount(joined).max()
             if largest <= len(runs) / 2 or largest == np.bincount(found).max():
                 found = joined
@@ -84,6 +89,7 @@ def clusters(runs: pd.DataFrame) -> np.ndarray:
 
 
 def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The sets of runs that either numbering ties together."""
     if _nested(second, first):
         return first
     if _nested(first, second):
@@ -99,6 +105,7 @@ def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _nested(inner: np.ndarray, outer: np.ndarray) -> bool:
+    """Whether each set of ``inner`` lies within one of ``outer``."""
     home = np.empty(inner.max() + 1, np.int32)
     home[inner] = outer
     return bool((home[inner] == outer).all())

@@ -55,11 +55,10 @@ class Counts:
     def at_lengths(cls, runs: Outcomes) -> "Counts":
         cell, lengths = _length_cells(runs.length, runs.weight)
         index = runs.cluster % MAX_GROUPS * len(lengths) + cell
-        passed, failed = (
-            np.bincount(index, runs.weight * share, MAX_GROUPS * len(lengths))
-            for share in (runs.success, 1 - runs.success)
-        )
-        return cls._of(0 * lengths, lengths, passed, failed, runs.cluster)
+        size = MAX_GROUPS * len(lengths)
+        passed = np.bincount(index, runs.weight * runs.success, size)
+        failed = np.bincount(index, runs.weight * (1 - runs.success), size)
+        return cls._of(np.zeros(len(lengths)), lengths, passed, failed, runs.cluster)
 
     @classmethod
     def by_step(cls, tasks: Durations) -> "Counts":
@@ -75,16 +74,24 @@ class Counts:
     def _of(
         cls, start: Array, end: Array, passed: Array, failed: Array, cluster: Array
     ) -> "Counts":
-        passed, failed = passed.reshape(MAX_GROUPS, -1), failed.reshape(MAX_GROUPS, -1)
+        passed = passed.reshape(MAX_GROUPS, -1)
+        failed = failed.reshape(MAX_GROUPS, -1)
         weight = passed + failed
         groups = np.flatnonzero(weight.any(1))
         unit = float(np.exp(np.average(np.log(end), weights=weight.sum(0))))
-        cells = Spans(start / unit, end / unit)
-        sizes = len(cluster), int(np.count_nonzero(np.bincount(cluster)))
-        effective = effective_count(weight.sum(1))
-        return cls(cells, unit, groups, passed[groups], failed[groups], *sizes, effective)
+        return cls(
+            cells=Spans(start / unit, end / unit),
+            unit=unit,
+            groups=groups,
+            passed=passed[groups],
+            failed=failed[groups],
+            runs=len(cluster),
+            clusters=int(np.count_nonzero(np.bincount(cluster))),
+            effective=effective_count(weight.sum(1)),
+        )
 
     def whole(self) -> tuple[Array, Array]:
+        """The passes and the failures of all groups together, as one row each."""
         return self.passed.sum(0, keepdims=True), self.failed.sum(0, keepdims=True)
 
     def times(self, multiples: Array) -> tuple[Array, Array]:
@@ -97,6 +104,7 @@ class Counts:
 
 
 def draw_groups(groups: int, count: int, seed: int) -> Iterator[Array]:
+    """Batches of draws. A row says how often one draw takes each group."""
     rng = np.random.default_rng(seed)
     for done in range(0, count, _BATCH):
         size = min(_BATCH, count - done)

@@ -15,8 +15,14 @@ import numpy as np
 from scipy import special
 
 Array = np.ndarray
-FLAT, STEEP = 1e-3, 50.0
-"""The range of slopes. At the low end, success doesn't fall with length."""
+FLAT = 1e-3
+"""The least slope. At it, success doesn't fall with length."""
+STEEP = 50.0
+_MOST_STEPS = 300
+
+# The columns of what `score` returns.
+_VALUE = 0
+_GRADIENT = slice(1, 3)
 
 
 def _logistic(level: Array, slope: Array, t: Array) -> tuple[Array, Array, Array]:
@@ -33,10 +39,12 @@ def _weibull(level: Array, shape: Array, t: Array) -> tuple[Array, Array, Array]
 def _mixture(level: Array, variance: Array, t: Array) -> tuple[Array, Array, Array]:
     """Constant hazards that vary between runs as a gamma distribution with this variance."""
     plain = np.exp(np.minimum(level, 300)) * t
-    u = variance * plain
-    total, change = np.log1p(u) / variance, plain / (1 + u)
+    spread = variance * plain
+    total = np.log1p(spread) / variance
+    by_level = plain / (1 + spread)
     # The exact form cancels to nothing as the variance nears 0.
-    return total, change, np.where(u < 1e-5, -plain * plain / 2, (change - total) / variance)
+    by_variance = np.where(spread < 1e-5, -plain * plain / 2, (by_level - total) / variance)
+    return total, by_level, by_variance
 
 
 @dataclass(frozen=True)
@@ -46,12 +54,17 @@ class CurveFamily:
     log_horizon: Callable[[Array, Array, float], Array]
     """The log length at which success has the given chance."""
     second: str | None
+    """The name of the second parameter, if it is free. It lies from ``low`` to ``high``."""
     low: float = FLAT
     high: float = STEEP
 
     @property
     def parameters(self) -> int:
-        return 1 + (self.second is not None)
+        return 2 if self.second else 1
+
+
+def _logistic_horizon(level: Array, slope: Array, p: float) -> Array:
+    return (-special.logit(p) - level) / slope
 
 
 def _weibull_horizon(level: Array, shape: Array, p: float) -> Array:
@@ -63,10 +76,10 @@ def _mixture_horizon(level: Array, variance: Array, p: float) -> Array:
 
 
 CURVES = {
-    "logistic": CurveFamily(_logistic, lambda a, b, p: (-special.logit(p) - a) / b, "slope"),
-    "exponential": CurveFamily(_weibull, _weibull_horizon, None, 1, 1),
+    "logistic": CurveFamily(_logistic, _logistic_horizon, "slope"),
+    "exponential": CurveFamily(_weibull, _weibull_horizon, None, low=1, high=1),
     "weibull": CurveFamily(_weibull, _weibull_horizon, "shape"),
-    "mixture": CurveFamily(_mixture, _mixture_horizon, "variance", 1e-9, 100),
+    "mixture": CurveFamily(_mixture, _mixture_horizon, "variance", low=1e-9, high=100),
 }
 
 
@@ -77,12 +90,14 @@ class Spans:
 
     def risk(self, curve: CurveFamily, params: Array) -> tuple[Array, Array, Array]:
         """Hazard summed over each span, for each row of ``params``, with derivatives."""
-        level, second = params[:, :1], params[:, 1:]
+        level = params[:, :1]
+        second = params[:, 1:]
         risk, by_level, by_second = curve.risk(level, second, self.end)
-        if (later := self.start > 0).any():
+        later = self.start > 0
+        if later.any():
             before = curve.risk(level, second, np.where(later, self.start, 1))
             risk, by_level, by_second = (
-                now - later * then
+                np.where(later, now - then, now)
                 for now, then in zip((risk, by_level, by_second), before, strict=True)
             )
         return np.maximum(risk, 1e-300), by_level, by_second
@@ -100,20 +115,27 @@ def score(
 ) -> Array:
     """For each row: the penalised log-likelihood, its two derivatives, and the information's
     entries 00, 01 and 11. The information is Gauss–Newton's in log risk, so never indefinite."""
-    risk, u, v = cells.risk(curve, params)
+    risk, by_level, by_second = cells.risk(curve, params)
     fail = -np.expm1(-risk)
-    u, v, ratio = u / risk, v / risk, risk * (1 - fail) / fail
-    lost, won = passed * risk, failed * ratio
-    slope, weight = won - lost, lost + won * np.maximum(risk + ratio - 1, 0)
-    second, weighted = params[:, 1], weight * u
+    # The derivatives of log risk by the parameters.
+    by_level = by_level / risk
+    by_second = by_second / risk
+    # What the passes and the failures add to the log-likelihood's derivative by log risk.
+    ratio = risk * (1 - fail) / fail
+    of_passes = passed * risk
+    of_failures = failed * ratio
+    slope = of_failures - of_passes
+    curvature = of_passes + of_failures * np.maximum(risk + ratio - 1, 0)
+    level_curvature = curvature * by_level
+    second = params[:, 1]
     return np.stack(
         [
-            np.vecdot(failed, np.log(fail)) - lost.sum(1) - penalty * second**2 / 2,
-            np.vecdot(slope, u),
-            np.vecdot(slope, v) - penalty * second,
-            np.vecdot(weighted, u),
-            np.vecdot(weighted, v),
-            np.vecdot(weight * v, v) + penalty,
+            np.vecdot(failed, np.log(fail)) - of_passes.sum(1) - penalty * second**2 / 2,
+            np.vecdot(slope, by_level),
+            np.vecdot(slope, by_second) - penalty * second,
+            np.vecdot(level_curvature, by_level),
+            np.vecdot(level_curvature, by_second),
+            np.vecdot(curvature * by_second, by_second) + penalty,
         ],
         axis=1,
     )
@@ -128,36 +150,45 @@ def fit(
     ``penalty`` is on the square of the second parameter, for each unit of a row's weight. A row
     with no failures gets the level −inf, one with no passes +inf, and an empty one NaN.
     """
-    wins, losses = passed.sum(1), failed.sum(1)
+    wins = passed.sum(1)
+    losses = failed.sum(1)
     params = np.tile(np.asarray(start, float), (len(passed), 1))
     ridge = penalty * (wins + losses)
+    # The rows that are still being fitted, each with its score and the share of a step to try.
     rows = np.flatnonzero((wins > 0) & (losses > 0))
     state = score(curve, params[rows], cells, passed[rows], failed[rows], ridge[rows])
     pace = np.ones(len(rows))
-    for _ in range(300):
+    for _ in range(_MOST_STEPS):
         step = _newton_step(curve, params[rows, 1], state)
-        gain = np.vecdot(step, state[:, 1:3])
+        gain = np.vecdot(step, state[:, _GRADIENT])
         going = (gain > 1e-13 * np.minimum(wins, losses)[rows]) & (pace > 1e-9)
         if not going.any():
             break
-        rows, state, pace, step = rows[going], state[going], pace[going], step[going]
-        longest = np.maximum(np.abs(step).max(1) / 4, 1)
-        trial = params[rows] + step * (pace / longest)[:, None]
+        rows, state, pace, step, gain = (part[going] for part in (rows, state, pace, step, gain))
+
+        excess = np.maximum(np.abs(step).max(1) / 4, 1)  # No parameter moves by more than 4.
+        trial = params[rows] + step * (pace / excess)[:, None]
         trial[:, 1] = trial[:, 1].clip(curve.low, curve.high)
         tried = score(curve, trial, cells, passed[rows], failed[rows], ridge[rows])
         # Asking for a share of the promised gain stops steps that overshoot from side to side.
-        promised = np.vecdot(trial - params[rows], state[:, 1:3])
-        better = tried[:, 0] - state[:, 0] > np.maximum(promised / 5, 0)
-        params[rows[better]], state[better] = trial[better], tried[better]
-        pace = np.where(better, np.minimum(2 * pace, 1), pace / 2) * (better | (gain[going] > 1e-9))
-    params[losses == 0, 0], params[wins == 0, 0] = -np.inf, np.inf
+        promised = np.vecdot(trial - params[rows], state[:, _GRADIENT])
+        better = tried[:, _VALUE] - state[:, _VALUE] > np.maximum(promised / 5, 0)
+        params[rows[better]] = trial[better]
+        state[better] = tried[better]
+        pace = np.where(better, np.minimum(2 * pace, 1), pace / 2)
+        pace[~better & (gain <= 1e-9)] = 0  # What is left to gain is lost in rounding.
+    params[losses == 0, 0] = -np.inf
+    params[wins == 0, 0] = np.inf
     params[wins + losses == 0, 0] = np.nan
     return params
 
 
 def _newton_step(curve: CurveFamily, second: Array, state: Array) -> Array:
-    _, g0, g1, h00, h01, h11 = state.T
-    h00, h11 = h00 * (1 + 1e-10) + 1e-300, h11 * (1 + 1e-10) + 1e-300
-    move = (g1 - g0 * h01 / h00) / (h11 - h01**2 / h00)
+    """The second parameter moves as far as its range allows, and the level follows it."""
+    _, by_level, by_second, h00, h01, h11 = state.T
+    # A slightly larger diagonal keeps the information from being singular.
+    h00 = h00 * (1 + 1e-10) + 1e-300
+    h11 = h11 * (1 + 1e-10) + 1e-300
+    move = (by_second - by_level * h01 / h00) / (h11 - h01**2 / h00)
     move = (second + np.nan_to_num(move)).clip(curve.low, curve.high) - second
-    return np.stack([(g0 - h01 * move) / h00, move], axis=1)
+    return np.stack([(by_level - h01 * move) / h00, move], axis=1)

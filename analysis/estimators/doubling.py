@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..words import estimate
 from .counts import draw_groups
 from .fits import CurveFit, percentiles
+from .intervals import Estimate
+
+_MOST_DOUBLINGS = 50
+"""An interval that reaches this has met the limit on horizons, and has no end."""
 
 
 def doubling_time(
@@ -21,13 +24,9 @@ def doubling_time(
     for name in sorted(log_t50, key=lambda name: (dates[name], -log_t50[name])):
         if not leaders or log_t50[name] > log_t50[leaders[-1]]:
             leaders.append(name)
-    found: dict[str, Any] = dict.fromkeys(
-        ("doubling_days", "doubling_days_low", "doubling_days_high")
-    )
-    found["agents"] = leaders
     if len(leaders) < 2:
         reason = "A doubling time needs two agents with a T50 and a date, the later one better."
-        return found | {"sentence": reason}
+        return {**Estimate().fields("doubling_days"), "agents": leaders, "sentence": reason}
 
     days = np.array([dates[name].toordinal() for name in leaders], float)
     centred = days - days.mean()
@@ -36,24 +35,31 @@ def doubling_time(
     lever = centred / (centred @ centred) * span / math.log(2)
     slope = float(lever @ [log_t50[name] for name in leaders])
     chosen = [fits[name] for name in leaders]
-    groups = np.unique(np.concatenate([fit.counts.groups for fit in chosen]))
+    terms = lever @ [fit.horizon_terms(0.5) for fit in chosen]
+    slow, fast = percentiles(slope, _drawn_slopes(chosen, lever, draws, seed), terms)
+    time = Estimate(
+        value=span / slope,
+        low=span / fast if fast < _MOST_DOUBLINGS else None,
+        high=span / slow if slow > 0 else None,
+    )
+    sentence = (
+        f"The logistic T50 doubled every {time} days, over the {len(leaders)} agents "
+        f"that led when released, from {dates[leaders[0]]} to {dates[leaders[-1]]}."
+    )
+    if time.low or time.high:
+        sentence += (
+            " The interval covers the choice of tasks, not which agents happened to be released."
+        )
+    return {**time.fields("doubling_days"), "agents": leaders, "sentence": sentence}
+
+
+def _drawn_slopes(fits: list[CurveFit], lever: np.ndarray, draws: int, seed: int) -> np.ndarray:
+    groups = np.unique(np.concatenate([fit.counts.groups for fit in fits]))
     slopes = [np.empty(0)]
     for multiples in draw_groups(len(groups), draws, seed):
         horizons = []
-        for fit in chosen:
+        for fit in fits:
             own = multiples[:, np.searchsorted(groups, fit.counts.groups)]
             horizons.append(fit.log_horizon(0.5, fit.redraw(*fit.counts.times(own))))
         slopes.append(lever @ np.clip(horizons, -700, 700))
-    terms = lever @ [fit.horizon_terms(0.5) for fit in chosen]
-    slow, fast = percentiles(slope, np.concatenate(slopes), terms)
-    times = span / slope, span / fast if fast < 50 else None, span / slow if slow > 0 else None
-    found |= zip(found, times, strict=False)
-    found["sentence"] = (
-        f"The logistic T50 doubled every {estimate(*times)} days, over the {len(leaders)} agents "
-        f"that led when released, from {dates[leaders[0]]} to {dates[leaders[-1]]}."
-    )
-    if any(times[1:]):
-        found["sentence"] += (
-            " The interval covers the choice of tasks, not which agents happened to be released."
-        )
-    return found
+    return np.concatenate(slopes)

@@ -32,6 +32,8 @@ class NoFit:
 
 @dataclass(frozen=True)
 class CurveFit:
+    """A curve's most likely ``params`` for some counts: its level, and its second parameter."""
+
     curve: CurveFamily
     counts: Counts
     params: Array
@@ -40,12 +42,12 @@ class CurveFit:
     @classmethod
     def of(cls, name: str, counts: Counts, penalty: float = 0) -> "CurveFit | NoFit":
         """``penalty`` is METR's, on the slope for each doubling of length."""
-        curve, cells = curves.CURVES[name], counts.cells
+        curve = curves.CURVES[name]
+        cells = counts.cells
         passed, failed = counts.whole()
-        level = math.log(failed.sum() / ((passed + failed) @ (cells.end - cells.start))[0])
-        start = curves.fit(
-            curves.CURVES["exponential"], cells, passed, failed, np.array([level, 1])
-        )
+        exposure = (passed + failed) @ (cells.end - cells.start)
+        guess = np.array([math.log(failed.sum() / exposure[0]), 1])
+        start = curves.fit(curves.CURVES["exponential"], cells, passed, failed, guess)
         penalty *= math.log(2) ** 2
         params = curves.fit(curve, cells, passed, failed, start[0], penalty)[0]
         if curve.second and params[1] >= curve.high:
@@ -62,9 +64,9 @@ class CurveFit:
         return self.curve.log_horizon(level, second, success) + math.log(self.counts.unit)
 
     def success(self, length: Array) -> Array:
-        return np.exp(
-            -self.curve.risk(self.params[0], self.params[1], length / self.counts.unit)[0]
-        )
+        level, second = self.params
+        risk, _, _ = self.curve.risk(level, second, length / self.counts.unit)
+        return np.exp(-risk)
 
     def redraw(self, passed: Array, failed: Array) -> Array:
         """The parameters of bootstrap draws, spread out as a t interval is for few clusters.
@@ -86,8 +88,8 @@ class CurveFit:
         found = {}
         for name, success in LEVELS.items():
             centre = float(self.log_horizon(success))
-            drawn, terms = self.log_horizon(success, params), self.horizon_terms(success)
-            low, high = percentiles(centre, drawn, terms)
+            drawn = self.log_horizon(success, params)
+            low, high = percentiles(centre, drawn, self.horizon_terms(success))
             for end, value in (("", centre), ("_low", low), ("_high", high)):
                 found[name + end] = math.exp(value) if abs(value) < _BEYOND / 2 else math.nan
         return found
@@ -97,8 +99,9 @@ class CurveFit:
 
     @cached_property
     def loglik(self) -> float:
-        args = self.curve, self.params[None], self.counts.cells, *self.counts.whole()
-        return float(curves.log_likelihood(*args)[0])
+        passed, failed = self.counts.whole()
+        cells = self.counts.cells
+        return float(curves.log_likelihood(self.curve, self.params[None], cells, passed, failed)[0])
 
     @cached_property
     def left_out(self) -> Array:
@@ -120,17 +123,18 @@ class CurveFit:
 
         Their sum of squares is its variance.
         """
-        terms = np.full(MAX_GROUPS, 0.0 if np.isfinite(self.left_out).all() else np.nan)
-        if np.isfinite(terms[0]):
-            terms[self.counts.groups] = (left_out - left_out.mean()) * (
-                1 - 1 / len(left_out)
-            ) ** 0.5
+        if not np.isfinite(self.left_out).all():
+            return np.full(MAX_GROUPS, np.nan)
+        terms = np.zeros(MAX_GROUPS)
+        terms[self.counts.groups] = (left_out - left_out.mean()) * math.sqrt(1 - 1 / len(left_out))
         return terms
 
     def independent_variance(self) -> float:
         """The second parameter's variance if runs were independent."""
-        args = self.curve, self.params[None], self.counts.cells, *self.counts.whole(), np.zeros(1)
-        *_, h00, h01, h11 = curves.score(*args)[0]
+        passed, failed = self.counts.whole()
+        cells = self.counts.cells
+        state = curves.score(self.curve, self.params[None], cells, passed, failed, np.zeros(1))
+        *_, h00, h01, h11 = state[0]
         return float(h00 / (h00 * h11 - h01**2))
 
 
@@ -147,10 +151,9 @@ def percentiles(centre: float, draws: Array, terms: Array) -> tuple[float, float
     z = bias + np.array([-Z, Z])
     shares = special.ndtr(bias + z / np.maximum(1 - acceleration * z, 1e-9))
     # A draw that gives no estimate counts against both ends.
-    low, high = (
-        float(np.quantile(np.nan_to_num(draws, nan=worst).clip(-_BEYOND, _BEYOND), share))
-        for share, worst in zip(shares, (-_BEYOND, _BEYOND), strict=True)
-    )
+    draws = np.clip(draws, -_BEYOND, _BEYOND)
+    low = float(np.quantile(np.nan_to_num(draws, nan=-_BEYOND), shares[0]))
+    high = float(np.quantile(np.nan_to_num(draws, nan=_BEYOND), shares[1]))
     return min(low, centre), max(high, centre)
 
 
@@ -159,7 +162,8 @@ def obstacle(runs: Outcomes) -> NoFit | None:
 
     The bounds assume only that success doesn't rise with length.
     """
-    wins, losses = runs.success > 0, runs.success < 1
+    wins = runs.success > 0
+    losses = runs.success < 1
     if not wins.any():
         reason = "there are no successes"
     elif not losses.any():

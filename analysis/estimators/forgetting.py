@@ -23,6 +23,7 @@ from .twin import memory_cost as memory_cost
 
 COLUMNS = ("recall_ages", "recall_loads", "recall_misses", "recall_chance")
 CROSSINGS = {"age": "memory_half_life", "load": "memory_capacity"}
+_NEARLY_ALWAYS = 0.85
 _ANY_CHANCE = (0.5, 1.0)
 """The miss rate of a guess between two answers, and among very many."""
 
@@ -81,32 +82,36 @@ class Recalls:
         group = (self._clusters + cluster) % GROUPS
         self._clusters += int(cluster.max()) + 1
 
-        ended = np.ones(len(records), bool)
-        if "success" in records:
-            ended = records["success"].notna().to_numpy()
-        steps_left = np.fmax(numbers(records, "length") - numbers(records, "progress"), 1)
-        tasks = _RecallsByTask(len(records))
+        tasks = _RecallsByTask(records, group)
         seed_codes, seeds = pd.factorize(numbers(records, "train_seed"))
         for code in np.unique(seed_codes):
             seed = seeds[code] if code >= 0 else None
             for asked in asked_recalls(records, np.flatnonzero(seed_codes == code)):
                 tasks.add(asked)
-                row, missed, scales = _above(asked, above)
-                answered = ~np.isnan(missed)
-                self._answered += int(answered.sum())
-                self._unanswered += int((~answered).sum())
-                self._chance_total += chance[row].sum()
-
-                left = ~answered & ended[row]
-                items = RecallItems(
-                    answered, np.nan_to_num(missed), left, np.where(left, steps_left[row], 0)
-                )
-                counted = answered | left
-                items = RecallItems(*(amounts[counted] for amounts in items))
-                for scale, values in scales.items() if counted.any() else ():
-                    self._counts[scale].add(seed, group[row[counted]], values[counted], items)
+                wanted = _above(asked, above)
+                self._chance_total += chance[wanted.row].sum()
+                self._count(seed, wanted, tasks)
         self._endings.add(records, tasks)
         return self
+
+    def _count(self, seed: float | None, asked: AskedRecalls, tasks: "_RecallsByTask") -> None:
+        answered = ~np.isnan(asked.missed)
+        self._answered += int(answered.sum())
+        self._unanswered += int((~answered).sum())
+        # What an outage left unanswered tells nothing of the agent.
+        counted = answered | tasks.ended[asked.row]
+        if not counted.any():
+            return
+        row = asked.row[counted]
+        answered = answered[counted]
+        items = RecallItems(
+            answered=answered,
+            missed=np.nan_to_num(asked.missed[counted]),
+            unanswered=~answered,
+            forfeited=np.where(answered, 0, tasks.steps_left[row]),
+        )
+        for scale, values in asked.scales.items():
+            self._counts[scale].add(seed, tasks.group[row], values[counted], items)
 
     def summary(self) -> dict[str, Any]:
         """It is empty if there was nothing to remember."""
@@ -134,9 +139,9 @@ class Recalls:
         sentences = []
         if stalls:
             sentences.append(
-                "The agent's tasks end on an unanswered recall far more often than on other steps, "
-                "as if it stalled on what it forgot. So its memory has only bounds, which allow "
-                "for its missing every recall from there to the end of the task."
+                "Tasks end on an unanswered recall as often as they would if the agent stalled on "
+                "what it forgot. So its memory has only bounds, which allow for its missing every "
+                "recall from there to the end of the task."
             )
         elif self._endings.on_a_recall:
             sentences.append(
@@ -166,10 +171,15 @@ def _above(asked: AskedRecalls, limits: dict[str, float]) -> AskedRecalls:
 class _RecallsByTask:
     """How many recalls each task of a batch asked, missed and left unanswered."""
 
-    def __init__(self, tasks: int) -> None:
-        self.asked = np.zeros(tasks)
-        self.missed = np.zeros(tasks)
-        self.unanswered = np.zeros(tasks)
+    def __init__(self, records: pd.DataFrame, group: np.ndarray) -> None:
+        self.group = group
+        self.ended = np.ones(len(records), bool)
+        if "success" in records:
+            self.ended = records["success"].notna().to_numpy()
+        self.steps_left = np.fmax(numbers(records, "length") - numbers(records, "progress"), 1)
+        self.asked = np.zeros(len(records))
+        self.missed = np.zeros(len(records))
+        self.unanswered = np.zeros(len(records))
 
     def add(self, recalls: AskedRecalls) -> None:
         tasks = len(self.asked)
@@ -208,8 +218,10 @@ class _Endings:
     def show_stalling(self) -> bool:
         """Whether some cause of failure falls on a recall clearly nearer always than by chance."""
         by_chance = min(self._recalls / self._steps, 1) if self._steps else 0.5
+        # Where nearly every step is a recall, nothing clears an agent, and it gets no benefit.
+        threshold = min((1 + by_chance) / 2, _NEARLY_ALWAYS)
         for cause, endings in self.on_a_recall.items():
             failures = self._anywhere[cause]
-            if jeffreys(endings / failures, failures).low > (1 + by_chance) / 2:
+            if jeffreys(endings / failures, failures).low > threshold:
                 return True
         return False

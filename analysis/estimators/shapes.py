@@ -20,10 +20,12 @@ MIN_CLUSTERS = 5
 
 
 def shape_terms(weibull: CurveFit) -> Array:
+    """The jackknife's terms for the log of the shape."""
     return weibull.influence(np.log(weibull.left_out[:, 1]))
 
 
 def untestable(weibull: CurveFit | NoFit) -> str | None:
+    """Why the shape can't be tested, if it can't."""
     if isinstance(weibull, NoFit):
         return weibull.reason
     counts = weibull.counts
@@ -44,17 +46,29 @@ def constant_hazard(fits: Mapping[str, CurveFit | NoFit], along: str) -> dict[st
     """The test of constant hazard for one agent, with its evidence and a sentence."""
     keys = ("shape", "shape_low", "shape_high", "p", "shape_error", "design_effect", "mixture_p")
     found: dict[str, Any] = dict.fromkeys(("verdict", *keys, "mixture_fits"))
-    weibull, mixture, exponential = (fits[name] for name in ("weibull", "mixture", "exponential"))
-    if why := untestable(weibull):
+    weibull = fits["weibull"]
+    mixture = fits["mixture"]
+    exponential = fits["exponential"]
+    why = untestable(weibull)
+    if why:
         return found | {"sentence": f"Whether hazard is constant can't be tested: {why}."}
     assert isinstance(weibull, CurveFit) and isinstance(exponential, CurveFit)
-    clusters, terms = weibull.counts.effective, shape_terms(weibull)
+    clusters = weibull.counts.effective
+    terms = shape_terms(weibull)
     shape, low, high, p = _ratio(math.log(weibull.params[1]), terms, clusters)
     error = shape * float(np.linalg.norm(terms))
     effect = error**2 / weibull.independent_variance()
     gain = mixture.loglik - exponential.loglik if isinstance(mixture, CurveFit) else math.nan
     spread_p = boundary_p(2 * gain / max(effect, 1e-9), clusters)
-    found |= zip(keys, (shape, low, high, p, error, effect, spread_p), strict=True)
+    found |= {
+        "shape": shape,
+        "shape_low": low,
+        "shape_high": high,
+        "p": p,
+        "shape_error": error,
+        "design_effect": effect,
+        "mixture_p": spread_p,
+    }
 
     evidence = (
         f"the Weibull shape is {estimate(shape, low, high)}, where 1 is constant ({p_value(p)}, "
@@ -80,6 +94,7 @@ def boundary_p(statistic: float, clusters: float = math.inf) -> float:
 
 
 def _against_mixture(weibull: CurveFit, mixture: CurveFit | NoFit) -> tuple[str | None, str]:
+    """How a mixture of constant hazards predicts beside a falling one: a word, and a sentence."""
     lesson = "so this doesn't show that the agent recovers from errors."
     always = f"some mixture of constant hazards gives exactly this curve, {lesson}"
     if isinstance(mixture, NoFit):
@@ -136,16 +151,17 @@ def difference_sentence(row: Mapping[str, Any], adjusted: bool) -> str:
             (False, True): "differ in scale, with no difference shown in shape",
             (False, False): "aren't shown to differ in shape or scale",
         }[row["shape_p_holm"] < ALPHA, row["t50_p_holm"] < ALPHA]
-        shape, scale = (
-            f"{estimate(*(row[f'{name}_{end}'] for end in ('ratio', 'low', 'high')))} with "
-            + "Holm-adjusted " * adjusted
-            + p_value(row[f"{name}_p_holm"])
-            for name in ("shape", "t50")
-        )
+        shape = _ratio_in_words(row, "shape", adjusted)
+        scale = _ratio_in_words(row, "t50", adjusted)
         sentence = (
             f"{names} {verdict}: the ratio of Weibull shapes is {shape}, and of T50s {scale}."
         )
     if not math.isnan(row["log_rank"]):
-        p = "Holm-adjusted " * adjusted + p_value(row["log_rank_p_holm"])
+        p = p_value(row["log_rank_p_holm"], adjusted)
         sentence += f" The log-rank statistic is {figures(row['log_rank'])} ({p})."
     return sentence
+
+
+def _ratio_in_words(row: Mapping[str, Any], name: str, adjusted: bool) -> str:
+    ratio = estimate(row[f"{name}_ratio"], row[f"{name}_low"], row[f"{name}_high"])
+    return f"{ratio} with {p_value(row[f'{name}_p_holm'], adjusted)}"

@@ -4,15 +4,15 @@ import json
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from ...core.errors import LongTaskError
 from ...core.files import whole_file
 from ...core.runs import MANIFEST
+from ...core.secrets import redact
 from .page import figure_bytes, render_page
-from .report import Findings, Report
+from .report import AnalysisReport, Findings
 
 RESULTS = "analysis.json"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -29,17 +29,18 @@ def earlier_files(folder: Path) -> list[Path]:
         names = set(json.loads((folder / RESULTS).read_bytes())["files"])
     except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
         names = set()
-    places = [folder / RESULTS, folder / "report.html", *folder.glob("tables/*")]
-    found = [path for path in (*places, *folder.glob("plots/*")) if path.exists()]
+    places = [folder / RESULTS, folder / "report.html"]
+    places += [*folder.glob("tables/[!.]*"), *folder.glob("plots/[!.]*")]
+    found = [path for path in places if path.exists()]
     for path in found:
-        if path.relative_to(folder).as_posix() not in names and not path.name.startswith("."):
+        if path.relative_to(folder).as_posix() not in names:
             raise LongTaskError(f"{path} is not from an earlier analysis, and is a file {fix}")
-    return [path for path in found if not path.name.startswith(".")]
+    return found
 
 
 def save(analysis: Findings, folder: Path) -> Path:
     earlier = earlier_files(folder)
-    report = Report(analysis)
+    report = AnalysisReport(analysis)
     subtitle = "longtask analyze. Ranges in brackets are 95% intervals."
     files = {"report.html": render_page("Horizons and hazards", report.sections, subtitle).encode()}
     for name, table in analysis.tables.items():
@@ -65,9 +66,11 @@ def save(analysis: Findings, folder: Path) -> Path:
 
 
 def _csv(table: pd.DataFrame) -> str:
-    def as_text(cell: Any) -> Any:
+    def as_text(cell: object) -> object:
         """An apostrophe keeps a spreadsheet from running a name as a formula."""
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+        if not isinstance(cell, str):
+            return cell
+        return redact(f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell)
 
     words = table.select_dtypes(exclude=["number", "bool"])
     safe = table.assign(**{name: words[name].map(as_text) for name in words})

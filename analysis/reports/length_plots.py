@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import matplotlib.dates
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from ..estimators.agent import AgentAnalysis
 from ..estimators.fits import CurveFit
 from .page import new_figure
 from .step_plots import colour, legend, log_scale, panels, points, shorten, step_axis, thin
+
+_MOST_NAMED = 18
 
 
 def fitted_curves(agents: Sequence[AgentAnalysis]) -> Figure:
@@ -41,7 +43,9 @@ def fitted_curves(agents: Sequence[AgentAnalysis]) -> Figure:
         else:
             axes.set_xscale("log")
         axes.set_title(shorten(agent.name), fontsize=10)
-    figure.supxlabel("Step" if all(x.by_step for x in agents) else "Task length", fontsize=10)
+    figure.supxlabel(
+        "Step" if all(agent.by_step for agent in agents) else "Task length", fontsize=10
+    )
     figure.supylabel("Chance of success", fontsize=10)
     legend(figure, handles)
     return figure
@@ -81,7 +85,7 @@ def trend(table: pd.DataFrame) -> Figure:
             axes.plot([day, day], span, style, color=colour(i), linewidth=1.2)
         face = colour(i) if row.led else "white"
         (handles[row.agent],) = axes.plot(day, row.t50, "o", color=colour(i), mfc=face)
-    handles = dict(list(handles.items())[::-1][:18])
+    latest = list(handles)[::-1][:_MOST_NAMED]
     led = table["led"].to_numpy()
     line = np.polynomial.Polynomial.fit(days[led], np.log(table["t50"][led]), 1)
     axes.plot(days[led], np.exp(line(days[led])), "--", color="black", linewidth=1)
@@ -90,8 +94,13 @@ def trend(table: pd.DataFrame) -> Figure:
     axes.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(ticks))
     axes.set(xlabel="Release date", ylabel="T50 (logistic)")
     log_scale(axes)
-    legend(figure, handles)
+    legend(figure, {name: handles[name] for name in latest})
     return figure
+
+
+def on_all_tasks(tries: pd.DataFrame) -> pd.DataFrame:
+    """The rows of pass@k for which every task has enough runs."""
+    return tries[tries["tasks"] == tries["tasks"].max()]
 
 
 def tries(tables: Mapping[str, pd.DataFrame]) -> Figure:
@@ -100,7 +109,7 @@ def tries(tables: Mapping[str, pd.DataFrame]) -> Figure:
     titles = {"pass_at_k": "pass@k: any of k tries", "pass_all_k": "pass^k: all of k tries"}
     for axes, (column, title) in zip(sides, titles.items(), strict=True):
         for i, (name, table) in enumerate(tables.items()):
-            same = table[table["tasks"] == table["tasks"].iloc[0]]
+            same = on_all_tasks(table)
             (handles[name],) = axes.plot(same["k"], same[column], "o-", color=colour(i), ms=4)
         axes.set(xlabel="k", ylabel=title, ylim=(0, 1.02))
         axes.locator_params("x", integer=True)
@@ -108,7 +117,7 @@ def tries(tables: Mapping[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-def budget_line(axes: Axes, table: pd.DataFrame, shade: str) -> Any:
+def budget_line(axes: Axes, table: pd.DataFrame, shade: str) -> Line2D:
     x, low, high = (table[name] for name in ("budget", "low", "high"))
     axes.fill_between(x, low, high, step="post", color=shade, alpha=0.15, lw=0)
     axes.axhline(table["solved"].iloc[-1], color=shade, linestyle=":", linewidth=0.8)
@@ -118,7 +127,7 @@ def budget_line(axes: Axes, table: pd.DataFrame, shade: str) -> Any:
 def budgets(tables: Mapping[str, pd.DataFrame]) -> Figure:
     figure, axes = new_figure(height=3.6)
     handles = {
-        x: budget_line(axes, table, colour(i)) for i, (x, table) in enumerate(tables.items())
+        name: budget_line(axes, table, colour(i)) for i, (name, table) in enumerate(tables.items())
     }
     if 0 < 20 * axes.dataLim.x0 < axes.dataLim.x1:
         axes.set_xscale("log")

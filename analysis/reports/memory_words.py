@@ -42,23 +42,28 @@ def notes(summary: Summary) -> list[str]:
 
 
 def curve_rows(summary: Summary) -> list[tuple[str, str]]:
-    """The first point of each curve, the last, and one in between for each doubling."""
+    """The first point of each curve, and the last of each doubling."""
     found = []
     for by in ("age", "load"):
         curve = summary.get(f"miss_rate_by_{by}", [])
-        doublings = {(row[f"last_{by}"] - 1).bit_length(): row for row in curve[1:]}
-        for row in [*curve[:1], *doublings.values()]:
-            found.append(
-                (f"Miss rate at {by} {span(row, by)}", str(Estimate.read(row, "miss_rate")))
-            )
+        last_of_doubling = {(point[f"last_{by}"] - 1).bit_length(): point for point in curve[1:]}
+        for point in [*curve[:1], *last_of_doubling.values()]:
+            rate = Estimate.read(point, "miss_rate")
+            found.append((f"Miss rate at {by} {span(point, by)}", str(rate)))
     return found
 
 
-def span(row: Summary, by: str) -> str:
-    return " to ".join(dict.fromkeys(f"{row[f'{end}_{by}']:,}" for end in ("first", "last")))
+def span(point: Summary, by: str) -> str:
+    first = point[f"first_{by}"]
+    last = point[f"last_{by}"]
+    return f"{first:,}" if first == last else f"{first:,} to {last:,}"
 
 
 def table(summaries: Mapping[str, Summary]) -> pd.DataFrame:
     """A row for each agent that had something to remember."""
-    lines = [{"Agent": name, **dict(found)} for name, x in summaries.items() if (found := rows(x))]
+    lines = [
+        {"Agent": name, **dict(rows(summary))}
+        for name, summary in summaries.items()
+        if "miss_rate" in summary
+    ]
     return pd.DataFrame(lines).fillna(MISSING)

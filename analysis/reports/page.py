@@ -1,6 +1,6 @@
 """One offline HTML file from text, tables and figures. The same input gives the same bytes.
 
-Every string is shown as the text that it is, in the page and in the figures.
+Every string is shown as the text that it is, less its secrets, in the page and in the figures.
 """
 
 import base64
@@ -20,10 +20,12 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from ...core.files import write_text
+from ...core.secrets import redact
 from ..words import figures
 
 COLOURS = (
@@ -85,17 +87,31 @@ class Gallery(dict[str, Figure]):
 
 def filled(parts: Mapping[str, Iterable[Block]], folded: bool = False) -> list[Section]:
     """A section for each title that has something to show."""
-    return [Section(title, x, folded) for title, part in parts.items() if (x := list(part))]
+    sections = [Section(title, list(part), folded) for title, part in parts.items()]
+    return [section for section in sections if section.blocks]
 
 
 def render_page(title: str, sections: Iterable[Section], subtitle: str = "") -> str:
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     jinja = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_fit_to_show,
     )
     views = [_view(section) for section in sections]
     page = jinja.from_string(source).render(title=title, subtitle=subtitle, sections=views)
-    return _UNPRINTABLE.sub("\ufffd", page) + "\n"
+    return page + "\n"
+
+
+def _fit_to_show(value: object) -> object:
+    """Each value goes through this before it is escaped. A macro's HTML is made of such."""
+    if isinstance(value, bytes):  # A picture in base64, whose own text has been through it.
+        return value.decode()
+    if isinstance(value, str) and not hasattr(value, "__html__"):
+        return redact(_UNPRINTABLE.sub("\ufffd", value))
+    return value
 
 
 def write_page(path: Path, title: str, sections: Iterable[Section], subtitle: str = "") -> None:
@@ -131,22 +147,29 @@ def figure_bytes(figure: Figure, kind: str = "svg") -> bytes:
 
 
 def _plain_labels(figure: Figure) -> None:
-    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-        if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
-            low, high = sorted(axis.get_view_interval())
-            if high < 300 * low:
-                steps = (1, 2, 5) if high > 4 * low else None
-                locator = ticker.LogLocator(subs=steps) if steps else ticker.MaxNLocator(5)
-                axis.set_major_locator(locator)
-            axis.set_major_formatter(ticker.FuncFormatter(short_number))
-            axis.set_minor_formatter(ticker.NullFormatter())
-        axis.get_major_ticks()
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+                _label_log_axis(axis)
+            axis.get_major_ticks()  # Ticks are made late, and their labels are wanted below.
     for text in figure.findobj(Text):
         text.set_parse_math(False)
-        text.set_text(_UNPRINTABLE.sub("\ufffd", text.get_text()))
+        if text.get_text():
+            text.set_text(redact(_UNPRINTABLE.sub("\ufffd", text.get_text())))
 
 
-def short_number(value: float, _position: Any = None) -> str:
+def _label_log_axis(axis: Axis) -> None:
+    """With short numbers, and with more than the powers of ten where the range is narrow."""
+    low, high = sorted(axis.get_view_interval())
+    if high <= 4 * low:
+        axis.set_major_locator(ticker.MaxNLocator(5))
+    elif high < 300 * low:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(ticker.FuncFormatter(short_number))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def short_number(value: float, _position: int | None = None) -> str:
     """A tick label: 0.002, 50, 20k, 1.5M."""
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if size <= abs(value) < 1e12:
@@ -170,16 +193,21 @@ def _view(block: Block) -> dict[str, Any]:
         case Figure():
             return _view(Picture(block))
         case Picture():
-            data = base64.b64encode(figure_bytes(block.figure)).decode()
+            data = base64.b64encode(figure_bytes(block.figure))
             return {"kind": "picture", "data": data, "caption": block.caption}
         case pd.DataFrame():
-            cells = (map(_cell, row) for row in block.itertuples(index=False, name=None))
-            rows = [[(*_INTERVAL.split(cell, 1), "")[:2] for cell in row] for row in cells]
+            lines = block.itertuples(index=False, name=None)
+            rows = [[_value_and_interval(_cell(value)) for value in line] for line in lines]
             return {"kind": "table", "header": list(block.columns), "rows": rows}
     raise TypeError(f"a page can't show a {type(block).__name__}")
 
 
-def _cell(value: Any) -> str:
+def _value_and_interval(cell: str) -> tuple[str, str]:
+    value, *interval = _INTERVAL.split(cell, 1)
+    return value, "".join(interval)
+
+
+def _cell(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, Integral):

@@ -21,13 +21,18 @@ _RARE = ("unscored", "censored")
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
-    """Each value with its interval in one cell, under a title. Empty counts are left out."""
+    """Each value with its interval in one cell, under a title. Empty counts are left out.
+
+    A value is followed by its ends, which are ``low`` and ``high`` or end in those.
+    """
     shown = {}
-    for name, after in zip(table.columns, [*table.columns[1:], ""], strict=True):
+    for name, following in zip(table.columns, [*table.columns[1:], ""], strict=True):
+        if name.endswith(("low", "high")) or (name in _RARE and not table[name].any()):
+            continue
         title = _TITLES.get(name, name.replace("_", " ").capitalize())
-        if after.endswith("low"):
-            shown[title] = column(table, name, after, after.removesuffix("low") + "high")
-        elif not name.endswith(("low", "high")) and (name not in _RARE or table[name].any()):
+        if following.endswith("low"):
+            shown[title] = column(table, name, following, following.removesuffix("low") + "high")
+        else:
             shown[title] = list(table[name])
     return pd.DataFrame(shown)
 
@@ -45,6 +50,10 @@ def errors(figures: Gallery, whole: pd.DataFrame, splits: Mapping[str, Tables]) 
         "variance (different answers). Incoherence is the share of error that is variance."
     )
     yield readable(whole)
-    if splits := {k: v for k, v in splits.items() if any(len(t) > 1 for t in v.values())}:
+    binned = {}
+    for by, tables in splits.items():
+        if any(len(table) > 1 for table in tables.values()):
+            binned[by] = tables
+    if binned:
         caption = "Incoherence in bins of tasks, with 95% intervals."
-        yield figures.picture("incoherence", plots.incoherence(splits), caption)
+        yield figures.picture("incoherence", plots.incoherence(binned), caption)

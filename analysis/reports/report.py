@@ -28,9 +28,11 @@ class Findings(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
-class Report:
+class AnalysisReport:
     def __init__(self, analysis: Findings) -> None:
-        self.analysis, self.tables, self.agents = analysis, analysis.tables, analysis._agents
+        self.analysis = analysis
+        self.tables = analysis.tables
+        self.agents = analysis._agents
         self.figures = Gallery()
         self.picture = self.figures.picture
         parts = {
@@ -59,7 +61,8 @@ class Report:
     def summary(self) -> Iterator[Block]:
         if self.analysis.has_lengths:
             names = dict.fromkeys(summaries.t50_names(self.tables))
-            yield " ".join([*map(summaries.T50.__getitem__, names), summaries.OUTSIDE])
+            meanings = [summaries.T50[name] for name in names]
+            yield " ".join([*meanings, summaries.OUTSIDE])
             yield summaries.headline(self.tables)
             yield from map(Warn, summaries.reasons(self.tables["fits"]))
         yield from map(Warn, self.analysis.notes)
@@ -68,7 +71,10 @@ class Report:
 
     def horizons(self) -> Iterator[Block]:
         fits = self.tables["fits"]
-        if seen := [a for a in self.agents if {"survival", "success_by_length"} & a.tables.keys()]:
+        seen = [
+            agent for agent in self.agents if agent.by_step or "success_by_length" in agent.tables
+        ]
+        if seen:
             figure = length_plots.fitted_curves(seen[:MAX_PLOTTED])
             yield self.picture(
                 "curves",
@@ -78,20 +84,23 @@ class Report:
             )
         t50 = " or ".join(dict.fromkeys(summaries.t50_names(self.tables)))
         main = "exponential" if all(agent.by_step for agent in self.agents) else "logistic"
-        if len(shown := fits[(fits["curve"] == main) & (fits["t50"] > 0)]) > 1:
+        shown = fits[(fits["curve"] == main) & (fits["t50"] > 0)]
+        if len(shown) > 1:
             figure = length_plots.forest(shown, "t50", f"{t50} ({main})")
             yield self.picture("t50", figure, "With 95% intervals. A dotted end is unknown.")
         for name in dict.fromkeys([main, *CURVES]):
             table = summaries.horizons(fits[fits["curve"] == name]).rename(columns={"T50": t50})
             yield Section(
-                f"Horizons: {name.capitalize()}", [table, summaries.OUTSIDE], name != main
+                f"Horizons: {name.capitalize()}", [table, summaries.OUTSIDE], folded=name != main
             )
         if fits["loglik"].notna().any():
             how = (
                 "Held out is the log-likelihood of each cluster under a fit to the others; "
                 "higher is better. Trust it over AIC, which counts every run as independent."
             )
-            yield Section("Which curve fits?", [how, summaries.curve_scores(self.tables)], True)
+            yield Section(
+                "Which curve fits?", [how, summaries.curve_scores(self.tables)], folded=True
+            )
 
     def seeds(self) -> Iterator[Block]:
         if "training_seeds" in self.tables:
@@ -101,19 +110,22 @@ class Report:
 
     def constancy(self) -> Iterator[Block]:
         tests = self.tables["constant_hazard"]
-        if len(tested := tests.dropna(subset="shape")) > 1:
+        tested = tests.dropna(subset="shape")
+        if len(tested) > 1:
             figure = length_plots.forest(tested, "shape", "Weibull shape", mark=1)
             yield self.picture("shapes", figure, "Below 1 hazard falls; above 1 it rises.")
         yield [f"{row.agent}: {row.sentence}" for row in tests.itertuples()]
 
     def differences(self) -> Iterator[Block]:
-        if (pairs := self.tables.get("comparisons")) is None:
+        pairs = self.tables.get("comparisons")
+        if pairs is None:
             return
         yield summaries.shape_count(pairs)
         yield Section("Every pair", [list(pairs["sentence"])], folded=len(pairs) > 6)
 
     def steps(self) -> Iterator[Block]:
-        if not (curves := self.by_agent("survival")):
+        curves = self.by_agent("survival")
+        if not curves:
             return
         caption = "Kaplan–Meier curves with pointwise 95% bands."
         yield self.picture("survival", step_plots.survival(curves), caption)
@@ -121,7 +133,8 @@ class Report:
         yield self.picture(
             "hazard_by_step", figure, "Hazard along the task. A triangle is a bound."
         )
-        if positions := self.by_agent("position"):
+        positions = self.by_agent("position")
+        if positions:
             figure = step_plots.by_position(positions)
             yield self.picture("position", figure, "Hazard by position in the career.")
         for number, agent in enumerate(self.agents[:MAX_PLOTTED], 1):
@@ -129,26 +142,33 @@ class Report:
                 figure = step_plots.incidence(agent.incidence)
                 picture = self.picture(f"causes_{number}", figure, "Causes as competing risks.")
                 blocks: list[Block] = [picture, cause_table(agent.tables["causes"])]
-                yield Section(f"Failures by cause: {agent.name}", blocks, len(curves) > 1)
+                yield Section(f"Failures by cause: {agent.name}", blocks, folded=len(curves) > 1)
 
     def forgetting(self) -> Iterator[Block]:
         agents = self.analysis.to_dict()["agents"]
-        if found := {name: x for name, x in agents.items() if "miss_rate" in x}:
+        found = {name: summary for name, summary in agents.items() if "miss_rate" in summary}
+        if found:
             yield from memory.blocks(self.figures, found)
 
     def trends(self) -> Iterator[Block]:
-        if trend := self.analysis._trend:
+        trend = self.analysis._trend
+        if trend:
             yield trend["sentence"]
             if trend["doubling_days"]:
                 caption = "Filled points led when released, and the dashed line is fitted to them."
                 yield self.picture("trend", length_plots.trend(self.tables["trend"]), caption)
-        runs = {a.name: (a.tables["training"], a.halving) for a in self.agents if a.halving}
+        runs = {
+            agent.name: (agent.tables["training"], agent.halving)
+            for agent in self.agents
+            if agent.halving
+        }
         if runs:
             figure = step_plots.training(dict(list(runs.items())[:MAX_PLOTTED]), {})
             yield self.picture(
                 "training", figure, "Hazard and half-life over training, with 95% bands."
             )
-        if curves := self.by_agent("training_success"):
+        curves = self.by_agent("training_success")
+        if curves:
             figure = step_plots.success_in_training(curves)
             yield self.picture("training_success", figure, "Success over training.")
         for name, (table, halving) in runs.items():
@@ -156,21 +176,24 @@ class Report:
             yield Section("Every checkpoint", [readable(table)], folded=True)
 
     def outcomes(self) -> Iterator[Block]:
-        yield "These count every run equally, whatever the weights of the fits."
+        yield "These take no account of the fits' weights for families."
         yield summaries.outcomes(self.tables["agents"])
-        if tries := self.by_agent("pass_at_k"):
+        tries = self.by_agent("pass_at_k")
+        if tries:
             caption = "Up to the fewest runs on any task, so that each line is of one set of tasks."
-            if any(len(t) > 1 and t["tasks"].iloc[1] == t["tasks"].iloc[0] for t in tries.values()):
+            if any(len(length_plots.on_all_tasks(table)) > 1 for table in tries.values()):
                 yield self.picture("pass_at_k", length_plots.tries(tries), caption)
             shown = summaries.tries(self.tables["pass_at_k"])
             yield Section("pass@k and pass^k, over tasks with k runs or more", [shown], folded=True)
-        if budgets := self.by_agent("budget"):
+        budgets = self.by_agent("budget")
+        if budgets:
             caption = "The share of all runs that succeeded within each budget, with 95% bands."
             yield self.picture("budget", length_plots.budgets(budgets), caption)
 
     def gaps(self) -> Iterator[Block]:
         pairs = self.tables.get("comparisons")
-        if pairs is not None and (said := list(pairs["success_sentence"].dropna())):
+        said = [] if pairs is None else list(pairs["success_sentence"].dropna())
+        if said:
             yield Section("On the tasks that both ran", [said], folded=len(said) > 6)
 
     def errors(self) -> Iterator[Block]:
@@ -186,6 +209,9 @@ class Report:
             "to pass or fail at each length. The mixture is a gamma spread of constant hazards."
         )
         settings = vars(self.analysis._settings).items()
-        yield pd.DataFrame([(k, str(v)) for k, v in settings], columns=["Setting", "Value"])
-        if read := summaries.sources(self.tables):
+        yield pd.DataFrame(
+            [(name, str(value)) for name, value in settings], columns=["Setting", "Value"]
+        )
+        read = summaries.sources(self.tables)
+        if read:
             yield Section("What was read", [read])

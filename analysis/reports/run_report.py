@@ -2,17 +2,20 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ...core.errors import LongTaskError
+from ...core.identity import differences
 from ...core.records import SCHEMA, join_tables, label, part_paths, read_part, read_parts
 from ...core.runs import MANIFEST, RunFolder
+from ...core.secrets import blank
+from ...core.trained import unfinished
 from ..estimators import account, hazard, seeds, summary
 from ..estimators.halving import halving_time
 from ..estimators.intervals import Estimate
@@ -36,7 +39,8 @@ _COLUMNS = (
     "answer",
     "target",
 )
-_CURVES, _ACTIONS = 6, 20
+_MOST_CURVES = 6
+_MOST_ACTIONS = 20
 
 
 def write_run_report(
@@ -60,103 +64,165 @@ def write_seeds_report(folder: str | Path) -> str:
     if not paths:
         raise LongTaskError(f"{folder} holds no run folder seed-N. Train with --seed 0 1 2")
     runs = [RunFolder.open(path) for path in paths]
-    for run in runs:
-        if run.settings | {"seed": 0} != runs[0].settings | {"seed": 0}:
+    finished = [run for run in runs if not unfinished(run)]
+    if not finished:
+        raise LongTaskError(f"no seed in {folder} has finished training. Go on with --resume")
+    first = finished[0]
+    for run in finished[1:]:
+        found = differences(first.identity(across_seeds=True), run.identity(across_seeds=True))
+        if found:
             raise LongTaskError(
-                f"{run.path} and {paths[0]} differ in more than their seed, so they aren't runs of "
-                "one agent. Move one away, or compare them with longtask analyze"
+                f"{first.path} and {run.path} differ in more than their seed, so they aren't runs "
+                f"of one agent: {found[0]}. Move one away, or compare them with longtask analyze"
             )
-    report = _Report(runs)
+    left_out = [
+        f"{run.path.name} is left out, as it is {unfinished(run)}."
+        for run in runs
+        if unfinished(run)
+    ]
+    report = _Report(finished, left_out)
     report.write(Path(folder))
-    return report.headline()
+    return " ".join([report.headline(), *left_out])
 
 
 class _Report:
-    """One run, or the training seeds of one agent."""
+    """One run, or the training seeds of one agent.
 
-    def __init__(self, runs: Sequence[RunFolder]) -> None:
-        self.runs, self.run, self.figures = runs, (run := runs[0]), Gallery()
-        self.picture = self.figures.picture
-        self.trained = run.manifest["command"] == "train"
+    Attributes:
+        records: All the checkpoints, or an evaluation's first tasks.
+        latest: Those of the last checkpoint.
+        checkpoints: The records at each number of training steps that every seed has.
+        by_step: Whether failing steps are known, and so there is a hazard.
+    """
+
+    def __init__(self, runs: Sequence[RunFolder], warnings: Sequence[str] = ()) -> None:
+        self.runs = runs
+        self.run = runs[0]
+        self.warnings = warnings
+        self.figures = Gallery()
+        self.trained = self.run.manifest["command"] == "train"
         self.records = self.latest = self.load("episodes")
-        self.checkpoints: dict[Any, pd.DataFrame] = {}
+        self.checkpoints: dict[float, pd.DataFrame] = {}
         if self.trained and self.records["train_steps"].notna().any():
             self.latest = seeds.last_checkpoints(self.records)
-            self.checkpoints = dict(
-                list(seeds.shared_checkpoints(self.records).groupby("train_steps"))
-            )
-        frames = [self.latest] if self.trained else _batches(run.episodes, summary.COLUMNS)
+            shared = seeds.shared_checkpoints(self.records)
+            self.checkpoints = dict(list(shared.groupby("train_steps")))
+        frames = [self.latest] if self.trained else _batches(self.run.episodes, summary.COLUMNS)
         self.summary = summary.summarise_frames(frames)
         self.by_step = self.summary["exposure"] is not None
-        self.by = hazard.hazard_by if self.by_step else success_by
-        agents, envs = (", ".join(self.latest[name].dropna().unique()) for name in ("agent", "env"))
-        self.agent = (agents or "agent") + " (simulated)" * bool(run.manifest.get("simulated"))
-        self.title = f"{self.agent} on {envs}" if envs else "A longtask run"
+
+        self.agent = self.names_in("agent") or "agent"
+        if self.run.manifest.get("simulated"):
+            self.agent += " (simulated)"
+        env = self.names_in("env")
+        self.title = f"{self.agent} on {env}" if env else "A longtask run"
         self.when = " at the last checkpoint" if self.checkpoints else ""
-        given = run.manifest.get("references") or {}
+        given = self.run.manifest.get("references") or {}
         self.references = {name: level for name, level in given.items() if level}
 
     def load(self, name: str) -> pd.DataFrame:
         """All the checkpoints, or an evaluation's first tasks, which are a fair sample of it."""
         if not self.trained:
             return next(_batches(self.run.path / name, _COLUMNS), SCHEMA.empty_table().to_pandas())
-        tables = [read_parts(run.path / name, _COLUMNS) for run in self.runs]
-        if len(tables) > 1:
-            tables = [
-                label(x, train_seed=run.settings["seed"])
-                for x, run in zip(tables, self.runs, strict=True)
-            ]
+        tables = []
+        for run in self.runs:
+            table = read_parts(run.path / name, _COLUMNS)
+            if len(self.runs) > 1:
+                table = label(table, train_seed=run.settings["seed"])
+            tables.append(table)
         return summary.as_frame(join_tables(tables))
+
+    def names_in(self, column: str) -> str:
+        """The records of an earlier format may hold a key in the agent's name."""
+        return ", ".join(map(blank, self.latest[column].dropna().unique()))
+
+    def rates_by(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
+        return (hazard.hazard_by if self.by_step else success_by)(records, column)
 
     def write(self, folder: Path, extra_sections: Iterable[Section] = ()) -> None:
         sections = [*self.sections(), *extra_sections, _settings(self.runs)]
         subtitle = f"longtask {self.run.manifest['command']}. Ranges in brackets are 95% intervals."
         write_page(folder / "report.html", self.title, sections, subtitle)
 
+    def has_results(self) -> bool:
+        return bool(self.summary["episodes"] or self.summary["exposure"])
+
     def sections(self) -> list[Section]:
         parts = {"Result": self.result()}
-        if self.summary["episodes"] or self.summary["exposure"]:
-            parts[f"{'Hazard' if self.by_step else 'Success'} over training"] = self.training()
-            parts["Forgetting"] = self.forgetting()
-            parts["Memory across tasks"] = self.career()
-            if self.by_step and len(account.at_risk(self.latest)):
-                tasks = Durations.of(self.latest)
-                parts |= {"Survival": self.survival(tasks), "Failures by cause": self.causes(tasks)}
-            parts |= {"Actions": self.actions(), "Bias and variance": self.repeats()}
+        if not self.has_results():
+            return filled(parts | {"Forgetting": self.forgetting()})
+        parts[f"{'Hazard' if self.by_step else 'Success'} over training"] = self.training()
+        parts["Forgetting"] = self.forgetting()
+        parts["Memory across tasks"] = self.career()
+        has_only_bounds = self.summary["hazard"] is None and self.summary["hazard_low"]
+        if self.by_step and not has_only_bounds and len(account.at_risk(self.latest)):
+            tasks = Durations.of(self.latest)
+            parts["Survival"] = self.survival(tasks)
+            parts["Failures by cause"] = self.causes(tasks)
+        parts["Actions"] = self.actions()
+        parts["Bias and variance"] = self.repeats()
         return filled(parts)
 
     def result(self) -> Iterator[Block]:
-        now = self.summary
-        counts = account.count(self.records) if self.trained else now
-        total = sum(counts[key] for key in ("episodes", "unscored", "censored"))
-        if self.run.manifest.get("simulated"):
-            yield Warn(SIMULATED)
-        yield from map(Warn, cut_notes(counts))
-        if not (now["episodes"] or now["exposure"]):
+        counts = account.count(self.records) if self.trained else self.summary
+        yield from map(Warn, [*self.caveats(), *cut_notes(counts)])
+        if not self.has_results():
             yield "No task has been scored yet, so there is nothing to estimate."
             return
-        lengths = self.latest["length"].dropna()
-        span = " to ".join(f"{x:,.0f}" for x in lengths.agg(["min", "max"]).dropna().unique())
-        yield (
-            f"{self.headline()} Of {count(now['episodes'], 'task')}{span and ' of length '}{span}, "
-            f"{now['failures']:,} failed"
-            + (f", in {count(now['exposure'], 'step')} at risk." if self.by_step else ".")
-        )
+        yield f"{self.headline()} {self.tally()}"
         if len(self.runs) > 1:
-            yield from map(Warn, filter(None, [seeds.unequal_training(self.latest)]))
-            yield seeds.SEEDS.format(len(each := seeds.by_seed(self.latest, self.by_step)))
+            each = seeds.by_seed(self.latest, self.by_step)
+            yield seeds.SEEDS.format(len(each))
             yield readable(each)
-        if total > len(self.records):
+        if counts["episodes"] + counts["unscored"] + counts["censored"] > len(self.records):
             yield f"The sections below use the first {len(self.records):,} of these tasks."
-        if not self.by_step:
+        if self.by_step:
+            yield from self.about_hazard()
+        else:
             plain = "This env reports only pass or fail, so there is no hazard per step."
-            yield now["hazard_warning"] or plain
-            return
-        if now["hazard_warning"]:
-            yield Warn(now["hazard_warning"])
-        if not now["failures"]:
+            yield self.summary["hazard_warning"] or plain
+
+    def caveats(self) -> Iterator[str]:
+        yield from self.warnings
+        if self.run.manifest.get("simulated"):
+            yield SIMULATED
+        stopped_short = unfinished(self.run)
+        if stopped_short:
+            yield f"The training is {stopped_short}."
+        if self.summary.get("restarts"):
+            yield f"A client began a task again {count(self.summary['restarts'], 'time')}."
+
+    def headline(self) -> str:
+        text = f"the success rate is {Estimate.read(self.summary, 'success_rate')}."
+        if self.by_step:
+            level = Estimate.read(self.summary, "hazard")
+            half_life = Estimate.read(self.summary, "t50")
+            text = f"hazard is {level} per step, the half-life is {half_life} steps, and {text}"
+        if not self.checkpoints:
+            return text.capitalize()
+        if len(self.runs) > 1:
+            over = count(self.latest["train_seed"].nunique(), "seed")
+            text = f"as interquartile means over {over}, {text}"
+        return f"After {self.latest['train_steps'].max():,.0f} training steps, {text}"
+
+    def tally(self) -> str:
+        tasks = count(self.summary["episodes"], "task")
+        extremes = self.latest["length"].dropna().agg(["min", "max"]).dropna().unique()
+        if len(extremes):
+            tasks += " of length " + " to ".join(f"{length:,.0f}" for length in extremes)
+        text = f"Of {tasks}, {self.summary['failures']:,} failed"
+        if self.by_step:
+            text += f", in {count(self.summary['exposure'], 'step')} at risk"
+        return f"{text}."
+
+    def about_hazard(self) -> Iterator[Block]:
+        found = self.summary
+        if found["hazard_warning"]:
+            yield Warn(found["hazard_warning"])
+        if not found["failures"]:
             yield "With no failures, these are one-sided 95% bounds. Longer tasks would say more."
-        if (now["t50"] or now["t50_low"] or 0) > self.latest[["length", "progress"]].max().max():
+        longest = self.latest[["length", "progress"]].max().max()
+        if (found["t50"] or found["t50_low"] or 0) > longest:
             yield (
                 "The half-life is longer than any task that was run. It holds only if hazard "
                 "stays the same on longer tasks."
@@ -170,46 +236,38 @@ class _Report:
             rows = [(name, level, hazard.horizon(level)) for name, level in levels]
             yield pd.DataFrame(rows, columns=["Reference", "Hazard", "Half-life (steps)"])
 
-    def headline(self) -> str:
-        level, t50, success = (
-            Estimate.read(self.summary, x) for x in ("hazard", "t50", "success_rate")
-        )
-        text = f"hazard is {level} per step, the half-life is {t50} steps, and " * self.by_step
-        text += f"the success rate is {success}."
-        if not self.checkpoints:
-            return text.capitalize()
-        if len(self.runs) > 1:
-            over = count(self.latest["train_seed"].nunique(), "seed")
-            text = f"as interquartile means over {over}, {text}"
-        return f"After {self.latest['train_steps'].max():,.0f} training steps, {text}"
-
     def training(self) -> Iterator[Block]:
         if not self.checkpoints:
             return
-        table = self.by(seeds.shared_checkpoints(self.records), "train_steps")
+        table = self.rates_by(seeds.shared_checkpoints(self.records), "train_steps")
         caption = "Checkpoints play tasks that training never sees. Bands are 95% intervals"
         caption += " over the training seeds." if len(self.runs) > 1 else "."
         if self.by_step:
             fit = halving_time(self.records)
-            each = self.records.groupby("train_seed") if len(self.runs) > 1 else []
-            lines = [self.by(records, "train_steps") for _, records in each]
+            each_seed = self.records.groupby("train_seed") if len(self.runs) > 1 else []
+            lines = [self.rates_by(records, "train_steps") for _, records in each_seed]
             figure = plots.training({self.agent: (table, fit)}, self.references, lines)
-            yield self.picture("hazard", figure, f"{caption} A triangle is a bound.")
+            yield self.figures.picture("hazard", figure, f"{caption} A triangle is a bound.")
             yield fit.sentence
         else:
-            yield self.picture("success", plots.success_in_training({self.agent: table}), caption)
+            figure = plots.success_in_training({self.agent: table})
+            yield self.figures.picture("success", figure, caption)
         yield Section("Every checkpoint", [readable(table)], folded=True)
 
     def forgetting(self) -> Iterator[Block]:
-        if "miss_rate" not in (found := self.summary):
+        found = self.summary
+        if "miss_rate" not in found:
             return
-        frames: Any = _batches(self.run.path / "twin", summary.COLUMNS)
-        if self.trained:
-            twin = self.load("twin")
-            frames = [seeds.last_checkpoints(twin)] if len(twin) else []
-        if (twin := summary.summarise_frames(frames))["episodes"]:
+        twin = summary.summarise_frames(self.twin_frames())
+        if twin["episodes"]:
             found = found | against_twin(found, twin)
         yield from memory.blocks(self.figures, {self.agent: found})
+
+    def twin_frames(self) -> Iterable[pd.DataFrame]:
+        if not self.trained:
+            return _batches(self.run.path / "twin", summary.COLUMNS)
+        twin = self.load("twin")
+        return [seeds.last_checkpoints(twin)] if len(twin) else []
 
     def career(self) -> Iterator[Block]:
         records = self.latest[self.latest["position"].notna()]
@@ -218,14 +276,17 @@ class _Report:
         control = self.load("control")
         if self.checkpoints and control["train_steps"].notna().any():
             control = seeds.last_checkpoints(control)
-        sides = {"career": records, "control": control}
-        tables = {name: self.by(side, "position") for name, side in sides.items() if len(side)}
-        y = "hazard" if self.by_step else "success_rate"
-        caption = f"{plots.LABELS[y]}, by position in the career{self.when}."
-        yield self.picture("position", plots.by_position(tables, y), caption)
+        tables = {"career": self.rates_by(records, "position")}
+        if len(control):
+            tables["control"] = self.rates_by(control, "position")
+        measure = "hazard" if self.by_step else "success_rate"
+        caption = f"{plots.LABELS[measure]}, by position in the career{self.when}."
+        yield self.figures.picture("position", plots.by_position(tables, measure), caption)
+
         last = records["position"].max()
-        first, final = (records[records["position"] == x] for x in (0, last))
+        final = records[records["position"] == last]
         if last > 0 and self.by_step:
+            first = records[records["position"] == 0]
             yield _ratio("hazard on the last task", final, "that on the first", first)
         if len(control):
             yield (
@@ -233,38 +294,42 @@ class _Report:
                 "learn from those before it. What the career does better is a gain from memory."
             )
         if len(control) and self.by_step:
-            on_last = control[control["position"] == last]
+            final_control = control[control["position"] == last]
             yield [
                 _ratio("hazard over the career", records, "the control's", control),
-                _ratio("hazard on the last task", final, "the control's", on_last),
+                _ratio("hazard on the last task", final, "the control's", final_control),
             ]
         for name, table in tables.items():
             yield Section(f"Every position: {name}", [readable(table)], folded=True)
 
     def survival(self, tasks: Durations) -> Iterator[Block]:
         if self.checkpoints:
-            steps = [key for key, part in self.checkpoints.items() if part["success"].notna().any()]
-            spots = np.linspace(0, len(steps) - 1, _CURVES).round().astype(int)
-            chosen = [steps[i] for i in np.unique(spots)]
-            curves = {
-                f"{s:,.0f}": survival_curve(Durations.of(self.checkpoints[s])) for s in chosen
-            }
-            figure = plots.survival(curves, "Training steps")
+            figure = plots.survival(self.survival_over_training(), "Training steps")
         else:
             figure = plots.survival({self.agent: survival_curve(tasks)})
-        yield self.picture(
+        yield self.figures.picture(
             "survival",
             figure,
             "Kaplan–Meier curves with pointwise 95% bands. A task fails at its first mistake that "
             "was never repaired; a success is censored at its length.",
         )
         if tasks.failed.any() and tasks.steps.max() > 1:
-            yield self.picture(
+            yield self.figures.picture(
                 "hazard_by_step",
                 plots.by_step({self.agent: hazard_by_step(tasks)}),
                 f"Hazard along the task{self.when}. One half-life describes the agent only if this "
                 "is flat; longtask analyze tests that.",
             )
+
+    def survival_over_training(self) -> dict[str, pd.DataFrame]:
+        """The curves of a few checkpoints, evenly spread."""
+        played = [steps for steps, part in self.checkpoints.items() if len(account.at_risk(part))]
+        spots = np.unique(np.linspace(0, len(played) - 1, _MOST_CURVES).round().astype(int))
+        chosen = [played[spot] for spot in spots]
+        return {
+            f"{steps:,.0f}": survival_curve(Durations.of(self.checkpoints[steps]))
+            for steps in chosen
+        }
 
     def causes(self, tasks: Durations) -> Iterator[Block]:
         failed = self.records[self.records["success"].eq(False)]
@@ -273,35 +338,33 @@ class _Report:
         table, curves = failures_by_cause(tasks, account.at_risk(self.latest)["cause"])
         if len(self.checkpoints) > 1:
             counts = pd.crosstab(failed["train_steps"], failed["cause"].astype(str))
-            figure = plots.shares(counts, "Share of failures")
-            yield self.picture("causes", figure, "What the failures at each checkpoint came from.")
+            caption = "What the failures at each checkpoint came from."
+            yield self.figures.picture("causes", plots.shares(counts, "Share of failures"), caption)
         elif len(table):
             caption = "Causes as competing risks: the chance of having failed from each, by step."
-            yield self.picture("causes", plots.incidence(curves), caption)
+            yield self.figures.picture("causes", plots.incidence(curves), caption)
         if len(table):
             yield f"Each cause's part of the hazard{self.when}:"
             yield cause_table(table)
 
     def actions(self) -> Iterator[Block]:
-        tables = []
-        for path in filter(Path.exists, (run.path / "actions.csv" for run in self.runs)):
-            try:
-                tables.append(pd.read_csv(path, index_col="train_steps").astype(float))
-            except ValueError as error:
-                raise LongTaskError(
-                    f"{path} is damaged ({error}). Restore it from a copy, or delete it"
-                ) from error
+        paths = [run.path / "actions.csv" for run in self.runs]
+        tables = [_read_actions(path) for path in paths if path.exists()]
         if not tables:
             return
         counts = pd.concat(tables).groupby(level=0, dropna=False).sum()
+        # DO_0 to DO_3 are one kind of action.
         kinds = counts.T.groupby(lambda name: re.sub(r"_\d+$", "", name), sort=False).sum().T
-        counts = kinds if kinds.shape[1] > 1 else counts
-        if counts.to_numpy().any() and counts.any().sum() <= _ACTIONS:
-            figure = plots.shares(counts.loc[:, counts.any()], "Share of actions")
-            yield self.picture("actions", figure, "The mix of actions in evaluation.")
+        if kinds.shape[1] > 1:
+            counts = kinds
+        played = counts.loc[:, counts.any()]
+        if 0 < played.shape[1] <= _MOST_ACTIONS:
+            figure = plots.shares(played, "Share of actions")
+            yield self.figures.picture("actions", figure, "The mix of actions in evaluation.")
 
     def repeats(self) -> Iterator[Block]:
-        if len(whole := incoherence(self.latest)):
+        whole = incoherence(self.latest)
+        if len(whole):
             known = [by for by in ("length", "thoughts") if self.latest[by].notna().any()]
             splits = {by: {self.agent: incoherence(self.latest, by)} for by in known}
             yield from errors(self.figures, whole, splits)
@@ -309,7 +372,8 @@ class _Report:
 
 def _ratio(top: str, a: pd.DataFrame, bottom: str, b: pd.DataFrame) -> str:
     ratio = hazard.hazard_ratio(a, b)
-    if (value := estimate(ratio.ratio, ratio.low, ratio.high)) == MISSING:
+    value = estimate(ratio.ratio, ratio.low, ratio.high)
+    if value == MISSING:
         return f"There are no failures to compare {top} with {bottom}."
     paired = ", paired by seed" if ratio.paired and ratio.ratio else ""
     return f"{top.capitalize()} is {value} times {bottom}{paired}."
@@ -319,13 +383,22 @@ def _batches(folder: Path, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
     return summary.batches((read_part(path, columns) for path in part_paths(folder)), columns)
 
 
+def _read_actions(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_csv(path, index_col="train_steps").astype(float)
+    except ValueError as error:
+        raise LongTaskError(
+            f"{path} is damaged ({error}). Restore it from a copy, or delete it"
+        ) from error
+
+
 def _settings(runs: Sequence[RunFolder]) -> Section:
     blocks: list[Block] = []
     for name in ("settings", "seeds", "versions"):
-        entries = pd.DataFrame(
-            {k: v if isinstance(v, str) else json.dumps(v) for k, v in given.items()}
-            for given in (run.manifest.get(name) or {} for run in runs)
-        )
-        rows = [(key, "; ".join(values.dropna().unique())) for key, values in entries.items()]
+        values: dict[str, list[str]] = defaultdict(list)
+        for run in runs:
+            for key, value in blank(run.manifest.get(name) or {}).items():
+                values[key].append(value if isinstance(value, str) else json.dumps(value))
+        rows = [(key, "; ".join(dict.fromkeys(texts))) for key, texts in values.items()]
         blocks.append(pd.DataFrame(rows, columns=[name.capitalize(), ""]))
     return Section("Settings, seeds and versions", blocks)

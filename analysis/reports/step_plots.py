@@ -1,5 +1,6 @@
 """Plots of records whose failing steps are known."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,9 +8,14 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
+from numpy.typing import ArrayLike
 
+from ...core.secrets import blank
 from ..estimators.halving import Halving
 from ..estimators.hazard import horizon
 from .page import COLOURS, new_figure, short_number
@@ -25,11 +31,11 @@ def colour(index: int) -> str:
 
 def shorten(name: str, width: int = 32) -> str:
     """A label on one line. The middle goes, as names tend to differ at their ends."""
-    name = " ".join(name.split())
+    name = " ".join(blank(name).split())
     return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-width // 2 :]}"
 
 
-def legend(figure: Figure, handles: Mapping[str, Any], title: str | None = None) -> None:
+def legend(figure: Figure, handles: Mapping[str, Artist], title: str | None = None) -> None:
     if handles:
         labels = [shorten(name) for name in handles]
         where: Any = "outside right upper"
@@ -38,7 +44,7 @@ def legend(figure: Figure, handles: Mapping[str, Any], title: str | None = None)
 
 def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
     """Small plots that share their y axis, three to a row of that height."""
-    rows = -(-count // 3)
+    rows = math.ceil(count / 3)
     figure, _ = new_figure(min(count, 3), rows, 1 + height * rows, sharey=True)
     for spare in figure.axes[count:]:
         spare.remove()
@@ -47,13 +53,16 @@ def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
     return figure, figure.axes
 
 
-def points(axes: Axes, x: Any, table: pd.DataFrame, names: Sequence[str], shade: str) -> Any:
+def points(
+    axes: Axes, x: ArrayLike, table: pd.DataFrame, names: Sequence[str], shade: str
+) -> Line2D:
     """Estimates with their intervals. A bound with no estimate is a triangle that points to it."""
     x = np.asarray(x, float)
     value, low, high = (table[name].to_numpy(float) for name in names)
     axes.vlines(x, low, high, color=shade, linewidth=1.2, alpha=0.7)
     for bound, other, marker in ((high, low, "v"), (low, high, "^")):
-        if (alone := np.isnan(value) & np.isnan(other) & ~np.isnan(bound)).any():
+        alone = np.isnan(value) & np.isnan(other) & ~np.isnan(bound)
+        if alone.any():
             axes.plot(x[alone], bound[alone], marker, color=shade, markerfacecolor="white")
     return axes.plot(x, value, "o-", color=shade, markersize=4, linewidth=1.4)[0]
 
@@ -86,7 +95,7 @@ def thin(table: pd.DataFrame, rows: int = 400) -> pd.DataFrame:
     return table.iloc[np.unique(np.round(spots).astype(int)) - 1]
 
 
-def band(axes: Axes, x: Any, table: pd.DataFrame, names: Sequence[str], shade: str) -> Any:
+def band(axes: Axes, x: ArrayLike, table: pd.DataFrame, names: Sequence[str], shade: str) -> Line2D:
     """As `points`, with the intervals joined up."""
     handle = points(axes, x, table, names, shade)
     low, high = (table[name].to_numpy(float) for name in names[1:])
@@ -106,7 +115,8 @@ def training(
         handles[name] = band(left, x, table, ("hazard", "low", "high"), colour(i))
         band(right, x, table, ("t50", "t50_low", "t50_high"), colour(i))
         if fit.curve:
-            span = np.linspace(fit.curve_first, x[table["hazard"].notna().cummin()].max(), 200)
+            fitted = x[table["hazard"].notna().cummin()]  # Up to the first with no failures.
+            span = np.linspace(fit.curve_first or 0, fitted.max(), 200)
             line = left.plot(span, fit.hazard_at(span), "--", color="black", linewidth=1)
             handles["fitted curve" if len(runs) > 1 else f"{fit.curve} fit"] = line[0]
     for table in seeds:
@@ -114,10 +124,11 @@ def training(
             (handles["each seed"],) = axes.plot(table["train_steps"], table[y], color=GREY, lw=0.5)
     ordered = sorted(references.items(), key=lambda item: -item[1])
     for i, (name, level) in enumerate(ordered):
-        style: Any = {"color": colour(i + len(runs)), "linestyle": ":", "linewidth": 1.5}
+        style: dict[str, Any] = {"color": colour(i + len(runs)), "linestyle": ":", "linewidth": 1.5}
         if name == "floor":
             style |= {"color": GREY, "linestyle": "-.", "linewidth": 1}
-        handles[name + " " * (name in handles)] = left.axhline(level, **style)
+        label = f"{name} (reference)" if name in handles else name
+        handles[label] = left.axhline(level, **style)
         right.axhline(horizon(level), **style)
     for axes, label in ((left, "Hazard per step"), (right, "Half-life (steps)")):
         axes.set(xlabel="Training steps", ylabel=label)
@@ -127,7 +138,7 @@ def training(
     return figure
 
 
-def step_curve(axes: Axes, full: pd.DataFrame, shade: Any, rows: int = 400) -> Any:
+def step_curve(axes: Axes, full: pd.DataFrame, shade: ColorType, rows: int = 400) -> Line2D:
     """A Kaplan–Meier curve with its band."""
     curve = thin(full, rows)
     x, low, high = (curve[name] for name in ("step", "low", "high"))
@@ -151,48 +162,59 @@ def survival(curves: Mapping[str, pd.DataFrame], title: str | None = None) -> Fi
     return figure
 
 
-def series(tables: Mapping[str, pd.DataFrame], x: str, y: str, *labels: str) -> Figure:
-    """A line for each table: ``y`` with its ``low`` and ``high``, against ``x``."""
+def by_step(tables: Mapping[str, pd.DataFrame]) -> Figure:
     figure, axes = new_figure(height=3.4)
-    handles = {
-        name: (band if x == "train_steps" else points)(
-            axes, table.eval(x), table, (y, "low", "high"), colour(i)
-        )
-        for i, (name, table) in enumerate(tables.items())
-    }
-    axes.set(xlabel=labels[0], ylabel=labels[1])
-    step_axis(axes, wide=labels[0] == "Step")
+    handles = {}
+    for i, (name, table) in enumerate(tables.items()):
+        middle = (table["first_step"] + table["last_step"]) / 2
+        handles[name] = points(axes, middle, table, ("hazard", "low", "high"), colour(i))
+    axes.set(xlabel="Step", ylabel=LABELS["hazard"])
+    step_axis(axes)
+    log_scale(axes)
     legend(figure, handles)
     return figure
 
 
-def by_step(tables: Mapping[str, pd.DataFrame]) -> Figure:
-    figure = series(tables, "(first_step + last_step) / 2", "hazard", "Step", "Hazard per step")
-    log_scale(figure.axes[0])
-    return figure
-
-
-def by_position(tables: Mapping[str, pd.DataFrame], y: str = "hazard") -> Figure:
-    label = "Position in the career (0 is the first task)"
-    figure = series(tables, "position", y, label, LABELS[y])
-    figure.axes[0].set_ylim(bottom=0)
+def by_position(tables: Mapping[str, pd.DataFrame], measure: str = "hazard") -> Figure:
+    figure, axes = new_figure(height=3.4)
+    handles = {
+        name: points(axes, table["position"], table, (measure, "low", "high"), colour(i))
+        for i, (name, table) in enumerate(tables.items())
+    }
+    axes.set(xlabel="Position in the career (0 is the first task)", ylabel=LABELS[measure])
+    step_axis(axes, wide=False)
+    axes.set_ylim(bottom=0)
+    legend(figure, handles)
     return figure
 
 
 def success_in_training(tables: Mapping[str, pd.DataFrame]) -> Figure:
-    return series(tables, "train_steps", "success_rate", "Training steps", "Success rate")
+    figure, axes = new_figure(height=3.4)
+    handles = {
+        name: band(axes, table["train_steps"], table, ("success_rate", "low", "high"), colour(i))
+        for i, (name, table) in enumerate(tables.items())
+    }
+    axes.set(xlabel="Training steps", ylabel=LABELS["success_rate"])
+    step_axis(axes, wide=False)
+    legend(figure, handles)
+    return figure
 
 
 def incidence(curves: pd.DataFrame) -> Figure:
     figure, axes = new_figure(height=3.4)
     curves = thin(curves)
     steps = [0, *curves.index, 1.04 * curves.index[-1]]  # So that the last step's failures show.
-    heights = np.vstack([0 * curves.iloc[0], curves, curves.iloc[-1]]).T
+    heights = np.vstack([np.zeros(curves.shape[1]), curves, curves.iloc[-1]]).T
     areas = axes.stackplot(steps, heights, step="post", colors=COLOURS)
     axes.set(xlabel="Step", ylabel="Chance of having failed", xlim=(0, steps[-1]))
     step_axis(axes, wide=False)
-    legend(figure, dict(reversed(list(zip(curves.columns, areas, strict=True)))), "Cause")
+    legend(figure, _top_first(curves.columns, areas), "Cause")
     return figure
+
+
+def _top_first(names: pd.Index, areas: Sequence[Artist]) -> dict[str, Artist]:
+    """A stack's legend, in the order in which its areas appear."""
+    return dict(zip(names[::-1], areas[::-1], strict=True))
 
 
 def shares(counts: pd.DataFrame, label: str) -> Figure:
@@ -214,7 +236,7 @@ def shares(counts: pd.DataFrame, label: str) -> Figure:
     axes.margins(0)
     axes.xaxis.set_major_formatter(short_number)
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
-    legend(figure, dict(reversed(list(zip(share.columns, areas, strict=True)))))
+    legend(figure, _top_first(share.columns, areas))
     return figure
 
 

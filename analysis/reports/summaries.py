@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ..estimators.curves import CURVES
 from ..estimators.fits import LEVELS
 from ..estimators.shapes import ALPHA
 from ..words import MISSING, column, figures
@@ -25,13 +26,15 @@ T50 = {
 
 def t50_names(tables: dict[str, pd.DataFrame]) -> list[str]:
     """What ``t50`` is called for each agent, which follows from what its curves are fitted to."""
-    return [[*T50][kind == "steps"] for kind in tables["agents"]["likelihood"]]
+    kinds = tables["agents"]["likelihood"]
+    return ["Half-life" if kind == "steps" else "50% horizon" for kind in kinds]
 
 
 def _begin(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
     """A table's first columns: the agent, marked if it is simulated, and these."""
-    marks = table.get("simulated", [False] * len(table))
-    names = [name + " (simulated)" * mark for name, mark in zip(table["agent"], marks, strict=True)]
+    names = table["agent"].astype(str)
+    if "simulated" in table:
+        names = names.mask(table["simulated"], names + " (simulated)")
     shown = table[["agent", *columns]].assign(agent=names)
     return shown.rename(columns=str.capitalize)
 
@@ -39,7 +42,7 @@ def _begin(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
 def horizon_cells(fits: pd.DataFrame, level: str) -> list[str]:
     cells = column(fits, level, f"{level}_low", f"{level}_high")
     return [
-        cell + " *" * (level in outside.split())
+        f"{cell} *" if level in outside.split() else cell
         for cell, outside in zip(cells, fits["outside"], strict=True)
     ]
 
@@ -47,21 +50,25 @@ def horizon_cells(fits: pd.DataFrame, level: str) -> list[str]:
 def headline(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     shown = _begin(tables["agents"], "runs")
     shown["Runs"] = [f"{runs:,}" for runs in shown["Runs"]]
-    if len(set(names := t50_names(tables))) > 1:
-        shown["T50 is the"], names = [name.lower() for name in names], ["T50"]
-    for curve in ("logistic", "exponential", "weibull"):
-        fits = tables["fits"][tables["fits"]["curve"] == curve]
-        shown[f"{names[0]}, {curve.replace('w', 'W')}"] = horizon_cells(fits, "t50")
+    names = t50_names(tables)
+    title = names[0]
+    if len(set(names)) > 1:
+        title = "T50"
+        shown["T50 is the"] = [name.lower() for name in names]
+    for curve in ("logistic", "exponential", "Weibull"):
+        fits = tables["fits"][tables["fits"]["curve"] == curve.lower()]
+        shown[f"{title}, {curve}"] = horizon_cells(fits, "t50")
     return shown
 
 
 def reasons(fits: pd.DataFrame) -> list[str]:
     """Why each missing fit is missing."""
     groups = fits.dropna(subset="reason").groupby(["agent", "reason"], sort=False)["curve"]
-    return [
-        f"{agent}: no {' or '.join(curves) + ' ' if len(curves) < 4 else ''}fit, because {reason}."
-        for (agent, reason), curves in groups
-    ]
+    sentences = []
+    for (agent, reason), curves in groups:
+        missing = "fit" if len(curves) == len(CURVES) else f"{' or '.join(curves)} fit"
+        sentences.append(f"{agent}: no {missing}, because {reason}.")
+    return sentences
 
 
 def horizons(fits: pd.DataFrame) -> pd.DataFrame:
@@ -70,10 +77,10 @@ def horizons(fits: pd.DataFrame) -> pd.DataFrame:
 
 def curve_scores(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     fits = tables["fits"].dropna(subset="loglik")
-    second = [
-        next((f"{k} {figures(v)}" for k, v in row.dropna().items()), MISSING)
-        for _, row in fits[["slope", "shape", "variance"]].iterrows()
-    ]
+    second = []
+    for _, fit in fits.iterrows():
+        parameter = CURVES[fit["curve"]].second
+        second.append(f"{parameter} {figures(fit[parameter])}" if parameter else MISSING)
     shown = _begin(fits, "curve").assign(Parameter=second)
     for name, title in (("loglik", "Log-likelihood"), ("aic", "AIC"), ("cv_loglik", "Held out")):
         shown[title] = [MISSING if pd.isna(value) else f"{value:,.1f}" for value in fits[name]]
@@ -107,7 +114,8 @@ def sources(tables: dict[str, pd.DataFrame]) -> list[str]:
 
 def shape_count(pairs: pd.DataFrame) -> str:
     tested = pairs.dropna(subset="shape_p_holm")
-    shape, scale = (int((tested[f"{name}_p_holm"] < ALPHA).sum()) for name in ("shape", "t50"))
+    shape = int((tested["shape_p_holm"] < ALPHA).sum())
+    scale = int((tested["t50_p_holm"] < ALPHA).sum())
     return (
         f"Pairs of agents that could be tested: {len(tested)} of {len(pairs)}. Shown to differ in "
         f"shape: {shape}. In scale: {scale}. The tests are at 5% and allow for the number of pairs "

@@ -7,21 +7,33 @@ import pandas as pd
 from rich.console import Console
 from rich.table import Column, Table
 
+from ...core.secrets import redact
+
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-    **{"[": "{[}", "]": "{]}", "*": "{*}"},  # At the start of a row, \\ would take them as its own.
-    **{"–": "--", "†": r"\dag{}", "‡": r"\ddag{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "–": "--",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    # At the start of a row, the \\ before it would take these as its own.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
 }
 
 
 def printable(text: str) -> str:
-    return "".join(mark if mark.isprintable() else " " for mark in text)
+    """On one line, with no control codes and no secrets."""
+    return redact("".join(mark if mark.isprintable() else " " for mark in text))
 
 
 def _lines(table: pd.DataFrame) -> list[list[str]]:
-    return [[printable(str(x)) for x in line] for line in (table.columns, *table.to_numpy())]
+    return [[printable(str(cell)) for cell in line] for line in (table.columns, *table.to_numpy())]
 
 
 def plain(table: pd.DataFrame) -> str:
@@ -31,9 +43,8 @@ def plain(table: pd.DataFrame) -> str:
     for line in body:
         grid.add_row(*line)
     console = Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 10_000)
-    return "\n".join(
-        "".join(x.text for x in line).rstrip() for line in console.render_lines(grid, pad=False)
-    )
+    lines = console.render_lines(grid, pad=False)
+    return "\n".join("".join(segment.text for segment in line).rstrip() for line in lines)
 
 
 def markdown_text(text: str) -> str:
@@ -59,7 +70,11 @@ def latex(table: pd.DataFrame, caption: str) -> str:
             rf"\caption{{{latex_text(caption)}}}",
             r"\begin{adjustbox}{max width=\linewidth}",
             rf"\begin{{tabular}}{{l{'r' * (table.shape[1] - 1)}}}",
-            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+            r"\toprule",
+            header,
+            r"\midrule",
+            *body,
+            r"\bottomrule",
             r"\end{tabular}\end{adjustbox}\end{table}",
         ]
     )

@@ -10,12 +10,16 @@ import pandas as pd
 
 from ...core.errors import LongTaskError
 from ...core.runs import RunFolder
+from ...core.secrets import redact
 from ..words import count, figures
 from .page import Block, Section, Verbatim, Warn
 
 SHOWN = {"failed": 10, "not scored": 5, "succeeded": 5}
 """How many transcripts of each outcome a page holds. The first episodes are taken."""
-FIRST_LINES, LAST_LINES, LINE_CHARS, REASONS = 40, 80, 1200, 10
+FIRST_LINES = 40
+LAST_LINES = 80
+LINE_CHARS = 1200
+REASONS = 10
 
 _USAGE = {
     "calls": "Model calls answered",
@@ -29,8 +33,11 @@ _USAGE = {
     "rejected_replies": "Replies that the endpoint couldn't read",
     "trimmed_prompts": "Prompts with earlier text cut",
     "refused_prompts": "Prompts refused as too long",
+    "recurring_errors": "Server errors on one prompt while others succeeded",
+    "cut_user_messages": "Prompts that lacked some of the task's user messages",
     "calls_without_usage": "Calls with estimated tokens",
 }
+_ALWAYS_SHOWN = ("calls", "input_tokens", "output_tokens", "cost")
 
 
 def text_sections(run: RunFolder) -> list[Section]:
@@ -41,7 +48,8 @@ def text_sections(run: RunFolder) -> list[Section]:
     for number, (path, line) in enumerate(_lines(run.path / "traces"), 1):
         try:
             trace = json.loads(line)
-            outcomes[outcome := _outcome(trace["tasks"])] += 1
+            outcome = _outcome(trace["tasks"])
+            outcomes[outcome] += 1
             if trace["error"]:
                 errors[_clipped(trace["error"])] += 1
             if outcomes[outcome] <= SHOWN[outcome]:
@@ -52,12 +60,12 @@ def text_sections(run: RunFolder) -> list[Section]:
                 "it: the records don't depend on it"
             ) from error
     sections = []
-    if missing := list(_missing(run, errors)):
+    missing = list(_missing(run, errors))
+    if missing:
         sections.append(Section("What wasn't scored", missing))
-    if usage := run.manifest.get("usage"):
-        sections.append(
-            Section("Model use", [pd.DataFrame(usage_rows(usage), columns=["", "Total"])])
-        )
+    if run.manifest.get("usage"):
+        table = pd.DataFrame(usage_rows(run.manifest["usage"]), columns=["", "Total"])
+        sections.append(Section("Model use", [table]))
     if shown:
         limits = ", ".join(f"{limit} {name}" for name, limit in SHOWN.items())
         intro = (
@@ -71,12 +79,14 @@ def text_sections(run: RunFolder) -> list[Section]:
 
 def usage_rows(usage: dict[str, Any]) -> list[tuple[str, str]]:
     """Totals as (name, value). A count of mishaps is left out where there were none."""
-    cost = "unknown, without prices" if usage["cost"] is None else None
-    return [
-        (title, (cost or figures(usage[name])) if name == "cost" else f"{usage[name]:,}")
-        for place, (name, title) in enumerate(_USAGE.items())
-        if place < 4 or usage.get(name)
-    ]
+    rows = []
+    for name, title in _USAGE.items():
+        if name == "cost":
+            is_known = usage[name] is not None
+            rows.append((title, figures(usage[name]) if is_known else "unknown, without prices"))
+        elif name in _ALWAYS_SHOWN or usage.get(name):
+            rows.append((title, f"{usage[name]:,}"))
+    return rows
 
 
 def _lines(folder: Path) -> Iterator[tuple[Path, bytes]]:
@@ -87,45 +97,51 @@ def _lines(folder: Path) -> Iterator[tuple[Path, bytes]]:
 
 def _outcome(tasks: list[dict[str, Any]]) -> str:
     results = {task["success"] for task in tasks}
-    return "not scored" if None in results else "failed" if False in results else "succeeded"
+    if None in results:
+        return "not scored"
+    return "failed" if False in results else "succeeded"
 
 
 def _missing(run: RunFolder, errors: Counter[str]) -> Iterator[Block]:
-    if unplayed := run.manifest.get("unplayed"):
+    unplayed = run.manifest.get("unplayed")
+    if unplayed:
         why = run.manifest.get("stopped") or "The run didn't finish. Go on with --resume"
         yield Warn(f"Episodes planned but not played: {unplayed:,}. {why}.")
     if not errors:
         return
     success = run.records(["success"])["success"].to_pylist()
-    won, unscored = success.count(True), success.count(None)
+    won = success.count(True)
+    unscored = success.count(None)
     if unscored:
         yield (
             f"Over all {count(len(success), 'task')}, the success rate is "
             f"{figures(won / len(success))} if every unscored task would have failed, and "
-            f"{figures((won + unscored) / len(success))} if every one would have succeeded. A task "
-            "that lasts longer has more chances to be cut short, so leaving such tasks out tends "
-            "to raise the hazard; an agent that leaves when it is stuck lowers it."
+            f"{figures((won + unscored) / len(success))} if every one would have succeeded."
         )
     rows = errors.most_common(REASONS)
-    if others := errors.total() - sum(number for _, number in rows):
+    others = errors.total() - sum(number for _, number in rows)
+    if others:
         rows.append(("Other reasons", others))
     yield pd.DataFrame(rows, columns=["Reason", "Episodes"])
 
 
 def _transcript(number: int, trace: dict[str, Any]) -> Section:
-    tasks, lines = trace["tasks"], trace["transcript"]
+    tasks = trace["tasks"]
+    lines = trace["transcript"]
     result = _outcome(tasks)
     if len(tasks) > 1:
         won = sum(task["success"] is True for task in tasks)
-        result = f"{won} of {len(tasks)} tasks succeeded" + ", not all scored" * bool(
-            trace["error"]
-        )
+        result = f"{won} of {len(tasks)} tasks succeeded"
+        if trace["error"]:
+            result += ", not all scored"
     elif result == "failed":
         result += " ({cause}), with {progress} of {length} done".format(**tasks[0])
     blocks: list[Block] = []
-    if usage := trace.get("usage"):
-        blocks.append("; ".join(f"{name}: {value}" for name, value in usage_rows(usage)) + ".")
-    if (hidden := len(lines) - FIRST_LINES - LAST_LINES) > 0:
+    if trace.get("usage"):
+        totals = (f"{name}: {value}" for name, value in usage_rows(trace["usage"]))
+        blocks.append("; ".join(totals) + ".")
+    hidden = len(lines) - FIRST_LINES - LAST_LINES
+    if hidden > 0:
         gap = f"{count(hidden, 'line')} left out."
         blocks += [*map(_line, lines[:FIRST_LINES]), gap, *map(_line, lines[-LAST_LINES:])]
     else:
@@ -140,5 +156,6 @@ def _line(line: dict[str, Any]) -> Verbatim:
 
 
 def _clipped(text: str) -> str:
+    text = redact(text)  # First, since half of a secret would go unnoticed.
     extra = len(text) - LINE_CHARS
     return text if extra <= 0 else f"{text[:LINE_CHARS]}… ({extra:,} more characters)"

@@ -85,12 +85,9 @@ def test_with_no_task_played_to_the_end_success_has_only_bounds(rng):
     assert analysed(runs, pass_fail=True)["exponential"]["t50"] is None
 
 
-@pytest.mark.parametrize("cause", ["error", "unreported"])
-def test_an_agent_with_no_scored_run_has_a_null_success_rate(cause):
-    success = False if cause == "unreported" else None
-    result = analyze(pd.DataFrame({"agent": "a", "success": [success] * 3, "cause": cause}))
-    assert result.to_dict()["agents"]["a"]["success_rate"] is None
-    assert any("AsTask" in note for note in result.notes) == (cause == "unreported")
+def test_an_agent_with_no_scored_run_has_a_null_success_rate():
+    runs = pd.DataFrame({"agent": "a", "success": [None] * 3, "cause": "error"})
+    assert analysed(runs)["success_rate"] is None
 
 
 def test_failed_calls_move_no_figure_of_repeats(rng):

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from simulated import episodes, run_folder
 
 from longtask.analysis import analyze, hazard
 from longtask.analysis.estimators.survival import Durations, hazard_by_step
-from longtask.analysis.reports.page import Section
+from longtask.analysis.reports.page import Section, figure_bytes
 from longtask.analysis.reports.run_report import write_run_report
 from longtask.analysis.reports.step_plots import by_step
 from longtask.analysis.reports.summaries import headline, horizons, outcomes
@@ -139,3 +141,18 @@ def test_analyze_marks_a_simulated_agent_in_its_tables():
     tables = analyze(runs, bootstrap=0).tables
     for shown in (headline(tables), horizons(tables["fits"]), outcomes(tables["agents"])):
         assert set(shown["Agent"]) == {"a", "b (simulated)"}
+
+
+def test_a_key_in_a_stored_run_reaches_neither_the_page_nor_its_pictures(tmp_path):
+    key = "Zq7" * 9
+    name = f"mine:Agent:api_key={key}"
+    run_folder(tmp_path, "eval", [checkpoint(0.05, agent=name)])
+    manifest = json.loads((tmp_path / "run.json").read_bytes())
+    manifest["settings"] = {"agent": name, "world": {"settings": {"password": "abc"}}}
+    (tmp_path / "run.json").write_text(json.dumps(manifest))  # As format 2 stored it.
+
+    figures = write_run_report(tmp_path, [Section("Errors", [f"401 for {key}"])])
+
+    drawn = b"".join(map(figure_bytes, figures.values())).decode()
+    assert "Zq7Zq7" not in text(tmp_path) + drawn and "abc&#34;" not in text(tmp_path)
+    assert "api_key=[api_key]" in text(tmp_path)
