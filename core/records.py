@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from .contract import CENSORED as CENSORED
 from .errors import LongTaskError
 from .files import whole_file
 
@@ -19,15 +20,8 @@ ERROR = "error"
 """The ``cause`` of a task that an outage cut off, as when a model call failed.
 
 ``success`` is null. ``progress`` counts the steps that it is known to have survived, and is null
-or 0 if it never began.
+or 0 if it never began. So it is with ``CENSORED``, for any other cut that is no part of the task.
 """
-CENSORED = "censored"
-"""The ``cause`` of a task that was cut off by something that is no part of it, such as a ``reset``.
-
-``success`` is null, and ``progress`` counts the steps that it is known to have survived.
-"""
-UNREPORTED = "unreported"
-"""The ``cause`` of a task whose env never gave what its rule for success asks for."""
 
 SCHEMA = pa.schema(
     [

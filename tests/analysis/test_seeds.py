@@ -102,10 +102,15 @@ def test_a_fall_in_two_jumps_gets_no_curve(tmp_path):
 def test_one_report_covers_the_seeds_in_a_folder(tmp_path):
     for seed, last in enumerate([0.01, 0.02, 0.04]):
         records = run([0.5, last], [0, 100], 300, seed)
-        sim.run_folder(tmp_path / f"seed-{seed}", "train", [records], {"seed": seed})
+        sim.run_folder(tmp_path / f"seed-{seed}", "train", [records], {"seed": seed}, finished=True)
     assert "interquartile means over 3 seeds, hazard is 0.02" in write_seeds_report(tmp_path)
     assert "over the training seeds" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    sim.run_folder(tmp_path / "seed-3", "train", [records], {"seed": 3, "algo": "dqn"})
+    sim.run_folder(tmp_path / "seed-9", "train", [records], {"seed": 9}, finished=False)
+    said = write_seeds_report(tmp_path)
+    assert "over 3 seeds" in said and "seed-9 is left out, as it is unfinished" in said
+    sim.run_folder(
+        tmp_path / "seed-3", "train", [records], {"seed": 3, "algo": "dqn"}, finished=True
+    )
     with pytest.raises(LongTaskError, match="differ in more than their seed"):
         write_seeds_report(tmp_path)
 
