@@ -29,9 +29,12 @@ from longtask.integrations.export import export
 from longtask.runner.config import EnvConfig
 from longtask.runner.eval_run import run_eval
 
-ENV, TEACHER = EnvConfig("LongTask-v0", {"length": 8}), "careful"
-TRAINING_EPISODES, EVALUATION_EPISODES = 60, 50
-BATCH, CHECKPOINTS = 8, (0, 16, 32, 64, 128)
+ENV = EnvConfig("LongTask-v0", {"length": 8})
+TEACHER = "careful"
+TRAINING_EPISODES = 60
+EVALUATION_EPISODES = 50
+BATCH = 8
+CHECKPOINTS = (0, 16, 32, 64, 128)
 MAX_TOKENS = 4
 # SmolLM2's chat format with the replies marked for the loss. It leaves out the system message,
 # which is the same in every chat and would double the tokens.
@@ -84,7 +87,8 @@ def served(model, tokenizer):
 
 
 def measure(model, tokenizer, step, out):
-    if (result := out / f"eval-{step}.json").exists():
+    result = out / f"eval-{step}.json"
+    if result.exists():
         return
     began = time.process_time()
     with served(model.eval(), tokenizer) as url:
@@ -115,7 +119,8 @@ class MeasureCheckpoints(TrainerCallback):
 
 
 def fine_tune(name, out):
-    if not (data := out / f"{TEACHER}.jsonl").exists():
+    data = out / f"{TEACHER}.jsonl"
+    if not data.exists():
         export(TEACHER, ENV, data, episodes=TRAINING_EPISODES, prompt="short")
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     tokenizer = AutoTokenizer.from_pretrained(name)

@@ -16,6 +16,7 @@ class ToolError(Exception):
 
 
 def format_call(tool: str, args: dict[str, Any]) -> str:
+    """The action that calls this tool."""
     return to_json({"tool": tool, "args": args})
 
 
@@ -34,6 +35,6 @@ def parse_call(action: object) -> tuple[str, dict[str, Any]]:
     if not isinstance(call, dict) or not isinstance(call.get("tool"), str):
         raise ToolError(f'the action must be one JSON object that names a "tool": {SHAPE}')
     args = call.get("args", {})
-    if not isinstance(args, dict) or len(call) > 1 + ("args" in call):
+    if not isinstance(args, dict) or call.keys() - {"tool", "args"}:
         raise ToolError(f'all arguments go in an object under "args": {SHAPE}')
     return call["tool"], args

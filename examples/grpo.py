@@ -23,7 +23,7 @@ def make_trainer(model, **options):
     }
     return GRPOTrainer(
         model,
-        args=GRPOConfig(**defaults | options),
+        args=GRPOConfig(**(defaults | options)),
         train_dataset=grpo.dataset(1000),
         environment_factory=grpo.environment("LongTask-v0", length=4),
     )

@@ -19,7 +19,7 @@ from ..runner.config import EnvConfig
 from ..runner.text.rows import Row
 from ..runner.text.session import TextSession
 from ..wrappers.base import conditions_of
-from .export import training_seeds
+from .export import MAX_EPISODES, training_seeds
 from .frameworks import STOPPED, config_of, tell
 from .leaving import FAILURE, check_rule, leave
 
@@ -82,7 +82,8 @@ class _Environment:
         """The rollouts of a group share a row, and so meet the same task with the same luck."""
         if seed is None:
             raise LongTaskError("each row needs a seed. Give train_dataset=grpo.dataset(1000)")
-        seed = self._config.first_seed(seed)
+        offset = seed % MAX_EPISODES
+        seed = self._config.first_seed(seed - offset) + offset  # An env may take only 31 bits.
         self._session = TextSession(self._config, seed, seed)
         self._fault: Exception | None = None
         for name in self._session.offer.names:

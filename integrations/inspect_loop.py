@@ -1,6 +1,7 @@
 """A session inside Inspect: its tools, and a loop with the rules of the agent ``react``."""
 
 import sys
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from ..agents.react.faults import classify
 from ..agents.react.prompts import role
 from ..agents.react.replies import Message, Reply, move_in
 from ..core.calls import to_json
+from ..core.secrets import redact
 from ..runner.text.session import REPLY_TOOL, TextSession
 from .frameworks import tell
 
@@ -59,7 +61,7 @@ def _play(session: TextSession, action: str, state: TaskState | None) -> str:
     return text
 
 
-def _without(tools: list[Tool], unwanted: list[Any]) -> list[Tool]:
+def _without(tools: list[Tool], unwanted: Iterable[Mapping[str, Any]]) -> list[Tool]:
     names = {tool["name"] for tool in unwanted}
     return [tool for tool in tools if ToolDef(tool).name not in names]
 
@@ -107,7 +109,7 @@ class _Window:
         self._state = state
         self._head = len(state.messages)
         """The messages up to the task's opening."""
-        task = session.opening.task
+        task = redact(session.opening.task)
         self._rules = state.messages[-1].text.replace(task, "").rstrip()
         self._past = Conversation(sys.maxsize, rules=self._rules).heard(task, self._requests())
 
@@ -140,7 +142,7 @@ class _Window:
         metadata["context_overflows"] = metadata.get("context_overflows", 0) + 1
 
     def _requests(self) -> tuple[str, ...]:
-        return tuple(self._session.open_requests())
+        return tuple(map(redact, self._session.open_requests()))
 
 
 async def _generate(messages: list[ChatMessage], state: TaskState) -> ModelOutput:

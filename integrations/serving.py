@@ -169,6 +169,9 @@ class EpisodePool:
             self._store.write_report()
             self._reported = True
 
+    def close(self) -> None:
+        self._next.session.close()
+
     def _make_seat(self, number: int) -> _Seat:
         seed = self._first_seed + number
         return _Seat(TextSession(self._config, seed, seed), number)
@@ -347,3 +350,4 @@ def open_pool(
             yield pool
         finally:
             pool.report()
+            pool.close()

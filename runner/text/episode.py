@@ -27,12 +27,15 @@ from ...agents.react.view import EnvView
 from ...core.awaiting import awaited
 from ...core.calls import SHAPE
 from ...core.errors import LongTaskError
+from ...core.secrets import redact
 from ..config import EnvConfig
 from ..played import Played
 from .rows import Row, as_records, never_begun, positions_in
 from .session import TextSession
 
 STOPPED = "the run was stopped before the episode ended"
+RowWatcher = Callable[[list[Row]], None]
+StepWatcher = Callable[[TextSession, str], None]
 
 
 def play_episode(
@@ -43,8 +46,8 @@ def play_episode(
     bill: Bill | None = None,
     stop: threading.Event | None = None,
     max_decisions: float = math.inf,
-    watch: Callable[[list[Row]], None] | None = None,
-    before_step: Callable[[TextSession, str], None] | None = None,
+    watch: RowWatcher | None = None,
+    before_step: StepWatcher | None = None,
 ) -> Played:
     """Play one episode with a shallow copy of the agent. Threads may share ``bill``.
 
@@ -57,46 +60,20 @@ def play_episode(
         before_step: Is given the session and each action, before that is played.
     """
     log = CallLog(bill or Bill())
-    prompt = getattr(agent, "prompt_form", "full")
-    with log.listening(), closing(TextSession(config, seed, task, prompt)) as session:
-        spent_by_task_end: list[Counter[str]] = []
-        watched = None
+    with log.listening():
         try:
-            player = _Player(agent, session, log)
-            for decisions in itertools.count():
-                if session.over:
-                    break
-                if decisions >= max_decisions or (stop is not None and stop.is_set()):
-                    raise ModelError(STOPPED)
-                if log.run.sums["cost"]:  # An agent may report a call only once it has made it.
-                    log.run.check()
-                if watch is not None:
-                    standing = session.standing()
-                    if standing != watched:
-                        watched = standing
-                        watch(session.rows + session.row_in_play())
-                action, seconds = player.decide()
-                if before_step is not None:
-                    before_step(session, action)
-                session.step(action, seconds)
-                if session.task_over:
-                    spent_by_task_end.append(log.episode.sums.copy())
-        except SetupError:
-            raise
-        except AgentCrashed as crash:
-            session.stop(CRASH, str(crash))
+            session = TextSession(config, seed, task, getattr(agent, "prompt_form", "full"))
         except Exception as failure:
-            if not is_outage(failure):
-                raise
-            session.cut(str(failure) or "a model call failed")
-
-        spent = log.episode.sums
-        if not spent:
-            return session.played(session.rows, session.stop_reason)
-        _set_costs(session.rows, spent_by_task_end, spent)
-        if spent["cost"] or not session.stop_reason:
-            log.run.saw_episode(spent["cost"])
-        return session.played(session.rows, session.stop_reason, usage=log.episode.totals())
+            return unplayed_episode(config, seed, task, _reason_for_outage(failure))
+        with closing(session):
+            loop = _EpisodeLoop(session, log, watch, before_step)
+            try:
+                loop.play(agent, stop, max_decisions)
+            except AgentCrashed as crash:
+                session.stop(CRASH, str(crash))
+            except Exception as failure:
+                session.cut(_reason_for_outage(failure))
+            return loop.played()
 
 
 def unplayed_episode(config: EnvConfig, seed: int, task: int, error: str) -> Played:
@@ -104,6 +81,67 @@ def unplayed_episode(config: EnvConfig, seed: int, task: int, error: str) -> Pla
     with closing(config.make()) as env:
         rows = never_begun(config, env, seed, positions_in(env))
     return Played(as_records([row | {"cost": 0.0} for row in rows]), error=error)
+
+
+def _reason_for_outage(failure: Exception) -> str:
+    """Any other exception is raised again."""
+    if isinstance(failure, SetupError) or not is_outage(failure):
+        raise failure
+    return redact(str(failure)) or "a model call failed"
+
+
+class _EpisodeLoop:
+    """The loop of decisions and steps, and what each task's decisions have cost."""
+
+    def __init__(
+        self,
+        session: TextSession,
+        log: CallLog,
+        watch: RowWatcher | None,
+        before_step: StepWatcher | None,
+    ) -> None:
+        self._session = session
+        self._log = log
+        self._watch = watch
+        self._before_step = before_step
+        self._watched_standing: tuple[int, int | None] | None = None
+        self._spent_by_task_end: list[Counter[str]] = []
+
+    def play(self, agent: Agent, stop: threading.Event | None, max_decisions: float) -> None:
+        session = self._session
+        player = _Player(agent, session, self._log)
+        decisions = 0
+        while not session.over:
+            if decisions >= max_decisions or (stop is not None and stop.is_set()):
+                raise ModelError(STOPPED)
+            if self._log.run.sums["cost"]:  # An agent reports a call only once it has made it.
+                self._log.run.check()
+            self._tell_watcher()
+            action, seconds = player.decide()
+            decisions += 1
+            if self._before_step is not None:
+                self._before_step(session, action)
+            session.step(action, seconds)
+            if session.task_over:
+                self._spent_by_task_end.append(self._log.episode.sums.copy())
+
+    def played(self) -> Played:
+        session = self._session
+        spent = self._log.episode.sums
+        if not spent:
+            return session.played(session.rows, session.stop_reason)
+        _set_costs(session.rows, self._spent_by_task_end, spent)
+        if spent["cost"] or not session.stop_reason:
+            self._log.run.saw_episode(spent["cost"])
+        return session.played(session.rows, session.stop_reason, usage=self._log.episode.totals())
+
+    def _tell_watcher(self) -> None:
+        if self._watch is None:
+            return
+        standing = self._session.standing()
+        if standing != self._watched_standing:
+            self._watched_standing = standing
+            self._watch(self._session.rows + self._session.row_in_play())
 
 
 class _Player:

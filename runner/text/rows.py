@@ -13,6 +13,7 @@ from ...wrappers.base import conditions_of
 from ..config import EnvConfig
 
 Row = dict[str, Any]
+_FREE_TEXT = ("answer", "target")
 _OUTCOME = ("success", "cause", "length", "progress")
 
 
@@ -20,7 +21,7 @@ def make_rows(columns: Mapping[str, Any], env_id: str) -> list[Row]:
     """Whole rows, with the record's types and no secret in their texts."""
     rows = make_table(columns, env=env_id).to_pylist()
     for row in rows:
-        for name in ("answer", "target"):
+        for name in _FREE_TEXT:
             if row[name]:
                 row[name] = redact(row[name])
     return rows

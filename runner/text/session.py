@@ -5,6 +5,7 @@ the protocol in ``core.text_env``.
 """
 
 import dataclasses
+import json
 from collections import Counter
 from typing import Any
 
@@ -104,6 +105,7 @@ class TextSession:
         self._first_names = {tool["name"] for tool in self.tools()}
         self._offered: list[ToolSchema] | None = None
         self._offer = Offer()
+        self._is_closed = False
 
     def tools(self) -> list[ToolSchema]:
         """The env's tools as they are now. With none, an action is plain text."""
@@ -136,11 +138,13 @@ class TextSession:
     @property
     def offer(self) -> Offer:
         """The tools that a client is handed now, under names that it accepts."""
+        if self._is_closed:
+            return self._offer
         tools = self.tools() or [REPLY_TOOL]
         if tools != self._offered:
             former_names = self._offer.names
             self._offered = tools
-            self._offer = Offer(tools)
+            self._offer = Offer(json.loads(redact(json.dumps(tools))))
             # The env itself answers a call to a tool that it has renamed or withdrawn.
             self._offer.names = former_names | self._offer.names
         return self._offer
@@ -263,7 +267,10 @@ class TextSession:
         return conditions_of(self.env).notebook
 
     def close(self) -> None:
-        self.env.close()
+        """Close the env. The records and the last ``offer`` stay."""
+        if not self._is_closed:
+            self._is_closed = True
+            self.env.close()
 
     def _charge(self, seconds: float) -> None:
         if not seconds:

@@ -154,6 +154,15 @@ def test_an_outage_in_the_agent_or_the_env_keeps_the_steps_survived():
     assert (row["cause"], row["progress"], row["length"]) == ("error", 2, 3)
 
 
+def test_an_outage_in_reset_leaves_its_episode_unscored(monkeypatch):
+    def reset(self, *, seed=None, options=None):
+        raise ConnectionError("the door service is down")
+
+    monkeypatch.setattr(Doors, "reset", reset)
+    played = play_episode(Opener(), EnvConfig(DOORS, {"shifts": 2}), 0, 0)
+    assert played.records["cause"].to_pylist() == ["error"] * 2 and "is down" in played.error
+
+
 def test_an_async_agent_plays_in_threads_and_its_usage_is_billed_to_each_task():
     class Remote(Opener):
         concurrency = 3
