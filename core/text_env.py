@@ -125,15 +125,18 @@ def _refuse_shared_memory(space: FreeText, n: int = 1, ctx: Any = None) -> None:
     raise CustomSpaceError("text can't be kept in shared memory; pass shared_memory=False")
 
 
-def check_text_env(env: gym.Env, observation: object) -> None:
-    """Raise if the env, as it stands after showing ``observation``, breaks a clause."""
+def check_text_env(env: gym.Env, observation: object) -> list[ToolSchema]:
+    """Raise if the env, as it stands after showing ``observation``, breaks a clause.
+
+    It returns the env's tools, which can be slow to list again.
+    """
     check_observation(observation)
     if not isinstance(env.action_space, gym.spaces.Text):
         raise broken("text", f"its action space must be Text; got {env.action_space}")
-    for protocol, check in _CHECKS.items():
-        part = find_part(env, protocol)
-        if part is not None:
-            check(part)
+    _check_transcript(env)
+    _check_clock(env)
+    _check_open_requests(env)
+    return _checked_tools(env)
 
 
 def check_observation(observation: object) -> None:
@@ -141,9 +144,12 @@ def check_observation(observation: object) -> None:
         raise broken("text", f"an observation must be a string; got {observation!r:.80}")
 
 
-def _check_tools(env: HasTools) -> None:
+def _checked_tools(env: gym.Env) -> list[ToolSchema]:
+    part = find_part(env, HasTools)
+    if part is None:
+        return []
     wanted = "dicts with a name, a description and parameters, the JSON schema of an object"
-    tools = _listed(env.tools, "tools", "tools")
+    tools = _listed(part.tools, "tools", "tools")
     for tool in tools:
         if not _has_fields(tool, name=str, description=str, parameters=dict):
             raise broken("tools", f"tools() must return {wanted}; got {tool!r:.200}")
@@ -151,34 +157,36 @@ def _check_tools(env: HasTools) -> None:
             raise broken("tools", f'the parameters of {tool["name"]} need "type": "object"')
     if len({tool["name"] for tool in tools}) < len(tools):
         raise broken("tools", "two of its tools have the same name")
+    return tools
 
 
-def _check_transcript(env: HasTranscript) -> None:
+def _check_transcript(env: gym.Env) -> None:
+    part = find_part(env, HasTranscript)
+    if part is None:
+        return
     wanted = "dicts with seconds, kind and text"
-    for line in _listed(env.transcript, "transcript", "transcript"):
+    for line in _listed(part.transcript, "transcript", "transcript"):
         if not _has_fields(line, seconds=int | float, kind=str, text=str):
             raise broken("transcript", f"transcript() must return {wanted}; got {line!r:.200}")
 
 
-def _check_clock(env: HasClock) -> None:
-    seconds = env.world_seconds
-    if not isinstance(seconds, int | float) or not seconds >= 0:
+def _check_clock(env: gym.Env) -> None:
+    part = find_part(env, HasClock)
+    if part is None:
+        return
+    seconds = part.world_seconds
+    if not (isinstance(seconds, int | float) and seconds >= 0):
         raise broken("clock", f"world_seconds must be a number, at least 0; got {seconds!r:.80}")
 
 
-def _check_open_requests(env: HasOpenRequests) -> None:
-    for request in _listed(env.open_requests, "open requests", "open_requests"):
+def _check_open_requests(env: gym.Env) -> None:
+    part = find_part(env, HasOpenRequests)
+    if part is None:
+        return
+    for request in _listed(part.open_requests, "open requests", "open_requests"):
         if not isinstance(request, str):
             problem = f"open_requests() must return strings; got {request!r:.80}"
             raise broken("open requests", problem)
-
-
-_CHECKS: dict[type, Any] = {
-    HasTools: _check_tools,
-    HasTranscript: _check_transcript,
-    HasClock: _check_clock,
-    HasOpenRequests: _check_open_requests,
-}
 
 
 def _listed(method: object, clause: str, name: str) -> list[Any]:

@@ -74,9 +74,12 @@ def export(
     source = AgentSource.pack(name, [config], trust=trust)
     agent = source.load(config)
     able = abilities(agent)
+    budget = able.bill.budget if able.bill else None
+    if budget is not None and able.unbilled:
+        raise LongTaskError(able.unbilled)
     player = _as_text_agent(agent, config, prompt)
     paid = [(Live(agent, shown_name, True), config, episodes)] if able.cost_model else []
-    bill = preflight(INLINE, paid, folder, able.bill and able.bill.budget, None)
+    bill = preflight(INLINE, paid, folder, budget, None)
 
     settings = {"agent": shown_name, "world": config.to_json(), "seed": seed}
     settings |= {"prompt": prompt, "calls": calls}

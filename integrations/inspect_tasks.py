@@ -217,11 +217,13 @@ def survival() -> Metric:
     def compute(scores: list[SampleScore]) -> dict[str, float | None]:
         from ..analysis.estimators.summary import summarise
         from ..runner.text.rows import as_records
+        from ..wrappers.success import check_reported
         from .frameworks import STOPPED
 
         rows = []
         for sample in scores:
             rows += (sample.score.metadata or {}).get("tasks", [])
+        check_reported((row["cause"] for row in rows), None)
         rows.sort(key=lambda row: row["seed"])
         summary = summarise([as_records(rows)])
 

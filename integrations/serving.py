@@ -20,6 +20,7 @@ from ..runner.sources import fingerprints_of_code
 from ..runner.store import Store, numbered
 from ..runner.text.rows import outcomes
 from ..runner.text.session import TextSession
+from ..wrappers.success import check_reported
 from .leaving import FAILURE, UNSCORED, check_rule, leave
 
 GAVE_UP = "gave_up"
@@ -351,3 +352,4 @@ def open_pool(
         finally:
             pool.report()
             pool.close()
+        check_reported(run.records(["cause"])["cause"].to_pylist(), config.success)

@@ -33,6 +33,7 @@ from ...core.text_env import (
 from ...core.traits import traits_of
 from ...wrappers import TextInterface
 from ...wrappers.base import conditions_of
+from ...wrappers.conditions import MEASURED
 from ...wrappers.task_log import TaskLog
 from ..config import EnvConfig
 from ..played import Played
@@ -75,21 +76,17 @@ class TextSession:
         self.stop_reason: str | None = None
         """Why the episode was stopped before its end."""
 
-        # An env that enforces its latency keeps it. Any other is charged here, on its clock.
-        latency = config.latency
-        self.measures_latency = isinstance(latency, str)
-        self._latency_seconds = 0.0
-        if latency is not None:
-            enforced = "latency_seconds" in config.traits.enforces
-            if isinstance(latency, str) or not enforced:
-                config = dataclasses.replace(config, latency=None)
-                self._latency_seconds = 0.0 if isinstance(latency, str) else latency
+        # Only the caller knows how long a decision took. ``Latency`` would count retries too.
+        self.measures_latency = config.latency == MEASURED
+        if self.measures_latency:
+            config = dataclasses.replace(config, latency=None)
 
         self.env = _text_env(config, prompt)
         self._log = TaskLog(self.env)
         options = {"task": self.task} if traits_of(self.env).takes_task else None
         observation, _ = self._log.reset(self.seed, options)
-        check_text_env(self.env, observation)
+        self._tools: list[ToolSchema] | None = check_text_env(self.env, observation)
+        """As they have been since the last step, or None if nobody has asked."""
         self.observation: str = observation
         self.opening = split_opening(observation)
         """The first observation of the latest task."""
@@ -97,7 +94,7 @@ class TextSession:
         self._tool_part = find_part(self.env, HasTools)
         self._requests_part = find_part(self.env, HasOpenRequests)
         self._clock = find_part(self.env, HasClock)
-        if latency and self._clock is None:
+        if self.measures_latency and self._clock is None:
             raise _no_clock(config)
         self._steps = 0
         self._task_began = self.world_seconds
@@ -109,7 +106,9 @@ class TextSession:
 
     def tools(self) -> list[ToolSchema]:
         """The env's tools as they are now. With none, an action is plain text."""
-        return [] if self._tool_part is None else self._tool_part.tools()
+        if self._tools is None:
+            self._tools = [] if self._tool_part is None else self._tool_part.tools()
+        return self._tools
 
     def open_requests(self) -> list[str]:
         if self._requests_part is not None:
@@ -124,7 +123,7 @@ class TextSession:
         """Play an action that took ``seconds`` of world time to choose."""
         if not self.task_over:
             self.action_counts[self._counted_as(action)] += 1
-            self._charge(seconds + self._latency_seconds)
+            self._charge(seconds)
         try:
             self._advance(action)
         except CannotMeasure as failure:  # What this env says of its task can't be believed.
@@ -287,6 +286,7 @@ class TextSession:
         check_observation(observation)
         self._log.step(terminated, truncated, info)
         self._steps += 1
+        self._tools = None
         self.observation = observation
         self.over = bool(terminated or truncated)
         self.task_over = self.over or bool(self._log)
