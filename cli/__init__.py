@@ -9,21 +9,53 @@ import errno
 import importlib
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from types import TracebackType
+from typing import Any, NoReturn
 
 from .. import __version__
 from ..core.errors import LongTaskError
-from ..core.secrets import redact
+from ..core.secrets import blank, redact
 
 _COMMANDS = ("train", "eval", "analyze", "bench", "sweep", "play", "serve", "export")
+_GIVEN = "_given"
+
+
+class _StoreOnce(argparse.Action):
+    """Argparse's own would let the last of two values win, in silence."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        option_string: str | None = None,
+    ) -> None:
+        given = vars(namespace).setdefault(_GIVEN, set())
+        if self.dest in given and self.nargs in ("+", "*"):
+            values = getattr(namespace, self.dest) + values
+        elif self.dest in given and values != getattr(namespace, self.dest):
+            raise LongTaskError(
+                f"{option_string} is given twice, and takes one value. Give it once, or run the "
+                "command once for each"
+            )
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _StoreOnce)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(blank(message))  # It quotes what was typed.
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="longtask", description="How long a task can an agent finish?"
-    )
+    parser = _Parser(prog="longtask", description="How long a task can an agent finish?")
     parser.add_argument("--version", action="version", version=f"longtask {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in _COMMANDS:
@@ -36,30 +68,49 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
-    vars(args).update({name: _expanded(value) for name, value in vars(args).items()})
+    words = list(sys.argv[1:] if argv is None else argv)
+    blank(words)  # From here on, ``redact`` knows the secrets among them.
+    if argv is None:
+        sys.excepthook = _print_traceback
     try:
-        # Only training looks for the latest run by itself.
-        if getattr(args, "resume", False) and args.out is None and args.command != "train":
-            raise LongTaskError("--resume needs the --out of the run to go on from")
-        status = args.run(args) or 0
-        sys.stdout.flush()
-        return status
+        return _run(words)
     except LongTaskError as error:
-        message, status = str(error), 2
+        return _fail(words, str(error), 2)
     except BrokenPipeError:  # The reader has had enough, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        fix = "Free some space" if full else "Check the path and its permissions"
-        message, status = f"{error}. {fix}, then run again. Files already written are whole", 1
-    except SystemExit as error:  # Its status may be 0, which would pass for a finished run.
-        message, status = f"the agent or env called sys.exit({error.code!r}). Have it return", 1
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "Free some space" if is_full else "Check the path and its permissions"
+        return _fail(words, f"{error}. {fix}, then run again. Files already written are whole", 1)
     except KeyboardInterrupt:
-        message, status = "interrupted", 130
-    print(f"longtask {args.command}: {redact(message)}", file=sys.stderr)
+        return _fail(words, "interrupted", 130)
+
+
+def _run(words: list[str]) -> int:
+    args = build_parser().parse_args(words)
+    vars(args).pop(_GIVEN, None)
+    vars(args).update({name: _expanded(value) for name, value in vars(args).items()})
+    # Only training looks for the latest run by itself.
+    if getattr(args, "resume", False) and args.out is None and args.command != "train":
+        raise LongTaskError("--resume needs the --out of the run to go on from")
+    try:
+        status = args.run(args) or 0
+    except SystemExit as error:  # Its status may be 0, which would pass for a finished run.
+        return _fail(words, f"the agent or env called sys.exit({error.code!r}). Have it return", 1)
+    sys.stdout.flush()
     return status
+
+
+def _fail(words: list[str], message: str, status: int) -> int:
+    print(f"longtask {words[0] if words else ''}: {redact(message)}", file=sys.stderr)
+    return status
+
+
+def _print_traceback(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    print(redact("".join(traceback.format_exception(kind, error, trace))), end="", file=sys.stderr)
 
 
 def _expanded(value: Any) -> Any:

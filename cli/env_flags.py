@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import LongTaskError
-from ..core.keywords import parse_settings, parse_value
+from ..core.keywords import parse_keyword, parse_settings, parse_value
 
 if TYPE_CHECKING:
     from ..runner.config import EnvConfig
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def add_env_arguments(parser: argparse.ArgumentParser, seeds: str | None = None) -> None:
     group = parser.add_argument_group("env")
     add_env_choice(group, "any registered id, or module:id (default: LongTask-v0)")
-    group.add_argument("--length", metavar="L", help="steps in a task, or a range such as 2,48")
+    group.add_argument("--length", metavar="L", help="steps in a task, or a range such as 2..48")
     action = "extend" if seeds else None
     group.add_argument(
         "--seed", type=int, action=action, nargs=seeds, metavar="N", help="default: 0"
@@ -24,7 +24,7 @@ def add_env_positional(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("world", nargs="?", metavar="ID", help="the same as --env")
 
 
-def add_env_choice(group: Any, help_on_env: str) -> None:
+def add_env_choice(group: argparse._ActionsContainer, help_on_env: str) -> None:
     """The flags for an env, its settings and its wrappers."""
     group.add_argument("--env", metavar="ID", help=help_on_env)
     group.add_argument(
@@ -33,9 +33,14 @@ def add_env_choice(group: Any, help_on_env: str) -> None:
     group.add_argument(
         "--success",
         metavar="RULE",
-        help="when a task of your own env succeeds: info (the default), survived or rewarded",
+        help="when a task of your own env succeeds: info (the default), survived, rewarded, "
+        "terminated, info:KEY, any:KEY or module:function",
     )
-    group.add_argument("--noise", metavar="LEVEL", help="none, low, medium or high")
+    group.add_argument(
+        "--noise",
+        metavar="LEVEL",
+        help="none, low, medium or high; or rates, as in action_failure=0.1,corruption=0.02",
+    )
     group.add_argument("--deadline", metavar="SLACK", help="time allowed, over a human's time")
     group.add_argument(
         "--latency", metavar="SECONDS", help='world time for each decision, or "measured"'
@@ -47,19 +52,29 @@ def env_from(args: argparse.Namespace, base: "EnvConfig | None" = None) -> "EnvC
     from ..runner.config import EnvConfig
 
     base = base or EnvConfig()
+    given = env_fields(args)
+    given["settings"] = base.settings | given["settings"]
+    return EnvConfig(**base.fields() | given)
+
+
+def env_fields(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of ``EnvConfig`` that the flags give. ``settings`` is always among them."""
     settings = parse_settings(args.set)
     if vars(args).get("length") is not None:
         if "length" in settings:
             raise LongTaskError("give the length once: with --length or with --set")
-        settings["length"] = parse_value(args.length)
-    given = [name for name in (vars(args).get("world"), args.env) if name is not None]
-    if len(given) > 1:
+        _, settings["length"] = parse_keyword(f"length={args.length}")
+    positional = vars(args).get("world")
+    if positional is not None and args.env is not None:
         raise LongTaskError("give the env once: with --env or without")
-    return EnvConfig(
-        given[0] if given else base.env,
-        base.settings | settings,
-        base.noise if args.noise is None else args.noise,
-        base.deadline if args.deadline is None else parse_value(args.deadline),
-        base.latency if args.latency is None else parse_value(args.latency),
-        base.success if args.success is None else args.success,
-    )
+    flags = {
+        "env": args.env if positional is None else positional,
+        "noise": args.noise,
+        "deadline": args.deadline,
+        "latency": args.latency,
+        "success": args.success,
+    }
+    given = {name: value for name, value in flags.items() if value is not None}
+    for name in given.keys() & {"deadline", "latency"}:
+        given[name] = parse_value(given[name])
+    return given | {"settings": settings}

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .env_flags import add_env_arguments, env_from
+from .env_flags import add_env_arguments, env_fields
 from .work import add_engine_arguments, engine_from, print_results
 
 
@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--agent",
         required=True,
-        help="a built-in name, module:attribute, a run folder or an SB3 .zip (a .zip is a pickle, "
-        "which can run code: load only what you trust)",
+        help="a built-in name, module:attribute, an SB3 .zip, or a run folder, which is played in "
+        "the env that it trained on unless --env names another",
     )
     parser.add_argument(
         "--episodes", type=int, metavar="N", help="default: 2,000, or 20 for text agents"
@@ -28,10 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..runner.eval_run import run_eval
+    from ..runner.trained_env import env_for
 
-    config, names = env_from(args), ("episodes", "repeats", "out", "resume", "timeout", "budget")
+    names = ("episodes", "repeats", "out", "resume", "timeout", "budget", "trust")
     options = {name: getattr(args, name) for name in names}
     with engine_from(args, inline=True) as engine:
+        config = env_for(args.agent, _env_of_resumed_run(args) | env_fields(args), args.trust)
         summary = run_eval(args.agent, config, engine, seed=args.seed or 0, **options)
     print_results(args, args.out, summary, _table(summary))
     if summary.get("stopped"):
@@ -39,9 +41,57 @@ def run(args: argparse.Namespace) -> int:
     return 0 if summary["episodes"] or summary["censored"] else 1
 
 
+def _env_of_resumed_run(args: argparse.Namespace) -> dict[str, str]:
+    """An evaluation before format 3 played the default env, whatever its agent trained on."""
+    from ..core.runs import MANIFEST, RunFolder
+    from ..runner.config import DEFAULT_ENV
+
+    if not (args.resume and (args.out / MANIFEST).exists()):
+        return {}
+    return {"env": DEFAULT_ENV} if RunFolder.open(args.out).manifest["format_version"] < 3 else {}
+
+
 def _table(summary: dict[str, Any]) -> str:
     from ..analysis.reports import memory_words
-    from ..analysis.words import SIMULATED, estimate
+    from ..analysis.words import SIMULATED, cut_notes
+
+    rows = _subject_rows(summary) + _result_rows(summary)
+    width = max(len(name) for name, _ in rows)
+    lines = [f"{name:<{width}}  {value}" for name, value in rows]
+    lines.append("Ranges are 95% intervals.")
+    lines += cut_notes(summary) + memory_words.notes(summary)
+    if summary["hazard_warning"]:
+        lines.append(summary["hazard_warning"])
+    if summary["simulated"]:
+        lines.append(SIMULATED)
+    return "\n".join(lines)
+
+
+def _subject_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """What was measured."""
+    rows = [("Agent", summary["agent"])]
+    if "scaler" in summary:
+        rows.append(("Scaler", summary["scaler"]))
+    world = dict(summary["world"])
+    conditions = world.pop("settings") | world
+    shown = [
+        f"{name}={value}"
+        for name, value in conditions.items()
+        if value is not None and name != "env"
+    ]
+    rows.append(("Env", summary["env"] + (f" ({', '.join(shown)})" if shown else "")))
+    length = summary["length"]
+    if isinstance(length, list):
+        rows.append(("Length", f"{length[0]:,} to {length[1]:,}"))
+    else:
+        rows.append(("Length", "not stated by the env" if length is None else f"{length:,}"))
+    return rows
+
+
+def _result_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    from ..analysis.reports import memory_words
+    from ..analysis.reports.transcripts import usage_rows
+    from ..analysis.words import estimate
 
     def ranged(key: str) -> str:
         return estimate(summary[key], summary[f"{key}_low"], summary[f"{key}_high"])
@@ -54,19 +104,16 @@ def _table(summary: dict[str, Any]) -> str:
         rows += [("Hazard per step", ranged("hazard")), ("Half-life in steps", ranged("t50"))]
     if summary["censored"]:
         rows.append(("Tasks cut off", f"{summary['censored']:,}"))
+    if summary.get("restarts"):
+        rows.append(("Restarts", f"{summary['restarts']:,}"))
     for cause, count in summary["causes"].items():
         rows.append(("Not scored: error" if cause == "error" else f"Failed: {cause}", f"{count:,}"))
-    columns = (summary.get(f"hazard{end}_by_position", []) for end in ("", "_low", "_high"))
+    columns = [summary.get(f"hazard{end}_by_position", []) for end in ("", "_low", "_high")]
     for position, values in enumerate(zip(*columns, strict=True)):
         rows.append((f"Hazard at position {position}", estimate(*values)))
     rows += memory_words.rows(summary) + memory_words.curve_rows(summary)
     if summary.get("unplayed"):
         rows.append(("Episodes not played", f"{summary['unplayed']:,}"))
     if summary.get("usage"):
-        from ..analysis.reports.transcripts import usage_rows
-
         rows += usage_rows(summary["usage"])
-    width = max(len(name) for name, _ in rows)
-    lines = [f"{name:<{width}}  {value}" for name, value in rows]
-    notes = summary["hazard_warning"], summary["simulated"] and SIMULATED
-    return "\n".join(filter(None, [*lines, "Ranges are 95% intervals.", *notes]))
+    return rows

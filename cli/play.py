@@ -7,13 +7,19 @@ from ..core.errors import CannotPlay
 from .env_flags import add_env_arguments, env_from
 
 _KEYS = {
-    **{"t": "THINK", "p": "PONDER", "v": "VERIFY", "b": "ROLLBACK"},
-    **{"a": "ASK", "w": "WAIT", "r": "READ", "s": "SUBMIT", "e": "ERASE", "l": "LOOK_UP"},
-    **{
-        f"{key}{option}": f"{verb}_{option}"
-        for key, verb in (("", "DO"), ("d", "TRY"), ("n", "NOTE"))
-        for option in range(4)
-    },
+    "t": "THINK",
+    "p": "PONDER",
+    "v": "VERIFY",
+    "b": "ROLLBACK",
+    "a": "ASK",
+    "w": "WAIT",
+    "r": "READ",
+    "s": "SUBMIT",
+    "e": "ERASE",
+    "l": "LOOK_UP",
+    **{f"{option}": f"DO_{option}" for option in range(4)},
+    **{f"d{option}": f"TRY_{option}" for option in range(4)},
+    **{f"n{option}": f"NOTE_{option}" for option in range(4)},
 }
 _HELP = """\
 0-3 do an option (60 s)   t think (6 s)       p ponder (48 s)   d0-d3 dry run (180 s)
@@ -30,18 +36,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..runner.config import DEFAULT_ENV
+
     config = env_from(args)
-    if config.env == type(config).env and "length" not in config.settings:
+    if config.env == DEFAULT_ENV and "length" not in config.settings:
         config = config.with_settings(length=8)  # The default env's 64 steps are an hour of typing.
     if config.traits.family != "chain" and config.traits.form != "text":
         raise CannotPlay(f"{config.env} has no words to show. Choose one of longtask's with --env")
-    env: Any = config.make(render_mode="ansi")
+    is_text = config.traits.form == "text"
+    env: Any = config.make() if is_text else config.make(render_mode="ansi")
     observation, _ = env.reset(seed=args.seed)
-    names = () if config.traits.form == "text" else env.unwrapped.action_names
+    names = () if is_text else env.unwrapped.action_names
     keys = _HELP + (f"\n{_NOTEBOOK_HELP}" if "LOOK_UP" in names else "")
     if names:
         print(f"{_INTRO}\n\n{keys}")
-    over, total = False, 0.0
+    over = False
+    total = 0.0
     while not over:
         print(f"\n{_view(env, observation)}")
         try:
@@ -50,7 +60,8 @@ def run(args: argparse.Namespace) -> None:
             print("\nLeft before the end.")
             return
         observation, reward, terminated, truncated, _ = env.step(action)
-        over, total = terminated or truncated, total + reward
+        over = terminated or truncated
+        total += float(reward)
     print(f"\n{_view(env, observation)}\nReturn: {total:.3f}")
 
 

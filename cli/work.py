@@ -65,8 +65,9 @@ def engine_from(args: argparse.Namespace, inline: bool = False) -> Iterator["Eng
         if getattr(args, name) is not None:
             number(name, getattr(args, name), 0, most, above=True)
     workers = args.workers
-    if inline and args.ray is workers is None:
-        inline, workers = args.timeout is None, 1
+    if inline and args.ray is None and workers is None:
+        workers = 1
+        inline = args.timeout is None  # Only a worker can be ended when it hangs.
     else:
         inline = False
     with (

@@ -20,11 +20,20 @@ from .errors import LongTaskError
 from .files import write_text
 from .identity import Identity, differences
 from .secrets import blank
+from .trained import migrated_recipe, unfinished
 
 MANIFEST = "run.json"
 _OUTPUTS = (
     *("episodes", "control", "twin", "pilot", "traces", "report.html", "model.*", "hazard.csv"),
-    *("actions.csv", "bill.json", "results.json", "tables.md", "tables.tex", "verdicts.md"),
+    *(
+        "actions.csv",
+        "bill.json",
+        "in-play.json",
+        "results.json",
+        "tables.md",
+        "tables.tex",
+        "verdicts.md",
+    ),
     *("plot-[0-9]*.png", "forgetting.png"),
 )
 """Patterns for all that any command writes or reads in a run folder, beside the manifest."""
@@ -104,6 +113,9 @@ class RunFolder:
             facts["longtask"] = self.manifest.get("versions", {}).get("longtask-gym")
             if self.manifest["command"] == "train":
                 facts["trained_steps"] = self.trained_steps()
+                facts["unfinished"] = unfinished(self)
+                if "recipe" in facts:
+                    facts["recipe"] = migrated_recipe(facts["recipe"])
                 facts["train_seed"] = None if across_seeds else self.settings.get("seed")
             elif self._sets_task_length():
                 world = facts["world"]
@@ -116,19 +128,25 @@ class RunFolder:
         return max((int(name) for name in names if name.isdigit()), default=None)
 
     def _sets_task_length(self) -> bool:
-        """Whether the records bear out the env's ``length``, which could also be a pole's."""
         setting = self.settings.get("world", {}).get("settings", {}).get("length")
-        bounds = setting if isinstance(setting, list) else [setting]
         parts = records.part_paths(self.episodes)
-        if not parts or not bounds or not all(isinstance(bound, int) for bound in bounds):
+        if setting is None or not parts:
             return False
-        lengths = records.read_part(parts[0], ["length"])["length"].drop_null().unique().to_pylist()
-        return bool(lengths) and min(bounds) <= min(lengths) and max(lengths) <= max(bounds)
+        return is_task_length(setting, records.read_part(parts[0], ["length"]))
 
     def update(self, **entries: Any) -> None:
         """Add entries to ``run.json``."""
         self.manifest.update(entries)
         write_text(self.path / MANIFEST, json.dumps(self.manifest, indent=2) + "\n")
+
+
+def is_task_length(setting: Any, played: pa.Table) -> bool:
+    """Whether the records bear out an env's setting ``length``, which could also be a pole's."""
+    bounds = setting if isinstance(setting, list) else [setting]
+    if not bounds or not all(isinstance(bound, int) for bound in bounds):
+        return False
+    lengths = played["length"].drop_null().unique().to_pylist()
+    return bool(lengths) and min(bounds) <= min(lengths) and max(lengths) <= max(bounds)
 
 
 @contextmanager
@@ -171,7 +189,7 @@ def claim(
         else:
             run = RunFolder(path, {"format_version": records.FORMAT_VERSION})
             run.update(command=command, settings=settings, seeds=seeds, versions=_versions())
-        if code:
+        if code and "code" not in run.manifest:
             run.update(code=code)
         run.episodes.mkdir(exist_ok=True)
         yield run

@@ -9,7 +9,7 @@ import hashlib
 import pickle
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from typing import Any
 
@@ -23,7 +23,6 @@ _STEPS = 50
 _COPIES = 5
 """So many copies don't agree by chance, even on a few coin tosses."""
 _SEED = 0
-_EPISODES_SEEN = "its episodes"
 Trace = dict[str, list[str]]
 """For what an agent sees, and for each random generator, a digest after each episode."""
 
@@ -59,23 +58,34 @@ def _trace(make: Callable[[], gym.Env]) -> Trace:
         actions = copy.deepcopy(env.action_space)
         for _ in range(_EPISODES):
             actions.seed(_SEED)
-            trace[_EPISODES_SEEN].append(_play(env, actions))
+            opening, episode = _play(env, actions)
+            trace["its first observations"].append(opening)
+            trace["its episodes"].append(episode)
             for name, state in _generator_states(env):
                 trace[f"the draws of {name}"].append(hashlib.sha256(state).hexdigest())
     return trace
 
 
-def _play(env: gym.Env, actions: gym.Space) -> str:
+def _play(env: gym.Env, actions: gym.Space) -> tuple[str, str]:
+    """A digest of the first observation, and one of the whole episode."""
     seen = hashlib.sha256()
+    opening = ""
     # A random action may be illegal. Any fault of the env's shows again in the run itself.
     with suppress(Exception):
         seen.update(pickle.dumps(env.reset(seed=_SEED)[0]))
-        for _ in range(_STEPS):
-            observation, reward, terminated, truncated, _ = env.step(actions.sample())
+        opening = seen.hexdigest()
+        for action in _some_actions(actions):
+            observation, reward, terminated, truncated, _ = env.step(action)
             seen.update(pickle.dumps((observation, reward, terminated)))
             if terminated or truncated:
                 break
-    return seen.hexdigest()
+    return opening, seen.hexdigest()
+
+
+def _some_actions(space: gym.Space) -> Iterable[Any]:
+    if isinstance(space, gym.spaces.Text):
+        return [""]  # A text env may pay a model for each step.
+    return (space.sample() for _ in range(_STEPS))
 
 
 def _generator_states(env: gym.Env) -> Iterator[tuple[str, bytes]]:

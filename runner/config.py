@@ -6,7 +6,8 @@ import inspect
 import json
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeVar
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
@@ -14,18 +15,25 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from .. import wrappers
 from ..agents.protocol import Abilities
 from ..core.conditions import Conditions
-from ..core.errors import LongTaskError, plain, unknown
+from ..core.contract import keeps_records
+from ..core.errors import LongTaskError, flag, plain, unknown
+from ..core.keywords import parse_keywords
 from ..core.loading import load_attribute
+from ..core.secrets import blank
+from ..core.seeding import check_seeding
 from ..core.seeds import narrow_seed
 from ..core.traits import Traits, traits_of
 from ..wrappers.base import conditions_of, layers
+from ..wrappers.conditions import MEASURED, NOISE_LEVELS, NOISE_RATES
 
+DEFAULT_ENV = "LongTask-v0"
 _CAREER = ("tasks", "drift", "control")
 _FOR_WRAPPERS = (*_CAREER, "notebook", "deadline_steps", "seconds_per_step")
 _NOT_SETTINGS = {
     *("id", "render_mode", "disable_env_checker", "wrappers", "processes"),
     *("num_envs", "vectorization_mode", "vector_kwargs", "autoreset_mode", "threads"),
 }
+_Env = TypeVar("_Env", gym.Env, gym.vector.VectorEnv)
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class EnvConfig:
     ``env`` is a registered id, or ``module:id`` for one that importing the module registers.
     """
 
-    env: str = "LongTask-v0"
+    env: str = DEFAULT_ENV
     settings: dict[str, Any] = field(default_factory=dict)
     noise: str | None = None
     deadline: float | None = None
@@ -45,6 +53,7 @@ class EnvConfig:
     def __post_init__(self) -> None:
         vars(self).update(plain(vars(self)))
         vars(self)["env"] = str(self.env).removeprefix("longtask:")
+        blank(self.settings)  # From here on, ``redact`` knows the secrets among them.
         for name in self.settings.keys() & _NOT_SETTINGS - self._parameters():
             raise LongTaskError(f"unknown setting {name!r}: it belongs to Gymnasium. Leave it out")
 
@@ -56,7 +65,8 @@ class EnvConfig:
     def spec(self) -> EnvSpec:
         if self.module:
             load_attribute(f"{self.module}:", "env")
-        if (name := self.env.rpartition(":")[2]) not in gym.registry:
+        name = self.env.rpartition(":")[2]
+        if name not in gym.registry:
             raise unknown("env id", name, gym.registry, ", or module:id if a module registers it")
         return gym.registry[name]
 
@@ -70,6 +80,10 @@ class EnvConfig:
         """Its ``tasks``, ``drift`` and ``control``, whoever enforces them."""
         with closing(self.make()) as env:
             return conditions_of(env)
+
+    @property
+    def measures_latency(self) -> bool:
+        return self.latency == MEASURED
 
     @property
     def has_batch(self) -> bool:
@@ -97,9 +111,16 @@ class EnvConfig:
                 f"{self.env} can't repeat a task with other luck, since its seed fixes both. "
                 "Leave out repeats, and play more episodes"
             )
+        if not (self.traits.takes_task or vars(self).get("_follows_seeds")):
+            check_seeding(functools.partial(self._make_bare, disable_env_checker=True))
+            vars(self)["_follows_seeds"] = True  # The check plays a few episodes, so once will do.
+
+    def fields(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
 
     def to_json(self) -> dict[str, Any]:
-        fields = dataclasses.asdict(self)
+        """Its fields, secrets included. ``blank`` them to show or store them."""
+        fields = self.fields()
         if self.success is None:  # As in the run folders of format 1.
             del fields["success"]
         return json.loads(json.dumps(fields, default=repr))
@@ -110,34 +131,44 @@ class EnvConfig:
     def for_agent(self, agent: Abilities) -> "EnvConfig":
         """This env with the notebook that an agent uses, and its decision time charged."""
         config = self.with_settings(notebook=True) if agent.uses_notebook else self
-        if agent.decision_seconds and not isinstance(self.latency, str):
-            return dataclasses.replace(config, latency=(self.latency or 0) + agent.decision_seconds)
+        if agent.decision_seconds and not self.measures_latency:
+            seconds = float(self.latency or 0) + agent.decision_seconds
+            return dataclasses.replace(config, latency=seconds)
+        if self.latency is None and "seconds_per_step" in self._split()[1]:
+            raise LongTaskError("seconds_per_step has no effect alone. Add --latency SECONDS")
         return config
 
     def make(self, **keywords: Any) -> gym.Env:
-        own, rest = self._split()
-        try:
-            env = gym.make(self.spec.id, **own, **keywords)
-        except LongTaskError:
-            raise
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise LongTaskError(f"can't make {self.env} ({cause}). Check --set") from error
+        env = self._make_bare(**keywords)
         if any(isinstance(layer, wrappers.AsTask) for layer in layers(env)):
             if self.success is not None:
                 raise LongTaskError(f"{self.env} is registered with AsTask. Leave out --success")
-        elif self.success is not None or not hasattr(env.unwrapped, "finished_tasks"):
+        elif not keeps_records(env):
             env = wrappers.AsTask(env, self.success or "info")
-        return self._wrap(env, wrappers, rest)
+        elif self.success is not None:
+            raise LongTaskError(f"{self.env} judges its tasks itself. Leave out --success")
+        return self._wrap(env, wrappers)
 
     def make_vec(self, num_envs: int, **keywords: Any) -> gym.vector.VectorEnv:
         if not self.has_batch:
             return gym.vector.SyncVectorEnv([self.make] * num_envs, **keywords)
-        own, rest = self._split()
+        own, _ = self._split()
         envs = gym.make_vec(self.spec.id, num_envs, **own, **keywords)
-        return self._wrap(envs, wrappers.vector, rest)
+        return self._wrap(envs, wrappers.vector)
+
+    def _make_bare(self, **keywords: Any) -> gym.Env:
+        blank(self.settings)  # A worker gets its config without ``__post_init__``.
+        own, _ = self._split()
+        try:
+            return gym.make(self.spec.id, **own, **keywords)
+        except LongTaskError:
+            raise
+        except Exception as error:
+            cause = blank(f"{type(error).__name__}: {error}")
+            raise LongTaskError(f"can't make {self.env} ({cause}). Check --set") from error
 
     def _parameters(self) -> set[str]:
+        """Those that the env's constructor names."""
         creator: Any = self.spec.entry_point
         if not self.settings:
             return set()
@@ -149,27 +180,42 @@ class EnvConfig:
 
     def _split(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The env's own settings, and the wrappers'."""
-        theirs = set(_FOR_WRAPPERS) - self._parameters()
-        own = {key: x for key, x in self.settings.items() if key not in theirs}
-        return own, {key: x for key, x in self.settings.items() if key in theirs}
+        names = set(_FOR_WRAPPERS) - self._parameters()
+        own = {name: value for name, value in self.settings.items() if name not in names}
+        theirs = {name: value for name, value in self.settings.items() if name in names}
+        return own, theirs
 
-    def _wrap(self, env: Any, kit: Any, settings: dict[str, Any]) -> Any:
-        clock = {key: x for key, x in settings.items() if key == "seconds_per_step"}
-        if self.success is not None and traits_of(env).family:
-            raise LongTaskError(f"{self.env} judges its tasks itself. Leave out --success")
+    def _wrap(self, env: _Env, kit: ModuleType) -> _Env:
+        """``kit`` holds the wrappers for a single env, or those for a vector env."""
+        _, settings = self._split()
         if self.deadline is not None:
-            steps = {"steps": settings["deadline_steps"]} if "deadline_steps" in settings else {}
-            env = kit.Deadline(env, self.deadline, **steps)
+            env = kit.Deadline(env, self.deadline, steps=settings.get("deadline_steps"))
+        elif "deadline_steps" in settings:
+            raise LongTaskError("deadline_steps has no effect alone. Add --deadline 1")
         if self.latency is not None:
-            env = kit.Latency(env, self.latency, **clock)
-        if career := {key: settings[key] for key in _CAREER if key in settings}:
-            if career.setdefault("tasks", conditions_of(env).tasks) is None:
+            step_seconds = settings.get("seconds_per_step", 1.0)
+            env = kit.Latency(env, self.latency, seconds_per_step=step_seconds)
+        career = {name: settings[name] for name in _CAREER if name in settings}
+        if career:
+            career.setdefault("tasks", conditions_of(env).tasks)
+            if career["tasks"] is None:
                 raise LongTaskError("a career needs a number of tasks, as in tasks=8")
             env = kit.SequentialMemory(env, **career)
-        if not isinstance(notebook := settings.get("notebook", False), bool):
-            raise LongTaskError(f"notebook must be true or false; got {notebook!r}")
-        if notebook:
+        if flag("notebook", settings.get("notebook", False)):
             env = kit.Notebook(env)
         if self.noise is not None:
-            env = kit.Noise(env, self.noise)
+            env = kit.Noise(env, **_noise_keywords(self.noise))
         return env
+
+
+def _noise_keywords(noise: object) -> dict[str, Any]:
+    """From a level, or from rates such as ``action_failure=0.1,corruption=0.02``."""
+    if isinstance(noise, str) and noise in NOISE_LEVELS:
+        return {"level": noise}
+    if not isinstance(noise, str) or "=" not in noise:
+        also = ", or give rates by name, as in --noise action_failure=0.1,corruption=0.02"
+        raise unknown("noise level", noise, NOISE_LEVELS, also)
+    rates = parse_keywords(noise)
+    for name in rates.keys() - set(NOISE_RATES):
+        raise unknown("noise rate", name, NOISE_RATES)
+    return rates

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ from .config import EnvConfig
 from .driver import Procedure, Stopped, drive
 from .engines import INLINE
 from .shards import Shard
-from .sources import Live
+from .sources import Live, Source
 from .store import Store, numbered
 
 MAX_EPISODES = 100_000_000
@@ -29,7 +29,7 @@ TEXT_SHARD = 16
 
 
 @dataclass(frozen=True)
-class Plan:
+class EvaluationPlan:
     """Which episodes are played: ``episodes`` tasks, each ``repeats`` times with other luck."""
 
     episodes: int
@@ -54,6 +54,11 @@ class Plan:
     def seed_range(self) -> list[int]:
         return [self.first, self.first + self.total - 1]
 
+    def seeds_in(self, config: EnvConfig) -> list[int]:
+        """The first and the last seed, as this env gets them."""
+        first = config.first_seed(self.first)
+        return [first, first + self.total - 1]
+
     def parts(
         self, able: Abilities, config: EnvConfig, store: Store, folder: str = "episodes"
     ) -> Iterator[tuple[str, Sequence[int]]]:
@@ -65,32 +70,46 @@ class Plan:
             return
         # The size follows the concurrency, which a resume may change. So stored parts keep their
         # episodes, and the rest get new ones.
-        held, done = store.parts(folder), set()
-        for part, table in zip(held, store.tables(held, ["seed"]), strict=True):
-            episodes = [seed - self.first for seed in table["seed"].unique().to_pylist()]
-            done.update(episodes)
+        first = store.first_seed(config, self.first)
+        held = store.seeds_by_part(folder)
+        begun = set()
+        for part, seeds in held.items():
+            episodes = [seed - first for seed in seeds]
+            begun.update(episodes)
             yield part, episodes
-        rest = (episode for episode in range(self.total) if episode not in done)
+        rest = (episode for episode in range(self.total) if episode not in begun)
         names = (numbered(number, folder) for number in itertools.count())
+        free_names = (name for name in names if name not in held)
         # A shard ends with its slowest episode, so it has to be a few times the concurrency.
-        while episodes := list(itertools.islice(rest, max(TEXT_SHARD, 4 * able.concurrency))):
-            yield next(name for name in names if name not in held), episodes
+        size = max(TEXT_SHARD, 4 * able.concurrency)
+        while episodes := list(itertools.islice(rest, size)):
+            yield next(free_names), episodes
+
+
+Plan = EvaluationPlan
 
 
 def playing(
-    parts: Any, labels: dict[str, Any], source: Any, config: EnvConfig, plan: Plan, **options: Any
+    parts: Iterable[tuple[str, Sequence[int]]],
+    labels: dict[str, Any],
+    source: Source,
+    config: EnvConfig,
+    plan: EvaluationPlan,
+    timeout: float | None = None,
 ) -> Procedure[None]:
-    """The procedure that plays these ``Plan.parts``, and raises an agent's errors."""
+    """The procedure that plays these ``EvaluationPlan.parts``, and raises an agent's errors."""
     yield (
-        Shard(part, labels, source, config, plan.first, x, plan.repeats, strict=True, **options)
-        for part, x in parts
+        Shard(
+            part, labels, source, config, plan.first, episodes, plan.repeats, timeout, strict=True
+        )
+        for part, episodes in parts
     )
 
 
 def play(
     agent: Agent,
     config: EnvConfig,
-    plan: Plan,
+    plan: EvaluationPlan,
     store: Store | None = None,
     part: str | None = None,
     /,
@@ -104,6 +123,8 @@ def play(
     able = abilities(agent)
     store = store or Store(bill=copy.deepcopy(able.bill))
     parts = [(part, range(plan.total))] if part else plan.parts(able, config, store)
+    procedure = playing(parts, labels, Live(agent), config, plan)
     with suppress(Stopped):
-        drive({0: playing(parts, labels, Live(agent), config, plan)}, INLINE, store, quiet=True)
-    return join_tables([SCHEMA.empty_table(), *store.tables([part] if part else store.parts())])
+        drive({"episodes": procedure}, INLINE, store, quiet=True)
+    tables = store.tables([part] if part else store.parts())
+    return join_tables([SCHEMA.empty_table(), *tables])

@@ -23,10 +23,14 @@ class Played:
     """The first reason for which a task wasn't scored."""
 
     def __post_init__(self) -> None:
-        self.error = self.error or next((x["error"] for x in self.traces if x["error"]), "")
+        errors = (trace["error"] for trace in self.traces)
+        self.error = self.error or next(filter(None, errors), "")
 
     @classmethod
     def join(cls, parts: Sequence["Played"]) -> "Played":
-        counts = sum((Counter(part.action_counts) for part in parts), Counter[str]())
+        counts: Counter[str] = Counter()
+        for part in parts:
+            counts.update(part.action_counts)
         records = join_tables(part.records for part in parts).sort_by("seed")
-        return cls(records, dict(counts), [trace for part in parts for trace in part.traces])
+        traces = [trace for part in parts for trace in part.traces]
+        return cls(records, dict(counts), traces)

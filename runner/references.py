@@ -5,9 +5,11 @@ from typing import Any
 from ..agents import make_agent
 from ..analysis.estimators.summary import summarise
 from .config import EnvConfig
-from .plan import Plan, play
+from .plan import EvaluationPlan, play
 
 _REFERENCE_STEPS = 200_000
+_FEWEST_EPISODES = 20
+_MOST_EPISODES = 4096
 _LONGEST = 2000
 """Steps in an episode. Beyond it, playing the references would take far longer than the run."""
 
@@ -26,12 +28,15 @@ def twin_of(config: EnvConfig) -> EnvConfig | None:
 def references(config: EnvConfig, seed: int) -> dict[str, Any]:
     """The hazards of the built-in agents that the env names, and its floor."""
     traits = config.traits
-    if isinstance(config.latency, str) or not traits.lengths:
+    if config.measures_latency or not traits.lengths:
         return {}  # The wall clock would make them differ from run to run.
     config = config.with_settings(notebook=False)
-    steps, found = traits.lengths[1] * (config.career.tasks or 1), {}
-    plan = Plan(min(max(_REFERENCE_STEPS // steps, 20), 4096), seed=seed)
-    for name in traits.references if steps <= _LONGEST else ():
-        records = play(make_agent(name, config.make()), config, plan)
-        found[name] = summarise([records])["hazard"]
-    return found | {"floor": traits.floor}
+    steps = traits.lengths[1] * (config.career.tasks or 1)
+    episodes = min(max(_REFERENCE_STEPS // steps, _FEWEST_EPISODES), _MOST_EPISODES)
+    plan = EvaluationPlan(episodes, seed=seed)
+    hazards = {}
+    if steps <= _LONGEST:
+        for name in traits.references:
+            records = play(make_agent(name, config.make()), config, plan)
+            hazards[name] = summarise([records])["hazard"]
+    return hazards | {"floor": traits.floor}

@@ -86,7 +86,9 @@ class AgentSource:
     ) -> "AgentSource":
         core = innermost(name)
         model = {} if is_built_in(core) else _model_files(core, trust)
-        settings = [{"agent": name}, *(vars(config) for config in configs)]
+        settings = [{"agent": name}, *(config.fields() for config in configs)]
+        if trust and MANIFEST in model:  # Its memory model may be the user's own.
+            settings.append(RunFolder.open(model[MANIFEST].parent).settings.get("recipe", {}))
         modules = modules_named(settings)
         code = code_files(modules)
         data = data_files(settings, code.values())
@@ -107,14 +109,6 @@ class AgentSource:
     @property
     def is_built_in(self) -> bool:
         return is_built_in(innermost(self.name))
-
-    @property
-    def run(self) -> RunFolder | None:
-        """The training run that the name holds, on the machine that packed it."""
-        if self.folder is None or MANIFEST not in self.files:
-            return None
-        path = Path(self.folder)
-        return RunFolder.open(path if path.is_dir() else path.parent)
 
     @functools.cached_property
     def digest(self) -> str:
@@ -195,9 +189,22 @@ def make_for(name: str, config: EnvConfig, *, trust: bool = False) -> Agent:
     return make_agent(name, config.with_settings(notebook=True).make(), trust=trust)
 
 
+def run_behind(name: str) -> RunFolder | None:
+    """The run whose folder or model is the named agent, or is inside it."""
+    core = innermost(name)
+    path = Path(core)
+    if is_built_in(core):
+        return None
+    if is_folder(core):
+        return RunFolder.open(path)
+    if path.name in MODELS and path.with_name(MANIFEST).is_file():
+        return RunFolder.open(path.parent)
+    return None
+
+
 def fingerprints_of_code(name: str, config: EnvConfig) -> dict[str, str]:
     """Of the user's files behind a ``module:attribute`` and an env."""
-    settings = [{"agent": name}, vars(config)]
+    settings = [{"agent": name}, config.fields()]
     modules = modules_named(settings)
     code = code_files(modules)
     files = code | data_files(settings, code.values())
@@ -207,14 +214,12 @@ def fingerprints_of_code(name: str, config: EnvConfig) -> dict[str, str]:
 
 def _model_files(name: str, trust: bool) -> dict[str, Path]:
     """The files of the run folder or the saved model that has this name, if there is one."""
+    run = run_behind(name)
+    if run is not None:
+        return {file: run.path / file for file in (MANIFEST, *MODELS)}
     path = Path(name)
-    if is_folder(name):
-        RunFolder.open(name)
-        return {file: path / file for file in (MANIFEST, *MODELS)}
     if not (name.endswith(MODEL_ENDINGS) and os.path.isfile(name)):  # noqa: PTH113
         return {}
-    if path.name in MODELS and path.with_name(MANIFEST).is_file():
-        return {file: path.with_name(file) for file in (MANIFEST, *MODELS)}
     files = {f"model{path.suffix}": path}
     scaler = scaler_file(path, trust=trust)
     if scaler:

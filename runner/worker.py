@@ -4,30 +4,55 @@ import atexit
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable, Iterator, MutableSequence
 from contextlib import contextmanager
-from typing import Any
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any, NamedTuple
 
 from ..agents.protocol import explained
 from ..core.errors import LongTaskError
+from ..core.secrets import redact
 
 _POLL_SECONDS = 0.1
 _SPAWN = multiprocessing.get_context("spawn")
+_NO_EPISODE = -1
+_KILLED_FROM_OUTSIDE = (-1, -2, -9, -15)
+"""The statuses after SIGHUP, SIGINT, SIGKILL and SIGTERM."""
+Listener = Callable[[str, Any], None]
 
-# In the child: when the oldest limited call began (0 for none), and its limit. The parent reads it.
-_watch: Any = [0.0, 0.0]
-_open_calls: dict[int, tuple[float, float]] = {}
+
+class _Call(NamedTuple):
+    """A call with a time limit."""
+
+    began: float = 0.0
+    limit: float = 0.0
+    episode: float = _NO_EPISODE
+
+
+_open_calls: dict[int, _Call] = {}
+"""In the child, by thread."""
+_watch: MutableSequence[float] = [*_Call(), 0]
+"""The oldest open call, and how many are open. The child writes it, and the parent reads it."""
 _calls_lock = threading.Lock()
 
 
 class Lost(Exception):
-    """A job that hung, whose agent failed, or whose process died."""
+    """A job whose agent failed. ``episode`` is the one in which it did, if that is known."""
+
+    episode: int | None = None
+
+
+class Hung(Lost):
+    """A call passed its time limit."""
 
 
 class Died(Lost):
-    """Perhaps it was killed from outside."""
+    """Its process was killed from outside, which says nothing about the agent."""
 
 
 class NotLoaded(LongTaskError):
@@ -35,35 +60,46 @@ class NotLoaded(LongTaskError):
 
 
 @contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
+def time_limit(seconds: float, episode: int | None = None) -> Iterator[None]:
     """Have the parent end this process if the block takes longer. Threads may each have one."""
     thread = threading.get_ident()
     with _calls_lock:
-        _open_calls[thread] = time.perf_counter(), seconds
-        _watch[:] = min(_open_calls.values())
+        label = _NO_EPISODE if episode is None else episode
+        _open_calls[thread] = _Call(time.perf_counter(), seconds, label)
+        _show_calls()
     try:
         yield
     finally:
         with _calls_lock:
             del _open_calls[thread]
-            _watch[:] = min(_open_calls.values(), default=(0.0, 0.0))
+            _show_calls()
+
+
+def _show_calls() -> None:
+    oldest = min(_open_calls.values(), default=_Call())
+    _watch[:] = [*oldest, len(_open_calls)]
 
 
 class Worker:
     """Runs one job at a time. The process starts with the first, and again after each loss."""
 
     def __init__(self) -> None:
-        self._process: Any = None
+        self._process: BaseProcess | None = None
         self._closed = False
+        self._watched = _Call()
+        self._watched_seconds = 0.0
         self._lock = threading.Lock()
 
-    def run(self, function: Callable[..., Any], *arguments: Any, listener: Any = None) -> Any:
+    def run(
+        self, function: Callable[..., Any], *arguments: Any, listener: Listener | None = None
+    ) -> Any:
         """Call ``function(*arguments, report)`` there. What it reports goes to ``listener``."""
         self._start()
         try:
-            is_last, message = self._next((function, arguments))
+            is_last, message = self._next(job=(function, arguments))
             while not is_last:
-                listener(*message)
+                if listener is not None:
+                    listener(*message)
                 is_last, message = self._next()
         except BaseException:
             self._stop()
@@ -77,20 +113,42 @@ class Worker:
         self._closed = True
         self._stop()
 
-    def _next(self, job: Any = None) -> Any:
-        # Polls are counted in place of wall time, so a suspended run isn't taken for a hung one.
-        call, polls = 0.0, 0
+    def _next(self, job: tuple[Callable[..., Any], tuple] | None = None) -> tuple[bool, Any]:
+        """Send the job, if there is one. Return the next message, and whether it is the result."""
         try:
             if job:
                 self._pipe.send(job)
-            while not self._pipe.poll(_POLL_SECONDS):
-                began, limit = self._watch
-                call, polls = began, polls + 1 if began == call != 0 else 0
-                if polls * _POLL_SECONDS > limit > 0:
-                    raise Lost(f"it hung: no answer in {limit:g} seconds. --timeout allows longer")
+            self._wait_for_message()
             return self._pipe.recv()
         except (EOFError, OSError):
-            raise Died(f"its process died with status {self._stop()}") from None
+            raise self._death() from None
+
+    def _wait_for_message(self) -> None:
+        # Only time in polls counts, so a suspended run isn't taken for a hung one.
+        while True:
+            waiting_since = time.perf_counter()
+            has_message = self._pipe.poll(_POLL_SECONDS)
+            call = _Call(*self._watch[:-1])
+            if call != self._watched:
+                self._watched = call
+                self._watched_seconds = 0.0
+            else:  # Other episodes' messages must not hide a call that hangs.
+                self._watched_seconds += min(time.perf_counter() - waiting_since, _POLL_SECONDS)
+            if has_message:
+                return
+            if self._watched_seconds > call.limit > 0:
+                reason = f"it hung: no answer in {call.limit:g} seconds. --timeout allows longer"
+                raise _in_episode(Hung(reason), call)
+
+    def _death(self) -> Lost:
+        if self._process is not None:
+            self._process.join(1)  # Or our own kill could pass for its cause.
+        *oldest, open_calls = self._watch[:]
+        status = self._stop()
+        reason = f"its process died with status {status}"
+        if status is None or status in _KILLED_FROM_OUTSIDE:
+            return Died(reason)
+        return _in_episode(Lost(reason), _Call(*oldest)) if open_calls == 1 else Lost(reason)
 
     def _start(self) -> None:
         with self._lock:
@@ -99,7 +157,7 @@ class Worker:
             if self._process is not None:
                 return
             self._pipe, theirs = _SPAWN.Pipe()
-            self._watch = _SPAWN.RawArray("d", 2)
+            self._watch = _SPAWN.RawArray("d", len(_watch))
             self._process = _SPAWN.Process(target=_serve, args=(theirs, self._watch))
             self._process.start()
             theirs.close()
@@ -107,7 +165,8 @@ class Worker:
 
     def _stop(self) -> int | None:
         with self._lock:
-            process, self._process = self._process, None
+            process = self._process
+            self._process = None
             if process is None:
                 return None
             atexit.unregister(self.close)
@@ -116,7 +175,13 @@ class Worker:
             return process.exitcode
 
 
-def _serve(pipe: Any, watch: Any) -> None:
+def _in_episode(loss: Lost, call: _Call) -> Lost:
+    if call.episode != _NO_EPISODE:
+        loss.episode = int(call.episode)
+    return loss
+
+
+def _serve(pipe: Connection, watch: MutableSequence[float]) -> None:
     global _watch
     _watch = watch
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
@@ -139,9 +204,13 @@ def _serve(pipe: Any, watch: Any) -> None:
                 send(True, function(*arguments, lambda *message: send(False, message)))
         except (Lost, LongTaskError) as error:
             send(True, error)
+        except Exception as error:
+            print(redact(traceback.format_exc()), file=sys.stderr)
+            send(True, Lost(redact(f"{type(error).__name__}: {error}")))
 
 
 def _end_with_parent() -> None:
-    parent: Any = multiprocessing.parent_process()
+    parent = multiprocessing.parent_process()
+    assert parent is not None
     parent.join()
     os._exit(1)

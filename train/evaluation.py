@@ -1,14 +1,25 @@
 """Measuring an agent from Python."""
 
+import json
 import os
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pyarrow as pa
+
 from ..agents import Agent
 from ..agents.protocol import abilities, check_agent
+from ..core.identity import Identity
 from ..core.records import join_tables, label
+from ..core.runs import is_task_length
+from ..core.secrets import blank
 from ..runner.config import EnvConfig
-from ..runner.plan import Plan, play
-from ..runner.sources import make_for
+from ..runner.eval_run import label_for
+from ..runner.plan import EvaluationPlan, play
+from ..runner.snapshot import note_played, snapshot
+from ..runner.sources import AgentSource, fingerprints_of_code, make_for
+from ..runner.trained_env import env_for
+from ..wrappers.success import check_reported
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +27,7 @@ if TYPE_CHECKING:
 
 def evaluate(
     agent: Agent | str | os.PathLike[str],
-    env: str = "LongTask-v0",
+    env: str | None = None,
     *,
     episodes: int = 1000,
     repeats: int = 1,
@@ -30,13 +41,17 @@ def evaluate(
 ) -> "pd.DataFrame":
     """Play episodes to their ends, and return the episode record: one row for each task.
 
+    Its last column, ``identity``, holds what is known of the agent and the conditions, so that
+    ``analyze`` keeps two agents apart even if they have one name.
+
     Args:
         agent: An agent, a run folder, or a name for ``longtask.agents.make_agent``.
-        env: Any registered id, or ``module:id`` if importing the module registers it.
+        env: Any registered id, or ``module:id`` if importing the module registers it. By default
+            it is the env that a run folder trained on, or else "LongTask-v0".
         episodes: How many different episodes.
         repeats: How often each is played, with the same content and other luck.
         seed: Picks a block of evaluation seeds, which no training uses.
-        noise: A level for ``Noise``.
+        noise: A level for ``Noise``, or rates as in "action_failure=0.1,corruption=0.02".
         deadline: A slack for ``Deadline``.
         latency: Seconds for ``Latency``.
         success: A rule for ``AsTask``, for an env that isn't longtask's.
@@ -44,20 +59,58 @@ def evaluate(
         **settings: The env's, such as ``length``; also ``tasks``, ``drift`` and ``control`` for
             ``SequentialMemory``, and ``notebook=True``.
     """
-    config = EnvConfig(env, settings, noise, deadline, latency, success)
-    plan = Plan(episodes, repeats, seed)
-    if isinstance(agent, str | os.PathLike):
-        player = make_for(name := os.fspath(agent), config, trust=trust)
+    if isinstance(agent, os.PathLike):
+        agent = os.fspath(agent)
+    given = {
+        "env": env,
+        "noise": noise,
+        "deadline": deadline,
+        "latency": latency,
+        "success": success,
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    config = env_for(agent, given | {"settings": settings}, trust)
+    plan = EvaluationPlan(episodes, repeats, seed)
+    if isinstance(agent, str):
+        facts: dict[str, Any] = {
+            "code": AgentSource.pack(agent, [config], trust=trust).fingerprints
+        }
+        records = _play_all(make_for(agent, config, trust=trust), label_for(agent), config, plan)
     else:
-        player, name = check_agent(agent, f"{agent!r:.80}"), type(agent).__name__
-    records = play(player, config, plan, agent=name)
-    if (done := len(records["seed"].unique())) < plan.total:  # The budget ran out.
-        from ..runner.text.episode import unplayed_episode
+        check_agent(agent, blank(f"{agent!r:.80}"))
+        digest = snapshot(agent)
+        facts = {"object": digest, "code": fingerprints_of_code("", config)}
+        records = _play_all(agent, type(agent).__name__, config, plan)
+        note_played(agent, digest)
+    check_reported(records["cause"].unique().to_pylist(), config.success)
+    identity = Identity.of(facts | {"world": _conditions(config, records)})
+    only_value = pa.array([json.dumps(dict(identity.facts))])
+    column = pa.DictionaryArray.from_arrays(np.zeros(len(records), np.int8), only_value)
+    return records.append_column("identity", column).to_pandas()
 
-        config, first = config.for_agent(abilities(player)), plan.first
-        rest = (
-            unplayed_episode(config, first + x, first + x // plan.repeats, "not started")
-            for x in range(done, plan.total)
-        )
-        records = join_tables([records, *(label(x.records, agent=name) for x in rest)])
-    return records.to_pandas()
+
+def _play_all(agent: Agent, name: str, config: EnvConfig, plan: EvaluationPlan) -> pa.Table:
+    """The records, with unscored ones for the episodes that a budget had no room for."""
+    records = play(agent, config, plan, agent=name)
+    played = len(records["seed"].unique())
+    if played == plan.total:
+        return records
+    from ..runner.text.episode import unplayed_episode
+
+    config = config.for_agent(abilities(agent))
+    first = config.first_seed(plan.first)
+    tables = [records]
+    for episode in range(played, plan.total):
+        task = first + episode // plan.repeats
+        unplayed = unplayed_episode(config, first + episode, task, "not started")
+        tables.append(label(unplayed.records, agent=name))
+    return join_tables(tables)
+
+
+def _conditions(config: EnvConfig, records: pa.Table) -> dict[str, Any]:
+    """The env's description, less its id and its tasks' length, which have columns."""
+    world = config.to_json()
+    del world["env"]
+    if is_task_length(world["settings"].get("length"), records):
+        del world["settings"]["length"]
+    return world

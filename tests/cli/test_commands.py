@@ -22,6 +22,7 @@ from longtask.core import records
 from longtask.core.errors import LongTaskError
 from longtask.core.keywords import parse_keywords, parse_value
 from longtask.core.runs import RunFolder
+from longtask.core.trained import SB3_MODEL
 from longtask.runner import plan
 from longtask.train import evaluation
 
@@ -117,7 +118,7 @@ def test_a_full_disk_is_reported_and_eval_resumes(tmp_path, capsys, monkeypatch)
         (["train", "--steps", "0"], "steps must be"),
         (["train", "--length", "0"], "length must be"),
         (["train", "--device", "abacus"], "can't use the device"),
-        (["train", "--env", "LongTaskAssistant-v0"], "language agents"),
+        (["train", "--env", "LongTaskAssistant-v1"], "language agents"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(arguments, message, tmp_path, capsys):
@@ -162,14 +163,14 @@ class Offline:
         raise ConnectionError("down")
 
 
-@pytest.mark.parametrize("env", ["LongTask-v0", "LongTaskAssistant-v0"])
+@pytest.mark.parametrize("env", ["LongTask-v0", "LongTaskAssistant-v1"])
 def test_an_agent_that_raises_gets_one_line_with_the_place(env, capsys):
     message = refusal(capsys, "eval", "--agent", f"{__name__}:Offline", "--env", env)
     assert f"raised ConnectionError('down') in {__file__}, line" in message
 
 
 def test_an_agent_that_sends_no_text_is_refused_and_not_scored(capsys):
-    arguments = ["--agent", f"{__name__}:Numeric", "--env", "LongTaskAssistant-v0"]
+    arguments = ["--agent", f"{__name__}:Numeric", "--env", "LongTaskAssistant-v1"]
     assert "must be a string" in refusal(capsys, "eval", *arguments)
 
 
@@ -179,14 +180,14 @@ def test_any_text_agent_gets_few_episodes_by_default(capsys):
 
 
 def test_a_resume_refuses_a_model_that_has_changed(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(learned.Learned, "load", lambda *_: Numeric())
+    monkeypatch.setattr(learned, "load_agent", lambda *_, trust: Numeric())
     monkeypatch.setattr("longtask.analysis.reports.run_report._Report.sections", lambda self: [])
     monkeypatch.setattr("longtask.runner.eval_run.references", lambda *_: {})
     arguments = ["eval", "--agent", tmp_path, "--episodes", 5, "--out", tmp_path / "x", "--resume"]
     RunFolder(tmp_path, {}).update(format_version=1, command="train", settings={}, seeds={})
-    (tmp_path / learned.MODEL).write_text("early")
+    (tmp_path / SB3_MODEL).write_text("early")
     assert run(capsys, *arguments) == run(capsys, *arguments)
-    (tmp_path / learned.MODEL).write_text("late")
+    (tmp_path / SB3_MODEL).write_text("late")
     assert "model.zip changed since" in refusal(capsys, *arguments)
     assert list(evaluation.evaluate(tmp_path, episodes=1).agent) == [str(tmp_path)]
 

@@ -15,36 +15,21 @@ from gymnasium.envs.registration import WrapperSpec
 
 from longtask.agents import ModelError
 from longtask.cli import main
-from longtask.core.records import make_table
 from longtask.core.runs import RunFolder, free_folder
 from longtask.runner import plan as plans
 from longtask.runner.config import EnvConfig
 from longtask.runner.engines import INLINE, Engine
 from longtask.runner.eval_run import run_eval
-from longtask.runner.played import Played
 from longtask.runner.references import references
 from longtask.runner.sources import AgentSource
-from longtask.runner.store import Store
 from longtask.runner.worker import Died
 from longtask.suites.bench.competitors import enter
 from longtask.suites.bench.run import run_bench
 from longtask.train import evaluate
 
 HERE = __name__
-ASSISTANT = ["--env", "LongTaskAssistant-v0", "--length", "1"]
-
-
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    """A user's folder, and no figures, which take longer than the play."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setattr("longtask.runner.store.Store.write_report", lambda self: {})
-    monkeypatch.setattr("longtask.suites.bench.run.write_report", lambda *_: {})
-    monkeypatch.setattr("longtask.runner.eval_run.references", lambda *_: {})
-    yield tmp_path
-    for name in ("mine", "kit", "kit.parts", "kit.deep"):
-        sys.modules.pop(name, None)
+ASSISTANT = ["--env", "LongTaskAssistant-v1", "--length", "1"]
+pytestmark = pytest.mark.usefixtures("home")
 
 
 def records_in(folder):
@@ -142,22 +127,14 @@ def test_a_resume_plays_the_unscored_episodes_again(trouble, capsys):
     assert len(traces) == 20 and not any(trace["error"] for trace in traces)
 
 
-def test_a_career_keeps_the_try_that_got_furthest():
-    store = Store()
-    for successes in ([True, None, None], [True, False, None], [None, None, None]):
-        columns = {"seed": [7] * 3, "length": [1] * 3, "success": successes}
-        store.keep("episodes/0", Played(make_table(columns), error="down"))
-    assert store.read("episodes/0")["success"].to_pylist() == [True, False, None]
-
-
 def test_bench_survives_any_error_text_and_resumes_after_an_outage(trouble):
     def bench():
         agents = enter([f"{HERE}:Replier"])
         found = run_bench(agents, ["search"], INLINE, Path("b"), quick=True, resume=True)
         return found["agents"][f"{HERE}:Replier"]["axes"]["search"]
 
-    trouble(RuntimeError("half a pair: \ud83d"))
-    assert bench()["reason"] == r"RuntimeError: half a pair: \ud83d"
+    trouble(ConnectionError("half a pair: \ud83d"))
+    assert bench()["reason"] == r"ConnectionError: half a pair: \ud83d"
     trouble(None)
     assert (bench()["status"], bench()["unscored"]) == ("measured", 0)
 
@@ -217,7 +194,9 @@ def test_numpy_scalars_act_as_pythons(given):
     assert found.equals(evaluate("careful", length=8, episodes=100, repeats=2, **plain))
 
 
-@pytest.mark.parametrize(("out", "folder"), [("run-10:35", "run-10:35"), ("~/x", "me/x")])
+@pytest.mark.parametrize(
+    ("out", "folder"), [("file:1", "file:1"), ("run-10:35", "run-10:35"), ("~/x", "me/x")]
+)
 def test_any_folder_name_works(out, folder, home, capsys, monkeypatch):
     monkeypatch.setenv("HOME", str(home / "me"))
     run(capsys, "eval", "--agent", "hasty", "--episodes", 7, f"--out={out}")
@@ -295,15 +274,10 @@ class Endless(gym.Env):
         return 0, 0.0, False, False, {}
 
 
-@pytest.fixture
-def register(monkeypatch):
-    return lambda name, spec: monkeypatch.setitem(gym.registry, name, spec)
-
-
 def test_a_users_wrapper_is_never_bypassed(register):
     wrapped = (WrapperSpec("Blindfold", f"{HERE}:Blindfold", {}),)
     spec = dataclasses.replace(gym.spec("LongTask-v0"), id="Blind-v0", additional_wrappers=wrapped)
-    register("Blind-v0", spec)
+    register(spec)
     seen = []
 
     class Looks:
@@ -317,7 +291,7 @@ def test_a_users_wrapper_is_never_bypassed(register):
 
 def test_a_single_env_gives_the_records_of_the_batch(register):
     spec = dataclasses.replace(gym.spec("LongTaskCareer-v0"), id="One-v0", vector_entry_point=None)
-    register("One-v0", spec)
+    register(spec)
     options = {"episodes": 20, "repeats": 2, "length": 3, "noise": "low"}
     single, batch = (evaluate("thrifty", x, **options) for x in ("One-v0", "LongTaskCareer-v0"))
     pd.testing.assert_frame_equal(single.drop(columns="env"), batch.drop(columns="env"))
@@ -342,15 +316,16 @@ def test_a_single_env_gives_the_records_of_the_batch(register):
 def test_an_env_that_cannot_be_measured_gets_the_flag_that_mends_it(
     flags, fix, register, capsys, monkeypatch
 ):
-    monkeypatch.setattr("longtask.runner.rollout.MAX_ACTIONS", 100)
-    register("Endless-v0", gym.envs.registration.EnvSpec("Endless-v0", Endless))
-    assert fix in refusal(capsys, "eval", "--agent", "random", "--episodes", 2, *flags)
+    monkeypatch.setattr("longtask.runner.slots.MAX_ACTIONS", 100)
+    register(Endless, "Endless-v0")
+    agent = [] if "--agent" in flags else ["--agent", "random"]
+    assert fix in refusal(capsys, "eval", "--episodes", 2, *agent, *flags)
 
 
 def test_a_text_episode_that_is_cut_off_is_censored_and_not_lost(capsys):
-    whole = evaluate("oracle", "LongTaskAssistant-v0", length=2, episodes=6)
+    whole = evaluate("oracle", "LongTaskAssistant-v1", length=2, episodes=6)
     limit = int(whole.actions.min())
-    cut = evaluate("oracle", "LongTaskAssistant-v0", length=2, episodes=6, max_episode_steps=limit)
+    cut = evaluate("oracle", "LongTaskAssistant-v1", length=2, episodes=6, max_episode_steps=limit)
     assert list(cut.cause) == ["censored" if x > limit else "success" for x in whole.actions]
     assert set(cut.actions) == {limit} and cut.progress[cut.cause == "censored"].max() == 1
     flags = "--agent", "oracle", "--episodes", 3, "--set", "max_episode_steps=1", "--json"
@@ -366,7 +341,7 @@ class Overrule(gym.Wrapper):
 
 def test_a_users_wrapper_has_its_say_in_text_too(monkeypatch):
     wrapper = WrapperSpec("Overrule", f"{HERE}:Overrule", {})
-    spec = dataclasses.replace(gym.spec("LongTaskAssistant-v0"), additional_wrappers=(wrapper,))
+    spec = dataclasses.replace(gym.spec("LongTaskAssistant-v1"), additional_wrappers=(wrapper,))
     monkeypatch.setitem(gym.registry, spec.id, spec)
     records = evaluate("oracle", spec.id, length=1, episodes=2)
     assert set(records.cause) == {"overruled"} and not records.success.any()

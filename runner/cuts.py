@@ -1,0 +1,39 @@
+"""Records for text episodes that never reported their end: after a kill, a hang or a crash."""
+
+from dataclasses import replace
+
+from ..core.records import ERROR, join_tables, make_table
+from .in_play import Rows
+from .played import Played
+from .shards import Shard
+from .store import Store
+
+_AFTER_FAILURE = "the agent failed in an earlier task of the career"
+
+
+def keep_cut_episodes(store: Store, shard: Shard, reason: str) -> None:
+    """Keep what the shard's episodes in play had survived."""
+    in_play = store.in_play(shard.part)
+    for rows in in_play.values():
+        if any(row["actions"] for row in rows):
+            store.keep(shard.part, _with_later_tasks(shard, rows, reason))
+    if in_play:
+        store.clear_in_play(shard.part)
+
+
+def keep_failed_episode(store: Store, shard: Shard, seed: int, cause: str) -> None:
+    """Fail the task that this episode has in play, at the step that it had reached."""
+    *ended, running = store.in_play(shard.part)[seed]
+    if running["cause"] == ERROR:  # Otherwise it is between tasks, or was lost already.
+        running = running | {"success": False, "cause": cause}
+    store.keep(shard.part, _with_later_tasks(shard, [*ended, running], _AFTER_FAILURE))
+
+
+def _with_later_tasks(shard: Shard, rows: Rows, reason: str) -> Played:
+    episode = rows[0]["seed"] - shard.first
+    later = replace(shard, episodes=[episode]).unscored(reason).records.slice(len(rows))
+    names = {name for row in rows for name in row}
+    known = make_table({name: [row.get(name) for row in rows] for name in names})
+    records = join_tables([known, later])
+    has_unscored = ERROR in records["cause"].to_pylist()
+    return Played(records, error=reason if has_unscored else "")
