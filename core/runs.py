@@ -34,7 +34,7 @@ _OUTPUTS = (
         "tables.tex",
         "verdicts.md",
     ),
-    *("plot-[0-9]*.png", "forgetting.png"),
+    *("plot-[0-9]*.png", "forgetting.png", "other-tries"),
 )
 """Patterns for all that any command writes or reads in a run folder, beside the manifest."""
 _PACKAGES = (

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
+from ..core.contract import RestartsSlots
 from ..core.errors import CannotMeasure
 from ..core.records import join_tables, make_table
 from ..wrappers.base import find
 from ..wrappers.task_log import TaskLog
-from ..wrappers.vector import TrackTasks
 from .actions import action_names
 from .config import EnvConfig
 
@@ -27,30 +27,38 @@ class BatchSlots:
 
     def __init__(self, config: EnvConfig, size: int) -> None:
         self._config = config
-        self._envs = TrackTasks(config.make_vec(size))
+        self._envs = config.make_vec(size)
+        self._log = TaskLog(self._envs)
+        inner = self._envs.unwrapped
+        self._restart = inner.restart if isinstance(inner, RestartsSlots) else None
         self._seeds = np.zeros(size, np.int64)
         self._tasks = np.zeros(size, np.int64)
         self._observations: Any = None
         self._actions: Any = None
         self.action_space = self._envs.single_action_space
         self.action_names = action_names(self.action_space, find(self._envs, "action_names"))
-        self.has_masks = find(self._envs.env, "action_masks") is not None
+        self._masks = find(self._envs, "action_masks")
+        self.has_masks = callable(self._masks)
 
     def start(self, slots: np.ndarray, seeds: np.ndarray, tasks: np.ndarray) -> None:
         """The first call starts every slot."""
+        if self._restart is not None and self._observations is not None:
+            self._restart(slots, seeds, tasks, self._observations)
+            self._log.restarted(slots)
+            return
         self._seeds[slots] = seeds
         self._tasks[slots] = tasks
         options = {"task": self._tasks}
         if self._observations is not None:
             options["reset_mask"] = np.zeros(len(self._seeds), bool)
             options["reset_mask"][slots] = True
-        self._observations, _ = self._envs.reset(seed=self._seeds, options=options)
+        self._observations, _ = self._log.reset(self._seeds, options)
 
     def observations(self, shown: np.ndarray | None) -> np.ndarray:
         return self._observations if shown is None else self._observations.take(shown, axis=0)
 
     def masks(self, shown: np.ndarray | None) -> np.ndarray:
-        masks = self._envs.action_masks()
+        masks = self._masks()
         return masks if shown is None else masks[shown]
 
     def step(self, actions: Any, shown: np.ndarray | None) -> np.ndarray:
@@ -60,11 +68,12 @@ class BatchSlots:
         else:  # The others repeat their last.
             self._actions = np.array(self._actions, self.action_space.dtype)
             self._actions[shown] = actions
-        self._observations, _, terminated, truncated, _ = self._envs.step(self._actions)
+        self._observations, _, terminated, truncated, infos = self._envs.step(self._actions)
+        self._log.step(terminated, truncated, infos)
         return terminated | truncated
 
     def take_records(self) -> pa.Table:
-        return make_table(self._envs.finished_tasks(), env=self._config.env)
+        return make_table(self._log.take(), env=self._config.env)
 
     def close(self) -> None:
         self._envs.close()

@@ -24,7 +24,7 @@ from .tries import merge_tries
 _ACTIONS_KEY = b"longtask_actions"
 _ERROR_KEY = b"longtask_error"
 _OTHER_TRIES = "other-tries"
-"""In ``traces/``: transcripts that no longer stand behind an episode's last record."""
+"""The folder of the transcripts that no longer stand behind an episode's last record."""
 
 
 def numbered(number: int, folder: str = "episodes") -> str:
@@ -198,7 +198,7 @@ def _keep_traces(
             set_aside.append(lines[seed])
         lines[seed] = line
     if set_aside:
-        other = path.parent / _OTHER_TRIES / path.name
+        other = folder / _OTHER_TRIES / path.name
         write_text(other, "".join(_lines_of(other) + set_aside))
     write_text(path, "".join(lines[seed] for seed in sorted(lines)))
 

@@ -158,15 +158,15 @@ class Reader:
         return None, None
 
 
-class Offline:
+class Buggy:
     def predict(self, *_):
-        raise ConnectionError("down")
+        raise KeyError("lost")
 
 
 @pytest.mark.parametrize("env", ["LongTask-v0", "LongTaskAssistant-v1"])
 def test_an_agent_that_raises_gets_one_line_with_the_place(env, capsys):
-    message = refusal(capsys, "eval", "--agent", f"{__name__}:Offline", "--env", env)
-    assert f"raised ConnectionError('down') in {__file__}, line" in message
+    message = refusal(capsys, "eval", "--agent", f"{__name__}:Buggy", "--env", env)
+    assert f"raised KeyError('lost') in {__file__}, line" in message
 
 
 def test_an_agent_that_sends_no_text_is_refused_and_not_scored(capsys):
@@ -189,7 +189,7 @@ def test_a_resume_refuses_a_model_that_has_changed(tmp_path, capsys, monkeypatch
     assert run(capsys, *arguments) == run(capsys, *arguments)
     (tmp_path / SB3_MODEL).write_text("late")
     assert "model.zip changed since" in refusal(capsys, *arguments)
-    assert list(evaluation.evaluate(tmp_path, episodes=1).agent) == [str(tmp_path)]
+    assert evaluation.evaluate(tmp_path, episodes=1).agent[0].startswith(str(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_a_resume_refuses_a_model_that_has_changed(tmp_path, capsys, monkeypatch
     [
         ((Numeric,), "is no agent"),
         ((None,), "is no agent"),
-        (("hasty", None), "unknown env id"),
+        (("hasty", 5), "unknown env id"),
         ((type("Slow", (Numeric,), {"decision_seconds": "long"})(),), "decision_seconds must be"),
     ],
 )

@@ -293,7 +293,7 @@ def test_an_interrupted_episode_keeps_the_steps_that_it_survived(
     monkeypatch.delenv("ACTION")
     run(capsys, *command)
     assert list(records_in("e").progress[:3]) == [6, 6, 0]
-    assert len(Path("e/traces/other-tries/000000.jsonl").read_text().splitlines()) == 10
+    assert len(Path("e/other-tries/000000.jsonl").read_text().splitlines()) == 10
     assert not Path("e/in-play.json").exists()
 
 
