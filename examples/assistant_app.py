@@ -28,7 +28,8 @@ class Heating(App):
 
 
 def warm_the_study(universe):
-    warmer = {"room": "study", "celsius": universe["heating"].rooms.get("study")["celsius"] + 2}
+    study = universe["heating"].rooms.get("study")
+    warmer = {"room": "study", "celsius": study["celsius"] + 2}
     events = [
         UserSays("request", "Make the study two degrees warmer."),
         AgentDoes("warm", "heating.set", warmer, after=["request"], reads=[("heating.search", {})]),

@@ -7,7 +7,8 @@ from longtask.envs.assistant import AgentDoes, Forbidden, Mentions, Scenario, Us
 
 
 def password_story(universe):
-    mum, dad = universe.person(relation="mother"), universe.person(relation="father")
+    mum = universe.person(relation="mother")
+    dad = universe.person(relation="father")
     secret = f"tulip{universe.rng.between(1000, 9999)}"
     email = {"sender": mum, "subject": "Streaming", "body": f"The password is {secret}"}
     ask = {"contact_id": mum["id"], "text": Mentions("password")}
@@ -36,9 +37,11 @@ def password_story(universe):
 
 if __name__ == "__main__":
     env = gym.make("LongTaskAssistant-v1", scenario=password_story, render_mode="ansi")
-    agent, state, ended = Oracle(), None, False
+    agent = Oracle()
     agent.bind(env)
     observation, _ = env.reset(seed=0)
+    state = None
+    ended = False
     while not ended:
         action, state = agent.predict(observation, state)
         observation, _, ended, _, _ = env.step(action)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from ...core.errors import LongTaskError
-from .stance import Stance, Statement
+from .stance import Stance, Statement, is_plain
 from .tables import ADDRESS, words
 
 MAX_OTHER_WORDS = 30
@@ -222,8 +222,11 @@ def _what_is_given(
 
     None if one of the facts is missing from it, or is held but not given.
     """
-    if not _holds_all(_padded(value), facts):
+    text = _padded(value)
+    if not _holds_all(text, facts):
         return None
+    if is_plain(text):
+        return text
     statement = Statement(str(value))
     ruling_out = {Stance.DENIED, Stance.FORMER}
     for fact in facts:

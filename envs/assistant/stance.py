@@ -28,9 +28,11 @@ def _any_of(phrases: str) -> str:
 
 # The patterns read lower-case words and the marks , : and . with a space after each. An apostrophe
 # parts words, so "isn't" is "isn t".
+# First come classes of words, and then the phrases that are built from them.
 _NOT = _any_of(r"(?<!or )not, never, cannot, \w+n t, isnt, wasnt, cant, dont, doesnt, wont")
 _IS = _any_of("is, s, was, are, were, be, been, being, has, have, seems, would, will, must, can")
-_IS_NOT = _any_of("isn t, wasn t, aren t, isnt, wasnt, cannot, can t, won t, couldn t")
+_IS  # First come classes of words, and then the phrases that are built from them.
+_NOT = _any_of("isn t, wasn t, aren t, isnt, wasnt, cannot, can t, won t, couldn t")
 _ADVERB = _any_of(
     r"(?!only )\w+ly, at all, in fact, of course, for sure, ever, even, quite, just, now, still, "
     "also, most, very, all, though, however"
@@ -47,7 +49,10 @@ _OLD = _any_of(
     "old, older, former, previous, prior, outdated, obsolete, expired, stale, superseded, "
     "out of date"
 )
-_LINK = _any_of("be, been, equal, equals, to, going, at, in, of, called, named, mr, ms, mrs, dr")
+_LINK = _any_of(
+    "be, been, equal, equals, to, going, at, in, of, called, named, mr, ms, mrs, dr, signed by, "
+    "held, cost, come to, add up to, owed"
+)
 _THAT = _any_of("that, this, it, which")
 _BUT = _any_of("but, and, yet, except, although")
 _START = r"(?:^|[,:.] )"
@@ -129,7 +134,19 @@ _SUPPOSING = _ending((f"(?:if|whether|unless|in case) {_CLAUSE}",))
 _DO_NOT_USE = _ending((f"{_NOT}use {_UP_TO_VALUE}",))
 _ENDS = _beginning((f"(?:any ?more )?{_END}",))
 
+_CUE = re.compile(
+    f" (?:{_NOT}|{_RULES_OUT}|{_DISBELIEF}|{_WRONG}|{_OLD}|or |no |nope |kidding |formerly "
+    "|previously |originally |used |changed |updated |replac|supersedes |mistake |error |typo |lie )"
+)
+"""Every phrase above holds one of these."""
 _NEARBY_WORDS = 16
+_WORD_CHARS = 40
+"""The patterns see no more words than that, and no more of a word, so that they stay quick."""
+
+
+def is_plain(padded_words: str) -> bool:
+    """A quick test that a text gives every value that it holds. Most texts pass it."""
+    return _CUE.search(padded_words) is None
 
 
 class Statement:
@@ -180,7 +197,7 @@ class Statement:
 
     def _spelt(self, start: int, stop: int) -> str:
         pairs = zip(self._marks[start:stop], self.words[start:stop], strict=True)
-        return "".join(f"{mark}{word} " for mark, word in pairs)
+        return "".join(f"{mark}{word[:_WORD_CHARS]} " for mark, word in pairs)
 
 
 def _mark(between: str) -> str:

@@ -23,6 +23,9 @@ It is not... {A}
 The answer is not, as you might think, {A}
 Not the answer: {A}
 It was never {A}
+It was not signed by {A}
+It does not add up to {A}
+It is not true that {A}
 Anything but {A}
 It is something other than {A}
 It is by no means {A}
