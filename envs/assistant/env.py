@@ -8,13 +8,15 @@ import gymnasium as gym
 from ...core.calls import MAX_ACTION_CHARS, ToolError, parse_call
 from ...core.clock import SECOND, ticks
 from ...core.conditions import ALL_CONDITIONS, Conditions
+from ...core.contract import Columns, Info
 from ...core.errors import LongTaskError, number, unknown, whole_number
 from ...core.seeds import FOLLOW_ON, MAX_SEED
 from ...core.text_env import FreeText, ToolSchema, TranscriptLine
 from ...core.traits import Traits
 from .audit import audit
 from .device import time_of_day
-from .kinds import Builder, CareerFacts, GeneratedScenario, Recall, compose, fill_in_background
+from .kinds import Builder, CareerFacts, compose, fill_in_background
+from .record import RECALL_COLUMNS, TaskRow, as_columns, task_row
 from .rng import Rng
 from .scenario import Scenario
 from .settings import AssistantSettings, length_range
@@ -23,17 +25,10 @@ from .task import Task
 from .timeline import USER, Line
 from .tools import tools_of
 from .universe import Universe
-from .verifier import Verdict, target
+from .verifier import Verdict
 
 MAX_OBSERVATION_CHARS = 1_000_000
 _OPTIONS = ("length", "task")
-_COLUMNS = (
-    *("task_id", "seed", "length", "success", "progress", "cause", "actions", "thoughts"),
-    *("interventions", "world_seconds", "cost", "position", "answer", "target", "kind"),
-)
-_RECALL_COLUMNS = ("recall_ages", "recall_loads", "recall_misses", "recall_chance")
-
-Info = dict[str, Any]
 
 
 class AssistantEnv(gym.Env[str, str]):
@@ -84,6 +79,15 @@ class AssistantEnv(gym.Env[str, str]):
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}
+
+    _task: Task | None
+    _facts: CareerFacts | None
+    _notes: Notes | None
+    _transcript: list[Line]
+    _finished: list[TaskRow]
+    _position: int
+    _charged: int
+    """Ticks that are to pass before the next action."""
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self.settings = AssistantSettings(settings)
@@ -167,13 +171,8 @@ class AssistantEnv(gym.Env[str, str]):
         if self._facts and isinstance(action, str):
             self._facts.count(action)
         if task.verdict is not None:
-            return (
-                self._show(self._go_to_next_task(action)),
-                0.0,
-                False,
-                False,
-                self._progress_info(),
-            )
+            opening = self._go_to_next_task(action)
+            return self._show(opening), 0.0, False, False, self._progress_info()
 
         turn_before = task.turn_index
         progress_before = task.progress
@@ -224,20 +223,21 @@ class AssistantEnv(gym.Env[str, str]):
         """Have the next ``step`` ignore its action, grade the task as it stands, and fail it."""
         self.task.given_up = True
 
-    def finished_tasks(self) -> dict[str, Any]:
+    def finished_tasks(self) -> Columns:
         """The task that the last ``step`` ended, if any, as columns of the episode record."""
-        return self._as_columns(self._finished)
+        return as_columns(self._finished, with_recalls=self._tells_facts)
 
-    def running_tasks(self) -> dict[str, Any]:
+    def running_tasks(self) -> Columns:
         """The task in play, if any, in the same columns, as it would stand if it were cut off now.
 
         ``success`` is None, or False if the turn's work is finished and wrong beyond repair.
         """
         if self._task is None or self.between_tasks:
-            return self._as_columns([])
+            return as_columns([], with_recalls=self._tells_facts)
         progress, failure = self._task.standing()
         recalls = self._facts.recalls_if_cut(self._task.writes()) if self._facts else []
-        return self._as_columns([self._record(progress, failure, recalls)])
+        row = task_row(self._task, self._content_seed, progress, failure, recalls)
+        return as_columns([row], with_recalls=self._tells_facts)
 
     @property
     def _tells_facts(self) -> bool:
@@ -258,11 +258,11 @@ class AssistantEnv(gym.Env[str, str]):
             raise LongTaskError("a scenario has its own length. Leave the option length out")
 
     def _forget_episode(self) -> None:
-        self._task: Task | None = None
-        self._facts: CareerFacts | None = None
-        self._notes: Notes | None = None
-        self._transcript: list[Line] = []
-        self._finished: list[dict[str, Any]] = []
+        self._task = None
+        self._facts = None
+        self._notes = None
+        self._transcript = []
+        self._finished = []
         self._position = 0
         self._charged = 0
 
@@ -341,7 +341,8 @@ class AssistantEnv(gym.Env[str, str]):
             self._facts.pass_turn()
         elif self._facts:
             self._facts.fail_turn(task.writes())
-        row = self._record(verdict.progress, verdict, self._facts.recalls if self._facts else [])
+        recalls = self._facts.recalls if self._facts else []
+        row = task_row(task, self._content_seed, verdict.progress, verdict, recalls)
         self._finished = [row]
 
         outcome = "The task succeeded." if verdict.success else "The task failed."
@@ -362,7 +363,7 @@ class AssistantEnv(gym.Env[str, str]):
             info["position"] = self._position
         info["kind"] = row["kind"]
         if self._facts:
-            info |= {name: row[name] for name in _RECALL_COLUMNS}
+            info |= {name: row[name] for name in RECALL_COLUMNS}
         return feedback, info
 
     def _announce_drift(self) -> str:
@@ -400,40 +401,3 @@ class AssistantEnv(gym.Env[str, str]):
         except ToolError as error:
             return f"No note was kept: {error}\n\n"
         return ""
-
-    def _record(
-        self, progress: int, verdict: Verdict | None, recalls: list[Recall]
-    ) -> dict[str, Any]:
-        """The task's row in the episode record. With no verdict, its outcome is null."""
-        task = self.task
-        scenario = task.scenario
-        is_career = self.conditions.tasks is not None
-        task_id = f"{self.settings.family()}-{scenario.length}-{self._content_seed}"
-        failed_kind = None
-        if verdict and not verdict.success and isinstance(scenario, GeneratedScenario):
-            failed_kind = scenario.kinds[progress]
-        return {
-            "task_id": f"{task_id}-{self._position}" if is_career else task_id,
-            "seed": self._seed,
-            "length": scenario.length,
-            "success": verdict.success if verdict else None,
-            "progress": progress,
-            "cause": verdict.cause if verdict else None,
-            "actions": task.actions,
-            "thoughts": task.thoughts,
-            "interventions": task.interventions,
-            "world_seconds": (task.universe.now - task.start) / SECOND,
-            "cost": 0.0,
-            "position": self._position if is_career else None,
-            "answer": verdict.answer if verdict else None,
-            "target": target(scenario),
-            "kind": failed_kind,
-            "recall_ages": [recall.age_chars for recall in recalls],
-            "recall_loads": [recall.load for recall in recalls],
-            "recall_misses": [recall.missed for recall in recalls],
-            "recall_chance": 1.0,  # A guess at six digits is as good as none.
-        }
-
-    def _as_columns(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
-        names = (*_COLUMNS, *_RECALL_COLUMNS) if self._tells_facts else _COLUMNS
-        return {name: [row[name] for row in rows] for name in names}

@@ -31,8 +31,7 @@ def _any_of(phrases: str) -> str:
 # First come classes of words, and then the phrases that are built from them.
 _NOT = _any_of(r"(?<!or )not, never, cannot, \w+n t, isnt, wasnt, cant, dont, doesnt, wont")
 _IS = _any_of("is, s, was, are, were, be, been, being, has, have, seems, would, will, must, can")
-_IS  # First come classes of words, and then the phrases that are built from them.
-_NOT = _any_of("isn t, wasn t, aren t, isnt, wasnt, cannot, can t, won t, couldn t")
+_IS_NOT = _any_of("isn t, wasn t, aren t, isnt, wasnt, cannot, can t, won t, couldn t")
 _ADVERB = _any_of(
     r"(?!only )\w+ly, at all, in fact, of course, for sure, ever, even, quite, just, now, still, "
     "also, most, very, all, though, however"
@@ -136,7 +135,8 @@ _ENDS = _beginning((f"(?:any ?more )?{_END}",))
 
 _CUE = re.compile(
     f" (?:{_NOT}|{_RULES_OUT}|{_DISBELIEF}|{_WRONG}|{_OLD}|or |no |nope |kidding |formerly "
-    "|previously |originally |used |changed |updated |replac|supersedes |mistake |error |typo |lie )"
+    "|previously |originally |used |changed |updated |replac|supersedes "
+    "|mistake |error |typo |lie )"
 )
 """Every phrase above holds one of these."""
 _NEARBY_WORDS = 16

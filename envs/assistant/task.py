@@ -78,7 +78,7 @@ class Task:
         self.deadline: int | None = None
         if conditions.slack is not None:
             self.deadline = self.start + ticks(conditions.slack * sum(scenario.nominal_seconds))
-        self._is_in_career = conditions.tasks is not None
+        self.is_in_career = conditions.tasks is not None
         self._transcript = transcript
         self._writes_made = 0
         self._invalid_in_a_row = 0
@@ -104,7 +104,7 @@ class Task:
         manual = briefing.manual(
             self.menu.listing(),
             self.settings.verbosity,
-            career=self._is_in_career,
+            career=self.is_in_career,
             deadline=self.deadline is not None,
         )
         return manual + self._observe()
