@@ -131,7 +131,7 @@ class Attention(nn.Module):
         heads_side_by_side = attended.reshape(queries.shape).permute(2, 0, 1, 3).flatten(2)
         return self.read(heads_side_by_side), history.state
 
-    def _bias(self, history: "_History", steps: int) -> Tensor:
+    def _bias(self, history: "_LatestItems", steps: int) -> Tensor:
         """Added to the scores, of the shape (envs, heads, steps, items). It bars what is unseen."""
         places = torch.arange(history.items.shape[1], device=self.slopes.device)
         ages = places[-steps:, None] - places
@@ -146,7 +146,7 @@ def _kept(starts: Tensor) -> Tensor:
     return (~starts)[..., None].float()
 
 
-class _History(NamedTuple):
+class _LatestItems(NamedTuple):
     items: Tensor
     """Those of the state, and then the new ones: (envs, items, size)."""
     reach: Tensor
@@ -155,7 +155,7 @@ class _History(NamedTuple):
     """The next state."""
 
 
-def _append(state: Tensor, new_items: Tensor, starts: Tensor) -> _History:
+def _append(state: Tensor, new_items: Tensor, starts: Tensor) -> _LatestItems:
     """Append to a state, which holds the latest items and then the length of their episode."""
     steps, envs, size = new_items.shape
     old_items = state[:, :-1]
@@ -166,7 +166,9 @@ def _append(state: Tensor, new_items: Tensor, starts: Tensor) -> _History:
     new_length = reach[:, -1:] + 1.0
     # One copy serves as the items and as the next state.
     rows = torch.cat([old_items, new_items.transpose(0, 1).flatten(1), new_length], 1)
-    return _History(rows[:, :-1].view(envs, -1, size), reach[..., None], rows[:, steps * size :])
+    return _LatestItems(
+        rows[:, :-1].view(envs, -1, size), reach[..., None], rows[:, steps * size :]
+    )
 
 
 MODELS: dict[str, type[nn.Module] | None] = {

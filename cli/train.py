@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import LongTaskError, whole_number
 from ..core.keywords import parse_settings
+from ..core.secrets import blank, holds_blank
 from ..core.seeds import MAX_RUN_SEED
 from .env_flags import add_env_arguments, env_from
 from .work import add_trust_argument
@@ -168,7 +169,7 @@ def _resume_command(args: argparse.Namespace, out: Path, settings: dict[str, Any
     if any(references_in([settings["world"], settings["recipe"]])):
         words.append("--trust")
     if args.ray is not None:
-        words += ["--ray", args.ray]
+        words += ["--ray", blank(args.ray)]
     return shlex.join(words)
 
 
@@ -213,7 +214,6 @@ def _stored_settings(args: argparse.Namespace, out: Path) -> dict[str, Any]:
     from ..agents.recipe import Recipe
     from ..core.identity import Identity, differences
     from ..core.runs import RunFolder
-    from ..core.secrets import holds_blank
     from ..core.trained import check_trusted, references_in
     from ..runner.config import EnvConfig
 

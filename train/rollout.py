@@ -21,7 +21,7 @@ from ..wrappers.base import autoreset_mode, find, holds_singles
 from ..wrappers.features import NO_ACTION, Encoder, spaces_of
 
 
-class _Part(NamedTuple):
+class _MixturePart(NamedTuple):
     envs: VectorEnv
     slots: slice
     masks: Callable[[], np.ndarray] | None
@@ -39,12 +39,12 @@ class Mixture:
     def __init__(self, configs: Sequence[EnvConfig], n_envs: int, pay_alike: bool = False) -> None:
         self.n_envs = n_envs
         self.part_of_env = np.zeros(n_envs, np.int64)
-        self._parts: list[_Part] = []
+        self._parts: list[_MixturePart] = []
         shares = np.array_split(np.arange(n_envs), min(len(configs), n_envs))
         for number, share in enumerate(shares):
             envs = configs[number].make_vec(len(share))
             slots = slice(int(share[0]), int(share[-1]) + 1)
-            self._parts.append(_Part(envs, slots, _masks_of(envs)))
+            self._parts.append(_MixturePart(envs, slots, _masks_of(envs)))
             if not pay_alike:
                 self.part_of_env[slots] = number
         self.first = self._parts[0].envs

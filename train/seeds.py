@@ -1,8 +1,8 @@
 """Many training runs on an engine: in this process, in local workers, or on a Ray cluster.
 
 A local job writes its run folder itself. A cluster's nodes may not share our disk, so a job there
-gets a copy of the folder and sends back what it wrote. It does so every few minutes, and the next
-job goes on from there, so a lost node or a killed command loses little.
+gets a copy of the folder and sends back what it wrote. A run with a curve does so every few
+minutes, and the next job goes on from there, so a lost node or a killed command loses little.
 """
 
 import json
@@ -124,8 +124,8 @@ def _result(job: Future, out: Path) -> Any:
         return job.result()
     except Lost as error:
         raise LongTaskError(
-            f"the training of {out} was lost: {error}. Perhaps memory ran out. "
-            "Go on with --resume --workers 1"
+            f"the training of {out} was lost: {error}. If no error is shown above, memory may "
+            "have run out. Go on with --resume --workers 1"
         ) from None
 
 

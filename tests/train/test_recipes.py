@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from longtask.agents.recipe import Recipe
-from longtask.core.runs import RunFolder
+from longtask.core.runs import RunFolder, claim
 from longtask.runner.config import EnvConfig
 from longtask.train.learner import Learner
 from longtask.train.recipes import RECIPES, find_recipe, fit_to_steps
@@ -114,3 +114,18 @@ def test_the_stored_moments_of_format_2_become_those_of_torchs_adam():
         assert {float(state["step"]) for state in states} == {float(stored["updates"])}
         for row, name in zip(stored["moments"], ("exp_avg", "exp_avg_sq"), strict=True):
             np.testing.assert_equal(torch.cat([x[name].ravel() for x in states]).numpy(), row)
+
+
+@pytest.mark.parametrize("algo", ["recurrent-ppo", "dqn"])
+def test_a_model_that_is_rebuilt_from_its_recipe_has_its_weights_and_its_counts(algo, tmp_path):
+    recipe = fit_to_steps(find_recipe(algo, "default", None, CARTPOLE.traits), 64)
+    first = Learner(recipe, CARTPOLE, 0)
+    first.learn(32, 1)
+    with claim(tmp_path, "train", {}, {}) as run:
+        first.algorithm.save(tmp_path)
+    models = first.algorithm.model, Learner(recipe, CARTPOLE, 1, saved=run).algorithm.model
+    weights = [model.policy.state_dict() for model in models]
+    moments = [model.policy.optimizer.state_dict()["state"] for model in models]
+    counts = [(x.num_timesteps, x._n_updates, getattr(x, "_n_calls", 0)) for x in models]
+    assert moments[0] and counts[0] == counts[1]
+    torch.testing.assert_close((weights[0], moments[0]), (weights[1], moments[1]))
