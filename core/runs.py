@@ -16,13 +16,14 @@ import filelock
 import pyarrow as pa
 
 from . import records
-from .errors import LongTaskError
+from .errors import CannotMeasure, CannotPlay, LongTaskError
 from .files import write_text
 from .identity import Identity, differences
 from .secrets import blank
 from .trained import migrated_recipe, unfinished
 
 MANIFEST = "run.json"
+_LOCK = ".lock"
 _OUTPUTS = (
     *("episodes", "control", "twin", "pilot", "traces", "report.html", "model.*", "hazard.csv"),
     *(
@@ -105,7 +106,7 @@ class RunFolder:
         with self.fields():
             facts = {
                 name: value
-                for name, value in self.settings.items()
+                for name, value in _comparable_settings(self).items()
                 if name not in _CHOICE_OF_EPISODES
             }
             facts["command"] = self.manifest["command"]
@@ -168,7 +169,7 @@ def claim(
     _refuse_foreign(path)
     path.mkdir(parents=True, exist_ok=True)
     settings = blank(json.loads(json.dumps(settings)))
-    lock = filelock.FileLock(path / ".lock")
+    lock = filelock.FileLock(path / _LOCK)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
@@ -176,12 +177,13 @@ def claim(
             f"another longtask process is writing to {path}. Wait for it, or choose another --out"
         ) from None
     try:
-        if resume and (path / MANIFEST).exists():
+        is_new = not (path / MANIFEST).exists()
+        if resume and not is_new:
             run = RunFolder.open(path)
             _check_same_code(run, code or {})
             _check_same_settings(run, command, settings)
             run.manifest["settings"] = blank(run.settings)
-        elif (path / MANIFEST).exists():
+        elif not is_new:
             raise LongTaskError(
                 f"{path} already holds a run, which is never overwritten. "
                 "Choose another --out, or go on from it with --resume"
@@ -192,7 +194,12 @@ def claim(
         if code and "code" not in run.manifest:
             run.update(code=code)
         run.episodes.mkdir(exist_ok=True)
-        yield run
+        try:
+            yield run
+        except (CannotMeasure, CannotPlay):
+            if is_new:
+                _withdraw_if_empty(run)
+            raise
     finally:
         lock.release()
 
@@ -209,6 +216,23 @@ def free_folder(stem: str) -> Path:
             break
     atexit.register(_remove_if_empty, path.absolute())
     return path
+
+
+def _withdraw_if_empty(run: RunFolder) -> None:
+    """A run that was refused at its first episode leaves its folder free for the mended command."""
+    held = {path.name for path in run.path.iterdir()} - {MANIFEST, _LOCK, run.episodes.name}
+    if not held and not any(run.episodes.iterdir()):
+        run.episodes.rmdir()
+        (run.path / MANIFEST).unlink()
+
+
+def _comparable_settings(run: RunFolder) -> dict[str, Any]:
+    """Before format 3, each episode paid the measured latency of all that were played with it."""
+    world = run.settings.get("world")
+    is_measured = isinstance(world, dict) and world.get("latency") == "measured"
+    if is_measured and run.manifest["format_version"] < 3:
+        return run.settings | {"world": run.settings["world"] | {"latency": "measured together"}}
+    return run.settings
 
 
 def _remove_if_empty(path: Path) -> None:
@@ -255,7 +279,7 @@ def _check_same_settings(run: RunFolder, command: str, settings: dict[str, Any])
             f"{run.path} holds another run: `longtask {run.manifest['command']}` wrote it. "
             "Choose another --out"
         )
-    found = differences(Identity.of(run.settings), Identity.of(settings))
+    found = differences(Identity.of(_comparable_settings(run)), Identity.of(settings))
     if found:
         shown = ", ".join(str(difference) for difference in found[:_SHOWN_DIFFERENCES])
         raise LongTaskError(

@@ -16,7 +16,7 @@ from typing import Any
 
 from .. import __version__
 from ..core.errors import LongTaskError, require, whole_number
-from .worker import Lost, NotLoaded, Worker
+from .worker import Listener, Lost, NotLoaded, Worker
 
 MAX_WORKERS = 1024
 _MOST_BY_DEFAULT = 16
@@ -38,7 +38,9 @@ class Engine:
     """Jobs run on machines that may not share our disk."""
 
 
-def _run_here(function: Callable[..., Any], *arguments: Any, listener: Any = None) -> Future:
+def _run_here(
+    function: Callable[..., Any], *arguments: Any, listener: Listener | None = None
+) -> Future:
     done: Future = Future()
     try:
         done.set_result(function(*arguments, listener))
@@ -54,8 +56,10 @@ INLINE = Engine(_run_here, 1)
 @contextmanager
 def open_engine(ray: str | None = None, workers: int | None = None) -> Iterator[Engine]:
     """Up to ``workers`` jobs run at once: by default one a core here, or as Ray has room."""
-    if workers is None:
-        workers = MAX_WORKERS if ray is not None else min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
+    if workers is None and ray is not None:
+        workers = MAX_WORKERS
+    elif workers is None:
+        workers = min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
     whole_number("workers", workers, 1, MAX_WORKERS)
     with (
         _local(workers) if ray is None else _cluster(ray) as (run, stop),
@@ -75,7 +79,7 @@ def _local(count: int) -> Iterator[_Backend]:
     for worker in workers:
         idle.put(worker)
 
-    def run(*job: Any, listener: Any = None) -> Any:
+    def run(*job: Any, listener: Listener | None = None) -> Any:
         worker = idle.get()
         try:
             return worker.run(*job, listener=listener)
@@ -103,10 +107,11 @@ def _cluster(address: str) -> Iterator[_Backend]:
         ) from error
     # Ray runs a task again when its worker or its machine is lost.
     task = ray.remote(num_cpus=1, max_retries=10)(_on_ray_worker)
-    stopped, lock = threading.Event(), threading.Lock()
+    stopped = threading.Event()
+    lock = threading.Lock()
     send_once = functools.cache(lambda source: ray.put(replace(source, remote=True)))
 
-    def attempt(place: Any, *job: Any) -> Any:
+    def attempt(place: Any, *job: Any) -> tuple[list[Any], Any]:
         pending = task.options(scheduling_strategy=place).remote(__version__, *job)
         while not ray.wait([pending], timeout=1)[0]:
             if stopped.is_set():
@@ -115,11 +120,12 @@ def _cluster(address: str) -> Iterator[_Backend]:
 
     def places() -> Iterator[Any]:
         yield "DEFAULT"
-        nodes = [x["NodeID"] for x in ray.nodes() if x["Alive"] and x["Resources"].get("CPU")]
+        nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
         for node in nodes[:_OTHER_NODES]:
-            yield ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node, soft=True)
+            yield on_node(node["NodeID"], soft=True)
 
-    def run(function: Any, source: Any, *arguments: Any, listener: Any = None) -> Any:
+    def run(function: Any, source: Any, *arguments: Any, listener: Listener | None = None) -> Any:
         try:
             with lock:
                 sent = send_once(source)
@@ -132,8 +138,9 @@ def _cluster(address: str) -> Iterator[_Backend]:
                 f"Ray lost a job ({str(error).strip().splitlines()[-1]}). Check that every node "
                 f"is up and has longtask {__version__}, then run again with the same --out"
             ) from error
-        for message in messages:
-            listener(*message)
+        if listener is not None:
+            for message in messages:
+                listener(*message)
         if isinstance(result, Exception):
             raise result
         return result
@@ -156,6 +163,6 @@ def _on_ray_worker(version: str, *job: Any) -> tuple[list[Any], Any]:
             "Install the same version on every node"
         )
     try:
-        return messages, _own_worker().run(*job, listener=lambda *x: messages.append(x))
+        return messages, _own_worker().run(*job, listener=lambda *message: messages.append(message))
     except (Lost, LongTaskError) as error:
         return messages, error

@@ -5,12 +5,13 @@ luck is beyond the seeds' reach differs from itself too, so a difference counts 
 replays agree with one another.
 """
 
+import math
 from dataclasses import replace
 
 import pyarrow as pa
 
-from ..agents.protocol import Agent, abilities
-from ..agents.react.billing import Bill
+from ..agents.protocol import Agent, AgentCrashed, abilities
+from ..agents.react.billing import Bill, ModelError
 from ..core.records import join_tables
 from .played import Played
 from .shards import PLAYED, Report, Shard, load_in_time
@@ -40,6 +41,15 @@ def acts_otherwise(
             return False
         shard = replace(shard, episodes=shard.episodes[:_TEXT_EPISODES])
 
+    try:
+        return _replays_agree_on_a_change(agent, source, shard, stored, has_other_draws)
+    except (AgentCrashed, ModelError):  # The run itself will record that.
+        return False
+
+
+def _replays_agree_on_a_change(
+    agent: Agent, source: Source, shard: Shard, stored: pa.Table, has_other_draws: bool
+) -> bool:
     first = _replay(agent, source, shard)
     held = _by_episode(stored)
     differing = sum(rows != held[seed] for seed, rows in first.items())
@@ -49,7 +59,7 @@ def acts_otherwise(
         again = replace(shard, agent_luck=replays) if has_other_draws else shard
         if _replay(agent, source, again) != first:
             return False
-        if (replays + 1) ** min(differing, 64) > _ODDS:
+        if differing * math.log(replays + 1) > math.log(_ODDS):
             break
     return True
 

@@ -85,7 +85,7 @@ class AgentSource:
         cls, name: str, configs: Iterable[EnvConfig] = (), *, trust: bool = False
     ) -> "AgentSource":
         core = innermost(name)
-        model = {} if is_built_in(core) else _model_files(core, trust)
+        model = _model_files(core, trust)
         settings = [{"agent": name}, *(config.fields() for config in configs)]
         if trust and MANIFEST in model:  # Its memory model may be the user's own.
             settings.append(RunFolder.open(model[MANIFEST].parent).settings.get("recipe", {}))
@@ -212,13 +212,23 @@ def fingerprints_of_code(name: str, config: EnvConfig) -> dict[str, str]:
     return digests | installed_digests(modules, code)
 
 
+def fingerprints_of_model(name: str, trust: bool) -> dict[str, str]:
+    """Of the saved model that is the named agent, or is inside it."""
+    files = _model_files(innermost(name), trust)
+    return {
+        file: file_digest(path)
+        for file, path in files.items()
+        if file != MANIFEST and path.is_file()
+    }
+
+
 def _model_files(name: str, trust: bool) -> dict[str, Path]:
     """The files of the run folder or the saved model that has this name, if there is one."""
     run = run_behind(name)
     if run is not None:
         return {file: run.path / file for file in (MANIFEST, *MODELS)}
     path = Path(name)
-    if not (name.endswith(MODEL_ENDINGS) and os.path.isfile(name)):  # noqa: PTH113
+    if is_built_in(name) or not (name.endswith(MODEL_ENDINGS) and os.path.isfile(name)):  # noqa: PTH113
         return {}
     files = {f"model{path.suffix}": path}
     scaler = scaler_file(path, trust=trust)

@@ -17,7 +17,7 @@ from ..runner.config import EnvConfig
 from ..runner.eval_run import label_for
 from ..runner.plan import EvaluationPlan, play
 from ..runner.snapshot import note_played, snapshot
-from ..runner.sources import AgentSource, fingerprints_of_code, make_for
+from ..runner.sources import fingerprints_of_code, fingerprints_of_model, make_for
 from ..runner.trained_env import env_for
 from ..wrappers.success import check_reported
 

@@ -455,3 +455,9 @@ def test_an_unclear_flag_is_refused_with_advice_that_works(flags, message, mende
 )
 def test_an_agent_that_is_not_found_gets_the_reason(agent, message, capsys):
     assert message in refusal(capsys, "eval", "--agent", agent)
+
+
+def test_advice_can_be_followed_into_the_same_folder(capsys):
+    command = "eval", "--agent", "random", "--env", "CartPole-v1", "--episodes", 2, "--out", "e"
+    assert "--success survived" in refusal(capsys, *command)
+    run(capsys, *command, "--success", "survived")
