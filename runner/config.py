@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from .. import wrappers
 from ..agents.protocol import Abilities
 from ..core.conditions import Conditions
-from ..core.contract import keeps_records
+from ..core.contract import broken, keeps_records
 from ..core.errors import LongTaskError, flag, plain, unknown
 from ..core.keywords import parse_keywords
 from ..core.loading import load_attribute
@@ -111,9 +111,12 @@ class EnvConfig:
                 f"{self.env} can't repeat a task with other luck, since its seed fixes both. "
                 "Leave out repeats, and play more episodes"
             )
-        if not (self.traits.takes_task or vars(self).get("_follows_seeds")):
-            check_seeding(functools.partial(self._make_bare, disable_env_checker=True))
-            vars(self)["_follows_seeds"] = True  # The check plays a few episodes, so once will do.
+        if not (self.traits.takes_task or vars(self).get("_was_tried")):
+            make = functools.partial(self._make_bare, disable_env_checker=True)
+            with closing(make()) as env:
+                _check_api(env)
+            check_seeding(make)
+            vars(self)["_was_tried"] = True  # The checks play a few episodes, so once will do.
 
     def fields(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
@@ -206,6 +209,25 @@ class EnvConfig:
         if self.noise is not None:
             env = kit.Noise(env, **_noise_keywords(self.noise))
         return env
+
+
+def _check_api(env: gym.Env) -> None:
+    """An env that was written for the old Gym would otherwise fail deep inside a wrapper."""
+    inner = env.unwrapped
+    try:
+        inspect.signature(inner.reset).bind(seed=0, options=None)
+    except TypeError:
+        raise broken("spaces", "its reset must take the keywords seed and options") from None
+    start = inner.reset(seed=0)
+    if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)):
+        raise broken("spaces", "its reset must return (observation, info), as Gymnasium's do")
+    is_text = isinstance(inner.action_space, gym.spaces.Text)
+    step = None
+    with suppress(Exception):  # A random action may be illegal.
+        step = inner.step("" if is_text else inner.action_space.sample())
+    if step is not None and len(step) != 5:
+        wanted = "(observation, reward, terminated, truncated, info)"
+        raise broken("spaces", f"its step must return {wanted}, as Gymnasium's do")
 
 
 def _noise_keywords(noise: object) -> dict[str, Any]:

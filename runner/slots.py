@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from ..core.contract import RestartsSlots
-from ..core.errors import CannotMeasure
+from ..core.contract import RestartsSlots, broken
 from ..core.records import join_tables, make_table
 from ..wrappers.base import find
 from ..wrappers.task_log import TaskLog
@@ -108,7 +107,11 @@ class SingleSlots:
     def observations(self, shown: np.ndarray | None) -> Any:
         items = [self._observations[slot] for slot in self._listed(shown)]
         empty: Any = create_empty_array(self._observation_space, len(items))
-        return concatenate(self._observation_space, items, empty)
+        try:
+            return concatenate(self._observation_space, items, empty)
+        except (ValueError, TypeError, LookupError) as error:
+            found = f"its observations don't fit {self._observation_space!s:.100} ({error})"
+            raise broken("spaces", f"{found}. Mend the one or the other") from error
 
     def masks(self, shown: np.ndarray | None) -> np.ndarray:
         """A resting slot keeps its last, as an env that has ended may allow no action."""
@@ -127,9 +130,10 @@ class SingleSlots:
             if played is None:
                 continue
             if played == self._limit:
-                raise CannotMeasure(
+                raise broken(
+                    "ending",
                     f"an episode hasn't ended after {played:,} steps, and the env has no time "
-                    "limit. Give it one with --set max_episode_steps=N"
+                    "limit. Give it one with --set max_episode_steps=N",
                 )
             observation, _, terminated, truncated, info = self._envs[slot].step(action)
             self._logs[slot].step(terminated, truncated, info)

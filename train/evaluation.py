@@ -72,9 +72,8 @@ def evaluate(
     config = env_for(agent, given | {"settings": settings}, trust)
     plan = EvaluationPlan(episodes, repeats, seed)
     if isinstance(agent, str):
-        facts: dict[str, Any] = {
-            "code": AgentSource.pack(agent, [config], trust=trust).fingerprints
-        }
+        facts: dict[str, Any] = {"model": fingerprints_of_model(agent, trust)}
+        facts["code"] = fingerprints_of_code(agent, config)
         records = _play_all(make_for(agent, config, trust=trust), label_for(agent), config, plan)
     else:
         check_agent(agent, blank(f"{agent!r:.80}"))

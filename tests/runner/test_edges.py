@@ -461,3 +461,19 @@ def test_advice_can_be_followed_into_the_same_folder(capsys):
     command = "eval", "--agent", "random", "--env", "CartPole-v1", "--episodes", 2, "--out", "e"
     assert "--success survived" in refusal(capsys, *command)
     run(capsys, *command, "--success", "survived")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ({"reset": lambda self: (0, {})}, "seed and options"),
+        ({"reset": lambda self, seed=None, options=None: 0}, r"\(observation, info\)"),
+        ({"step": lambda self, action: (0, 1.0, True, {})}, "terminated, truncated"),
+        ({"step": lambda self, action: ([0, 1], 1.0, False, False, {})}, "observations don't fit"),
+    ],
+)
+def test_an_env_that_is_not_gymnasiums_is_told_the_clause(method, message, register):
+    broken = register(type("Broken", (Coin,), method), disable_env_checker=True)
+    with pytest.raises(LongTaskError, match=f'clause "spaces".*{message}'):
+        survived(broken, episodes=2)
