@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from logs import counts, noted, rates, result, save
 
 from longtask.analysis import analyze, read_runs
-from longtask.analysis.readers import documents, finding, text
-from longtask.analysis.readers.formats import inspect_log
+from longtask.analysis.readers import documents, finding, inspect_files, text
 from longtask.core.errors import LongTaskError
 
 
@@ -89,7 +88,7 @@ def test_a_damaged_or_huge_eval_file_is_refused(eval_file, tmp_path, monkeypatch
     for path in tmp_path.iterdir():
         with pytest.raises(LongTaskError, match="not a whole Inspect log"):
             read_runs(path)
-    monkeypatch.setattr(inspect_log, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(inspect_files, "MAX_UNPACKED_BYTES", 2**20)
     with pytest.raises(
         LongTaskError, match=r"the limit for this kind of file.*inspect log convert"
     ):
@@ -319,3 +318,15 @@ def test_a_log_beside_its_copy_counts_once(tmp_path):
     shutil.copy(logs.tau2_bench(tmp_path), tmp_path / "copy.json")
     found = result(tmp_path)
     assert counts(found) == {"small": (8, 1)} and noted(found, "9 of 18 runs repeat")
+
+
+def test_a_log_of_our_own_inspect_task_keeps_the_steps_before_an_outage(tmp_path):
+    log = logs.inspect_log(metadata={"longtask": "0.1.0"})
+    endings = [(True, 4, "success"), (False, 3, "slip"), (None, 2, "error")]
+    log["samples"] = log["samples"][:1]
+    for number, (success, progress, cause) in enumerate(endings):
+        task = {"task_id": str(number), "seed": number, "length": 4, "success": success}
+        verdict = {"metadata": {"tasks": [task | {"progress": progress, "cause": cause}]}}
+        log["samples"].append({"id": number, "epoch": 1, "scores": {"verdict": verdict}})
+    agent = result(save(tmp_path / "log.json", log))["agents"]["lab/small"]
+    assert (agent["failures"], agent["exposure"], agent["unscored"]) == (1, 10, 2)

@@ -1,24 +1,21 @@
-"""Inspect's logs: ``.eval`` through Inspect itself, and ``.json``, which it would load whole.
+"""Inspect's logs, in ``.eval`` or ``.json``.
 
 Inspect's figure is the mean of its headline score. It reduces each sample's epochs to one value
 first, and counts any sample that has a score, even after an error.
 """
 
+import math
 import re
-import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ....core.errors import LongTaskError, require
+from ....core.errors import LongTaskError
 from ....core.identity import Identity
 from ..cells import Cells, StatedFigure
-from ..columns import HEADERS
-from ..documents import ABSENT, Record, dig, get, leaves
+from ..columns import HEADERS, LISTS
+from ..documents import Record, dig, get, leaves, with_floats
+from ..inspect_files import InspectLog, open_archive, open_json
 from ..log import Log, Records, first, without
-from ..strangers import check_kind
-from ..text import MAX_UNPACKED_BYTES, check_rows, check_size
 from ..values import GRADES
 
 NAME = "inspect"
@@ -37,39 +34,62 @@ _LIMITS = (
     "working_limit",
     "cost_limit",
 )
-_HEADER_PARTS = ("eval", "plan", "results", "status", "config_updates")
 _RUN = "eval.task_id, id and epoch"
 _LENGTH = "metadata.length"
 _POSITIVE_NUMBER = re.compile(r"(?=.*[1-9])[\d.]+")
-_CONVERT = "Convert it with `inspect log convert --to json`, since JSON is read in pieces"
-
-
-@dataclass(frozen=True)
-class _Evaluation:
-    """A log in either form. Its samples and reductions are read when they are asked for."""
-
-    header: Record
-    samples: Callable[[], Records]
-    reductions: Callable[[], list[Record]]
-    first_events: list[Record]
+_OWN_RECORDS = "scores.verdict.metadata.tasks"
+"""Where a sample of one of longtask's own tasks has its episode records."""
+_OWN_COLUMNS = (
+    *("task_id", "seed", "length", "success", "progress", "cause", "position", "actions"),
+    *("interventions", "world_seconds", "kind", "recall_chance", *LISTS),
+)
 
 
 def read(log: Log) -> Iterator[Cells]:
     if log.path.suffix.lower() == ".eval":
-        yield _cells(log, _open_archive(log))
+        evaluation = open_archive(log)
     elif log.has("eval.task", "eval.model"):
-        yield _cells(log, _open_json(log))
+        evaluation = open_json(log)
+    else:
+        return
+    is_own_task = get(evaluation.header, "eval.metadata.longtask") and not log.choose.named
+    if is_own_task and first(evaluation.whole_samples(), _OWN_RECORDS):
+        yield _episode_cells(log, evaluation)
+    else:
+        yield _score_cells(log, evaluation)
 
 
-def _cells(log: Log, evaluation: _Evaluation) -> Cells:
+def _episode_cells(log: Log, evaluation: InspectLog) -> Cells:
+    """Our own tasks' records, which also tell how many steps a task survived before an outage."""
+    spec = evaluation.header["eval"]
+
+    def tasks() -> Iterator[Record]:
+        for _, sample in evaluation.whole_samples():
+            records = with_floats(get(sample, _OWN_RECORDS))
+            if not records or sample.get("invalidation"):
+                records = [{"task_id": sample.get("id")}]
+            for number, record in enumerate(records):
+                yield {**record, _RUN: f"{_run_key(log, spec, sample)} {number}"}
+
+    fields = {"agent": "eval.model", "env": "eval.task", "run_key": _RUN}
+    return log.cells(
+        enumerate(tasks(), 1),
+        fields | {name: name for name in _OWN_COLUMNS},
+        shared={"eval": spec},
+        notes=tuple(_about_status(log, evaluation.header)),
+        identity=_identity(evaluation.header, has_lengths=True),
+        revision=_revision(log, evaluation),
+    )
+
+
+def _score_cells(log: Log, evaluation: InspectLog) -> Cells:
     header = evaluation.header
     spec = header["eval"]
     headline = _headline(header)
     is_users_choice = "success" in log.choose.given
     score = log.choose.named.get("success") or _score_field(evaluation, headline)
     notes = [] if is_users_choice else list(_about_scores(log, evaluation, score))
-    if header.get("status") not in (None, "success"):
-        notes.append(f"{log.path} has the status {header['status']!r}, so it may lack samples.")
+    notes += _about_status(log, header)
 
     samples = evaluation.samples()
     reducer = None if is_users_choice else _reducer(header, headline)
@@ -87,9 +107,7 @@ def _cells(log: Log, evaluation: _Evaluation) -> Cells:
         )
 
     def derive(sample: Record) -> Record:
-        # A retry keeps the task_id, and holds the earlier log's samples again.
-        run = f"{spec.get('task_id') or log.path} {sample.get('id')} {sample.get('epoch')}"
-        derived = {_RUN: run, score: _as_number(dig(sample, score))}
+        derived = {_RUN: _run_key(log, spec, sample), score: _as_number(dig(sample, score))}
         if "length" not in log.choose.given:
             derived[_LENGTH] = _length(sample)
         return derived
@@ -120,6 +138,16 @@ def _cells(log: Log, evaluation: _Evaluation) -> Cells:
         stated=() if is_users_choice else _stated(headline),
         rate_by_task=True,
     )
+
+
+def _run_key(log: Log, spec: Record, sample: Record) -> str:
+    """A retry keeps the task_id, and holds the earlier log's samples again."""
+    return f"{spec.get('task_id') or log.path} {sample.get('id')} {sample.get('epoch')}"
+
+
+def _about_status(log: Log, header: Record) -> Iterator[str]:
+    if header.get("status") not in (None, "success"):
+        yield f"{log.path} has the status {header['status']!r}, so it may lack samples."
 
 
 def _identity(header: Record, has_lengths: bool) -> Identity:
@@ -167,7 +195,7 @@ def _role_facts(models: Any) -> Any:
     return without(models, ["base_url"]) | {"config": without(models.get("config"), _TRANSPORT)}
 
 
-def _revision(log: Log, evaluation: _Evaluation) -> tuple[str, ...]:
+def _revision(log: Log, evaluation: InspectLog) -> tuple[str, ...]:
     """A retry is created later. A copy that was scored again has a later event, and a new name."""
     event_times = [str(event.get("timestamp") or "") for event in evaluation.first_events]
     rescored = re.search(r"-scored(?:-(\d+))?$", log.path.stem)
@@ -199,12 +227,12 @@ def _headline(header: Record) -> Record:
 def _stated(headline: Record) -> tuple[StatedFigure, ...]:
     name, metric = next(iter((headline.get("metrics") or {}).items()), (None, None))
     value = get(metric, "value")
-    if not isinstance(value, int | float) or value != value:  # NaN, where nothing was scored.
+    if not isinstance(value, int | float) or math.isnan(value):  # Nothing was scored.
         return ()
     return (StatedFigure(f"its headline, {name},", value),)
 
 
-def _score_field(evaluation: _Evaluation, headline: Record) -> str:
+def _score_field(evaluation: InspectLog, headline: Record) -> str:
     """Where a sample has the headline score. A scorer's value may be several named scores."""
     scorer = headline.get("scorer") or headline.get("name")
     if not scorer:  # The evaluation didn't finish.
@@ -220,7 +248,7 @@ def _score_field(evaluation: _Evaluation, headline: Record) -> str:
     return f"{field}.{part if part in value else next(iter(value))}"
 
 
-def _about_scores(log: Log, evaluation: _Evaluation, score: str) -> Iterator[str]:
+def _about_scores(log: Log, evaluation: InspectLog, score: str) -> Iterator[str]:
     scores = first(evaluation.samples(), "scores")
     if not scores:
         yield f"{log.path} has no scores. `inspect score` adds them."
@@ -241,7 +269,7 @@ def _reducer(header: Record, headline: Record) -> str | None:
     return headline.get("reducer")
 
 
-def _reduced_scores(evaluation: _Evaluation, headline: Record, reducer: str) -> dict[Any, Any]:
+def _reduced_scores(evaluation: InspectLog, headline: Record, reducer: str) -> dict[Any, Any]:
     """Each sample's value, as Inspect reduced it."""
     for reduction in evaluation.reductions():
         if (
@@ -252,7 +280,7 @@ def _reduced_scores(evaluation: _Evaluation, headline: Record, reducer: str) -> 
     return {}
 
 
-def _one_for_each_sample(evaluation: _Evaluation, scorer: str, reduced: Record) -> Records:
+def _one_for_each_sample(evaluation: InspectLog, scorer: str, reduced: Record) -> Records:
     """Each sample's first epoch, with the reduced score in place of its own."""
     invalid = {sample.get("id") for _, sample in evaluation.samples() if sample.get("invalidation")}
     seen = set()
@@ -271,7 +299,8 @@ def _as_number(value: Any) -> Any:
 
 def _has_score(sample: Record, field: str) -> bool:
     value = get(sample, field)
-    return value is not None and value == value  # Inspect leaves NaN out.
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return value is not None and not is_nan
 
 
 def _length(sample: Record) -> Any:
@@ -283,81 +312,5 @@ def _length(sample: Record) -> Any:
     return None
 
 
-def _first_sample(evaluation: _Evaluation) -> Record:
+def _first_sample(evaluation: InspectLog) -> Record:
     return next((sample for _, sample in evaluation.samples()), {})
-
-
-def _open_json(log: Log) -> _Evaluation:
-    document = log.document
-    sample = next((sample for _, sample in document.records("samples")), None)
-    return _Evaluation(
-        header={part: document.whole(part) for part in _HEADER_PARTS},
-        samples=lambda: document.records("samples"),
-        reductions=lambda: document.whole("reductions") or [],
-        first_events=get(sample, "events") or [],
-    )
-
-
-def _open_archive(log: Log) -> _Evaluation:
-    sizes = _unpacked_sizes(log)
-    beside_samples = [size for name, size in sizes.items() if not name.startswith("samples/")]
-    check_size(log.path, sum(beside_samples), MAX_UNPACKED_BYTES, _CONVERT)
-    check_size(log.path, max(sizes.values(), default=0), MAX_UNPACKED_BYTES, _CONVERT)
-    library = require("inspect_ai.log", "inspect")
-    file = str(log.path.resolve())
-    with _reporting_damage(log):
-        header = library.read_eval_log(file, header_only=True, format="eval").model_dump()
-        found = library.read_eval_log_sample_summaries(file, "eval")
-        summaries = [summary.model_dump() for summary in found]
-
-    def whole_samples(skipped: set[str]) -> Iterator[Record]:
-        with _reporting_damage(log):
-            each = library.read_eval_log_samples(file, False, format="eval", exclude_fields=skipped)
-            yield from (sample.model_dump() for sample in each)
-
-    # A summary spares us the transcript, but lacks the store, large metadata and any invalidation.
-    named = [field for field in log.choose.named.values() if not field.startswith("eval.")]
-    summaries_suffice = not header.get("invalidated") and all(
-        summary["error"] or dig(summary, field) is not ABSENT
-        for field in named
-        for summary in summaries
-    )
-
-    def samples() -> Records:
-        if summaries_suffice:
-            return enumerate(summaries, 1)
-        return enumerate(whole_samples({"messages", "events", "attachments"}), 1)
-
-    first_sample = next(whole_samples({"messages", "attachments"}), {})
-    reductions = header.get("reductions") or []
-    return _Evaluation(header, samples, lambda: reductions, first_sample.get("events") or [])
-
-
-def _unpacked_sizes(log: Log) -> dict[str, int]:
-    try:
-        with zipfile.ZipFile(log.path) as archive:
-            sizes = {member.filename: member.file_size for member in archive.infolist()}
-    except zipfile.BadZipFile as error:
-        with log.path.open("rb") as file:
-            is_cut_short = file.read(2) == b"PK"
-        if not is_cut_short:
-            check_kind(log.path)
-        raise _damaged(log, error) from error
-    check_rows(log.path, len(sizes))
-    return sizes
-
-
-@contextmanager
-def _reporting_damage(log: Log) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Inspect lets through what zip, JSON and pydantic raise.
-        raise _damaged(log, error) from error
-
-
-def _damaged(log: Log, error: Exception) -> LongTaskError:
-    problem = " ".join(str(error).split())[:200]
-    return LongTaskError(
-        f"{log.path} is not a whole Inspect log ({problem}). Copy it again, or upgrade inspect-ai "
-        "if a newer one wrote it"
-    )
