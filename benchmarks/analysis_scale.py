@@ -31,13 +31,24 @@ def write(folder, records, agents, repeats):
             task = evaluation_seed(0) + number // repeats
             length = np.rint(2 ** (task * 0.618 % 1 * 9 + 1))
             step = rng.geometric(0.01, PART)
-            success, progress = step > length, np.minimum(step - 1, length)
-            cause = pa.array(["success", "slip", "trap"]).take(~success * (1 + step % 2))
+            success = step > length
+            progress = np.minimum(step - 1, length)
+            cause = pa.array(["success", "slip", "trap"]).take(np.where(success, 0, 1 + step % 2))
             seconds = (progress + rng.random(PART)) * 90
-            columns = {"task_id": task, "seed": evaluation_seed(0) + number, "length": length}
-            columns |= {"success": success, "progress": progress, "cause": cause, "answer": cause}
-            columns |= {"actions": progress * 5, "thoughts": progress * 4, "cost": seconds / 2e4}
-            columns |= {"interventions": step % 3, "world_seconds": seconds}
+            columns = {
+                "task_id": task,
+                "seed": evaluation_seed(0) + number,
+                "length": length,
+                "success": success,
+                "progress": progress,
+                "cause": cause,
+                "answer": cause,
+                "actions": progress * 5,
+                "thoughts": progress * 4,
+                "cost": seconds / 2e4,
+                "interventions": step % 3,
+                "world_seconds": seconds,
+            }
             shared = {"agent": f"agent-{part % agents}", "env": "Sim-v0", "target": "success"}
             write_part(run.episodes, f"{part:06}", make_table(columns, **shared))
 
@@ -51,7 +62,8 @@ args = parser.parse_args()
 first = None
 for millions in args.millions:
     with tempfile.TemporaryDirectory() as scratch:
-        run, out = Path(scratch, "run"), Path(scratch, "out")
+        run = Path(scratch, "run")
+        out = Path(scratch, "out")
         write(run, millions * 10**6, args.agents, args.repeats)
         command = [sys.executable, "-m", "longtask", "analyze", run, "--out", out]
         child = subprocess.Popen(command, stdout=subprocess.DEVNULL)

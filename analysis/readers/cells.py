@@ -19,7 +19,7 @@ quote = _quoter.repr
 
 
 class NoRuns(LongTaskError):
-    """A file of a known form that is empty."""
+    """A file of a known form that gives no outcomes. In a folder, it is passed over with a note."""
 
     @classmethod
     def at(cls, source: object) -> "NoRuns":

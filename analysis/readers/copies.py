@@ -134,26 +134,35 @@ def _is_copy(part: Part, twin: Part) -> bool:
 
 
 def _drop_replays_among(folders: list[Part], notes: list[str]) -> None:
-    earlier: list[tuple[Part, np.ndarray, np.ndarray]] = []
+    shared_columns = [
+        name
+        for name in folders[0].runs
+        if name not in LISTS and all(name in part.runs for part in folders)
+    ]
+    earlier: list[tuple[Path, np.ndarray, np.ndarray]] = []
     for part in folders:
-        episode = _row_hashes(part.runs.filter(_EPISODE))
-        record = _row_hashes(part.runs.drop(columns=list(LISTS), errors="ignore"))
-        keep = np.ones(len(episode), bool)
-        for other, other_episode, other_record in earlier:
-            shared = np.isin(episode, other_episode) & keep
-            if shared.any() and np.isin(record[shared], other_record).all():
-                keep &= ~shared
+        table = part.runs[shared_columns]
+        episodes = _row_hashes(table.filter(_EPISODE))
+        records = _row_hashes(table)
+        keep = np.ones(len(table), bool)
+        for other, other_episodes, other_records in earlier:
+            is_shared = np.isin(episodes, other_episodes) & keep
+            if is_shared.any() and np.isin(records[is_shared], other_records).all():
+                keep &= ~is_shared
                 notes.append(
-                    f"{shared.sum():,} runs in {part.path} are the same episodes as in "
-                    f"{other.path}, played in the same way, and count once. Another --seed gives "
-                    "new ones."
+                    f"{is_shared.sum():,} runs in {part.path} are the same episodes as in {other}, "
+                    "played in the same way, and count once. Another --seed gives new ones."
                 )
-        part.runs = part.runs[keep].reset_index(drop=True)
-        earlier.append((part, episode[keep], record[keep]))
+        if not keep.all():
+            part.runs = part.runs[keep].reset_index(drop=True)
+        earlier.append((part.path, episodes[keep], records[keep]))
 
 
-def _row_hashes(frame: pd.DataFrame) -> np.ndarray:
-    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+def _row_hashes(table: pd.DataFrame) -> np.ndarray:
+    # A column is of floats in a folder where it has nulls, and of integers in another.
+    numbers = table.select_dtypes("number").columns.drop("seed", errors="ignore")
+    comparable = table.astype(dict.fromkeys(numbers, float))
+    return pd.util.hash_pandas_object(comparable, index=False).to_numpy()
 
 
 def _recency(part: Part) -> tuple[tuple[str, ...], int, Path]:

@@ -26,8 +26,8 @@ _FIRST_LINE_CHARS = 2**22
 _SMALL_BYTES = 2**24
 _KEPT_CHARS = 1000
 _DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
-_NOT_A_NUMBER = re.compile(r"(?<![^\s:,\[])(?:NaN|-?Infinity)(?=\s*[,\]}])")
-_LONE_SURROGATE = re.compile(r"(?<!\\ud[89ab]..)\\ud[c-f][0-9a-f]{2}")
+_NOT_A_NUMBER = re.compile(r"(?:NaN|-?Infinity)(?=\s*[,\]}])")
+_LONE_SURROGATE = re.compile(r"\\ud[c-f](?<!\\ud[89ab]..\\ud.)[0-9a-f]{2}")
 
 Keys = tuple[str, ...]
 Record = Mapping[str, Any]
@@ -39,6 +39,7 @@ class Document:
     def __init__(self, path: Path, encoding: str = "utf-8-sig") -> None:
         self.path = path
         self.encoding = encoding
+        self._may_need_mending = True
 
     @cached_property
     def outline(self) -> Any:
@@ -90,8 +91,13 @@ class Document:
                 return []
         with self._open() as stream:
             events = ijson.basic_parse(stream, buf_size=_CHUNK, multiple_values=True)
-            first = _Outliner(events, stream).value(*next(events))
+            outliner = _Outliner(events, stream)
+            event, content = next(events)
+            if event == "start_array" and self.path.stat().st_size >= _SMALL_BYTES:
+                return [outliner.first_item(depth=0)]  # A pass over the rest would add nothing.
+            first = outliner.value(event, content)
             if next(events, None) is None:
+                self._may_need_mending = stream.was_mended
                 return [first]
         if isinstance(first, list):
             raise self._invalid("more follows the list")
@@ -112,13 +118,16 @@ class Document:
     def _values(self, keys: Keys) -> Iterator[Any]:
         prefix = ".".join(keys)
         with self._open() as stream:
-            yield from ijson.items(stream, prefix, buf_size=_CHUNK, multiple_values=True)
+            for value in ijson.items(stream, prefix, buf_size=_CHUNK, multiple_values=True):
+                if prefix in ("", "item"):  # The outline has measured any other records.
+                    stream.begin_record()
+                yield value
 
     @contextmanager
     def _open(self) -> Iterator["_StrictStream"]:
         with open_text(self.path, self.encoding) as file:
             try:
-                yield _StrictStream(file, self.path)
+                yield _StrictStream(file, self.path, self._may_need_mending)
             except ijson.JSONError as error:
                 problem = " ".join(str(error).partition("(right here)")[0].split())
                 raise self._invalid(problem, self._line_of_error()) from None
@@ -194,8 +203,10 @@ class _StrictStream:
     Python writes NaN, Infinity and halves of surrogate pairs, and Inspect's logs have them.
     """
 
-    def __init__(self, file: TextIO, path: Path) -> None:
+    def __init__(self, file: TextIO, path: Path, may_need_mending: bool) -> None:
         self.path = path
+        self.was_mended = False
+        self._may_need_mending = may_need_mending
         self._file = file
         self._record_chars: int | None = None
 
@@ -210,11 +221,16 @@ class _StrictStream:
         if self._record_chars is not None:
             check_record(self.path, self._record_chars)
             self._record_chars += len(text)
+        return (self._mend(text) if self._may_need_mending else text).encode()
+
+    def _mend(self, text: str) -> str:
+        mended = text
         if "NaN" in text or "Infinity" in text:
-            text = _NOT_A_NUMBER.sub("null", text)
+            mended = _NOT_A_NUMBER.sub(_null_unless_in_a_word, mended)
         if "\\ud" in text:
-            text = _LONE_SURROGATE.sub(r"\\ufffd", text)
-        return text.encode()
+            mended = _LONE_SURROGATE.sub(r"\\ufffd", mended)
+        self.was_mended |= mended != text
+        return mended
 
     def _rest_of_value(self) -> str:
         """The text up to the next comma or bracket, so that no word is split between pieces."""
@@ -259,13 +275,16 @@ class _Outliner:
             found[key] = self.value(*next(self._events), depth + 1)
         return found
 
-    def _list(self, depth: int) -> list[Any]:
+    def first_item(self, depth: int) -> list[Any]:
+        """The outline of the list that has just begun. It reads no further than the first item."""
         event, content = next(self._events)
-        if event == "end_array":
-            return []
-        first = self.value(event, content, depth + 1)
-        self._skip_rest_of_list(depth)
-        return [first]
+        return [] if event == "end_array" else [self.value(event, content, depth + 1)]
+
+    def _list(self, depth: int) -> list[Any]:
+        outline = self.first_item(depth)
+        if outline:
+            self._skip_rest_of_list(depth)
+        return outline
 
     def _skip_rest_of_list(self, depth: int) -> None:
         level = depth + 1
@@ -278,6 +297,11 @@ class _Outliner:
                     return
             if level == depth + 1:
                 self._stream.begin_record()
+
+
+def _null_unless_in_a_word(found: re.Match[str]) -> str:
+    before = found.string[max(found.start() - 1, 0) : found.start()]
+    return "null" if before.strip() in ("", ":", ",", "[") else found[0]
 
 
 def _too_deep(path: Path) -> LongTaskError:

@@ -43,9 +43,11 @@ def open_json(log: Log) -> InspectLog:
 
 def open_archive(log: Log) -> InspectLog:
     sizes = _unpacked_sizes(log)
-    beside_samples = [size for name, size in sizes.items() if not name.startswith("samples/")]
-    check_size(log.path, sum(beside_samples), MAX_UNPACKED_BYTES, _CONVERT)
-    check_size(log.path, max(sizes.values(), default=0), MAX_UNPACKED_BYTES, _CONVERT)
+    of_summaries = [
+        size for name, size in sizes.items() if not name.startswith(("samples/", "reductions"))
+    ]
+    check_size(log.path, sum(of_summaries), MAX_UNPACKED_BYTES, _CONVERT)
+    largest = max(sizes.values(), default=0)
     library = require("inspect_ai.log", "inspect")
     file = str(log.path.resolve())
     with _reporting_damage(log):
@@ -54,6 +56,7 @@ def open_archive(log: Log) -> InspectLog:
         summaries = [summary.model_dump() for summary in found]
 
     def read_samples(skipped: set[str]) -> Iterator[Record]:
+        check_size(log.path, largest, MAX_UNPACKED_BYTES, _CONVERT)
         with _reporting_damage(log):
             each = library.read_eval_log_samples(file, False, format="eval", exclude_fields=skipped)
             yield from (sample.model_dump() for sample in each)
@@ -69,7 +72,9 @@ def open_archive(log: Log) -> InspectLog:
     def whole_samples() -> Records:
         return enumerate(read_samples({"messages", "events", "attachments"}), 1)
 
-    first_sample = next(read_samples({"messages", "attachments"}), {})
+    first_sample: Record = {}
+    if largest <= MAX_UNPACKED_BYTES:
+        first_sample = next(read_samples({"messages", "attachments"}), {})
     return InspectLog(
         header=header,
         samples=(lambda: enumerate(summaries, 1)) if summaries_suffice else whole_samples,

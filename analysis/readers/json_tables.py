@@ -36,54 +36,28 @@ _ONE_OUTCOME = re.compile(
 def read_json(document: Document, choose: Chooser, chosen_list: str | None = None) -> Cells:
     """``chosen_list`` is the user's choice of a nested list, or ``EVERY_LIST``."""
     source = str(document.path)
-    outline = document.outline
     lists = {
         ".".join(keys): keys
-        for keys, items in leaves(outline)
+        for keys, items in leaves(document.outline)
         if keys and isinstance(items, list) and items and isinstance(items[0], Mapping)
     }
     if not lists:
         return record_cells(source, document.records(), choose)
-
-    columns: dict[str, dict[str, int]] = {}
-    misses: list[NotAHeader] = []
-    for name in lists:
-        header = _header(dig(outline, f"{name}.0"), outline, choose)
-        try:
-            columns[name] = choose.positions(f"{source}, {name}", header)
-        except NotAHeader as miss:
-            misses.append(miss)
-
-    if chosen_list not in (None, EVERY_LIST):
-        if chosen_list not in lists:
-            raise LongTaskError(
-                f"{source} has no list {chosen_list!r}. Give --list one of {listing(lists)}"
-            )
-        return _read_lists(document, choose, [lists[chosen_list]])
-    if chosen_list == EVERY_LIST and columns:
-        cells = _read_lists(document, choose, [lists[name] for name in columns])
-        others = {name: column for name, column in cells.others.items() if name != LIST_FIELD}
-        return replace(cells, others=others)
-
-    of_tasks = [name for name in columns if "task_id" in columns[name]]
-    if of_tasks:
-        _check_every_outcome(source, of_tasks)
-        cells = _read_lists(document, choose, [lists[name] for name in of_tasks])
-        summary = _stated_beside(outline, [lists[name] for name in of_tasks])
-        return _apart_by_list(replace(cells, stated=summary))
-    if columns:
-        raise _no_tasks(source, list(columns))
-    try:
-        return record_cells(source, document.records(), choose)  # The object may be one run.
-    except NotAHeader:
-        nearest = max(misses, key=lambda miss: miss.matches)
-        if len(lists) > 1:
-            raise nearest from None
-    # The list's first run may have ended in an error, and lack a field that the others have.
-    cells = _read_lists(document, choose, list(lists.values()))
-    if "task_id" not in cells.frame:
-        raise _no_tasks(source, list(lists))
-    return replace(cells, stated=_stated_beside(outline, list(lists.values())))
+    if chosen_list is None:
+        return _read_unchosen(document, choose, lists)
+    if chosen_list == EVERY_LIST:
+        usable = [
+            keys
+            for name, keys in lists.items()
+            if _columns_of(dig(document.outline, f"{name}.0"), document, choose)
+        ]
+        cells = _read_lists(document, choose, usable or list(lists.values()))
+        return replace(cells, others=_without_list_keys(cells))
+    if chosen_list not in lists:
+        raise LongTaskError(
+            f"{source} has no list {chosen_list!r}. Give --list one of {listing(lists)}"
+        )
+    return _read_lists(document, choose, [lists[chosen_list]])
 
 
 def record_cells(
@@ -113,6 +87,7 @@ class _Objects:
     def __init__(self, choose: Chooser) -> None:
         self.numbers: list[int] = []
         self._choose = choose
+        self._agent_fields = {*choose.usual.get("agent", ()), choose.named.get("agent")}
         self._is_wanted: dict[str, bool] = {}
         self._columns: dict[str, dict[int, Any]] = {}
         self._others = OtherColumns()
@@ -121,7 +96,8 @@ class _Objects:
 
     def add(self, number: int, record: Record) -> None:
         wanted = self._wanted_cells(record)
-        if not record or (not wanted and self._take_summary(record)):
+        may_be_summary = wanted.keys() <= self._agent_fields
+        if not record or (may_be_summary and self._take_summary(record)):
             return
         row = len(self.numbers)
         for field, value in wanted.items():
@@ -182,14 +158,53 @@ class _Objects:
         return bool(stated)
 
 
-def _header(record: Record, shared: Any, choose: Chooser) -> list[str]:
-    """A run's keys, and the fields that the user names if the run or its file has them."""
+def _read_unchosen(document: Document, choose: Chooser, lists: Mapping[str, Keys]) -> Cells:
+    """Only lists that name tasks are taken for runs. Others may be of tool calls, or of tests."""
+    source = str(document.path)
+    columns = {
+        name: _columns_of(dig(document.outline, f"{name}.0"), document, choose) for name in lists
+    }
+    usable = [name for name in lists if columns[name]]
+    needed = {"task_id"} & choose.usual.keys()  # A table of release dates has no tasks.
+    of_tasks = [name for name in usable if needed <= columns[name]]
+    if not of_tasks:
+        own_columns = _columns_of(document.outline, document, choose)
+        if "task_id" in own_columns or (own_columns and not usable):
+            return record_cells(source, document.records(), choose)  # The object is one run.
+        if usable:
+            raise _no_tasks(source, usable)
+
+    # With no usable list, a first run may have ended in an error, and lack its outcome.
+    names = of_tasks or [max(lists, key=lambda name: _wanted_fields(document, name, choose))]
+    _check_every_outcome(source, names)
+    chosen = [lists[name] for name in names]
+    cells = _read_lists(document, choose, chosen)
+    if not needed <= set(cells.frame):
+        raise _no_tasks(source, names)
+    return _apart_by_list(replace(cells, stated=_stated_beside(document.outline, chosen)))
+
+
+def _columns_of(record: Record, document: Document, choose: Chooser) -> set[str]:
+    """The columns that a run like this would give. None at all, if it lacks one that is needed."""
     named = [
         field
         for field in choose.named.values()
-        if field == LIST_FIELD or any(dig(home, field) is not ABSENT for home in (record, shared))
+        if field == LIST_FIELD
+        or dig(record, field) is not ABSENT
+        or dig(document.outline, field) is not ABSENT
     ]
-    return list(dict.fromkeys([*record, *named]))
+    try:
+        return set(choose(list(dict.fromkeys([*record, *named]))))
+    except NotAHeader:
+        return set()
+
+
+def _wanted_fields(document: Document, name: str, choose: Chooser) -> int:
+    return sum(map(choose.wants, dig(document.outline, f"{name}.0")))
+
+
+def _without_list_keys(cells: Cells) -> dict[str, pd.Categorical]:
+    return {name: column for name, column in cells.others.items() if name != LIST_FIELD}
 
 
 def _read_lists(document: Document, choose: Chooser, lists: list[Keys]) -> Cells:
@@ -222,10 +237,9 @@ def _apart_by_list(cells: Cells) -> Cells:
         return cells
     if all(name.rpartition(".")[2].isdecimal() for name in keys.categories):
         return cells
-    others = {name: column for name, column in cells.others.items() if name != LIST_FIELD}
     frame = cells.frame.assign(condition=keys)
     headers = {**cells.headers, "condition": LIST_FIELD}
-    return replace(cells, frame=frame, headers=headers, others=others)
+    return replace(cells, frame=frame, headers=headers, others=_without_list_keys(cells))
 
 
 def _check_every_outcome(source: str, names: list[str]) -> None:

@@ -104,13 +104,17 @@ def tell_apart(runs: pd.DataFrame, folders: Mapping[Identity, Path]) -> list[dic
     ``folders`` has a run folder for each identity that came from one.
     """
     condition_headers = _find_conditions(runs)
-    if "identity" not in runs and not condition_headers:
+    has_several = "identity" in runs and runs["identity"].nunique(dropna=False) > 1
+    if not has_several and not condition_headers:
         return []
     keys = runs.filter(["agent", "env", "identity", *condition_headers])
     group_of_run = keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy()
-    _, first_runs = np.unique(group_of_run, return_index=True)
+    first_runs = pd.Series(group_of_run).drop_duplicates().sort_values().index
     if len(first_runs) > _MAX_GROUPS:
-        return []  # The analysis refuses so many agents, or the column is no identity.
+        raise LongTaskError(
+            f"the runs have {len(first_runs):,} identities, and the limit is {_MAX_GROUPS:,}. If a "
+            "column called identity holds something else, ignore it with --column identity="
+        )
     groups = [_group(keys.iloc[row], condition_headers, folders) for row in first_runs]
 
     namesakes: dict[tuple[str, str], dict[Identity, _Group]] = defaultdict(dict)

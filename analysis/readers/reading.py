@@ -101,8 +101,9 @@ def from_frame(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
     about = {key: list(frame.attrs.get(ABOUT, {}).get(key, ())) for key in keys}
     cells = inspect_tables.adapt(frame_cells(frame, RunColumns(), "the table"))
     about["notes"] += cells.notes
-    runs = copies.drop_repeated_ids(to_runs(cells, "agent"), about["notes"])
+    runs = to_runs(cells, "agent")
     kept_apart = pooling.tell_apart(runs, {})
+    runs = copies.drop_repeated_ids(runs, about["notes"])
     about["kept_apart"] += kept_apart
     about["notes"] += map(pooling.describe, kept_apart)
     if cells.rate_by_task:
@@ -215,8 +216,9 @@ def _pool(
         if part.is_folder:
             folders.setdefault(part.identity, part.path)
 
-    runs = copies.drop_repeated_ids(stack(parts), notes)
+    runs = stack(parts)
     kept_apart = pooling.tell_apart(runs, folders)
+    runs = copies.drop_repeated_ids(runs, notes)
     for entry in kept_apart:
         notes.append(pooling.describe(entry))
         if entry["name"] in by_task:

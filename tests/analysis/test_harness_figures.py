@@ -257,3 +257,15 @@ def test_a_new_format_needs_only_its_own_file(tmp_path, monkeypatch):
     found = result(tmp_path / "logs")
     assert rates(found) == {"b (limit=5)": 0.5, "b (limit=50)": 1}
     assert found["sources"][0]["reader"] == "errands"
+
+
+def test_an_object_with_a_task_is_one_run_whatever_its_tool_calls_say(tmp_path):
+    one_run = {"task_id": "a", "success": False, "calls": [{"success": True}]}
+    assert rates(result(save(tmp_path / "a.json", one_run))) == {"a": 0}
+
+
+def test_an_sb3_folder_is_read_though_its_monitor_has_no_outcomes(tmp_path):
+    save(tmp_path / "ppo" / "0.monitor.csv", '#{"t_start": 1}\nr,l,t\n1,5,1')
+    np.savez(tmp_path / "ppo" / "evaluations.npz", timesteps=[1], results=[[3]], successes=[[1]])
+    found = result(tmp_path)
+    assert rates(found) == {"ppo": 1} and noted(found, "info_keywords")

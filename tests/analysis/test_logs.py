@@ -330,3 +330,14 @@ def test_a_log_of_our_own_inspect_task_keeps_the_steps_before_an_outage(tmp_path
         log["samples"].append({"id": number, "epoch": 1, "scores": {"verdict": verdict}})
     agent = result(save(tmp_path / "log.json", log))["agents"]["lab/small"]
     assert (agent["failures"], agent["exposure"], agent["unscored"]) == (1, 10, 2)
+
+
+@pytest.mark.parametrize("small_bytes", [0, 2**20])
+def test_what_pythons_json_writes_is_read_though_it_is_not_strict(
+    tmp_path, monkeypatch, small_bytes
+):
+    monkeypatch.setattr(documents, "_SMALL_BYTES", small_bytes)
+    odd = {"loss": float("-inf"), "seed": 2**64 - 1, "text": "\udc00 \ud83d \U0001f600"}
+    rows = [{"task": "isNaN, \U0001f600", "score": 1}, odd | {"task": "b", "score": float("nan")}]
+    runs = read_runs(save(tmp_path / "a.json", rows))
+    assert list(runs["task_id"]) == ["isNaN, \U0001f600", "b"] and runs["success"].count() == 1

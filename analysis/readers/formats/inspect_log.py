@@ -6,7 +6,7 @@ first, and counts any sample that has a score, even after an error.
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ....core.errors import LongTaskError
@@ -77,7 +77,7 @@ def _episode_cells(log: Log, evaluation: InspectLog) -> Cells:
         fields | {name: name for name in _OWN_COLUMNS},
         shared={"eval": spec},
         notes=tuple(_about_status(log, evaluation.header)),
-        identity=_identity(evaluation.header, has_lengths=True),
+        identity=_identity(evaluation.header, ("length", "episodes", "repeats", "seed")),
         revision=_revision(log, evaluation),
     )
 
@@ -132,7 +132,8 @@ def _score_cells(log: Log, evaluation: InspectLog) -> Cells:
         is_unscored=lambda sample: bool(sample.get("invalidation")),
         is_scored_error=is_scored_error,
         notes=tuple(notes),
-        identity=_identity(header, has_lengths),
+        # One agent at several lengths gives its horizon.
+        identity=_identity(header, ("length",) if has_lengths else ()),
         grading=Identity.of({"score": score, "reducer": reducer}),
         revision=_revision(log, evaluation),
         stated=() if is_users_choice else _stated(headline),
@@ -150,12 +151,11 @@ def _about_status(log: Log, header: Record) -> Iterator[str]:
         yield f"{log.path} has the status {header['status']!r}, so it may lack samples."
 
 
-def _identity(header: Record, has_lengths: bool) -> Identity:
+def _identity(header: Record, ignored_args: Collection[str]) -> Identity:
     """What Inspect's ``task_identifier`` hashes, as facts that can be shown."""
     spec = header["eval"]
-    task_args = without(spec.get("task_args"), ()) | without(spec.get("task_args_passed"), ())
-    if has_lengths:
-        task_args.pop("length", None)  # One agent at several lengths gives its horizon.
+    task_args = without(spec.get("task_args"), ignored_args)
+    task_args |= without(spec.get("task_args_passed"), ignored_args)
     facts = {name: spec.get(name) for name in ("task_file", "solver", "solver_args", "model_args")}
     facts |= {name: get(spec, f"config.{name}") for name in _LIMITS}
     if get(spec, "config.token_limit_type") != "all":

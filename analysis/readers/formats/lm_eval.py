@@ -49,7 +49,7 @@ def read(log: Log) -> Iterator[Cells]:
 
 def _metrics(log: Log) -> list[str]:
     """The metrics that score a sample from 0 to 1, in the harness's order."""
-    _, sample = next(log.document.records())
+    sample = log.first_record
     listed = sample.get("metrics") or _USUAL_METRICS
     scores = [name for name in listed if isinstance(sample.get(name), Real)]
     metrics = [name for name in scores if 0 <= sample[name] <= 1]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from ....core.errors import LongTaskError
 from ..cells import Cells, NoRuns
 from ..headers import HEADER_ROWS, NotAHeader
 from ..log import Log
@@ -33,7 +32,7 @@ def read(log: Log) -> Iterator[Cells]:
     except NotAHeader as error:
         if log.choose.named:
             raise
-        raise LongTaskError(
+        raise NoRuns(
             f"{log.path} is a Monitor file that doesn't say which episodes succeeded. Log that "
             "with Monitor(env, path, info_keywords=('is_success',)) or, if the return is 0 or 1, "
             "use --column success=r"

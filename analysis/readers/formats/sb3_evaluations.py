@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ....core.errors import LongTaskError
-from ..cells import Cells, listing
+from ..cells import Cells, NoRuns, listing
 from ..log import Log
 from ..text import check_unpacked_size
 
@@ -25,7 +25,7 @@ def read(log: Log) -> Iterator[Cells]:
             if "timesteps" not in arrays or "results" not in arrays:
                 return
             if field not in arrays:
-                raise LongTaskError(
+                raise NoRuns(
                     f"{log.path} has no {field!r}, only {listing(arrays)}. EvalCallback stores "
                     "successes if the env's info has is_success. If the return is 0 or 1, use "
                     "--column success=results"
@@ -36,12 +36,12 @@ def read(log: Log) -> Iterator[Cells]:
     except LongTaskError:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise LongTaskError(
+        raise NoRuns(
             f"{log.path} is not an archive of plain arrays ({error}). Copy it again. Pickled "
             "arrays are never loaded, since they could run code"
         ) from error
     if outcomes.shape != shape or len(shape) != 2 or steps.shape != shape[:1]:
-        raise LongTaskError(
+        raise NoRuns(
             f"{log.path} doesn't have {field!r} for every episode of every checkpoint, so the rate "
             "is unknown. Have the env give is_success at the end of each episode"
         )
