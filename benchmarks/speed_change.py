@@ -55,31 +55,42 @@ def measure(name, folder):
         return None  # The id is newer than this checkout.
 
 
+def compare_checkouts(name, folder, ours, theirs, rounds):
+    """None if the other checkout lacks the workload's env."""
+    times = {ours: [], theirs: []}
+    for number in range(rounds):
+        for side in (ours, theirs) if number % 2 else (theirs, ours):
+            times[side].append(side.submit(measure, name, folder).result())
+        if None in times[theirs]:
+            return None
+    ratios = [other / mine for mine, other in zip(times[ours], times[theirs], strict=True)]
+    return Comparison(statistics.median(times[ours]), statistics.median(times[theirs]), ratios)
+
+
+def process_in(checkout):
+    return ProcessPoolExecutor(1, get_context("spawn"), enter, [checkout.resolve()])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("other", type=Path, help="the other checkout, a folder named longtask")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--only", default="", help="run the rows whose names contain this")
     arguments = parser.parse_args()
-    ours, theirs = (
-        ProcessPoolExecutor(1, get_context("spawn"), enter, [checkout.resolve()])
-        for checkout in (Path(__file__).parent.parent, arguments.other)
-    )
+    ours = process_in(Path(__file__).parent.parent)
+    theirs = process_in(arguments.other)
     print(f"{machine()}\n{'':22} {'ours, ns':>9} {'other, ns':>9} {'speed':>8}  range")
     slower = []
     with tempfile.TemporaryDirectory() as folder, ours, theirs:
-        for name in (name for name in ours.submit(names).result() if arguments.only in name):
-            times = {ours: [], theirs: []}
-            for number in range(arguments.rounds):
-                for side in (ours, theirs)[:: 1 if number % 2 else -1]:
-                    times[side].append(side.submit(measure, name, folder).result())
-                if None in times[theirs]:
-                    break
-            else:
-                ratios = [other / mine for mine, other in zip(*times.values(), strict=True)]
-                found = Comparison(*map(statistics.median, times.values()), ratios)
-                print(f"{name.partition(' / ')[0]:22} {found}", flush=True)
-                slower += [name] * (statistics.median(ratios) < LOWEST_RATIO)
+        for name in ours.submit(names).result():
+            if arguments.only not in name:
+                continue
+            found = compare_checkouts(name, folder, ours, theirs, arguments.rounds)
+            if found is None:
+                continue
+            print(f"{name.partition(' / ')[0]:22} {found}", flush=True)
+            if statistics.median(found.ratios) < LOWEST_RATIO:
+                slower.append(name)
     if slower:
         sys.exit(f"More than {1 - LOWEST_RATIO:.0%} slower: {', '.join(slower)}")
 

@@ -21,8 +21,9 @@ class Comparison(NamedTuple):
     """Our speed over the peer's, in each round."""
 
     def __str__(self):
-        low, middle, high = min(self.ratios), statistics.median(self.ratios), max(self.ratios)
-        return f"{self.ours_ns:9.1f} {self.peer_ns:9.1f} {middle:7.2f}x  {low:.2f} to {high:.2f}"
+        median = statistics.median(self.ratios)
+        spread = f"{min(self.ratios):.2f} to {max(self.ratios):.2f}"
+        return f"{self.ours_ns:9.1f} {self.peer_ns:9.1f} {median:7.2f}x  {spread}"
 
 
 HEADER = f"{'ours, ns':>9} {'peer, ns':>9} {'speed':>8}  range"
@@ -31,13 +32,17 @@ HEADER = f"{'ours, ns':>9} {'peer, ns':>9} {'speed':>8}  range"
 def compare(ours: Workload, peer: Workload, rounds: int, clock=time.process_time) -> Comparison:
     """The default clock counts this process's CPU time, so other processes disturb it less."""
     keep_freed_memory()
-    ours(), peer()  # Compile, and leave the start, where all episodes are in step.
-    times = []
-    for number in range(rounds):
-        order = 1 if number % 2 else -1
-        times.append([ns_per_step(work, clock) for work in (ours, peer)[::order]][::order])
-    ours_ns, peer_ns = map(statistics.median, zip(*times, strict=True))
-    return Comparison(ours_ns, peer_ns, [theirs / mine for mine, theirs in times])
+    for work in (ours, peer):
+        work()  # Compile, and leave the start, where all episodes are in step.
+    ours_ns = []
+    peer_ns = []
+    turns = [(ours, ours_ns), (peer, peer_ns)]
+    for _ in range(rounds):
+        turns.reverse()
+        for work, times in turns:
+            times.append(ns_per_step(work, clock))
+    ratios = [theirs / mine for mine, theirs in zip(ours_ns, peer_ns, strict=True)]
+    return Comparison(statistics.median(ours_ns), statistics.median(peer_ns), ratios)
 
 
 def keep_freed_memory():

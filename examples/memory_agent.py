@@ -7,6 +7,8 @@ import numpy as np
 
 from longtask.envs import Action
 
+KINDS = 32
+
 
 class NoteTaker:
     """Acts on its first impression, unless feedback has taught it a house rule for the step."""
@@ -22,13 +24,15 @@ class NoteTaker:
             return np.argmax([seen(f"{name}_{option}") for option in range(4)], axis=0)
 
         # The state is a house rule, or -1, for each env in the batch and each kind of step.
-        rules = np.full((len(observation), 32), -1) if state is None else state
+        rules = np.full((len(observation), KINDS), -1) if state is None else state
         if episode_start is not None:
             rules[episode_start] = -1
-        envs, kind = np.arange(len(observation)), (seen("kind") * 32).astype(int)
+        envs = np.arange(len(observation))
+        kind = (seen("kind") * KINDS).astype(int)
         if "house_rule" in self.column:  # Only careers give feedback.
             taught = seen("house_rule") > 0
             rules[envs[taught], kind[taught]] = best("lesson")[taught]
         option = np.where(rules[envs, kind] >= 0, rules[envs, kind], best("support"))
         actions = np.where(seen("ready") > 0, Action.SUBMIT, Action.DO_0 + option)
-        return np.where(seen("inbox") > 0, Action.READ, actions), rules
+        actions = np.where(seen("inbox") > 0, Action.READ, actions)
+        return actions, rules
