@@ -54,7 +54,7 @@ class KeepsRecords(Protocol):
         """The tasks that the last ``step`` ended. The caller adds ``agent`` and ``env``."""
 
     def running_tasks(self) -> Columns:
-        """The task in play. ``progress`` counts the steps that can no longer turn out wrong."""
+        """The task in play. ``progress`` counts the steps in which a mistake would have shown."""
 
 
 @runtime_checkable

@@ -85,6 +85,3 @@ class AsTask(AsTaskMixin, gym.Wrapper):
         else:
             info = self._passed_on(given) | rule.so_far(self._steps, self._infos)
         return observation, reward, terminated, truncated, info
-
-
-NO_SUCCESS = "the env reports no success. Pass --success survived"  # TEMPORARY

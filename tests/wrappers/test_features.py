@@ -67,4 +67,4 @@ def test_gymnasiums_checker_passes_it():
 
 def test_text_is_refused_with_the_cause():
     with pytest.raises(ValueError, match="can't read observations"):
-        Features(gym.make("LongTaskAssistant-v0"))
+        Features(gym.make("LongTaskAssistant-v1"))
