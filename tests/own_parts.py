@@ -47,6 +47,6 @@ class Lru(nn.Module):
         self.modes.add((self.training, torch.is_grad_enabled()))
         outputs = []
         for step, start in zip(inputs, starts, strict=True):
-            state = self.turn * state * ~start[:, None] + step
+            state = self.turn * (state * ~start[:, None] + step)
             outputs.append(state.real)
         return self.dropout(torch.stack(outputs)), state

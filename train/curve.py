@@ -18,7 +18,7 @@ from ..core.files import write_text
 from ..core.records import part_paths, read_part
 from ..core.runs import RunFolder
 from ..runner.config import EnvConfig
-from ..runner.plan import Plan, play
+from ..runner.plan import EvaluationPlan, play
 from ..runner.references import control_of, references, twin_of
 from ..runner.store import Store, numbered
 
@@ -60,7 +60,7 @@ class TrainingCurve:
         self.run = run
         self.config = config
         with run.fields():
-            self.plan = Plan(run.settings["episodes"], seed=run.settings["seed"])
+            self.plan = EvaluationPlan(run.settings["episodes"], seed=run.settings["seed"])
             self._name = run.settings.get("agent") or run.settings["algo"]
         self.rows = [_row(read_part(path)) for path in part_paths(run.episodes)]
 
@@ -87,7 +87,7 @@ class TrainingCurve:
         if "references" not in self.run.manifest:
             self.run.update(references=references(self.config, self.plan.seed))
 
-    def _smaller_plan(self, share: float) -> Plan:
+    def _smaller_plan(self, share: float) -> EvaluationPlan:
         # A high hazard shows in few tasks, and a policy that stalls is slow to play to the end.
         if not self.rows or (self.rows[-1]["hazard"] or 0) > _HIGH_HAZARD:
             share = min(share, _SHARE_AT_A_HIGH_HAZARD)
@@ -95,7 +95,7 @@ class TrainingCurve:
         return dataclasses.replace(self.plan, episodes=max(int(self.plan.episodes * share), fewest))
 
     def _play(
-        self, agent: Agent, steps: int, config: EnvConfig, plan: Plan, folder: str
+        self, agent: Agent, steps: int, config: EnvConfig, plan: EvaluationPlan, folder: str
     ) -> pa.Table:
         labels = {"agent": self._name, "train_steps": steps, "train_seed": plan.seed}
         return play(agent, config, plan, Store(self.run), numbered(steps, folder), **labels)

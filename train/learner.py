@@ -69,6 +69,7 @@ class Learner:
 
             self.algorithm = FastPPO(recipe, configs, seed, device, saved)
         else:
+            require("stable_baselines3", "train")
             require("sb3_contrib", "train")
             from .sb3_learner import SB3Learner
 

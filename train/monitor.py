@@ -17,7 +17,7 @@ from ..analysis.reports.run_report import write_run_report
 from ..core.errors import LongTaskError, whole_number
 from ..core.runs import claim
 from ..runner.config import EnvConfig
-from ..runner.plan import Plan
+from ..runner.plan import EvaluationPlan
 from .curve import TrainingCurve, check_trainable, checkpoint_episodes
 from .tracking import track
 
@@ -59,15 +59,16 @@ class Monitor:
         given = {key: settings.pop(key) for key in _CONFIG_FIELDS if key in settings}
         config = EnvConfig(env_id, settings, **given)
         check_trainable(config)
-        plan = Plan(checkpoint_episodes(config) if episodes is None else episodes, seed=seed)
+        plan = EvaluationPlan(
+            checkpoint_episodes(config) if episodes is None else episodes, seed=seed
+        )
         stored = {
             "algo": str(name),
             "world": config.to_json(),
             "seed": plan.seed,
             "episodes": plan.episodes,
         }
-        first = config.first_seed(plan.first)
-        seeds = {"evaluation": [first, first + plan.total - 1]}
+        seeds = {"evaluation": plan.seeds_in(config)}
         with ExitStack() as stack:
             run = stack.enter_context(claim(out, "train", stored, seeds))
             run.update(monitor=True, finished=False)

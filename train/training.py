@@ -23,7 +23,7 @@ from ..core.runs import MANIFEST, RunFolder, claim
 from ..core.seeds import training_seed
 from ..core.trained import MODELS
 from ..runner.config import EnvConfig
-from ..runner.plan import Plan, play
+from ..runner.plan import EvaluationPlan, play
 from ..runner.sources import fingerprints_of_code
 from ..wrappers.success import check_reported
 from .curve import FEWEST_EPISODES, TrainingCurve, check_trainable, checkpoint_episodes, in_words
@@ -46,11 +46,11 @@ def describe(
     """Check a new run's settings, and return them. ``given`` names the user's hyperparameters."""
     check_trainable(config)
     steps = recipe.steps if steps is None else whole_number("steps", steps, 2, MAX_STEPS)
-    plan = Plan(checkpoint_episodes(config, steps), seed=seed)
+    plan = EvaluationPlan(checkpoint_episodes(config, steps), seed=seed)
     recipe = fit_to_steps(recipe, steps, given)
     learner = Learner(recipe, config, plan.seed)
     if config.traits.family != "chain":  # One that can't be measured is refused before any folder.
-        trial = play(learner.agent, config, Plan(FEWEST_EPISODES, seed=seed))
+        trial = play(learner.agent, config, EvaluationPlan(FEWEST_EPISODES, seed=seed))
         check_reported(trial["cause"].to_pylist(), config.success)
     return {
         "algo": algo,
@@ -74,12 +74,11 @@ def claim_run(
     out: Path, settings: dict[str, Any], resume: bool
 ) -> AbstractContextManager[RunFolder]:
     """Hold the run's folder for writing. One that holds another run is refused."""
-    plan = Plan(settings["episodes"], seed=settings["seed"])
+    plan = EvaluationPlan(settings["episodes"], seed=settings["seed"])
     config = EnvConfig(**settings["world"])
-    first = config.first_seed(plan.first)
     seeds = {
         "training": config.first_seed(training_seed(plan.seed, 0)),
-        "evaluation": [first, first + plan.total - 1],
+        "evaluation": plan.seeds_in(config),
     }
     code = fingerprints_of_code(settings["recipe"].get("memory", "none"), config)
     return claim(out, "train", settings, seeds, resume=resume, code=code)
