@@ -1,121 +1,162 @@
-"""Bench our own agents, and write the data that ships and the tables in docs/baselines.md.
+"""Train and bench our own agents, and write the data that ships and docs/baselines.md's tables.
 
-python benchmarks/baselines.py --runs runs/baselines
+    python benchmarks/baselines.py train
+    python benchmarks/baselines.py bench
+
+Each goes on where it was stopped. To bench the same trained agents anew, give another --out.
 """
 
 import argparse
 import json
-import tempfile
+import sys
 from pathlib import Path
 
 from longtask.analysis.reports import tables as forms
 from longtask.core.errors import LongTaskError
 from longtask.core.files import write_text
-from longtask.core.runs import MANIFEST, RunFolder
 from longtask.runner.config import EnvConfig
 from longtask.runner.engines import open_engine
 from longtask.suites.bench import tables
 from longtask.suites.bench.competitors import enter
+from longtask.suites.bench.measure import BROKEN
 from longtask.suites.bench.protocol import AXES
 from longtask.suites.bench.results import BASELINES, rows
 from longtask.suites.bench.run import run_bench
-from longtask.train.recipes import Recipe, find_recipe
-from longtask.train.training import checkpoints, describe, train
+from longtask.train.recipes import agent_name, find_recipe
+from longtask.train.seeds import train_runs
+from longtask.train.training import describe
 
 ROOT = Path(__file__).resolve().parent.parent
 MARK = "<!-- benchmarks/baselines.py writes everything below. -->"
+
 SCRIPTED = [
     *("random", "hasty", "thinker", "thinker:lead=12", "checker", "thrifty", "careful"),
-    *("amnesiac", "rememberer", "optimal"),
-    *("idle", "fallible:error_rate=0.2", "fallible:error_rate=0.05", "oracle"),
+    *("amnesiac", "rememberer", "solver", "solver:window=64", "solver:capacity=8", "optimal"),
 ]
-LEARNED = {
-    "ppo": ("ppo", "default"),
-    "ppo-tuned": ("ppo", "tuned"),
-    "maskable-ppo": ("maskable-ppo", "default"),
-    "dqn": ("dqn", "default"),
-    "recurrent-ppo": ("recurrent-ppo", "default"),
-    "framestack-ppo": ("framestack-ppo", "default"),
-    "notebook-ppo": ("notebook-ppo", "default"),
-}
-SEEDS = (0, 1, 2)
+SIMULATED = [
+    "idle",
+    "fallible:error_rate=0.2",
+    "fallible:error_rate=0.05",
+    "forgetful:window_chars=100000",
+    "oracle",
+]
+ALGORITHMS = ("ppo", "maskable-ppo", "dqn", "fast-ppo")
+ALGORITHM_STEPS = 4_000_000
+MEMORY_MODELS = ("gru", "attention")
+MEMORY_LEVELS = ("MemoryEasy", "CareerEasy")
+MEMORY_STEPS = 2_000_000
+SEEDS = (10, 11, 12)  # Lower ones were in view while the recipes were chosen.
+SMOKE_STEPS = 20_000
+DECISION_SECONDS = 600
+"""``optimal`` solves its world before its first decision."""
+
+SHIPPED_KEYS = ("protocol", "quick", "agents", "groups", "optimum")
+DETAILS = ("causes", "lengths", "miss_rate_by_age", "miss_rate_by_load")
 
 
-def is_trained(folder, algo, preset, seed):
-    """Whether the folder holds this run, finished. Another run there would be a wrong number."""
-    if not (folder / MANIFEST).exists():
-        return False
-    run = RunFolder.open(folder)
-    if [run.settings.get(key) for key in ("algo", "preset", "seed")] != [algo, preset, seed]:
-        raise LongTaskError(f"{folder} isn't {algo} ({preset}) with seed {seed}. Move it away")
-    done = run.records(["train_steps"])["train_steps"].to_pylist()
-    return max(done, default=0) >= checkpoints(Recipe(**run.settings["recipe"]))[-1]
+def learners():
+    """By name, each learner's algorithm, preset, memory model, env and steps."""
+    found = {algo: (algo, "default", None, "LongTask-v0", ALGORITHM_STEPS) for algo in ALGORITHMS}
+    for level in MEMORY_LEVELS:
+        for model in MEMORY_MODELS:
+            env = f"LongTask{level}-v0"
+            found[f"{model} on {level}"] = ("fast-ppo", "memory", model, env, MEMORY_STEPS)
+    return found
 
 
-def learned_agents(runs, may_train):
-    """``NAME=FOLDER`` for each run."""
-    agents = []
-    for name, (algo, preset) in LEARNED.items():
-        folders = {seed: runs / f"{name}-seed{seed}" for seed in SEEDS}
-        missing = [seed for seed in SEEDS if not is_trained(folders[seed], algo, preset, seed)]
-        if missing and not may_train:
-            print(f"Left out {name}: no finished run for seeds {missing}")
-            continue
-        for seed in missing:
-            recipe = find_recipe(algo, preset)
-            settings = describe(algo, preset, recipe, EnvConfig(recipe.env), seed)
-            train(folders[seed], settings, resume=True, wandb="disabled")
-        stored = [RunFolder.open(folder).settings for folder in folders.values()]
-        trainings = [(settings["world"], Recipe(**settings["recipe"])) for settings in stored]
-        if any(training != trainings[0] for training in trainings):
-            raise LongTaskError(f"the runs of {name} differ in more than their seed. Train again")
-        agents += [f"{name}={folder}" for folder in folders.values()]
-    return agents
+def folder_of(runs, name, seed):
+    return runs / name.replace(" ", "-") / f"seed-{seed}"
+
+
+def train(args, engine):
+    """A folder that holds another recipe is refused, and a finished one is left as it is."""
+    runs = {}
+    for name, (algo, preset, memory, env, steps) in learners().items():
+        config = EnvConfig(env)
+        recipe = find_recipe(algo, preset, memory, config.traits)
+        settings = describe(algo, preset, recipe, config, 0, SMOKE_STEPS if args.smoke else steps)
+        settings["agent"] = agent_name(algo, preset, recipe, {})
+        for seed in SEEDS:
+            runs[folder_of(args.runs, name, seed)] = settings | {"seed": seed}
+    for number, folder in enumerate(train_runs(runs, engine, resume=True, curve=False), 1):
+        print(f"{number} of {len(runs)} trained: {folder}", file=sys.stderr)
+
+
+def bench(args, engine):
+    learned = [
+        f"{name}={folder_of(args.runs, name, seed)}" for name in learners() for seed in SEEDS
+    ]
+    results = run_bench(
+        enter(SCRIPTED + learned + SIMULATED),
+        args.smoke or list(AXES),
+        engine,
+        args.out or args.runs / "bench",
+        quick=bool(args.smoke),
+        resume=True,
+        timeout=DECISION_SECONDS,
+        is_baseline=True,
+    )
+    check_whole(results)
+    shipped = shippable(results)
+    if args.smoke:
+        print(page(shipped))
+        return
+    document = ROOT / "docs" / "baselines.md"
+    head = document.read_text(encoding="utf-8").partition(MARK)[0]
+    write_text(document, f"{head}{MARK}\n\n{page(shipped)}\n")
+    write_text(ROOT / "suites" / "bench" / BASELINES, json.dumps(shipped) + "\n")
+
+
+def check_whole(results):
+    for name, agent in results["agents"].items():
+        if agent["unfinished"] or agent["apart"]:
+            fault = agent["unfinished"] or agent["apart"]
+            raise LongTaskError(f"nothing was written. {name}: {fault}. Run the train part")
+        for axis, entry in (agent["axes"] | agent["fixed"]).items():
+            if entry["status"] == BROKEN or entry["unscored"] or entry["crashed"]:
+                raise LongTaskError(f"nothing was written. {name}, {axis}: {entry['reason']}")
 
 
 def shippable(results):
-    """Names and numbers only: a reason may hold a path."""
-    kept = {key: results[key] for key in ("protocol", "quick", "agents", "groups", "optimum")}
+    """Names and figures only: a reason may hold a path."""
+    kept = {key: results[key] for key in SHIPPED_KEYS}
     for agent in (*kept["agents"].values(), *kept["groups"].values()):
         for entry in (*agent["axes"].values(), *agent["fixed"].values()):
             entry["reason"] = None
-            entry.pop("causes", None)
-            entry.pop("lengths", None)
+            for key in DETAILS:
+                entry.pop(key, None)
     return kept
 
 
 def page(results):
-    found = tables.wide(rows(results), "t50", list(AXES.values()))
+    axes = list(AXES.values())
+    found = [*tables.wide(rows(results), "t50", axes), *tables.fixed(rows(results), axes)]
     parts = [f"## {caption}\n\n{forms.markdown(table)}" for caption, table in found]
-    notes = ["‡ fails some shorter tasks more often than longer ones.", tables.footnote(results)]
-    return "\n\n".join([*parts, *map(forms.markdown_text, notes)])
+    notes = [forms.markdown_text(note) for note in (tables.RISES, tables.footnote(results))]
+    return "\n\n".join(parts + notes)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=Path, default=Path("runs/baselines"), help="NAME-seedN")
-    parser.add_argument("--no-train", action="store_true", help="leave out unfinished agents")
-    parser.add_argument("--out", type=Path, help="a folder that resumes; new if code changed")
+    parser.add_argument("part", choices=["train", "bench"])
+    parser.add_argument("--runs", type=Path, default=Path("runs/baselines"), help="for the models")
+    parser.add_argument("--out", type=Path, help="bench's folder (default: bench/ in --runs)")
+    parser.add_argument(
+        "--smoke",
+        nargs="+",
+        metavar="AXIS",
+        help="try the script with a few steps of training and these axes, and write no table",
+    )
     parser.add_argument("--ray", metavar="ADDRESS")
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
-
-    learned = learned_agents(args.runs, not args.no_train)
-    with tempfile.TemporaryDirectory() as scratch, open_engine(args.ray, args.workers) as engine:
-        out = args.out or Path(scratch)
-        competitors = enter(SCRIPTED + learned)
-        results = run_bench(
-            competitors, list(AXES), engine, out, resume=True, timeout=600, is_baseline=True
-        )
-    for name, agent in results["agents"].items():
-        for axis, entry in (agent["axes"] | agent["fixed"]).items():
-            if entry["unscored"] or entry["status"] == "error":
-                raise LongTaskError(f"nothing was written: {name}, {axis}: {entry['reason']}")
-
-    document = ROOT / "docs" / "baselines.md"
-    head = document.read_text(encoding="utf-8").partition(MARK)[0]
-    write_text(document, f"{head}{MARK}\n\n{page(results)}\n")
-    write_text(ROOT / "suites" / "bench" / BASELINES, json.dumps(shippable(results)) + "\n")
+    if args.smoke:
+        args.runs /= "smoke"
+    with open_engine(args.ray, args.workers) as engine:
+        if args.part == "train":
+            train(args, engine)
+        else:
+            bench(args, engine)
 
 
 if __name__ == "__main__":

@@ -15,26 +15,31 @@ from longtask.suites.sweep.definition import load
 from longtask.suites.sweep.run import run_sweep
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "results.md"
+HEADING = "### Sweeps\n"
 NAMES = ["half-life", "doubling", "inverse-scaling", "delegation", "memory", "hot-mess"]
 
 
-def rows(name, results):
-    """One for each claim, with all the values of its ``each``."""
-    claims = (claim for found in results["experiments"] for claim in found["claims"])
-    for number, (text, group) in enumerate(itertools.groupby(claims, lambda claim: claim["text"])):
-        values, verdicts = zip(
-            *((f"{x['for']} {Estimate.read(x, 'value')}".strip(), x["verdict"]) for x in group),
-            strict=True,
-        )
-        said = ", ".join(verdicts) if len(set(verdicts)) > 1 else verdicts[0]
-        yield f"|{f' `{name}` ' * (not number)}| {text} | {', '.join(values)} | {said} |\n"
+def table_rows(name, results):
+    """One for each claim, with all the values of its ``each``. The first names the sweep."""
+    claims = [claim for experiment in results["experiments"] for claim in experiment["claims"]]
+    first_cell = f" `{name}` "
+    for text, group in itertools.groupby(claims, lambda claim: claim["text"]):
+        cases = list(group)
+        values = [f"{case['for']} {Estimate.read(case, 'value')}".strip() for case in cases]
+        verdicts = [case["verdict"] for case in cases]
+        verdict = ", ".join(verdicts) if len(set(verdicts)) > 1 else verdicts[0]
+        yield f"|{first_cell}| {text} | {', '.join(values)} | {verdict} |\n"
+        first_cell = ""
 
 
 def publish(name, results):
-    old = rf"^\| `{name}` \|(.*\|){{3}}\n(\|\|.*\n)*"
-    head, title, rest = PAGE.read_text(encoding="utf-8").partition("### Sweeps\n")
-    rest = re.sub(old, lambda _: "".join(rows(name, results)), rest, count=1, flags=re.MULTILINE)
-    write_text(PAGE, head + title + rest)
+    old_rows = re.compile(rf"^\| `{name}` \|(.*\|){{3}}\n(\|\|.*\n)*", re.MULTILINE)
+    new_rows = "".join(table_rows(name, results))
+    before, _, after = PAGE.read_text(encoding="utf-8").partition(HEADING)
+    after, replaced = old_rows.subn(lambda _: new_rows, after, count=1)
+    if not replaced:
+        raise SystemExit(f"{PAGE} has no rows for {name}. These are the new ones:\n{new_rows}")
+    write_text(PAGE, before + HEADING + after)
 
 
 if __name__ == "__main__":

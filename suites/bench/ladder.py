@@ -10,7 +10,7 @@ search only decides which rates are worth looking up.
 """
 
 import math
-from itertools import pairwise
+from collections.abc import Sequence
 
 from ...analysis.estimators.lengths import SuccessCurve
 
@@ -18,34 +18,48 @@ STRIDE = 4
 """The most that one move on the ladder changes the length by."""
 _CLIFF = 0.3
 """A constant hazard loses about 0.12 from rung to rung. A larger drop is looked at more closely."""
+_LEAST_GAP = 1.15
+"""A rung that is nearer than this factor to either end of the ladder is left out."""
 
 
-def rungs(longest: int) -> list[int]:
-    """1, 2, 3, 4, 6, 8, 11, 16, ...: two to each doubling."""
+def rungs(shortest: int, longest: int) -> list[int]:
+    """1, 2, 3, 4, 6, 8, 11, 16, ...: two to each doubling, and both ends."""
     lengths = {round(2 ** (half / 2)) for half in range(2 * longest.bit_length())}
-    return sorted({length for length in lengths if length * 1.15 < longest} | {longest})
+    inner = {
+        length
+        for length in lengths
+        if shortest * _LEAST_GAP < length and length * _LEAST_GAP < longest
+    }
+    return sorted({shortest, *inner, longest})
 
 
-def nearest(lengths: list[int], guess: float) -> int:
-    return min(lengths, key=lambda length: abs(math.log(length / max(guess, 0.5))))
+def nearest(lengths: Sequence[int], target: float) -> int:
+    """The length that is nearest by ratio."""
+    target = max(target, 0.5)
+    return min(lengths, key=lambda length: abs(math.log(length / target)))
 
 
-def next_length(curve: SuccessCurve, longest: int) -> int | None:
+def next_length(curve: SuccessCurve, ladder: Sequence[int]) -> int | None:
     """The length to play next, or None when the horizon is pinned down."""
-    start = curve.lengths[curve.first]
-    end = curve.lengths[curve.last] if curve.closed else longest + 1
-    if open_rungs := [x for x in rungs(longest) if start < x < end and x not in curve.lengths]:
-        return nearest(open_rungs, guess(curve))
-    for a, b in pairwise(range(curve.first, curve.last + 1)):
-        shorter, longer = curve.lengths[[a, b]]
-        if longer - shorter > 1 and curve.rate[a] - curve.rate[b] > _CLIFF:
-            return int(shorter + longer) // 2
+    passed = curve.lengths[curve.first]
+    failed = curve.lengths[curve.last] if curve.closed else math.inf
+    unplayed = [rung for rung in ladder if passed < rung < failed and rung not in curve.lengths]
+    if unplayed:
+        return nearest(unplayed, guess_horizon(curve))
+    for index in range(curve.first, curve.last):
+        shorter = int(curve.lengths[index])
+        longer = int(curve.lengths[index + 1])
+        is_cliff = curve.rate[index] - curve.rate[index + 1] > _CLIFF
+        if is_cliff and longer - shorter > 1 and shorter >= ladder[0]:
+            return (shorter + longer) // 2
     return None
 
 
-def guess(curve: SuccessCurve) -> float:
+def guess_horizon(curve: SuccessCurve) -> float:
     """Where a constant hazard would put the horizon, going by the rate nearest a half."""
+    # Half a success and half a failure more keep a rate off 0 and 1, whose logs are of no use.
     rates = (curve.rate * curve.tasks + 0.5) / (curve.tasks + 1)
-    index = min(range(max(curve.first, 1), curve.last + 1), key=lambda i: abs(rates[i] - 0.5))
-    factor = math.log(0.5) / math.log(rates[index])
-    return curve.lengths[index] * min(max(factor, 1 / STRIDE), STRIDE)
+    candidates = range(max(curve.first, 1), curve.last + 1)
+    closest = min(candidates, key=lambda index: abs(rates[index] - 0.5))
+    factor = math.log(0.5) / math.log(rates[closest])
+    return curve.lengths[closest] * min(max(factor, 1 / STRIDE), STRIDE)

@@ -8,6 +8,7 @@ from ...core.errors import unknown
 from ...runner.config import EnvConfig
 
 PROTOCOL = 3
+MAX_LENGTH = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Axis:
     _: KW_ONLY
     block: int
     shortest: int = 1
-    longest: int = 1_000_000
+    longest: int = MAX_LENGTH
     fixed: bool = False
     length_setting: str = "length"
 
@@ -82,8 +83,8 @@ class SampleSize:
 
 # By the form in which the agent plays.
 FULL_SIZES = {
-    "batch": SampleSize(tasks=800, pilot=64, fixed=4000, longest=1_000_000, episodes=200),
-    "text": SampleSize(tasks=200, pilot=16, fixed=200, longest=1_000_000, episodes=24),
+    "batch": SampleSize(tasks=800, pilot=64, fixed=4000, longest=MAX_LENGTH, episodes=200),
+    "text": SampleSize(tasks=200, pilot=16, fixed=200, longest=MAX_LENGTH, episodes=24),
 }
 QUICK_SIZES = {
     "batch": SampleSize(tasks=200, pilot=32, fixed=500, longest=4096, episodes=50),

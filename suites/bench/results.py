@@ -5,23 +5,38 @@ import json
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ...analysis.estimators import lengths
-from ...analysis.estimators.intervals import Estimate, interquartile_mean, mean, wilson
+from ...analysis.estimators.account import Account, count
+from ...analysis.estimators.forgetting import CROSSINGS
+from ...analysis.estimators.intervals import Estimate, interquartile_mean, mean
+from ...analysis.estimators.success import success_rate
+from ..losses import count_crashes
 from .competitors import Competitor
-from .measure import Measured, Recalled
+from .measure import MEASURED, Measurement
 from .protocol import AXES, PROTOCOL, Axis, MemoryAxis
 
+if TYPE_CHECKING:
+    from ...agents.optimal.agent import Optimal
+
 Entry = dict[str, Any]
-Measures = Mapping[tuple[str, str], Measured]
-"""By agent and axis."""
+"""A JSON object: the whole results, an agent's, or an agent's on one axis."""
+Measurements = Mapping[tuple[str, str], Measurement]
+"""By the names of the agent and the axis."""
+
 BASELINES = "baselines.json"
-CALM = "calm"
-MARKS = {"simulated": "simulated", "built_for_task": "built for its task"}
+MARKS = {
+    "simulated": "simulated",
+    "built_for_task": "built for its task",
+    "unfinished": "unfinished",
+}
 """What every table says of an agent, by its key."""
+_CALM = AXES["calm"]
+_COUNTS = ("tasks", "unscored", "censored", "crashed")
 
 
 @functools.cache
@@ -31,111 +46,158 @@ def baselines() -> Entry:
 
 
 def summarise(
-    competitors: Sequence[Competitor],
-    axes: Sequence[Axis],
-    measures: Measures,
-    quick: bool,
+    competitors: Sequence[Competitor], axes: Sequence[Axis], measured: Measurements, quick: bool
 ) -> Entry:
-    named = {axis.name: axis for axis in axes}
-    agents: Entry = {
-        x.name: {
-            "group": x.group,
-            **{key: getattr(x, key) for key in MARKS},
-            "axes": {},
-            "fixed": {},
-        }
-        for x in competitors
+    agents = {agent.name: _agent_entry(agent, axes, measured) for agent in competitors}
+    members: dict[str, Entry] = {}
+    for name, agent in agents.items():
+        if agent["group"]:
+            members.setdefault(agent["group"], {})[name] = agent
+    results = {
+        "protocol": PROTOCOL,
+        "quick": quick,
+        "agents": agents,
+        "groups": {group: _group_entry(seeds) for group, seeds in members.items()},
     }
-    for (name, axis), measured in measures.items():
-        kind, entry = ("fixed", _fixed) if named[axis].fixed else ("axes", _ladder)
-        agents[name][kind][axis] = _counts(measured) | entry(named[axis], measured)
-    groups = {
-        group: _group({name: agent for name, agent in agents.items() if agent["group"] == group})
-        for group in dict.fromkeys(x.group for x in competitors if x.group)
-    }
-    results = {"protocol": PROTOCOL, "quick": quick, "agents": agents, "groups": groups}
-    calm = any(x["fixed"].get(CALM, {}).get("regret") is not None for x in agents.values())
-    return results | {
-        "differences": _differences(rows(results), measures),
-        "optimum": _optimum() if calm else None,
-    }
+    results["differences"] = _differences(rows(results), measured)
+    regrets = [agent["fixed"].get(_CALM.name, {}).get("regret") for agent in agents.values()]
+    results["optimum"] = _optimum() if any(regret is not None for regret in regrets) else None
+    return results
 
 
 def rows(results: Entry) -> dict[str, Entry]:
     """What a table shows: each agent, with a group in place of its members."""
-    return {
-        agent["group"] or name: results["groups"].get(agent["group"], agent)
-        for name, agent in results["agents"].items()
-    }
+    shown = {}
+    for name, agent in results["agents"].items():
+        if agent["group"]:
+            shown[agent["group"]] = results["groups"][agent["group"]]
+        else:
+            shown[name] = agent
+    return shown
 
 
 def add_scores(results: Entry, reference: Entry) -> None:
     """Score each 50% horizon between the floor and the best of ``reference``."""
-    results["anchors"] = found = anchors(reference)
+    results["anchors"] = anchors(reference)
     for agent in (*results["agents"].values(), *results["groups"].values()):
         for axis, entry in agent["axes"].items():
             score = Estimate()
-            if axis in found:
-                ends = found[axis]["floor_t50"], found[axis]["best_t50"]
-                score = lengths.score(Estimate.read(entry, "t50"), *ends, AXES[axis].longest)
-            entry |= score.fields("score")
+            if axis in results["anchors"]:
+                anchor = results["anchors"][axis]
+                horizon = Estimate.read(entry, "t50")
+                longest = AXES[axis].longest
+                score = lengths.score(horizon, anchor["floor_t50"], anchor["best_t50"], longest)
+            entry.update(score.fields("score"))
 
 
 def anchors(reference: Entry) -> dict[str, Entry]:
+    """By axis, the agents that score 0 and 1. An axis on which none beats the floor is left out."""
+    shown = rows(reference)
     found = {}
     for axis in AXES.values():
-        levels = {
+        horizons = {
             name: lengths.point(Estimate.read(row["axes"][axis.name], "t50"))
-            for name, row in rows(reference).items()
-            if row["axes"].get(axis.name, {}).get("status") == "measured"
+            for name, row in shown.items()
+            if row["axes"].get(axis.name, {}).get("status") == MEASURED
         }
-        if axis.floor in levels and max(levels.values()) > levels[axis.floor]:
-            best = max(levels, key=levels.__getitem__)
-            found[axis.name] = {"floor": axis.floor, "floor_t50": levels[axis.floor]}
-            found[axis.name] |= {"best": best, "best_t50": levels[best]}
-            found[axis.name] |= {key: rows(reference)[best].get(key, False) for key in MARKS}
+        if not horizons or axis.floor not in horizons:
+            continue
+        best = max(horizons, key=lambda name: horizons[name])
+        if horizons[best] > horizons[axis.floor]:
+            found[axis.name] = {
+                "floor": axis.floor,
+                "floor_t50": horizons[axis.floor],
+                "best": best,
+                "best_t50": horizons[best],
+                **{mark: shown[best][mark] for mark in MARKS},
+            }
     return found
 
 
-def _counts(measured: Measured) -> Entry:
-    outcomes = measured.records["success"] if measured.tasks else pd.Series(dtype=float)
-    return {
-        "status": measured.status,
-        "reason": measured.reason,
-        "tasks": int(outcomes.count()),
-        "unscored": int(outcomes.isna().sum()),
-        "causes": measured.causes() if measured.status == "measured" else {},
+def _agent_entry(agent: Competitor, axes: Sequence[Axis], measured: Measurements) -> Entry:
+    entry: Entry = {
+        "group": agent.group,
+        "apart": agent.apart,
+        "simulated": agent.simulated,
+        "built_for_task": agent.built_for_task,
+        "unfinished": agent.unfinished,
+        "axes": {},
+        "fixed": {},
     }
-
-
-def _ladder(axis: Axis, measured: Measured) -> Entry:
-    played = [
-        {"length": length, "tasks": int(wins.count()), "successes": int(wins.sum())}
-        for length, wins in ((x, tasks["success"]) for x, tasks in measured.tasks.items())
-    ]
-    entry = measured.horizon.fields("t50") | {"lengths": played, "success_rises": measured.rises}
-    if isinstance(axis, MemoryAxis):
-        summary = measured.summary if isinstance(measured, Recalled) else {}
-        entry[f"miss_rate_by_{axis.by}"] = summary.get(f"miss_rate_by_{axis.by}", [])
+    for axis in axes:
+        measurement = measured[agent.name, axis.name]
+        if axis.fixed:
+            entry["fixed"][axis.name] = _status(measurement) | _fixed_figures(axis, measurement)
+        else:
+            entry["axes"][axis.name] = _status(measurement) | _ladder_figures(axis, measurement)
     return entry
 
 
-def _fixed(axis: Axis, measured: Measured) -> Entry:
-    success = regret = Estimate()
-    if measured.status == "measured":
-        tasks = measured.records.dropna(subset="success").astype({"success": bool})
-        success = wilson(tasks["success"].sum(), len(tasks))
-        if axis.name == CALM and len(tasks) > 1:
-            optimal = _optimal()
-            regret = mean(optimal.certificate().value - optimal.returns(tasks))
+def _status(measurement: Measurement) -> Entry:
+    counts = count(measurement.records) if measurement.tasks else {}
+    return {
+        "status": measurement.status,
+        "reason": measurement.reason or measurement.ceiling,
+        "ceiling": measurement.ceiling,
+        "tasks": counts.get("episodes", 0),
+        "unscored": counts.get("unscored", 0),
+        "censored": counts.get("censored", 0),
+        "crashed": count_crashes(measurement.records) if measurement.tasks else 0,
+        "causes": measurement.causes() if measurement.status == MEASURED else {},
+    }
+
+
+def _ladder_figures(axis: Axis, measurement: Measurement) -> Entry:
+    entry = measurement.horizon.fields("t50")
+    entry["lengths"] = [_rung(length, tasks) for length, tasks in measurement.tasks.items()]
+    entry["success_rises"] = measurement.rises
+    if isinstance(axis, MemoryAxis):
+        curve = f"miss_rate_by_{axis.by}"
+        entry[curve] = measurement.memory.get(curve, [])
+        entry["memory_warning"] = measurement.memory.get("memory_warning")
+    else:
+        entry.update(measurement.memory)
+    return entry
+
+
+def _rung(length: int, tasks: pd.DataFrame) -> Entry:
+    return {
+        "length": length,
+        "tasks": count(tasks)["episodes"],
+        "successes": int(tasks["success"].sum()),
+    }
+
+
+def _fixed_figures(axis: Axis, measurement: Measurement) -> Entry:
+    success = Estimate()
+    regret = Estimate()
+    if measurement.status == MEASURED:
+        success = success_rate(measurement.records, wilson=True)
+        if axis is _CALM and success.value is not None:
+            regret = _regret(measurement.records)
     return success.fields("success_rate") | regret.fields("regret")
 
 
+def _regret(tasks: pd.DataFrame) -> Estimate:
+    """The optimum less the mean return, in which a task that ended stands for like ones cut off."""
+    weights = Account.of(tasks).weight
+    ended = weights > 0
+    if ended.sum() < 2:
+        return Estimate()
+    returns = _optimal().returns(tasks[ended].astype({"success": bool}))
+    regrets = _optimal().certificate().value - np.asarray(returns)
+    average = np.average(regrets, weights=weights[ended])
+    # Each task's pull on the weighted mean gives the interval. A task that was cut off has none.
+    pulls = np.zeros(len(tasks))
+    pulls[ended] = (regrets - average) * weights[ended] / weights.mean()
+    return mean(average + pulls)
+
+
 @functools.cache
-def _optimal() -> Any:
+def _optimal() -> "Optimal":
     from ...agents.optimal.agent import Optimal
 
-    return Optimal(AXES[CALM].world.with_settings(length=AXES[CALM].longest).make())
+    return Optimal(_CALM.at(_CALM.longest).make())
 
 
 def _optimum() -> Entry:
@@ -144,51 +206,80 @@ def _optimum() -> Entry:
     return {"value": best.value, "upper_bound": best.upper_bound}
 
 
-def _group(members: Mapping[str, Entry]) -> Entry:
-    marks = {key: any(member[key] for member in members.values()) for key in MARKS}
-    group: Entry = {"members": list(members), **marks, "axes": {}, "fixed": {}}
-    for kind in ("axes", "fixed"):
-        for axis in next(iter(members.values()))[kind]:
-            entries = [member[kind][axis] for member in members.values()]
-            # Leaving out a seed that has no result would flatter the rest.
-            worst = next((x for x in entries if x["status"] != "measured"), entries[0])
-            group[kind][axis] = entry = {
-                "status": worst["status"],
-                "reason": worst["reason"]
-                or next(filter(None, (x["reason"] for x in entries)), None),
-                **{key: sum(x[key] for x in entries) for key in ("tasks", "unscored")},
-            }
-            for key in ("t50",) if kind == "axes" else ("success_rate", "regret"):
-                estimates = [Estimate.read(x, key) for x in entries]
-                entry |= _mean(key, estimates).fields(key)
-            if kind == "axes":
-                entry["success_rises"] = any(x["success_rises"] for x in entries)
+def _group_entry(members: Mapping[str, Entry]) -> Entry:
+    seeds = list(members.values())
+    group: Entry = {"members": list(members), "axes": {}, "fixed": {}}
+    group["simulated"] = any(seed["simulated"] for seed in seeds)
+    # These are part of the identity that the members share.
+    group["built_for_task"] = seeds[0]["built_for_task"]
+    group["unfinished"] = seeds[0]["unfinished"]
+    for axis in seeds[0]["axes"]:
+        entries = [seed["axes"][axis] for seed in seeds]
+        joined = _joined_status(entries) | _joined_horizon(entries, "t50")
+        joined["success_rises"] = any(entry["success_rises"] for entry in entries)
+        for crossing in CROSSINGS.values():
+            if any(crossing in entry for entry in entries):
+                joined.update(_joined_horizon(entries, crossing))
+        group["axes"][axis] = joined
+    for axis in seeds[0]["fixed"]:
+        entries = [seed["fixed"][axis] for seed in seeds]
+        value, low, high = _joined_mean(entries, "success_rate")
+        success = Estimate() if value is None else Estimate(value, max(low, 0), min(high, 1))
+        regret = _joined_mean(entries, "regret")
+        group["fixed"][axis] = (
+            _joined_status(entries) | success.fields("success_rate") | regret.fields("regret")
+        )
     return group
 
 
-def _mean(key: str, members: list[Any]) -> Estimate:
-    if Estimate() in members:
+def _joined_status(entries: Sequence[Entry]) -> Entry:
+    """A seed with no result leaves its group with none, as leaving it out would flatter them."""
+    unmeasured = [entry for entry in entries if entry["status"] != MEASURED]
+    reasons = [entry["reason"] for entry in (*unmeasured, *entries) if entry["reason"]]
+    ceilings = [entry["ceiling"] for entry in entries if entry["ceiling"]]
+    return {
+        "status": unmeasured[0]["status"] if unmeasured else MEASURED,
+        "reason": reasons[0] if reasons else None,
+        "ceiling": ceilings[0] if ceilings else None,
+        **{key: sum(entry[key] for entry in entries) for key in _COUNTS},
+    }
+
+
+def _joined_horizon(entries: Sequence[Entry], key: str) -> Entry:
+    horizons = [Estimate.read(entry, key) for entry in entries]
+    if Estimate() in horizons:
+        return Estimate().fields(key)
+    return lengths.horizon_over_seeds(horizons).fields(key)
+
+
+def _joined_mean(entries: Sequence[Entry], key: str) -> Estimate:
+    estimates = [Estimate.read(entry, key) for entry in entries]
+    if any(estimate.value is None for estimate in estimates):
         return Estimate()
-    if key == "t50":
-        return lengths.horizon_over_seeds(members)
-    found = interquartile_mean(members)
-    return (
-        found if key == "regret" else Estimate(found.value, max(found.low, 0), min(found.high, 1))
-    )
+    return interquartile_mean(estimates)
 
 
-def _differences(shown: Mapping[str, Entry], measures: Measures) -> list[Entry]:
+def _differences(shown: Mapping[str, Entry], measured: Measurements) -> list[Entry]:
+    """The ratio of horizons, for each pair of rows on each axis."""
+
     @functools.cache
-    def parts(name: str, axis: str) -> pd.Series:
+    def outcomes(name: str, axis: str) -> pd.Series:
         """A group has none: most of its interval is from training, which pairing can't narrow."""
-        measured = measures.get((name, axis))
-        return measured.success_at_horizon() if measured else pd.Series(dtype=float)
+        if (name, axis) not in measured:
+            return pd.Series(dtype=float)
+        return measured[name, axis].success_at_horizon()
 
     found = []
-    for (name, a), (other, b) in combinations(shown.items(), 2):
-        for axis in a["axes"]:
-            if a["axes"][axis]["status"] == b["axes"][axis]["status"] == "measured":
-                top, bottom = (Estimate.read(side["axes"][axis], "t50") for side in (a, b))
-                ratio = lengths.horizon_ratio(top, bottom, parts(name, axis), parts(other, axis))
-                found.append({"agent": name, "other": other, "axis": axis, **ratio.fields("ratio")})
+    for name, other in combinations(shown, 2):
+        for axis, entry in shown[name]["axes"].items():
+            other_entry = shown[other]["axes"][axis]
+            if entry["status"] != MEASURED or other_entry["status"] != MEASURED:
+                continue
+            ratio = lengths.horizon_ratio(
+                Estimate.read(entry, "t50"),
+                Estimate.read(other_entry, "t50"),
+                outcomes(name, axis),
+                outcomes(other, axis),
+            )
+            found.append({"agent": name, "other": other, "axis": axis, **ratio.fields("ratio")})
     return found

@@ -1,6 +1,7 @@
 """Results as tables and sentences. ``axes`` are those to show, in order."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
@@ -8,34 +9,56 @@ import pandas as pd
 from ...analysis.estimators.intervals import Estimate
 from ...analysis.reports import tables as forms
 from ...analysis.words import MISSING, figures
-from .measure import CANNOT_PLAY
-from .protocol import Axis, MemoryAxis
+from .measure import BROKEN, CANNOT_PLAY, MEASURED
+from .protocol import AXES, Axis, MemoryAxis
 from .results import MARKS, Entry, rows
 
-Captioned = Iterator[tuple[str, pd.DataFrame]]
+Captioned = tuple[str, pd.DataFrame]
+RISES = "‡ marks an agent that fails some shorter tasks more often than longer ones."
+_MEMORY_COLUMNS = {"memory_half_life": "Memory half-life", "memory_capacity": "Memory capacity"}
 
 
 def cell(entry: Entry | None, key: str) -> str:
+    """An estimate of an agent's on one axis, or what stands in its place."""
     if entry is None:
         return MISSING
-    if entry["status"] != "measured":
+    if entry["status"] != MEASURED:
         return entry["status"]
     found = Estimate.read(entry, key)
-    if key == "t50" and found.value is None and found.high is None and found.low:
-        text = f"above {figures(math.floor(found.low * 10) / 10)}"
-    elif key == "t50":
-        text = str(found)
+    if key == "t50" or key in _MEMORY_COLUMNS:
+        text = _horizon_text(found)
     else:
-        digits = 2 if key == "score" else 3
-        value, low, high = (x if x is None else f"{round(x, digits) + 0:.{digits}f}" for x in found)
-        span = f"{low} to {high}" if high else low and f"above {low}"
-        text = (value if low == high else f"{value} ({span})" if value else span) or MISSING
-    return text + " †" * bool(entry["unscored"]) + " ‡" * bool(entry.get("success_rises"))
+        text = _decimal_text(found, digits=2 if key == "score" else 3)
+    if entry["unscored"] or entry["crashed"]:
+        text += " †"
+    if entry.get("success_rises"):
+        text += " ‡"
+    return text
+
+
+def _horizon_text(horizon: Estimate) -> str:
+    if horizon.low and horizon.value is None and horizon.high is None:
+        return f"above {figures(math.floor(horizon.low * 10) / 10)}"  # Rounding up would flatter.
+    return str(horizon)
+
+
+def _decimal_text(found: Estimate, digits: int) -> str:
+    if found.low is None:
+        return MISSING
+    low = f"{found.low:z.{digits}f}"
+    if found.high is None:
+        span = f"above {low}"
+    else:
+        high = f"{found.high:z.{digits}f}"
+        if high == low:
+            return low
+        span = f"{low} to {high}"
+    return span if found.value is None else f"{found.value:z.{digits}f} ({span})"
 
 
 def title(name: str, row: Entry, seeds: bool = True) -> str:
     """A row's name, with what the reader must know of it."""
-    notes = [words for key, words in MARKS.items() if row.get(key)]
+    notes = [words for mark, words in MARKS.items() if row[mark]]
     if seeds and "members" in row:
         notes.append(f"{len(row['members'])} seeds")
     return f"{name} ({', '.join(notes)})" if notes else name
@@ -49,131 +72,199 @@ def heading(axis: Axis) -> str:
 def by_axis(row: Entry, anchors: Mapping[str, Entry], axes: Sequence[Axis]) -> pd.DataFrame:
     """One agent's table."""
     lines = []
-    for axis in (axis for axis in axes if not axis.fixed):
-        entry, known = row["axes"][axis.name], MISSING
-        if best := anchors.get(axis.name):
-            above = "above " * (best["best_t50"] == axis.longest)
-            known = f"{above}{figures(best['best_t50'])}, {title(best['best'], best)}"
-        played = entry["status"] == "measured"
-        lines.append((heading(axis), cell(entry, "t50"), cell(entry, "score") * played, known))
+    for axis in axes:
+        if axis.fixed:
+            continue
+        entry = row["axes"][axis.name]
+        score = cell(entry, "score") if entry["status"] == MEASURED else ""
+        best = _best_baseline(anchors[axis.name], axis) if axis.name in anchors else MISSING
+        lines.append((heading(axis), cell(entry, "t50"), score, best))
     return pd.DataFrame(lines, columns=["Axis", "50% horizon", "Score", "Best baseline"])
 
 
-def wide(shown: Mapping[str, Entry], key: str, axes: Sequence[Axis]) -> Captioned:
-    """A table for each family of envs: the agents that play it, with a column for each axis."""
-    families: dict[str | None, list[Axis]] = {}
+def _best_baseline(anchor: Entry, axis: Axis) -> str:
+    horizon = figures(anchor["best_t50"])
+    if anchor["best_t50"] == axis.longest:
+        horizon = f"above {horizon}"
+    return f"{horizon}, {title(anchor['best'], anchor)}"
+
+
+def wide(shown: Mapping[str, Entry], key: str, axes: Sequence[Axis]) -> Iterator[Captioned]:
+    """A table of ``t50`` or ``score`` for each family of axes, with the agents that play it."""
+    families = defaultdict(list)
     for axis in axes:
-        if any(axis.name in row["axes"] for row in shown.values()):
-            family = axis.world.traits.family
-            family = family and family + " memory" * isinstance(axis, MemoryAxis)
-            families.setdefault(family, []).append(axis)
-    for family, own in families.items():
-        names = [heading(axis) if key == "t50" else axis.name for axis in own]
-        entries = {
-            title(x, row): [row["axes"].get(y.name) for y in own] for x, row in shown.items()
-        }
-        lines = [
-            (name, *(_narrow(cell(entry, key)) for entry in row))
-            for name, row in entries.items()
-            if any(entry and entry["status"] != CANNOT_PLAY for entry in row)
-        ]
-        if lines:
-            what = "50% horizon" if key == "t50" else "Score"
-            caption = f"{what}, on the {family} axes" if family else what
-            yield caption, pd.DataFrame(lines, columns=["Agent", *names])
+        is_shown = any(axis.name in row["axes"] for row in shown.values())
+        if is_shown and (key == "t50" or axis.name in AXES):
+            families[_family(axis)].append(axis)
+    for family, members in families.items():
+        lines = []
+        for name, row in shown.items():
+            entries = [row["axes"].get(axis.name) for axis in members]
+            if any(entry and entry["status"] != CANNOT_PLAY for entry in entries):
+                lines.append([title(name, row), *(_narrow(cell(entry, key)) for entry in entries)])
+        if not lines:
+            continue
+        if key == "t50":
+            caption = f"50% horizon, on {family}"
+            columns = [heading(axis) for axis in members]
+        else:
+            caption = f"Score, on {family}"
+            columns = [axis.name for axis in members]
+        yield caption, pd.DataFrame(lines, columns=["Agent", *columns])
+
+
+def _family(axis: Axis) -> str:
+    if axis.name not in AXES:
+        return "your own axis"
+    world = axis.world.traits.family
+    return f"the {world} memory axes" if isinstance(axis, MemoryAxis) else f"the {world} axes"
 
 
 def _narrow(text: str) -> str:
+    """A dash in place of "to", unless it would stand beside a minus."""
     return text if "-" in text else text.replace(" to ", "–")
 
 
-def fixed(shown: Mapping[str, Entry], axes: Sequence[Axis]) -> Captioned:
+def fixed(shown: Mapping[str, Entry], axes: Sequence[Axis]) -> Iterator[Captioned]:
+    """A table for each axis on which every agent plays one length."""
     for axis in axes:
-        lines = [
-            (title(name, row), cell(entry, "success_rate"), cell(entry, "regret"))
+        entries = {
+            title(name, row): row["fixed"][axis.name]
             for name, row in shown.items()
-            if (entry := row["fixed"].get(axis.name)) and entry["status"] != CANNOT_PLAY
-        ]
-        table = pd.DataFrame(lines, columns=["Agent", "Success rate", "Regret"])
-        if lines:
-            caption = f"Tasks of length {axis.longest} on {axis.world.env}"
-            yield caption, table.iloc[:, : 2 + table["Regret"].str.contains(r"\d").any()]
+            if axis.name in row["fixed"] and row["fixed"][axis.name]["status"] != CANNOT_PLAY
+        }
+        if not entries:
+            continue
+        table = pd.DataFrame({"Agent": list(entries)})
+        table["Success rate"] = [cell(entry, "success_rate") for entry in entries.values()]
+        if any(entry["regret"] is not None for entry in entries.values()):
+            table["Regret"] = [cell(entry, "regret") for entry in entries.values()]
+        yield f"Tasks of length {axis.longest} on {axis.world.env}", table
 
 
-def differences(results: Entry) -> Captioned:
-    names = {name: title(name, row) for name, row in rows(results).items()}
-    lines = [
-        (names[x["agent"]], names[x["other"]], x["axis"], str(Estimate.read(x, "ratio")))
-        for x in results["differences"]
-    ]
+def memory(shown: Mapping[str, Entry], axes: Sequence[Axis]) -> Iterator[Captioned]:
+    """The measures of memory, on an axis whose env reports its recalls."""
+    for axis in axes:
+        entries = {
+            title(name, row): row["axes"][axis.name]
+            for name, row in shown.items()
+            if "memory_half_life" in row["axes"].get(axis.name, {})
+        }
+        if not entries:
+            continue
+        table = pd.DataFrame({"Agent": list(entries)})
+        for key, column in _MEMORY_COLUMNS.items():
+            table[column] = [cell(entry, key) for entry in entries.values()]
+        yield f"Memory on {axis.name}, over all the lengths played", table
+
+
+def differences(results: Entry) -> Iterator[Captioned]:
+    titles = {name: title(name, row) for name, row in rows(results).items()}
+    lines = []
+    for pair in results["differences"]:
+        ratio = Estimate.read(pair, "ratio")
+        lines.append((titles[pair["agent"]], titles[pair["other"]], pair["axis"], str(ratio)))
     if lines:
-        columns = ["Agent", "Over", "Axis", "Ratio"]
-        yield "Ratios of 50% horizons, on the same tasks", pd.DataFrame(lines, columns=columns)
+        table = pd.DataFrame(lines, columns=["Agent", "Over", "Axis", "Ratio"])
+        yield "Ratios of 50% horizons, on the same tasks", table
 
 
-def problems(results: Entry) -> list[str]:
-    """Every error, and every curve that a 50% horizon alone doesn't describe."""
+def remarks(results: Entry) -> list[str]:
+    """All that a reader must know of each agent beyond its figures."""
     found = []
     for name, agent in results["agents"].items():
+        if agent["unfinished"]:
+            found.append(f"{name}: its training is {agent['unfinished']}.")
+        if agent["apart"]:
+            found.append(f"{name}: {agent['apart']}.")
         for axis, entry in (agent["axes"] | agent["fixed"]).items():
-            lost, total = entry["unscored"], entry["unscored"] + entry["tasks"]
-            if lost:
-                found.append(
-                    f"† {name}, {axis}: {lost:,} of {total:,} tasks weren't scored "
-                    f"({entry['reason']})."
-                    + " The estimate leaves them out, and is biased if errors favour some tasks."
-                    * (entry["status"] == "measured")
-                )
-            elif entry["status"] == "error":
-                found.append(f"{name}, {axis}: {entry['reason']}.")
-            elif entry["status"] == "measured" and "t50" in entry and cell(entry, "t50") == MISSING:
-                found.append(f"{name}, {axis}: it reached too few recalls to be measured.")
-            if entry.get("success_rises"):
-                found.append(
-                    f"‡ {name}, {axis}: it fails some shorter tasks more often than longer ones."
-                )
+            found += _axis_remarks(f"{name}, {axis}", entry)
     return found
 
 
-def footnote(results: Entry) -> str:
-    text = f"longtask bench, protocol {results['protocol']}{', quick' * results['quick']}. "
-    text += "Ranges are 95% intervals."
-    if results["protocol"] > 1:
-        text += " On a memory axis, the 50% horizon is where the miss rate is halfway to chance."
-    if results["groups"]:
-        text += " Several seeds are given as their interquartile mean."
-    if best := results.get("optimum"):
-        text += (
-            f" Regret is return lost against optimal's computed {best['value']:.3f}; "
-            f"no agent can expect more than {best['upper_bound']:.3f}."
+def _axis_remarks(subject: str, entry: Entry) -> Iterator[str]:
+    total = entry["tasks"] + entry["unscored"] + entry["censored"]
+    if entry["unscored"]:
+        yield (
+            f"† {subject}: {entry['unscored']:,} of {total:,} tasks weren't scored "
+            f"({entry['reason']}). --resume plays them again."
         )
-    return text
+    elif entry["status"] == BROKEN:
+        yield f"{subject}: {entry['reason']}."
+    if entry["crashed"]:
+        cause = "" if entry["unscored"] or not entry["reason"] else f" ({entry['reason']})"
+        yield (
+            f"† {subject}: the agent's own error or hang failed {entry['crashed']:,} of {total:,} "
+            f"tasks{cause}."
+        )
+    if entry["ceiling"]:
+        yield f"{subject}: {entry['ceiling']}."
+    has_horizon = entry["status"] == MEASURED and "t50" in entry
+    if entry.get("memory_warning"):
+        yield f"{subject}: {entry['memory_warning']}"
+    elif has_horizon and Estimate.read(entry, "t50") == Estimate():
+        yield f"{subject}: it reached too few recalls to be measured."
+    if entry.get("success_rises"):
+        yield f"‡ {subject}: it fails some shorter tasks more often than longer ones."
 
 
-def all_tables(results: Entry, axes: Sequence[Axis]) -> list[tuple[str, pd.DataFrame]]:
+def footnote(results: Entry) -> str:
+    protocol = f"longtask bench, protocol {results['protocol']}"
+    sentences = [f"{protocol}, quick." if results["quick"] else f"{protocol}."]
+    sentences.append("Ranges are 95% intervals.")
+    played = {axis for agent in results["agents"].values() for axis in agent["axes"]}
+    if any(isinstance(AXES.get(axis), MemoryAxis) for axis in played):
+        sentences.append(
+            "On a memory axis, the 50% horizon is where the miss rate is halfway to chance."
+        )
+    if results["groups"]:
+        sentences.append("Several seeds are given as their interquartile mean.")
+    optimum = results["optimum"]
+    if optimum:
+        sentences.append(
+            f"Regret is return lost against optimal's computed {optimum['value']:.3f}; "
+            f"no agent can expect more than {optimum['upper_bound']:.3f}."
+        )
+    return " ".join(sentences)
+
+
+def all_tables(results: Entry, axes: Sequence[Axis]) -> list[Captioned]:
     shown = rows(results)
-    found = [*wide(shown, "t50", axes), *wide(shown, "score", axes), *fixed(shown, axes)]
-    return [*found, *differences(results)]
+    return [
+        *wide(shown, "t50", axes),
+        *wide(shown, "score", axes),
+        *memory(shown, axes),
+        *fixed(shown, axes),
+        *differences(results),
+    ]
 
 
 def terminal(results: Entry, axes: Sequence[Axis]) -> str:
-    shown = {name: row for name, row in rows(results).items() if row["axes"]}
-    found = [(title(x, row), by_axis(row, results["anchors"], axes)) for x, row in shown.items()]
-    found += [*fixed(rows(results), axes), *differences(results)]
-    notes = "\n".join(map(forms.printable, [*problems(results), footnote(results)]))
-    return "\n\n".join([*(f"{x}\n{forms.plain(table)}" for x, table in found), notes])
+    shown = rows(results)
+    found = [
+        (title(name, row), by_axis(row, results["anchors"], axes))
+        for name, row in shown.items()
+        if row["axes"]
+    ]
+    found += [*memory(shown, axes), *fixed(shown, axes), *differences(results)]
+    parts = [f"{caption}\n{forms.plain(table)}" for caption, table in found]
+    notes = [forms.printable(note) for note in (*remarks(results), footnote(results))]
+    return "\n\n".join([*parts, "\n".join(notes)])
 
 
 def markdown(results: Entry, axes: Sequence[Axis]) -> str:
     parts = [
-        f"**{forms.markdown_text(x)}**\n\n{forms.markdown(table)}"
-        for x, table in all_tables(results, axes)
+        f"**{forms.markdown_text(caption)}**\n\n{forms.markdown(table)}"
+        for caption, table in all_tables(results, axes)
     ]
-    notes = map(forms.markdown_text, [*problems(results), footnote(results)])
+    notes = [forms.markdown_text(note) for note in (*remarks(results), footnote(results))]
     return "\n\n".join([*parts, *notes]) + "\n"
 
 
 def latex(results: Entry, axes: Sequence[Axis]) -> str:
-    parts = [forms.latex(y, f"{x}. {footnote(results)}") for x, y in all_tables(results, axes)]
-    head = "% Needs \\usepackage{booktabs,adjustbox}."
-    return "\n\n".join([head, *parts, *map(forms.latex_text, problems(results))]) + "\n"
+    parts = [
+        forms.latex(table, f"{caption}. {footnote(results)}")
+        for caption, table in all_tables(results, axes)
+    ]
+    notes = [forms.latex_text(note) for note in remarks(results)]
+    return "\n\n".join(["% Needs \\usepackage{booktabs,adjustbox}.", *parts, *notes]) + "\n"

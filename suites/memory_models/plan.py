@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...agents.recipe import MAX_STEPS
 from ...core.errors import LongTaskError, unknown, whole_number
 from ...core.seeds import MAX_RUN_SEED
 from ...runner.config import EnvConfig
-from ...train.recipes import MAX_STEPS, agent_name, find_recipe
+from ...train.recipes import agent_name, find_recipe
 from ...train.training import describe
 from ..sweep.definition import QUICK
 
@@ -15,8 +16,11 @@ NAME = "memory-models"
 STOCK = ("none", "stack", "gru", "lstm", "mingru", "attention")
 SEEDS = (10, 11, 12)  # Lower ones were in view while the preset and the learner were made.
 STEPS = 2_000_000
-MAX_MODELS, MAX_SEEDS = 12, 32
-_FIRST_BLOCK, _FEWEST_EPISODES, _FEWEST_STEPS = 2_000_000, 8, 20_000
+MAX_MODELS = 12
+MAX_SEEDS = 32
+_FIRST_BLOCK = 2_000_000
+_FEWEST_EPISODES = 8
+_FEWEST_STEPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,10 @@ class Level:
         """Of test seeds."""
         return _FIRST_BLOCK + list(LEVELS).index(self.name)
 
+    def quick(self) -> "Level":
+        steps = max(self.steps // QUICK, _FEWEST_STEPS)
+        return Level(self.name, steps, max(self.episodes // QUICK, _FEWEST_EPISODES))
+
     def training(self, model: str) -> dict[str, Any]:
         """A run's settings as its ``run.json`` holds them, but for the seed."""
         config = self.config
@@ -45,14 +53,20 @@ class Level:
 
 
 _EPISODES = {
-    **{"MemoryEasy": 500, "MemoryMedium": 400, "MemoryHard": 64},
-    **{"CareerEasy": 2000, "CareerMedium": 500, "CareerHard": 128},
+    "MemoryEasy": 500,
+    "MemoryMedium": 400,
+    "MemoryHard": 64,
+    "CareerEasy": 2000,
+    "CareerMedium": 500,
+    "CareerHard": 128,
 }
 LEVELS = {name: Level(name, STEPS, episodes) for name, episodes in _EPISODES.items()}
 
 
 @dataclass(frozen=True)
-class Plan:
+class TablePlan:
+    """Each model is trained on each level with each seed."""
+
     models: tuple[str, ...]
     levels: tuple[Level, ...]
     seeds: tuple[int, ...]
@@ -66,27 +80,27 @@ class Plan:
         seeds: Sequence[int] = (),
         steps: int | None = None,
         quick: bool = False,
-    ) -> "Plan":
+    ) -> "TablePlan":
         """What is left empty means all. ``steps`` replaces ``STEPS``."""
-        for name in set(levels) - set(LEVELS):
-            raise unknown("level", name, LEVELS)
-        for what, given, most in (("model", models, MAX_MODELS), ("seed", seeds, MAX_SEEDS)):
-            whole_number(f"the number of {what}s", len(given), 0, most)
-            if twice := [x for x in given if list(given).count(x) > 1]:
-                raise LongTaskError(f"the {what} {twice[0]} is given twice. Give it once")
+        for name in levels:
+            if name not in LEVELS:
+                raise unknown("level", name, LEVELS)
+        _check_choices("model", models, MAX_MODELS)
+        _check_choices("seed", seeds, MAX_SEEDS)
+        for seed in seeds:
+            whole_number("seed", seed, 0, MAX_RUN_SEED)
         chosen = [level for name, level in LEVELS.items() if name in levels or not levels]
         if quick:
-            chosen = [
-                Level(
-                    x.name,
-                    max(x.steps // QUICK, _FEWEST_STEPS),
-                    max(x.episodes // QUICK, _FEWEST_EPISODES),
-                )
-                for x in chosen
-            ]
+            chosen = [level.quick() for level in chosen]
         if steps is not None:
             steps = whole_number("steps", steps, _FEWEST_STEPS, MAX_STEPS)
             chosen = [replace(level, steps=steps) for level in chosen]
-        seeds = [whole_number("seed", x, 0, MAX_RUN_SEED) for x in seeds]
-        seeds = seeds or (SEEDS[:1] if quick else SEEDS)
-        return cls(tuple(models) or STOCK, tuple(chosen), tuple(seeds), quick)
+        default_seeds = SEEDS[:1] if quick else SEEDS
+        return cls(tuple(models) or STOCK, tuple(chosen), tuple(seeds) or default_seeds, quick)
+
+
+def _check_choices(what: str, given: Sequence[str | int], most: int) -> None:
+    whole_number(f"the number of {what}s", len(given), 0, most)
+    for choice in given:
+        if given.count(choice) > 1:
+            raise LongTaskError(f"the {what} {choice} is given twice. Give it once")

@@ -25,9 +25,10 @@ _RULE = (
 
 def _share(key: str, digits: int = 2) -> Callable[[Entry], str]:
     def cell(entry: Entry) -> str:
-        if None in (found := Estimate.read(entry, key)):
+        found = Estimate.read(entry, key)
+        if None in found:
             return str(found)
-        value, low, high = (f"{round(x, digits) + 0:.{digits}f}" for x in found)
+        value, low, high = (f"{number:z.{digits}f}" for number in found)
         return f"{value} ({low} to {high})"
 
     return cell
@@ -38,11 +39,14 @@ def _size(key: str) -> Callable[[Entry], str]:
 
 
 def _by_seed(entry: Entry) -> str:
-    return ", ".join(MISSING if x is None else f"{x:.3f}" for x in entry["miss_rate_by_seed"])
+    return ", ".join(
+        MISSING if rate is None else f"{rate:.3f}" for rate in entry["miss_rate_by_seed"]
+    )
 
 
 def _training(entry: Entry) -> str:
-    seeds, seconds = count(len(entry["seeds"]), "seed"), mean(entry["cpu_seconds"])
+    seeds = count(len(entry["seeds"]), "seed")
+    seconds = mean(entry["cpu_seconds"])
     return f"{seeds} of {entry['steps']:,} steps, {seconds:.0f} s"
 
 
@@ -66,31 +70,31 @@ def tables(results: Entry) -> Iterator[tuple[str, pd.DataFrame]]:
             for name, levels in _rows(results).items()
         }
         table = pd.DataFrame(rows).T
-        if (known := table != MISSING).any(axis=None):
+        known = table != MISSING
+        if known.any(axis=None):
             yield caption, table.loc[known.any(axis=1), known.any()].reset_index(names="Model")
 
 
 def picture(results: Entry) -> Figure:
-    rows = _rows(results, "")
-    return memory.curves(
-        [
-            ("age", level, {name: levels[level] for name, levels in rows.items()})
-            for level in next(iter(rows.values()))
-        ]
-    )
+    """A panel for each level, with each model's forgetting curve."""
+    by_level: dict[str, dict[str, Entry]] = {}
+    for name, model in results["models"].items():
+        for level, entry in model["levels"].items():
+            by_level.setdefault(level, {})[name] = entry
+    return memory.curves([("age", level, entries) for level, entries in by_level.items()])
 
 
 def warnings(results: Entry) -> list[str]:
-    found = ["This is a quick run, with a tenth of the tasks and of the training."]
-    found *= results["quick"]
-    entries = [x.items() for x in _rows(results).values()]
-    budgets = {(level, entry["steps"]) for levels in entries for level, entry in levels}
-    if len(budgets) > len(entries[0]):
+    found = []
+    if results["quick"]:
+        found.append("This is a quick run, with a tenth of the tasks and of the training.")
+    entries = [entry for levels in _rows(results).values() for entry in levels.values()]
+    if len({entry["steps"] for entry in entries}) > 1:
         found.append(
             "The published rows were trained for another number of steps, so they don't rank "
             "against the rest. Name a stock model in --memory too, and it gets the same."
         )
-    if any(len(entry["seeds"]) == 1 for levels in entries for _, entry in levels):
+    if any(len(entry["seeds"]) == 1 for entry in entries):
         found.append("With one seed, an interval covers the tasks and not the luck of training.")
     return found
 
@@ -102,7 +106,8 @@ def terminal(results: Entry) -> str:
 
 def write_report(run: RunFolder, results: Entry) -> None:
     """``report.html``, ``tables.md``, ``tables.tex`` and the picture."""
-    figure, found = picture(results), list(tables(results))
+    figure = picture(results)
+    found = list(tables(results))
     with whole_file(run.path / PICTURE) as draft:
         draft.write_bytes(figure_bytes(figure, "png"))
     caption = "Miss rate by the age of the fact, in steps, with pointwise 95% bands."
@@ -117,5 +122,9 @@ def write_report(run: RunFolder, results: Entry) -> None:
     write_text(run.path / "tables.tex", "\n\n".join(latex) + "\n")
 
 
-def _rows(results: Entry, mark: str = " (published)") -> dict[str, Entry]:
-    return {name + mark * x["published"]: x["levels"] for name, x in results["models"].items()}
+def _rows(results: Entry) -> dict[str, Entry]:
+    """By a model's name in the tables, its entry on each level."""
+    return {
+        f"{name} (published)" if model["published"] else name: model["levels"]
+        for name, model in results["models"].items()
+    }

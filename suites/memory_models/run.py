@@ -1,37 +1,35 @@
 """Train each model into a run folder of its own, then play them all through the driver."""
 
-import functools
 import json
 import sys
-import tempfile
-import time
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import asdict
 from importlib import resources
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
 
 from ... import __version__
-from ...agents.learned import WEIGHTS
-from ...analysis.estimators.forgetting import forgetting, memory_cost
+from ...analysis.estimators.forgetting import forgetting
 from ...analysis.estimators.hazard import hazard, hazard_ratio
 from ...analysis.estimators.intervals import Estimate
 from ...analysis.estimators.summary import as_frame
+from ...analysis.estimators.twin import memory_cost
 from ...core.errors import require
-from ...core.files import whole_file, write_text
+from ...core.files import write_text
 from ...core.records import join_tables
 from ...core.runs import RunFolder, claim
+from ...core.secrets import blank
 from ...core.seeds import benchmark_seed
 from ...runner.config import EnvConfig
 from ...runner.driver import RESULTS, Procedure, drive, is_unfinished
 from ...runner.engines import Engine
 from ...runner.references import twin_of
-from ...runner.shards import Report, Shard
+from ...runner.shards import Shard
 from ...runner.sources import AgentSource
 from ...runner.store import Store
-from ...train.learner import Learner
-from ...train.recipes import Recipe, with_hyper
-from ...train.training import checkpoints, claim_run
-from .plan import NAME, STOCK, Level, Plan
+from ...train.seeds import train_runs
+from .plan import NAME, STOCK, Level, TablePlan
 from .report import Entry, write_report
 
 PUBLISHED = "published.json"
@@ -43,107 +41,125 @@ def published() -> Entry:
 
 
 def run_memory_models(
-    plan: Plan, engine: Engine, out: Path, *, resume: bool = False, timeout: float | None = None
+    plan: TablePlan,
+    engine: Engine,
+    out: Path,
+    *,
+    resume: bool = False,
+    timeout: float | None = None,
 ) -> Entry:
     """Write the folder and return the results. Stock models that aren't trained are published."""
     require("torch", "train")
-    cells = {(x, model): x.training(model) for x in plan.levels for model in plan.models}
-    sources = {x: AgentSource("") if x in STOCK else AgentSource.pack(x) for x in plan.models}
-    code = {path: digest for x in sources.values() for path, digest in x.fingerprints.items()}
+    out = out.expanduser()
+    trainings = {
+        (level, model): level.training(model) for level in plan.levels for model in plan.models
+    }
+    code: dict[str, str] = {}
+    for model in plan.models:
+        if model not in STOCK:
+            code |= AgentSource.pack(model).fingerprints
     settings = {"sweep": NAME, "longtask": __version__, **asdict(plan)}
     seeds = {level.name: benchmark_seed(level.block) for level in plan.levels}
     resume = resume or is_unfinished(out)
     with claim(out, "sweep", settings, seeds, resume=resume, code=code) as run:
-        jobs = []
-        for (level, model), shared in cells.items():
-            for seed in plan.seeds:
-                folder, own = _folder(run, level, model, seed), shared | {"seed": seed}
-                with claim_run(folder, own, resume=True):  # It refuses another run's model.
-                    is_trained = (folder / WEIGHTS).exists()
-                if not is_trained:
-                    keep = functools.partial(_keep, folder, own)
-                    jobs.append(engine.submit(_train, sources[model], own, listener=keep))
-        for job in jobs:
-            job.result()
-        procedures = {x: _play(run, *x, plan, sources[x[1]], timeout) for x in cells}
-        results: Entry = {"sweep": NAME, "quick": plan.quick}
-        results["recipes"] = {
-            x.name: cells[x, plan.models[0]]["recipe"] | {"memory": None} for x in plan.levels
+        runs = {
+            _folder(out, level, model, seed): training | {"seed": seed}
+            for (level, model), training in trainings.items()
+            for seed in plan.seeds
         }
-        results["models"] = _gather(plan, drive(procedures, engine, Store(run)))
+        for number, folder in enumerate(train_runs(runs, engine, resume=True, curve=False), 1):
+            print(f"{number} of {len(runs)} models trained: {folder}", file=sys.stderr)
+        procedures = {
+            (level, model): _play(out, level, model, plan.seeds, timeout)
+            for level, model in trainings
+        }
+        played = drive(procedures, engine, Store(run))
+        recipes = {
+            level.name: trainings[level, plan.models[0]]["recipe"] | {"memory": None}
+            for level in plan.levels
+        }
+        results = {
+            "sweep": NAME,
+            "quick": plan.quick,
+            "recipes": recipes,
+            "models": _beside_the_published(plan, played),
+        }
         write_report(run, results)
-        write_text(run.path / RESULTS, json.dumps(results, indent=2, allow_nan=False) + "\n")
+        write_text(out / RESULTS, json.dumps(results, indent=2, allow_nan=False) + "\n")
     return results
 
 
-def _folder(run: RunFolder, level: Level, model: str, seed: int) -> Path:
-    return run.path / "models" / level.name / model.replace(":", "-") / f"seed-{seed}"
-
-
-def _train(source: AgentSource, settings: dict[str, Any], report: Report) -> None:
-    """It hands the weights back, since a worker may be on another machine."""
-    source.unpack()
-    recipe = with_hyper(Recipe(**settings["recipe"]), {})
-    learner = Learner(recipe, EnvConfig(**settings["world"]), settings["seed"])
-    began = time.process_time()
-    learner.learn(checkpoints(recipe)[-1], 1)
-    with tempfile.TemporaryDirectory(prefix="longtask-") as home:
-        learner.algorithm.save(Path(home))
-        report("trained", (Path(home, WEIGHTS).read_bytes(), time.process_time() - began))
-
-
-def _keep(folder: Path, settings: dict[str, Any], _: str, trained: tuple[bytes, float]) -> None:
-    with claim_run(folder, settings, resume=True) as run:
-        run.update(cpu_seconds=round(trained[1], 1))
-        with whole_file(folder / WEIGHTS) as draft:
-            draft.write_bytes(trained[0])
-    print(f"Trained {folder} in {trained[1]:.0f} s", file=sys.stderr)
+def _folder(out: Path, level: Level, model: str, seed: int) -> Path:
+    name = blank(model).replace(":", "-").replace("/", "-")
+    return out / "models" / level.name / name / f"seed-{seed}"
 
 
 def _play(
-    run: RunFolder, level: Level, model: str, plan: Plan, code: AgentSource, timeout: float | None
+    out: Path, level: Level, model: str, seeds: tuple[int, ...], timeout: float | None
 ) -> Procedure[Entry]:
-    folders = [_folder(run, level, model, seed) for seed in plan.seeds]
-    sources = [replace(AgentSource.pack(str(x)), code=code.code) for x in folders]
-    sides = [
-        [
+    """Every seed of a model plays the level and its twin."""
+    folders = [_folder(out, level, model, seed) for seed in seeds]
+    # The only module that these folders name is the one that the user has just named.
+    sources = {folder: AgentSource.pack(str(folder), trust=True) for folder in folders}
+
+    def shards(side: str, config: EnvConfig) -> list[Shard]:
+        return [
             Shard(
-                f"{side}/{level.name}-{folder.parent.name}-{folder.name}",
-                {"agent": model},
-                source,
-                config or level.config,
-                benchmark_seed(level.block),
-                range(level.episodes),
+                part=f"{side}/{level.name}-{folder.parent.name}-{folder.name}",
+                labels={"agent": blank(model)},
+                agent=source,
+                config=config,
+                first=benchmark_seed(level.block),
+                episodes=range(level.episodes),
                 timeout=timeout,
                 strict=True,
             )
-            for folder, source in zip(folders, sources, strict=True)
+            for folder, source in sources.items()
         ]
-        for side, config in (("episodes", None), ("twin", twin_of(level.config)))
-    ]
-    store = yield [*sides[0], *sides[1]]
-    records, twin = (as_frame(join_tables(store.tables(x.part for x in side))) for side in sides)
+
+    own_shards = shards("episodes", level.config)
+    twin_shards = shards("twin", twin_of(level.config) or level.config)
+    store = yield own_shards + twin_shards
+    records = _records(store, own_shards)
+    each_seed = [forgetting(records[records["train_seed"] == seed]) for seed in seeds]
+    return {
+        "steps": level.steps,
+        "seeds": seeds,
+        "cpu_seconds": [RunFolder.open(folder).manifest["cpu_seconds"] for folder in folders],
+        **_hazards(records),
+        "miss_rate_by_seed": [summary["miss_rate"] for summary in each_seed],
+        **forgetting(records, _records(store, twin_shards)),
+    }
+
+
+def _records(store: Store, shards: list[Shard]) -> pd.DataFrame:
+    return as_frame(join_tables(store.tables(shard.part for shard in shards)))
+
+
+def _hazards(records: pd.DataFrame) -> Entry:
+    """The hazard and, in a career, that of the last task over the first's."""
     overall = hazard(records)
     found = Estimate(overall.hazard, overall.low, overall.high).fields("hazard")
-    if (last := records["position"].max()) > 0:
-        ratio = hazard_ratio(*(records[records["position"] == x] for x in (last, 0)))
+    position = records["position"]
+    if position.max() > 0:
+        ratio = hazard_ratio(records[position == position.max()], records[position == 0])
         found |= Estimate(ratio.ratio, ratio.low, ratio.high).fields("last_over_first")
-    each = [forgetting(records[records["train_seed"] == x])["miss_rate"] for x in plan.seeds]
-    seconds = [RunFolder.open(folder).manifest["cpu_seconds"] for folder in folders]
-    training = {"steps": level.steps, "seeds": plan.seeds, "cpu_seconds": seconds}
-    return training | found | {"miss_rate_by_seed": each} | forgetting(records, twin)
+    return found
 
 
-def _gather(plan: Plan, played: dict[tuple[Level, str], Entry]) -> Entry:
+def _beside_the_published(plan: TablePlan, played: Mapping[tuple[Level, str], Entry]) -> Entry:
+    """A row for each stock model, trained here or else published, and for each of the user's."""
     models: Entry = {}
     for model in dict.fromkeys([*STOCK, *plan.models]):
         if model in plan.models:
             levels = {level.name: played[level, model] for level in plan.levels}
         else:
-            ours = published()["models"][model]["levels"]
-            levels = {level.name: ours[level.name] for level in plan.levels}
-        models[model] = {"published": model not in plan.models, "levels": levels}
-    for model in (model for model in plan.models if model != "none"):
-        for name, entry in models[model]["levels"].items():
-            entry |= memory_cost(entry, models["none"]["levels"][name]).fields("memory_cost")
+            stored = published()["models"][model]["levels"]
+            levels = {level.name: stored[level.name] for level in plan.levels}
+        models[blank(model)] = {"published": model not in plan.models, "levels": levels}
+    without_memory = models["none"]["levels"]
+    for name, row in models.items():
+        if name != "none" and not row["published"]:
+            for level, entry in row["levels"].items():
+                entry.update(memory_cost(entry, without_memory[level]).fields("memory_cost"))
     return models

@@ -2,53 +2,99 @@
 
 import math
 import sys
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ...analysis.estimators.hazard import count
+from ...analysis.estimators.account import count
 from ...analysis.estimators.intervals import Estimate
 from ...analysis.estimators.measures import Point, Sample
 from ...runner.driver import first_error
-from .definition import Experiment, describe, points
+from ..losses import count_crashes, has_lost_episodes
+from .definition import Claim, Experiment, PlotSpec, describe, points
 from .formulas import Formula
 
 
 def verdict(found: Estimate, above: float, below: float) -> str:
     """A claim holds if the whole interval is in its range, and fails if none of it is."""
+    # An end that is unknown may be anywhere, but it is still inside a range with no such end.
     low = -sys.float_info.max if found.low is None else found.low
     high = sys.float_info.max if found.high is None else found.high
     if above < low and high < below:
         return "holds"
-    return "fails" if high <= above or low >= below else "undecided"
+    if high <= above or low >= below:
+        return "fails"
+    return "undecided"
 
 
-def conclude(experiment: Experiment, played: list[pd.DataFrame]) -> dict[str, Any]:
-    """``played`` holds each cell's records, with their ``task`` and ``checkpoint`` from 0."""
-    cells = zip((cell.point for cell in experiment.cells), played, strict=True)
-    seeds = experiment.vary.get("seed", []) if experiment.train else []
-    sample = Sample(list(cells), experiment.episodes, seeds)
+def conclude(experiment: Experiment, played: Sequence[pd.DataFrame]) -> dict[str, Any]:
+    """``played`` holds each combination's records, with their ``task`` and ``checkpoint``."""
+    evidence = _Evidence(experiment, played)
+    counts = Counter[str]()
+    for records in played:
+        counts.update(count(records), crashed=count_crashes(records))
+    errors = [first_error(records) for records in played]
+    claims = []
+    for claim in experiment.claims:
+        for point in points(experiment.variables, claim.each):
+            found = evidence.estimate(experiment.formula(claim.value), point)
+            claims.append(_judged(claim, point, found))
+    return {
+        "name": experiment.name,
+        "note": experiment.note,
+        "tasks": counts["episodes"],
+        "unscored": counts["unscored"],
+        "censored": counts["censored"],
+        "crashed": counts["crashed"],
+        "withheld": [describe(point) or experiment.agent for point in evidence.lost],
+        "reason": next(filter(None, errors), None),
+        "claims": claims,
+        "plot": _plotted(experiment, experiment.plot, evidence) if experiment.plot else [],
+    }
 
-    def measured(formula: Formula, point: Point) -> Estimate:
-        return sample.estimate(formula.evaluate(point, sample.measure))
 
-    claims, lines = [], []
-    for stated in experiment.claims:
-        limits = {"above": stated.above, "below": stated.below}
-        claims += [
-            {"text": stated.text, "for": describe(point), "formula": stated.value}
-            | {key: x if math.isfinite(x) else None for key, x in limits.items()}
-            | (found := measured(experiment.formula(stated.value), point)).fields("value")
-            | {"verdict": verdict(found, **limits)}
-            for point in points(experiment.variables, stated.each)
+class _Evidence:
+    """An experiment's records. ``lost`` has the combinations of which nothing is measured."""
+
+    def __init__(self, experiment: Experiment, played: Sequence[pd.DataFrame]) -> None:
+        cells = [
+            (combination.point, records)
+            for combination, records in zip(experiment.combinations, played, strict=True)
         ]
-    if plot := experiment.plot:
-        lines = [
-            {"line": name, "x": x, **measured(formula, point | {plot.x: x}).fields("value")}
-            for name, (formula, point) in experiment.lines(plot).items()
-            for x in plot.at
-        ]
-    counts = pd.DataFrame(map(count, played)).sum().rename({"episodes": "tasks"}).to_dict()
-    reason = next(filter(None, map(first_error, played)), None)
-    head = {"name": experiment.name, "note": experiment.note, **counts, "reason": reason}
-    return head | {"claims": claims, "plot": lines}
+        train_seeds = experiment.vary.get("seed", []) if experiment.train else []
+        self._sample = Sample(cells, experiment.episodes, train_seeds)
+        self.lost = [point for point, records in cells if has_lost_episodes(records)]
+
+    def estimate(self, formula: Formula, point: Point) -> Estimate:
+        return self._sample.estimate(formula.evaluate(point, self._measure))
+
+    def _measure(self, name: str, numbers: tuple[float, ...], chosen: Point) -> np.ndarray:
+        draws = self._sample.measure(name, numbers, chosen)
+        for point in self.lost:
+            if all(chosen.get(key, value) == value for key, value in point.items()):
+                return np.full_like(draws, np.nan)
+        return draws
+
+
+def _judged(claim: Claim, point: Point, found: Estimate) -> dict[str, Any]:
+    return {
+        "text": claim.text,
+        "for": describe(point),
+        "formula": claim.value,
+        "above": claim.above if math.isfinite(claim.above) else None,
+        "below": claim.below if math.isfinite(claim.below) else None,
+        **found.fields("value"),
+        "verdict": verdict(found, claim.above, claim.below),
+    }
+
+
+def _plotted(experiment: Experiment, plot: PlotSpec, evidence: _Evidence) -> list[dict[str, Any]]:
+    found = []
+    for name, (formula, point) in experiment.lines(plot).items():
+        for x in plot.at:
+            value = evidence.estimate(formula, point | {plot.x: x})
+            found.append({"line": name, "x": x, **value.fields("value")})
+    return found

@@ -3,7 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,24 +11,35 @@ from ...analysis.estimators.measures import Point
 from ...core.errors import LongTaskError, number, unknown
 from ...core.keywords import parse_value
 
-Measure = Callable[[str, tuple[float, ...], Point], Any]
+Draws = Any
+"""An array of a value and its bootstrap draws, or one number that stands for them all."""
+Measure = Callable[[str, tuple[float, ...], Point], Draws]
 """From a measure's name, its numbers and the values that choose its tasks, to its draws."""
 
 MAX_CHARACTERS = 500
 MAX_DEPTH = 20
 ALL = "all"
-# The ranges of each measure's numbers, and how many of them it may be given.
-MEASURES: dict[str, tuple[tuple[float, float], tuple[int, ...]]] = {
-    "success": ((0, 0), (0,)),
-    "hazard": ((1, 1e6), (0, 2)),
-    "horizon": ((0.001, 0.999), (1,)),
-    "solved": ((0, 1e12), (1,)),
-    "bias": ((0, 0), (0,)),
-    "variance": ((0, 0), (0,)),
-    "incoherence": ((0, 0), (0,)),
+
+
+class _Signature(NamedTuple):
+    """How many numbers a measure may be given, and the range of each."""
+
+    counts: tuple[int, ...] = (0,)
+    lowest: float = 0
+    highest: float = 0
+    needs_repeats: bool = False
+
+
+MEASURES = {
+    "success": _Signature(),
+    "hazard": _Signature(counts=(0, 2), lowest=1, highest=1e6),
+    "horizon": _Signature(counts=(1,), lowest=0.001, highest=0.999),
+    "solved": _Signature(counts=(1,), lowest=0, highest=1e12),
+    "bias": _Signature(needs_repeats=True),
+    "variance": _Signature(needs_repeats=True),
+    "incoherence": _Signature(needs_repeats=True),
 }
-_NEED_REPEATS = ("bias", "variance", "incoherence")
-_OPERATORS: dict[type, Callable[..., Any]] = {
+_OPERATORS: dict[type, Callable[[Draws, Draws], Draws]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -37,10 +48,16 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 
 
 class Formula:
-    """``variables`` holds the values that a measure's keywords may choose from."""
+    """``variables`` holds the values that a measure's keywords may choose from.
+
+    Attributes:
+        always_set: The variables that every measure in it gives a value.
+    """
 
     def __init__(self, text: str, variables: dict[str, list], repeats: int) -> None:
-        self.text, self._variables, self._repeats = text, variables, repeats
+        self.text = text
+        self._variables = variables
+        self._repeats = repeats
         if len(text) > MAX_CHARACTERS:
             raise LongTaskError(f"a formula may have up to {MAX_CHARACTERS} characters")
         try:
@@ -49,28 +66,30 @@ class Formula:
             raise LongTaskError(
                 f"can't read the formula {text} ({error}). An example: success(length=8) - 0.5"
             ) from None
-        calls = [
+        keywords_by_measure = [
             {keyword.arg for keyword in node.keywords}
             for node in ast.walk(self._tree)
-            if isinstance(node, ast.Call) and getattr(node.func, "id", "") != "log"
+            if isinstance(node, ast.Call) and ast.unparse(node.func) != "log"
         ]
-        if not calls:
+        if not keywords_by_measure:
             raise LongTaskError(f"{text} measures nothing. Use one of: {', '.join(MEASURES)}")
-        self.always_set = set.intersection(*calls)
+        self.always_set = set.intersection(*keywords_by_measure)
 
     def check(self, points: Iterable[Point]) -> None:
+        """Raise whatever error the formula has at these points, with 1 for every measure."""
         for point in points:
             self.evaluate(point, lambda *_: np.float64(1))
 
     @np.errstate(all="ignore")  # A ratio with nothing below it has no value, and is shown so.
-    def evaluate(self, point: Point, measure: Measure) -> Any:
+    def evaluate(self, point: Point, measure: Measure) -> Draws:
         return self._evaluate(self._tree, point, measure, 0)
 
-    def _evaluate(self, node: ast.expr, point: Point, measure: Measure | None, depth: int) -> Any:
+    def _evaluate(self, node: ast.expr, point: Point, measure: Measure | None, depth: int) -> Draws:
+        """``measure`` is None among a measure's own numbers, which can't hold another."""
         if depth > MAX_DEPTH:
             raise LongTaskError(f"a formula nests at most {MAX_DEPTH} deep")
 
-        def inner(child: ast.expr) -> Any:
+        def inner(child: ast.expr) -> Draws:
             return self._evaluate(child, point, measure, depth + 1)
 
         match node:
@@ -87,22 +106,28 @@ class Formula:
             case ast.Call(ast.Name(name), arguments, keywords) if measure:
                 if name not in MEASURES:
                     raise unknown("measure", name, [*MEASURES, "log"])
-                numbers = [float(self._evaluate(x, point, None, depth + 1)) for x in arguments]
+                numbers = [
+                    float(self._evaluate(argument, point, None, depth + 1))
+                    for argument in arguments
+                ]
                 return measure(name, self._numbers(name, numbers), self._choice(keywords, point))
         raise LongTaskError(
             f"a formula can't hold {ast.unparse(node)} there. Use numbers, + - * /, log or measures"
         )
 
     def _numbers(self, name: str, numbers: list[float]) -> tuple[float, ...]:
-        limits, counts = MEASURES[name]
-        if len(numbers) not in counts:
-            wanted = " or ".join(map(str, counts))
+        signature = MEASURES[name]
+        if len(numbers) not in signature.counts:
+            wanted = " or ".join(map(str, signature.counts))
             raise LongTaskError(f"{name} takes {wanted} numbers; choose tasks with KEY=VALUE")
-        if name in _NEED_REPEATS and self._repeats < 2:
+        if signature.needs_repeats and self._repeats < 2:
             raise LongTaskError(f"{name} compares plays of one task. Set repeats to 2 or more")
         if numbers != sorted(numbers):
             raise LongTaskError(f"{name} takes its first step, then its last")
-        return tuple(number(f"the number in {name}", x, *limits) for x in numbers)
+        return tuple(
+            number(f"the number in {name}", given, signature.lowest, signature.highest)
+            for given in numbers
+        )
 
     def _choice(self, keywords: list[ast.keyword], point: Point) -> Point:
         """A value for every variable. Pooling is never silent: it has to be asked for with all."""
@@ -110,14 +135,22 @@ class Formula:
         for keyword in keywords:
             if keyword.arg not in self._variables:
                 raise unknown("variable", keyword.arg, self._variables)
-            written = ast.unparse(keyword.value)
-            value = parse_value(str(getattr(keyword.value, "value", written)))
-            chosen[keyword.arg] = value = tuple(value) if isinstance(value, list) else value
-            if value != ALL and value not in (known := self._variables[keyword.arg]):
+            value = _keyword_value(keyword.value)
+            known = self._variables[keyword.arg]
+            if value != ALL and value not in known:
                 raise unknown(f"value of {keyword.arg}", value, map(str, known), f", or {ALL}")
-        if missing := [key for key in self._variables if key not in chosen]:
-            raise LongTaskError(
-                f"{self.text} doesn't say which {missing[0]}. Add {missing[0]}=VALUE to each "
-                f"measure, {missing[0]}={ALL} to pool them, or `each: {missing[0]}` to the claim"
-            )
+            chosen[keyword.arg] = value
+        for key in self._variables:
+            if key not in chosen:
+                raise LongTaskError(
+                    f"{self.text} doesn't say which {key}. Add {key}=VALUE to each measure, "
+                    f"{key}={ALL} to pool them, or `each: {key}` to the claim"
+                )
         return {key: chosen[key] for key in self._variables if chosen[key] != ALL}
+
+
+def _keyword_value(node: ast.expr) -> object:
+    """It means what it would in ``vary``, with or without quotes."""
+    text = str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
+    value = parse_value(text)
+    return tuple(value) if isinstance(value, list) else value

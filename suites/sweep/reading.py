@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from ...core.errors import LongTaskError, unknown
 from ...core.keywords import parse_value
+from ...core.secrets import blank
 
 MAX_BYTES = 100_000
 MAX_DEPTH = 8
@@ -24,9 +26,9 @@ def shipped() -> list[str]:
 
 
 def read(name: str) -> Any:
-    if name in shipped():
-        source: Any = _SHIPPED / f"{name}.yaml"
-    elif not (source := Path(name)).is_file():
+    """Whatever the file holds, as lists, dicts and strings."""
+    source: Traversable = _SHIPPED / f"{name}.yaml" if name in shipped() else Path(name)
+    if not source.is_file():
         raise unknown("sweep", name, shipped(), ", or the path of a YAML file")
     with source.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
@@ -34,31 +36,44 @@ def read(name: str) -> Any:
         raise LongTaskError(f"{name} is over {MAX_BYTES:,} bytes. Split it into several sweeps")
     try:
         _check_size(content)
-        return yaml.load(content, _Loader)
+        return yaml.load(content, _StrictLoader)
     except yaml.YAMLError as error:
         raise LongTaskError(
-            f"{name} isn't valid YAML: {' '.join(str(error).split())}. Save it as UTF-8, indent "
-            "with spaces, and put quotes round text that holds ': ' or a brace"
+            f"{name} isn't valid YAML: {_problem(error)}. Save it as UTF-8, indent with spaces, "
+            "and put quotes round text that holds ': ' or a brace"
         ) from None
     except LongTaskError as error:
         raise LongTaskError(f"{name}, {error}") from None
 
 
-class _Loader(yaml.BaseLoader):
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
+def _problem(error: yaml.YAMLError) -> str:
+    """Without PyYAML's excerpt of the file, which could show part of a secret."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        mark = error.problem_mark
+        return f"{error.problem}, at line {mark.line + 1}, column {mark.column + 1}"
+    return " ".join(str(error).split())
+
+
+class _StrictLoader(yaml.BaseLoader):
+    """It refuses a key that is given twice, where YAML would keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
                 line = key.start_mark.line + 1
                 raise LongTaskError(f"line {line}: {key.value} is given twice. Drop one")
+            seen.append(key.value)
         return super().construct_mapping(node, deep)
 
 
 def _check_size(content: bytes) -> None:
     depth = 0
     for event in yaml.parse(content, yaml.BaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
             raise LongTaskError(
                 f"line {event.start_mark.line + 1}: a definition has no aliases (*name) and "
@@ -74,7 +89,8 @@ def _value(given: Any) -> Any:
         return tuple(map(_value, given))
     if re.fullmatch(r"\d{1,3}(,\d{3})+", given.strip()):
         raise LongTaskError(f"{given} may be one number or a pair. Drop the comma, or write [a, b]")
-    if isinstance(value := parse_value(given), float) and value.is_integer():
+    value = parse_value(given)
+    if isinstance(value, float) and value.is_integer():
         return int(value)  # So that 2e6 can be a count.
     return tuple(value) if isinstance(value, list) else value
 
@@ -90,13 +106,16 @@ Text = Annotated[
 
 
 class Keys(pydantic.BaseModel):
+    """Lines of ``key: value``, among which an unknown key is an error that names the nearest."""
+
     @pydantic.model_validator(mode="before")
     @classmethod
     def _known(cls, given: Any) -> Any:
         if not isinstance(given, dict):
-            raise LongTaskError(f"it must be lines of `key: value`; got {given!r:.80}")
-        for key in given.keys() - cls.model_fields:
-            raise unknown("key", key, cls.model_fields)
+            raise LongTaskError(f"it must be lines of `key: value`; got {blank(given)!r:.80}")
+        for key in given:
+            if key not in cls.model_fields:
+                raise unknown("key", key, cls.model_fields)
         return given
 
 
@@ -106,12 +125,19 @@ def within(place: str) -> Iterator[None]:
     try:
         yield
     except pydantic.ValidationError as errors:
-        error = errors.errors()[0]
-        # A union adds the names of its types to the path.
-        path = (
-            f" {x + 1}" if isinstance(x, int) else f": {x}" * ("[" not in x) for x in error["loc"]
-        )
-        said = error.get("ctx", {}).get("error") or f"{error['msg']}; got {error['input']!r:.80}"
-        raise LongTaskError(f"{place}{''.join(path)}: {said}") from None
+        first = errors.errors()[0]
+        ours = first.get("ctx", {}).get("error")
+        reason = ours or f"{first['msg']}; got {blank(first['input'])!r:.80}"
+        raise LongTaskError(f"{place}{_path_in_words(first['loc'])}: {reason}") from None
     except LongTaskError as error:
         raise LongTaskError(f"{place}: {error}") from None
+
+
+def _path_in_words(path: tuple[int | str, ...]) -> str:
+    words = ""
+    for step in path:
+        if isinstance(step, int):
+            words += f" {step + 1}"
+        elif "[" not in step:  # A union adds the names of its types to the path.
+            words += f": {step}"
+    return words

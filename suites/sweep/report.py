@@ -1,5 +1,6 @@
 """A sweep's verdicts and plots: for the terminal, and as the files of its run folder."""
 
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
@@ -22,7 +23,8 @@ from ...analysis.reports.step_plots import colour, legend, log_scale, points, sh
 from ...analysis.words import SIMULATED, estimate, figures
 from ...core.files import whole_file, write_text
 from ...core.runs import RunFolder
-from .definition import Experiment, Plot, Sweep
+from ...core.secrets import blank
+from .definition import Experiment, PlotSpec, Sweep
 
 _RULE = (
     "Ranges are 95% intervals over tasks, and over any training seeds that a formula pools. "
@@ -33,64 +35,71 @@ _QUICK = "This is a quick run, with a tenth of the tasks and of any training."
 
 def write_report(run: RunFolder, sweep: Sweep, results: dict[str, Any]) -> None:
     """``report.html``, ``verdicts.md``, and ``plot-N.png`` for the Nth experiment."""
-    sections, markdown = [], []
+    sections = []
+    markdown = []
     pairs = zip(sweep.experiments, results["experiments"], strict=True)
     for number, (experiment, found) in enumerate(pairs, 1):
-        remarks = [*filter(None, [experiment.note]), _size(experiment)]
-        blocks: list[Block] = [*map(Warn, _warnings(found)), *remarks]
-        markdown += [f"### {tables.markdown_text(experiment.name)}"]
-        markdown += [tables.markdown_text(" ".join([*remarks, *_warnings(found)]))]
+        warnings = list(_warnings(found))
+        remarks = [remark for remark in (found["note"], _size(experiment)) if remark]
+        blocks: list[Block] = [*map(Warn, warnings), *remarks]
+        markdown.append(f"### {tables.markdown_text(found['name'])}")
+        markdown.append(tables.markdown_text(" ".join(remarks + warnings)))
         if found["claims"]:
             blocks.append(claim_table(found))
             markdown.append(tables.markdown(claim_table(found)))
-        if plot := experiment.plot:
+        if experiment.plot:
+            plot = experiment.plot.model_copy(update=blank(dict(experiment.plot)))
             figure = draw(plot, pd.DataFrame(found["plot"]))
             with whole_file(run.path / f"plot-{number}.png") as draft:
                 draft.write_bytes(figure_bytes(figure, "png"))
             blocks.append(Picture(figure, f"{plot.label}, by {plot.x}."))
             markdown.append(f"![{tables.markdown_text(plot.label)}](plot-{number}.png)")
         if found["claims"]:
-            formulas = [(claim.text, claim.value) for claim in experiment.claims]
-            table = pd.DataFrame(formulas, columns=["Claim", "Formula"])
-            blocks.append(Section("Formulas", [table], folded=True))
-        sections.append(Section(experiment.name, blocks))
-    write_page(run.path / "report.html", sweep.title, sections, _footnote(results))
+            blocks.append(Section("Formulas", [_formula_table(found)], folded=True))
+        sections.append(Section(found["name"], blocks))
+    write_page(run.path / "report.html", blank(sweep.title), sections, _footnote(results))
     write_text(run.path / "verdicts.md", "\n\n".join([*markdown, _footnote(results)]) + "\n")
 
 
 def terminal(results: dict[str, Any]) -> str:
     parts = []
     for found in results["experiments"]:
-        lines = [*filter(None, [found["name"], found["note"]]), *_warnings(found)]
-        table = [tables.plain(claim_table(found))] if found["claims"] else []
-        parts.append("\n".join([*map(tables.printable, lines), *table]))
+        sentences = [found["name"], found["note"], *_warnings(found)]
+        lines = [tables.printable(sentence) for sentence in sentences if sentence]
+        if found["claims"]:
+            lines.append(tables.plain(claim_table(found)))
+        parts.append("\n".join(lines))
     return "\n\n".join([*parts, _footnote(results)])
 
 
 def claim_table(found: dict[str, Any]) -> pd.DataFrame:
-    lines = [
-        (
-            claim["text"] + f" ({claim['for']})" * bool(claim["for"]),
-            estimate(None, claim["above"], claim["below"]),
-            estimate(claim["value"], claim["value_low"], claim["value_high"]),
-            claim["verdict"],
-        )
-        for claim in found["claims"]
-    ]
+    lines = []
+    for claim in found["claims"]:
+        text = f"{claim['text']} ({claim['for']})" if claim["for"] else claim["text"]
+        claimed = estimate(None, claim["above"], claim["below"])
+        measured = estimate(claim["value"], claim["value_low"], claim["value_high"])
+        lines.append((text, claimed, measured, claim["verdict"]))
     return pd.DataFrame(lines, columns=["Claim", "Range", "Measured", "Verdict"])
 
 
-def draw(plot: Plot, table: pd.DataFrame) -> Figure:
+def _formula_table(found: dict[str, Any]) -> pd.DataFrame:
+    lines = [(claim["text"], claim["formula"]) for claim in found["claims"]]
+    return pd.DataFrame(lines, columns=["Claim", "Formula"]).drop_duplicates()
+
+
+def draw(plot: PlotSpec, table: pd.DataFrame) -> Figure:
+    """``table`` has a row for each line at each value in ``plot.at``."""
     figure, axes = new_figure(height=3.3)
-    numeric = all(isinstance(x, Real) and not isinstance(x, bool) for x in plot.at)
-    places = np.array(plot.at, float) if numeric else np.arange(len(plot.at))
-    order, handles = np.argsort(places), {}
+    is_numeric = all(isinstance(x, Real) and not isinstance(x, bool) for x in plot.at)
+    places = np.array(plot.at, float) if is_numeric else np.arange(len(plot.at))
+    order = np.argsort(places)
+    columns = ("value", "value_low", "value_high")
+    handles = {}
     for index, (name, line) in enumerate(table.groupby("line", sort=False)):
-        columns = "value", "value_low", "value_high"
         handles[name] = points(axes, places[order], line.iloc[order], columns, colour(index))
         if index % 2:  # So that lines which coincide both show.
             handles[name].set(linestyle="--", marker="s", markerfacecolor="none", markersize=6)
-    if not numeric:
+    if not is_numeric:
         for handle in handles.values():
             handle.set_linestyle("")
         axes.set_xticks(places, [shorten(str(x), 24) for x in plot.at])
@@ -109,22 +118,33 @@ def draw(plot: Plot, table: pd.DataFrame) -> Figure:
 def _size(experiment: Experiment) -> str:
     text = f"Each combination plays the same {experiment.episodes:,} episodes"
     text += f", {experiment.repeats} times each." if experiment.repeats > 1 else "."
-    if training := experiment.cells[0].training:
-        text += f" Checkpoints are {figures(training.checkpoints[1])} training steps apart."
+    training = experiment.combinations[0].training
+    if training:
+        text += f" Checkpoints are {figures(training['keep'][1])} training steps apart."
     return text
 
 
-def _warnings(found: dict[str, Any]) -> list[str]:
-    lost, cut, simulated = found["unscored"], found["censored"], found["simulated"]
-    total = f"{lost + cut + found['tasks']:,} tasks"
-    warnings = {
-        f"{lost:,} of {total} weren't scored ({found['reason']}). The verdicts leave them out, and "
-        "are biased if errors favour some tasks.": lost,
-        f"{cut:,} of {total} were cut off. hazard() and horizon() count the steps that they "
-        "survived. Other measures leave them out, and so favour failures.": cut,
-        f"{', '.join(simulated)}: {SIMULATED}": simulated,
-    }
-    return [text for text, applies in warnings.items() if applies]
+def _warnings(found: dict[str, Any]) -> Iterator[str]:
+    total = f"{found['tasks'] + found['unscored'] + found['censored']:,} tasks"
+    if found["unscored"]:
+        yield (
+            f"{found['unscored']:,} of {total} weren't scored ({found['reason']}). "
+            "--resume plays them again."
+        )
+    if found["withheld"]:
+        yield f"The agent broke down, so nothing is measured of: {'; '.join(found['withheld'])}."
+    if found["crashed"]:
+        cause = "" if found["unscored"] or not found["reason"] else f" ({found['reason']})"
+        yield f"The agent's own error or hang failed {found['crashed']:,} of {total}{cause}."
+    if found["censored"]:
+        yield (
+            f"{found['censored']:,} of {total} were cut off by the env. The steps that they "
+            "survived count, and their outcomes are unknown."
+        )
+    for agent, words in found["unfinished"].items():
+        yield f"{agent}: its training is {words}."
+    if found["simulated"]:
+        yield f"{', '.join(found['simulated'])}: {SIMULATED}"
 
 
 def _footnote(results: dict[str, Any]) -> str:

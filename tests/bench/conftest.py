@@ -41,18 +41,20 @@ def no_report(monkeypatch):
 def trained(tmp_path_factory):
     """Two run folders that differ only in their training seed."""
     pytest.importorskip("stable_baselines3")
+    from longtask.agents.recipe import Recipe
     from longtask.core.runs import claim
     from longtask.runner.config import EnvConfig
     from longtask.train.learner import Learner
-    from longtask.train.recipes import Recipe, find_recipe
+    from longtask.train.recipes import find_recipe
     from longtask.train.training import describe
 
     folders = [tmp_path_factory.mktemp("run") for _ in range(2)]
     for seed, folder in enumerate(folders):
         settings = describe("ppo", "default", find_recipe("ppo", "default"), EnvConfig(), seed, 512)
         with claim(folder, "train", settings, {}):
-            learner = Learner(Recipe(**settings["recipe"]), EnvConfig(), seed)
-            # An untrained model may never pick an option, and then every task runs to its limit.
+            learner = Learner(Recipe.from_json(settings["recipe"]), EnvConfig(), seed)
+            learner.learn(512, 1)
+            # Barely trained, it may never pick an option, and then every task runs to its limit.
             learner.algorithm.model.policy.action_net.bias.data[:OPTIONS] += 10
             learner.algorithm.save(folder)
     return folders

@@ -7,20 +7,17 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 import pytest
 from browser import inspect_page
 
-from longtask.analysis.reports import tables as forms
 from longtask.cli import main
 from longtask.core.errors import LongTaskError
 from longtask.core.runs import RunFolder
-from longtask.suites.bench import results as summary
 from longtask.suites.bench import tables
 from longtask.suites.bench.competitors import enter
-from longtask.suites.bench.protocol import AXES, VERSION
+from longtask.suites.bench.protocol import AXES
 from longtask.suites.bench.run import run_bench
 
 ODD = r"<b>x</b> | $a_1$ \input{y} [red]"
@@ -31,9 +28,9 @@ SECRET = "sk-0123456789abcdef"
 @pytest.fixture(scope="module")
 def mixed(engine, home):
     """One run with good agents and bad ones."""
-    agents = [f"{ODD}=thinker", "hasty", "careful", "fallible:error_rate=0.2"]
+    agents = [f"{ODD}=thinker", "random", "hasty", "careful", "fallible:error_rate=0.2"]
     agents += ["own_agents:Raises", "own_agents:Reader"]
-    return run_bench(enter(agents), NAMES, engine, home / "mixed", quick=True)
+    return run_bench(enter(agents), NAMES, engine, home / "mixed", quick=True, is_baseline=True)
 
 
 @pytest.mark.parametrize(
@@ -49,28 +46,10 @@ def test_half_lives_agree_with_closed_forms(mixed, agent, axis, truth):
     assert entry["t50_low"] < truth < entry["t50_high"] < truth * 3
 
 
-def test_a_baseline_scores_what_the_shipped_data_says(mixed):
-    shipped = summary.baselines()
-    assert (shipped["protocol"], shipped["quick"]) == (VERSION, False)
-    assert set(summary.anchors(shipped)) == {name for name in AXES if not AXES[name].fixed}
-    for axis in ("reasoning", "recall", "memory"):
-        ours, now = (x["agents"]["careful"]["axes"][axis] for x in (shipped, mixed))
-        assert now["score_low"] < ours["score"] < now["score_high"]
-
-
-def test_the_baselines_page_shows_the_shipped_data():
-    page = (Path(__file__).parents[2] / "docs" / "baselines.md").read_text(encoding="utf-8")
-    for title, table in tables.wide(summary.rows(summary.baselines()), "t50", list(AXES.values())):
-        assert f"## {title}\n\n{forms.markdown(table)}" in page
-
-
-def test_simulated_and_built_for_task_baselines_are_marked_in_every_table(mixed):
-    shipped = summary.baselines() | {"differences": []}
-    for _, table in tables.all_tables(shipped, list(AXES.values())):
-        for name in table["Agent"]:
-            assert ("built for its task" in name) == name.startswith(("recurrent-", "notebook-"))
-            assert "simulated" in name or not name.startswith(("oracle", "fallible"))
-    assert "above 256, oracle (simulated)" in tables.terminal(mixed, [AXES[x] for x in NAMES])
+def test_scores_run_from_the_floor_agent_to_the_best_baseline(mixed):
+    scores = {name: agent["axes"]["reasoning"]["score"] for name, agent in mixed["agents"].items()}
+    assert scores["random"] == 0 < scores["hasty"] < scores["careful"] == 1
+    assert "fallible:error_rate=0.2 (simulated)" in tables.terminal(mixed, [AXES["search"]])
 
 
 def test_an_axis_that_an_agent_cannot_play_is_not_a_zero(mixed):
@@ -101,7 +80,7 @@ def test_errors_are_counted_and_shown_and_the_rest_goes_on(mixed):
     assert (axes["memory"]["status"], axes["memory"]["unscored"]) == ("error", 32)
     assert axes["memory"]["t50"] is None and axes["reasoning"]["t50"] > 1
     text = mixed["agents"]["own_agents:Reader"]["axes"]["search"]
-    assert text["tasks"] + text["unscored"] == 24 and 0 < text["unscored"] < 24
+    assert (text["tasks"], text["unscored"]) == (24, 0) and 0 < text["crashed"] < 24
     shown = tables.terminal(mixed, [AXES[x] for x in NAMES])
     assert "32 of 32 tasks weren't scored (RuntimeError: bad key [SOME_API_KEY])" in shown
     assert "KeyError: 'unlucky'" in shown
@@ -137,16 +116,6 @@ def test_training_seeds_are_grouped_and_sent_to_wandb(engine, trained, home, no_
     assert b"ppo/noise/t50_high" in log.read_bytes()
 
 
-def test_a_repeated_name_makes_a_group():
-    competitors = enter(["a=hasty", "a=thinker:lead=3", "thinker:lead=3", "b=hasty"])
-    assert [(x.name, x.source.name, x.group) for x in competitors] == [
-        ("a #1", "hasty", "a"),
-        ("a #2", "thinker:lead=3", "a"),
-        ("thinker:lead=3", "thinker:lead=3", None),
-        ("b", "hasty", None),
-    ]
-
-
 @pytest.mark.parametrize(
     ("agents", "message"),
     [
@@ -171,7 +140,8 @@ def test_bad_agents_are_refused_before_a_folder_is_made(engine, home, agents, me
 
 
 @pytest.mark.parametrize(
-    "flags", [["--axis", "nois"], ["--workers", "0"], ["--timeout", "0"], ["--resume"]]
+    "flags",
+    [["--axis", "nois"], ["--workers", "0"], ["--timeout", "0"], ["--resume"], ["--shortest", "0"]],
 )
 def test_bad_flags_get_one_line(flags, capsys):
     assert main(["bench", "--agent", "hasty", *flags]) == 2

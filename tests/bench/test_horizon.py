@@ -13,11 +13,12 @@ from longtask.analysis.estimators.intervals import Estimate, interquartile_mean
 from longtask.analysis.estimators.lengths import SuccessCurve
 from longtask.runner.sources import AgentSource
 from longtask.suites.bench.ladder import next_length, rungs
-from longtask.suites.bench.measure import Measured, Trial
-from longtask.suites.bench.protocol import AXES, SIZES
+from longtask.suites.bench.measure import Measurement
+from longtask.suites.bench.protocol import AXES, FULL_SIZES
+from longtask.suites.bench.search import Pairing
 
-LONGEST = 1_000_000
-TASKS = SIZES[False, "batch"].tasks
+LADDER = rungs(1, 1_000_000)
+TASKS = FULL_SIZES["batch"].tasks
 
 # The chance of success at a length, as a multiple of the horizon.
 SHAPES = {
@@ -38,12 +39,12 @@ def climb(chance, luck, start, shared=True):
             else np.random.default_rng([length, int(luck[0] * 1e9)]).random(len(luck))
         )
         counts[length] = (draws < chance(length)).sum(), len(luck)
-        length = next_length(SuccessCurve(counts), LONGEST)
+        length = next_length(SuccessCurve(counts), LADDER)
     return SuccessCurve(counts)
 
 
 def near(length):
-    return min(rungs(LONGEST), key=lambda rung: abs(rung - length))
+    return min(LADDER, key=lambda rung: abs(rung - length))
 
 
 @pytest.mark.parametrize("shared", [True, False])
@@ -62,7 +63,7 @@ def test_horizons_are_unbiased_and_covered_whatever_the_hazard_does(shape, share
 
 def test_where_the_search_starts_does_not_move_the_estimate():
     luck = np.random.default_rng(2).random(TASKS)
-    found = {climb(lambda x: 0.5 ** (x / 300), luck, x).horizon() for x in rungs(LONGEST)}
+    found = {climb(lambda x: 0.5 ** (x / 300), luck, x).horizon() for x in LADDER}
     assert len(found) == 1
 
 
@@ -81,23 +82,45 @@ def test_success_that_rises_with_length_is_flagged():
     assert not SuccessCurve({2: (450, 800), 8: (460, 800), 11: (300, 800)}).rises
 
 
-def play_constant_hazard(truth, shortest=1):
+def play_constant_hazard(truth, shortest=1, outages=0.0):
     """Answer the whole procedure, pilot included, with the records of a made-up agent."""
-    trial = Trial(0, "x", AgentSource("x"), AXES["horizon"], "batch", quick=False)
-    procedure, store, steps = trial.measure(), None, 0
+    pairing = Pairing(0, "x", AgentSource("x"), AXES["horizon"], "batch", quick=False)
+    procedure, store, steps = pairing.measure(), None, 0
     try:
         while shards := procedure.send(store):
             seeds = np.concatenate([shard.seeds_and_tasks()[0] for shard in shards])
-            rng = np.random.default_rng([shards[0].first // 2**32 % 2**24, int(truth)])
+            rng = np.random.default_rng([shards[0].first // 2**32 % 2**24, int(min(truth, 1e9))])
             good = rng.geometric(1 - 0.5 ** (1 / truth), len(seeds)) - 1
             length = shards[0].config.settings["length"]
             good *= length >= shortest
-            columns = {"success": 1.0 * (good >= length), "progress": np.minimum(good, length)}
-            records = pd.DataFrame({"seed": seeds, "length": length, "error": "", **columns})
+            served = rng.geometric(outages, len(seeds)) - 1 if outages else length
+            cut = served < np.minimum(good + 1, length)
+            progress = np.minimum(good, np.minimum(served, length))
+            records = pd.DataFrame({"seed": seeds, "progress": progress}).assign(
+                length=length,
+                success=np.where(cut, np.nan, good >= length),
+                cause=np.where(cut, "error", "ended"),
+                actions=progress + 1,
+                error=np.where(cut, "down", ""),
+                lost=False,
+            )
             store = SimpleNamespace(frame=lambda _, records=records: records)
-            steps += records["progress"].sum()
+            steps += progress.sum()
     except StopIteration as end:
         return end.value, steps
+
+
+def test_outages_neither_shorten_nor_lengthen_a_horizon():
+    truths = range(12, 32)
+    found = [play_constant_hazard(truth, outages=0.05)[0].horizon for truth in truths]
+    assert abs(np.mean(np.log([x.value for x in found]) - np.log(truths))) < 0.04
+    assert sum(x.low < truth < x.high for x, truth in zip(found, truths, strict=True)) >= 17
+
+
+def test_outages_that_cut_off_every_long_task_leave_a_bound_and_its_reason():
+    measured, _ = play_constant_hazard(1e12, outages=0.05)
+    assert measured.horizon.high is None and 30 < measured.horizon.low < 200
+    assert "outages cut off too many tasks" in measured.ceiling
 
 
 @pytest.mark.parametrize("truth", [1, 3, 40, 2500, 800_000])
@@ -124,7 +147,7 @@ def test_a_hump_that_barely_passes_a_half_has_an_interval_that_reaches_down():
 def measured_with(truth, luck):
     curve = climb(lambda x: 0.5 ** (x / truth), luck, near(truth))
     seeds = np.arange(len(luck))
-    return Measured(
+    return Measurement(
         {
             length: pd.DataFrame({"seed": seeds, "success": 1.0 * (luck < 0.5 ** (length / truth))})
             for length in curve.lengths[1:]

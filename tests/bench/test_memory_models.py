@@ -1,6 +1,5 @@
 """``longtask sweep memory-models``: a user's row, resuming, and the published table."""
 
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,15 +8,16 @@ import pytest
 from command import refusal
 
 pytest.importorskip("torch")
+from longtask.agents.recipe import Recipe
 from longtask.analysis.reports.tables import markdown
 from longtask.core.errors import LongTaskError
 from longtask.runner.engines import INLINE
 from longtask.suites.memory_models import report, run
-from longtask.suites.memory_models.plan import LEVELS, SEEDS, STOCK, Plan
+from longtask.suites.memory_models.plan import LEVELS, SEEDS, STOCK, TablePlan
 
 ROOT = Path(__file__).parents[2]
 MINE = "examples.memory_model:Leaky"
-PLAN = Plan.of([MINE], ["MemoryEasy"], [0, 1], steps=20_000, quick=True)
+PLAN = TablePlan.of([MINE], ["MemoryEasy"], [0, 1], steps=20_000, quick=True)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -49,15 +49,17 @@ def test_a_users_model_is_one_more_row_beside_the_published_ones(swept):
 
 
 def test_a_resumed_sweep_trains_only_what_is_missing_and_gives_the_same(
-    swept, tmp_path, capsys, monkeypatch
+    swept, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(run, "write_report", lambda *_: None)
     out = shutil.copytree(swept[0], tmp_path / "copy")
     for lost in ("results.json", "models/*/*/seed-1/model.npz", "episodes/*seed-1.parquet"):
         (file,) = out.glob(lost)
         file.unlink()
+    (kept,) = out.glob("models/*/*/seed-0/model.npz")
+    written = kept.stat().st_mtime_ns
     again = run.run_memory_models(PLAN, INLINE, out)
-    assert capsys.readouterr().err.count("Trained") == 1
+    assert kept.stat().st_mtime_ns == written
     first, second = (x["models"][MINE]["levels"]["MemoryEasy"] for x in (swept[1], again))
     assert first | {"cpu_seconds": None} == second | {"cpu_seconds": None}
     with pytest.raises(LongTaskError, match="holds another run"):
@@ -67,7 +69,7 @@ def test_a_resumed_sweep_trains_only_what_is_missing_and_gives_the_same(
 def test_a_model_that_was_trained_otherwise_is_never_taken_over(swept, tmp_path):
     shutil.copytree(swept[0] / "models", tmp_path / "models")
     with pytest.raises(LongTaskError, match="holds another run"):
-        run.run_memory_models(Plan.of([MINE], ["MemoryEasy"], [0], 30_000), INLINE, tmp_path)
+        run.run_memory_models(TablePlan.of([MINE], ["MemoryEasy"], [0], 30_000), INLINE, tmp_path)
 
 
 def test_the_published_rows_follow_the_plan_and_are_those_of_the_manual():
@@ -77,8 +79,8 @@ def test_the_published_rows_follow_the_plan_and_are_those_of_the_manual():
         budgets = {name: (x["steps"], tuple(x["seeds"])) for name, x in model["levels"].items()}
         assert budgets == {name: (level.steps, SEEDS) for name, level in LEVELS.items()}
     for name, level in LEVELS.items():
-        recipe = json.loads(json.dumps(level.training("none")["recipe"])) | {"memory": None}
-        assert shipped["recipes"][name].items() <= recipe.items()
+        stored = Recipe.from_json(shipped["recipes"][name] | {"memory": "none"})
+        assert stored == Recipe.from_json(level.training("none")["recipe"])
     assert markdown(next(report.tables(shipped))[1]) in (ROOT / "docs/results.md").read_text(
         "utf-8"
     )

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from command import contents
 
 from longtask.analysis import hazard, incoherence
 from longtask.analysis.estimators.intervals import Estimate
 from longtask.analysis.estimators.measures import Sample
 from longtask.core.errors import LongTaskError
 from longtask.core.runs import RunFolder
+from longtask.runner.engines import INLINE
 from longtask.suites.sweep import reading
 from longtask.suites.sweep.claims import verdict
 from longtask.suites.sweep.definition import load
@@ -85,6 +87,48 @@ def test_any_env_is_swept_under_a_success_rule(engine, home):
     assert results["experiments"][0]["claims"][0]["verdict"] == "holds"
 
 
+@pytest.mark.parametrize("rule", ["info:won", "any:won", "bench.own_envs:arrived"])
+def test_an_outside_env_is_swept_under_each_rule_on_seeds_that_it_takes(rule, tmp_path):
+    text = f"""
+    experiments:
+      - {{name: a, agent: "bench.own_envs:Walker", episodes: 400,
+         world: {{env: "bench.own_envs:BenchWalk-v0", length: 2, hazard: 0.2, key: won,
+                 success: "{rule}"}},
+         claims: [{{text: b, value: success(), above: 0.5, below: 0.78}}]}}"""
+    results = run_sweep(load(written(tmp_path, text)), INLINE, tmp_path / "file:1")
+    assert results["experiments"][0]["claims"][0]["verdict"] == "holds"
+
+
+def test_a_secret_in_a_definition_reaches_no_file_and_no_output(tmp_path):
+    secrets = "hunter2-of-the-agent", "hunter2-of-the-env"
+    text = f"""
+    experiments:
+      - {{name: a, agent: "bench.own_envs:Walker:api_key={{k}}", episodes: 20,
+         world: {{env: "bench.own_envs:BenchWithKey-v0", api_key: {secrets[1]}}},
+         vary: {{k: [{secrets[0]}], length: [1, 2]}}, plot: {{x: length, y: success()}},
+         claims: [{{text: b, value: success(), above: 0, each: [k, length]}}]}}"""
+    results = run_sweep(load(written(tmp_path, text)), INLINE, tmp_path / "out")
+    assert b"hunter2" not in b"".join(contents(tmp_path / "out").values())
+    assert "hunter2" not in terminal(results) and "k=[api_key]" in terminal(results)
+    with pytest.raises(LongTaskError, match="differ only in a secret"):
+        load(written(tmp_path, text.replace("k: [", "k: [hunter2-of-another, ")))
+
+
+def test_a_killed_sweep_is_not_resumed_with_other_weights(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = """
+    experiments:
+      - {name: a, agent: "bench.own_envs:Walker:weights=weights.txt", episodes: 20,
+         world: {env: "bench.own_envs:BenchWalk-v0", length: 2},
+         claims: [{text: b, value: success(), above: 0}]}"""
+    Path("weights.txt").write_text("1")
+    run_sweep(load(written(tmp_path, text)), INLINE, Path("out"))
+    Path("out/results.json").unlink()
+    Path("weights.txt").write_text("0")
+    with pytest.raises(LongTaskError, match=r"weights\.txt changed"):
+        run_sweep(load(written(tmp_path, text)), INLINE, Path("out"))
+
+
 def test_a_simulated_agent_is_marked(engine, home):
     text = """
     experiments:
@@ -94,14 +138,17 @@ def test_a_simulated_agent_is_marked(engine, home):
     assert "oracle: A simulated agent" in terminal(results)
 
 
-def test_an_agent_that_raises_decides_nothing(engine, home):
+def test_an_agent_that_raises_decides_nothing_even_in_a_pool(engine, home):
     text = """
     experiments:
-      - {name: a, agent: "own_agents:Raises", world: {env: LongTaskCareer-v0}, episodes: 20,
-         plot: {x: position, y: hazard()}, claims: [{text: b, value: success(), below: 0.5}]}"""
+      - {name: a, vary: {agent: ["own_agents:Raises", hasty]}, world: {env: LongTaskCareer-v0},
+         episodes: 20, plot: {x: position, y: hazard()},
+         claims: [{text: b, value: success(agent=all), above: 0},
+                  {text: c, value: success(agent=hasty), above: 0}]}"""
     results = run_sweep(load(written(home, text)), engine, home / "raises")
-    assert results["experiments"][0]["claims"][0]["verdict"] == "undecided"
-    assert "160 of 160 tasks weren't scored (RuntimeError" in terminal(results)
+    verdicts = [claim["verdict"] for claim in results["experiments"][0]["claims"]]
+    assert verdicts == ["undecided", "holds"]
+    assert "160 of 320 tasks weren't scored (RuntimeError" in terminal(results)
 
 
 @pytest.mark.parametrize("name", sorted(set(reading.shipped()) - {"memory-models"}))
@@ -114,7 +161,7 @@ def test_every_shipped_claim_has_its_verdict_in_the_docs(name):
 
 def test_the_example_in_the_docs_loads(tmp_path):
     sweep = load(written(tmp_path, re.search(r"```yaml\n(.*?)```", DOCS, re.DOTALL)[1]))
-    assert [cell.agent for cell in sweep.experiments[0].cells[:4:3]] == [
+    assert [cell.agent for cell in sweep.experiments[0].combinations[:4:3]] == [
         "thinker:lead=2",
         "thinker:lead=7",
     ]
