@@ -111,14 +111,14 @@ def text(env: str, episodes: int = 20, repeats: int = 1, seed: int = 0, **settin
 
 def _task(env: str, episodes: int, repeats: int, seed: int, settings: dict[str, Any]) -> Task:
     from ..agents.react.prompts import role
-    from ..runner.plan import Plan
+    from ..runner.plan import EvaluationPlan
     from ..runner.text.session import TextSession
     from .inspect_loop import tools_of
     from .leaving import FAILURE, check_rule
 
     leaving = check_rule(settings.pop("leaving", FAILURE))
     config = _config(env, settings)
-    plan = Plan(whole_number("episodes", episodes, 1, MAX_EPISODES), repeats, seed)
+    plan = EvaluationPlan(whole_number("episodes", episodes, 1, MAX_EPISODES), repeats, seed)
     config.check_for_evaluation(plan.repeats)
     first_seed = config.first_seed(plan.first)
 

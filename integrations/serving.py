@@ -15,7 +15,7 @@ from ..core.runs import RunFolder, claim
 from ..core.secrets import redact
 from ..core.text_env import is_refusal
 from ..runner.config import EnvConfig
-from ..runner.plan import Plan
+from ..runner.plan import EvaluationPlan
 from ..runner.sources import fingerprints_of_code
 from ..runner.store import Store, numbered
 from ..runner.text.rows import outcomes
@@ -335,7 +335,7 @@ def open_pool(
     config: EnvConfig, out: Path, options: ServeOptions, resume: bool = False
 ) -> Iterator[EpisodePool]:
     config.check_for_evaluation()
-    plan = Plan(options.episodes, seed=options.seed)
+    plan = EvaluationPlan(options.episodes, seed=options.seed)
     first_seed = config.first_seed(plan.first)
     with closing(TextSession(config, first_seed, first_seed)) as trial:
         _ = trial.introduction  # Bad settings must leave no folder.

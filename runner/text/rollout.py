@@ -15,7 +15,7 @@ def width_for(agent: Abilities, config: EnvConfig) -> int:
 
     Under measured latency it is one, or each would pay for the others' turns at the model.
     """
-    return 1 if isinstance(config.latency, str) else agent.concurrency
+    return 1 if config.measures_latency else agent.concurrency
 
 
 def play_text(

@@ -33,7 +33,6 @@ from ...core.text_env import (
 from ...core.traits import traits_of
 from ...wrappers import TextInterface
 from ...wrappers.base import conditions_of
-from ...wrappers.conditions import MEASURED
 from ...wrappers.task_log import TaskLog
 from ..config import EnvConfig
 from ..played import Played
@@ -77,7 +76,7 @@ class TextSession:
         """Why the episode was stopped before its end."""
 
         # Only the caller knows how long a decision took. ``Latency`` would count retries too.
-        self.measures_latency = config.latency == MEASURED
+        self.measures_latency = config.measures_latency
         if self.measures_latency:
             config = dataclasses.replace(config, latency=None)
 
