@@ -1,5 +1,7 @@
 """What repeated runs of one task show: pass@k, pass^k, and error split into bias and variance."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -46,7 +48,7 @@ def pass_at_k(runs: pd.DataFrame) -> pd.DataFrame:
     need(runs, "task_id")
     account = Account.of(runs)
     success = account.likely.success
-    if not np.isin(success[~np.isnan(success)], (0, 1)).all():
+    if ((success != 0) & (success != 1) & ~np.isnan(success)).any():
         raise LongTaskError("pass@k needs a success of 0 or 1. Round the scores at a threshold")
     begun = account.begun
     runs = rows_of(runs, begun)
@@ -57,31 +59,8 @@ def pass_at_k(runs: pd.DataFrame) -> pd.DataFrame:
     sizes = sorted({k for k in (*_TRIES, most) if 0 < k <= most})
 
     def estimates(reading: WeightedTasks) -> dict[int, tuple[Estimate, Estimate]]:
-        """For each k that has a set of k whole tries: pass@k and pass^k."""
-        weight = reading.weight[begun]
-        weight = weight / weight.max(initial=1)  # So that a product of many stays in range.
-        won = reading.success[begun] == 1
-        any_set = _mean_products(weight, task, sizes)
-        all_lost = _mean_products(np.where(won, 0, weight), task, sizes)
-        all_won = _mean_products(np.where(won, weight, 0), task, sizes)
-        found = {}
-        for k in sizes:
-            enough = any_set[k] > 0
-            if not enough.any():
-                continue
-            # The share of tasks that would have k uncut tries, had all of their tries lasted.
-            whole_share = special.bdtrc(k - 1, tries[tries >= k], account.whole_share).mean()
-            sets = any_set[k][enough]
-            scale = np.count_nonzero(tries >= k) / sets.sum()
-            some_won, every_won = (
-                Rate.of(scale * np.clip(chance[enough], 0, sets), scale * sets, cluster[enough])
-                .tally()
-                .thinned(whole_share)
-                .estimate()
-                for chance in (any_set[k] - all_lost[k], all_won[k])
-            )
-            found[k] = some_won, every_won
-        return found
+        weighted = WeightedTasks(reading.success[begun], reading.weight[begun])
+        return _pass_rates(weighted, task, cluster, sizes, account.whole_share)
 
     likely = worst = best = estimates(account.likely)
     if account.is_open:
@@ -99,37 +78,69 @@ def pass_at_k(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["k", "tasks", *names])
 
 
-def _mean_products(values: np.ndarray, task: np.ndarray, sizes: list[int]) -> dict[int, np.ndarray]:
-    """For each size k and each task: the mean product of the values of k of its runs.
+def _pass_rates(
+    runs: WeightedTasks, task: np.ndarray, cluster: np.ndarray, sizes: list[int], whole_share: float
+) -> dict[int, tuple[Estimate, Estimate]]:
+    """pass@k and pass^k, for each k at which some task has k uncut tries.
 
-    With values of 0 and 1, that is the chance that k runs drawn from the task's are all 1. It is 0
-    for a task with fewer than k runs.
+    A set of tries weighs the product of their weights.
     """
     if not sizes:
         return {}
     tries = np.bincount(task)
-    if np.isin(values, (0, 1)).all():
-        ones = np.bincount(task, values)
-        chance = np.ones(len(tries))
-        found = {}
-        for drawn in range(sizes[-1]):
-            chance = chance * np.maximum(ones - drawn, 0) / np.maximum(tries - drawn, 1)
-            if drawn + 1 in sizes:
-                found[drawn + 1] = chance
-        return found
+    won = runs.success == 1
+    if whole_share == 1 and runs.weight.max() <= 1:
+        kinds = (runs.weight > 0, (runs.weight > 0) & ~won, (runs.weight > 0) & won)
+        means = [_chances_of_all(np.bincount(task, kind), tries, sizes) for kind in kinds]
+    else:
+        weight = runs.weight / max(runs.weight.max(), 1)  # So that a long product stays in range.
+        weights = (weight, np.where(won, 0, weight), np.where(won, weight, 0))
+        means = [_mean_products(values, task, sizes) for values in weights]
 
-    # Take each task's runs in turn. A set of k holds the nth with chance k / n.
+    found = {}
+    for k, any_set, all_lost, all_won in zip(sizes, *means, strict=True):
+        enough = any_set > 0
+        if not enough.any():
+            continue
+        sets = any_set[enough]
+        scale = np.count_nonzero(tries >= k) / sets.sum()
+        uncut = 1.0  # The share of tasks that would have k uncut tries, had all their tries lasted.
+        if whole_share < 1:
+            uncut = special.bdtrc(k - 1, tries[tries >= k], whole_share).mean()
+        estimates = []
+        for passed in (sets - all_lost[enough], all_won[enough]):
+            rate = Rate.of(scale * np.clip(passed, 0, sets), scale * sets, cluster[enough])
+            estimates.append(rate.tally().thinned(uncut).estimate())
+        found[k] = estimates[0], estimates[1]
+    return found
+
+
+def _chances_of_all(
+    marked: np.ndarray, tries: np.ndarray, sizes: list[int]
+) -> Iterator[np.ndarray]:
+    """For each size k: the chance that k runs drawn from a task's are all among the ``marked``."""
+    chance = np.ones(len(tries))
+    for drawn in range(sizes[-1]):
+        chance = chance * np.maximum(marked - drawn, 0) / np.maximum(tries - drawn, 1)
+        if drawn + 1 in sizes:
+            yield chance
+
+
+def _mean_products(values: np.ndarray, task: np.ndarray, sizes: list[int]) -> Iterator[np.ndarray]:
+    """For each size k: the mean product of the values of k of a task's runs, or 0 with fewer."""
+    tries = np.bincount(task)
     ordered = values[np.argsort(task, kind="stable")]
     starts = tries.cumsum() - tries
     k = np.arange(1, sizes[-1] + 1)
     means = np.zeros((len(tries), len(k) + 1))
     means[:, 0] = 1
+    # Take each task's runs in turn. Of the sets of k among its first n, k / n hold the nth.
     for n in range(1, tries.max() + 1):
         rows = np.flatnonzero(tries >= n)
         with_nth = ordered[starts[rows] + n - 1, None] * means[rows, :-1]
         holds_nth = np.minimum(k / n, 1)
         means[rows, 1:] = holds_nth * with_nth + (1 - holds_nth) * means[rows, 1:]
-    return {size: means[:, size] for size in sizes}
+    return (means[:, size] for size in sizes)
 
 
 def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:

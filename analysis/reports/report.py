@@ -186,7 +186,7 @@ class AnalysisReport:
             shown = summaries.tries(self.tables["pass_at_k"])
             yield Section("pass@k and pass^k, over tasks with k runs or more", [shown], folded=True)
         budgets = self.by_agent("budget")
-        if budgets:
+        if any(table["solved"].max() > 0 for table in budgets.values()):
             caption = "The share of all runs that succeeded within each budget, with 95% bands."
             yield self.picture("budget", length_plots.budgets(budgets), caption)
 

@@ -95,7 +95,7 @@ def outcomes(agents: pd.DataFrame) -> pd.DataFrame:
     for name, title in RATES.items():
         if name in agents:
             shown[title] = column(agents, name, f"{name}_low", f"{name}_high")
-    if "solve_seconds" in agents:
+    if "solve_seconds" in agents and agents["solve_seconds"].notna().any():
         shown["Median seconds to solve"] = agents["solve_seconds"]
     return shown
 
