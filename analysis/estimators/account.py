@@ -60,11 +60,11 @@ def scored(records: pd.DataFrame) -> pd.DataFrame:
 def at_risk(records: pd.DataFrame) -> pd.DataFrame:
     """The tasks that ended, and the cut ones that survived a step."""
     need(records, "success", "progress")
+    ended = records["success"].notna().to_numpy()
     was_cut = cut(records)
     if not was_cut.any():
-        return scored(records)
-    survived = was_cut & (numbers(records, "progress") > 0)
-    return rows_of(records, records["success"].notna().to_numpy() | survived)
+        return rows_of(records, ended)
+    return rows_of(records, ended | (was_cut & (numbers(records, "progress") > 0)))
 
 
 def has_steps(records: pd.DataFrame) -> bool:
@@ -102,11 +102,12 @@ def exposure(records: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 def untold_steps(records: pd.DataFrame) -> float:
     """The most steps that cut tasks may have survived without the env having told of them."""
-    if not cut(records).any():
-        return 0.0
-    untold = _untold(records)
-    most = np.fmin(numbers(records, "length")[untold], numbers(records, "actions")[untold])
-    return float(np.nan_to_num(most, nan=np.inf, posinf=np.inf).sum())
+    return float(untold_by_task(records).sum()) if cut(records).any() else 0.0
+
+
+def untold_by_task(records: pd.DataFrame) -> np.ndarray:
+    most = np.fmin(numbers(records, "length"), numbers(records, "actions"))
+    return np.where(_untold(records), np.where(np.isnan(most), np.inf, most), 0)
 
 
 def _untold(records: pd.DataFrame) -> np.ndarray:

@@ -22,8 +22,7 @@ from .intervals import Estimate
 from .paired import TaskMeans, task_means
 from .rates import Rate, Tally, units
 from .shapes import constant_hazard
-from .success import TaskRate, success_by
-from .success import budget_curve as _budget_curve
+from .success import TaskRate, budget_curve, success_by
 
 _ACCOUNT_COLUMNS = (
     *("task_id", "seed", "length", "success", "progress"),
@@ -150,7 +149,7 @@ class AgentAnalysis:
         if "world_seconds" in runs:
             self.summary |= _solve_seconds(runs)
         if is_filled(ended, "cost"):
-            self.tables["budget"] = _budget_curve(runs, runs["cluster"].to_numpy())
+            self.tables["budget"] = budget_curve(runs, runs["cluster"].to_numpy())
             unpriced = int((ended["cost"].isna() & (ended["success"] > 0)).sum())
             if unpriced:
                 self.notes.append(f"{unpriced:,} successes have no cost, so fit within no budget.")
@@ -365,7 +364,3 @@ def success_by_length(runs: Outcomes) -> pd.DataFrame:
         length = 2 ** np.average(log_length[inside], weights=weight)
         rows.append((length, len(weight), *rate.estimate()))
     return pd.DataFrame(rows, columns=["length", "runs", "success_rate", "low", "high"])
-
-
-def budget_curve(cost: np.ndarray, success: np.ndarray, cluster: np.ndarray) -> pd.DataFrame:
-    return _budget_curve(pd.DataFrame({"cost": cost, "success": success}), cluster)

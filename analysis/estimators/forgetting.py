@@ -19,7 +19,6 @@ from .hazard import StepRate
 from .intervals import Estimate, jeffreys
 from .recall_counts import GROUPS, RecallCounts, RecallItems
 from .twin import against_twin
-from .twin import memory_cost as memory_cost
 
 COLUMNS = ("recall_ages", "recall_loads", "recall_misses", "recall_chance")
 CROSSINGS = {"age": "memory_half_life", "load": "memory_capacity"}

@@ -5,17 +5,15 @@ those steps where it isn't constant.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .account import at_risk, count, exposure, untold_steps
-from .account import has_steps as has_steps
-from .account import scored as scored
-from .clusters import LINKS, clusters, training_seeds
+from .account import at_risk, censored, count, exposure, untold_by_task, untold_steps
+from .clusters import LINKS, clusters, rank, training_seeds
 from .columns import need, numbers
 from .intervals import Estimate, cosine, ratio
 from .rates import Rate, Tally
@@ -83,6 +81,22 @@ class StepRate(NamedTuple):
         return cls(Tally.of(tasks, failed, steps), untold_steps(records))
 
     @classmethod
+    def by_position(cls, records: pd.DataFrame) -> dict[float, "StepRate"]:
+        """For each place in a career. There may be thousands, so the records are read once."""
+        tasks = at_risk(records)
+        steps, failed = exposure(tasks)
+        cluster = clusters(tasks)
+        seed = training_seeds(tasks)
+        known = {}
+        for position, rows in tasks.groupby("position").indices.items():
+            own_seed = None if seed is None else seed[rows]
+            known[position] = Tally.in_clusters(
+                failed[rows], steps[rows], rank(cluster[rows]), own_seed
+            )
+        untold = pd.Series(untold_by_task(records)).groupby(records["position"].to_numpy()).sum()
+        return {place: cls(known.get(place, Tally()), most) for place, most in untold.items()}
+
+    @classmethod
     def pool(cls, batches: Sequence["StepRate"]) -> "StepRate":
         known = Tally.pool([batch.known for batch in batches])
         return cls(known, sum(batch.untold for batch in batches))
@@ -111,10 +125,14 @@ def hazard(records: pd.DataFrame) -> Hazard:
         records: One row a task, with ``length``, ``success`` and ``progress``.
     """
     rate = StepRate.of(records)
+    failures = int((numbers(records, "success") == 0).sum())
+    return _with_counts(rate, count(records) | {"failures": failures})
+
+
+def _with_counts(rate: StepRate, counts: Mapping[str, int]) -> Hazard:
     level = without_zeros(rate.estimate())
     return Hazard(
-        **count(records),
-        failures=int((numbers(records, "success") == 0).sum()),
+        **counts,
         exposure=int(rate.known.trials),
         hazard=level.value,
         low=level.low,
@@ -145,11 +163,29 @@ def hazard_by(records: pd.DataFrame, column: str) -> pd.DataFrame:
     Records in which ``column`` is null form a last row of their own.
     """
     need(records, column)
-    groups = records.groupby(column, observed=True, dropna=False)
-    rows = [{column: value, **asdict(hazard(group))} for value, group in groups]
+    if column == "position" and records[column].notna().all():
+        found = _hazard_by_position(records)
+    else:
+        groups = records.groupby(column, observed=True, dropna=False)
+        found = [(value, hazard(group)) for value, group in groups]
+    rows = [{column: value, **vars(level)} for value, level in found]
     names = [field.name for field in fields(Hazard)]
     estimates = ["hazard", "low", "high", "t50", "t50_low", "t50_high"]
     return pd.DataFrame(rows, columns=[column, *names]).astype(dict.fromkeys(estimates, float))
+
+
+def _hazard_by_position(records: pd.DataFrame) -> list[tuple[float, Hazard]]:
+    success = numbers(records, "success")
+    was_censored = censored(records)
+    kinds = {
+        "episodes": ~np.isnan(success),
+        "failures": success == 0,
+        "censored": was_censored,
+        "unscored": np.isnan(success) & ~was_censored,
+    }
+    counts = pd.DataFrame(kinds).groupby(records["position"].to_numpy()).sum().to_dict("index")
+    rates = StepRate.by_position(records)
+    return [(position, _with_counts(rate, counts[position])) for position, rate in rates.items()]
 
 
 def hazard_ratio(a: pd.DataFrame, b: pd.DataFrame) -> HazardRatio:

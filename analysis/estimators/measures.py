@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...core.errors import LongTaskError
 from .account import Account, at_risk, exposure, has_steps, untold_steps
@@ -19,7 +20,6 @@ from .intervals import TRIM, Estimate, Z, mean, t_critical
 from .repeats import brier_errors
 
 Point = dict[str, Any]
-Amounts = np.ndarray | pd.Series
 DRAWS = 2000
 MAX_GROUPS = 250
 _BY_STEP = ("hazard", "horizon")
@@ -87,11 +87,11 @@ class Sample:
                 tasks = tasks[tasks[column] == chosen[column]]
         return tasks
 
-    def _totals(self, task: pd.Series, amounts: Amounts) -> np.ndarray:
+    def _totals(self, task: pd.Series, amounts: ArrayLike) -> np.ndarray:
         return self._weights @ np.bincount(task % self._groups, amounts, self._groups)
 
     def _rate(
-        self, task: pd.Series, events: Amounts, trials: Amounts | float, heaviest: float = 1
+        self, task: pd.Series, events: ArrayLike, trials: ArrayLike, heaviest: float = 1
     ) -> np.ndarray:
         """The draws have Jeffreys' half an event on each side, so a rate of 0 isn't certain.
 
@@ -99,7 +99,7 @@ class Sample:
         ``heaviest`` is the most tasks that one play stands for.
         """
         hits = self._totals(task, events)
-        misses = self._totals(task, trials - events)
+        misses = self._totals(task, np.subtract(trials, events))
         if hits[0] + misses[0] == 0:
             return np.full(1 + DRAWS, np.nan)
         plays = len(task) / task.nunique()

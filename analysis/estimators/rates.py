@@ -69,7 +69,7 @@ class Rate:
             return self.least_trials()
         variance = np.square(self.influence()).sum()
         seen = min(np.count_nonzero(self.events), np.count_nonzero(self.trials - self.events))
-        return float(_worth(self.value, variance, seen, self.trials))
+        return float(_worth(self.value, variance, int(seen), self.trials))
 
     def tally(self) -> "Tally":
         return Tally(
@@ -185,11 +185,21 @@ class Tally(NamedTuple):
         if not len(runs):
             return cls()
         cluster = clusters(runs) if cluster is None else rank(cluster)
+        return cls.in_clusters(events, trials, cluster, training_seeds(runs))
+
+    @classmethod
+    def in_clusters(
+        cls,
+        events: np.ndarray,
+        trials: np.ndarray | None,
+        cluster: np.ndarray,
+        seed: np.ndarray | None,
+    ) -> "Tally":
+        """``seed`` numbers each run's training seed, if there are several."""
         pooled = Rate.of(events, trials, cluster).tally()
-        seed = training_seeds(runs)
-        if seed is None:
+        if seed is None or seed.min() == seed.max():
             return pooled
-        by_seed = Rate.of(events, trials, seed)
+        by_seed = Rate.of(events, trials, rank(seed))
         return pooled.over_seeds(by_seed.events / by_seed.trials)
 
     @classmethod

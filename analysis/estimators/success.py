@@ -136,7 +136,7 @@ def budget_curve(records: pd.DataFrame, cluster: np.ndarray | None = None) -> pd
         worst = curve(account.worst)
         best = curve(account.best)
     rows = [
-        (budget, *between(*readings, account.has_value))
-        for budget, *readings in zip(budgets, likely, worst, best, strict=True)
+        (budget, *between(likely[index], worst[index], best[index], account.has_value))
+        for index, budget in enumerate(budgets)
     ]
     return pd.DataFrame(rows, columns=["budget", "solved", "low", "high"], dtype=float)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...core.records import CENSORED, SUCCESS, join_tables
 from . import account, forgetting
-from .columns import numbers
+from .columns import is_filled, numbers
 from .hazard import StepRate, half_life, without_zeros
 from .intervals import Estimate
 from .success import TaskRate
@@ -95,7 +95,7 @@ class _Steps:
         self._some_told = False
         self._unsteady: str | None = None
         self._whole: list[StepRate] = []
-        self._positions: dict[Any, list[StepRate]] = defaultdict(list)
+        self._positions: dict[float, list[StepRate]] = defaultdict(list)
 
     def add(self, records: pd.DataFrame) -> None:
         tasks = account.at_risk(records)
@@ -107,8 +107,9 @@ class _Steps:
         if not self._whole:
             self._unsteady = unsteady(Durations.of(tasks))
         self._whole.append(StepRate.of(records))
-        for position, part in records.groupby("position"):
-            self._positions[position].append(StepRate.of(part))
+        if is_filled(records, "position"):
+            for position, rate in StepRate.by_position(records).items():
+                self._positions[position].append(rate)
 
     def summary(self) -> dict[str, Any]:
         if self._all_told:

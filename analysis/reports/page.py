@@ -35,6 +35,8 @@ COLOURS = (
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _INTERVAL = re.compile(r"(?<=\d) (?=\([^()]{1,40}\)[ *†‡]*$)")
 """The space before an interval, which goes under its value where a table is short of room."""
+_FIGURES = re.compile(r"[\d.,–]{0,7}|\([\d.,]+ to [\d.,]+\)")
+"""Most cells of a long table, which are too many to search for secrets."""
 _SAVING: Any = {"text.parse_math": False, "svg.hashsalt": "longtask", "svg.fonttype": "none"}
 
 
@@ -109,9 +111,9 @@ def _fit_to_show(value: object) -> object:
     """Each value goes through this before it is escaped. A macro's HTML is made of such."""
     if isinstance(value, bytes):  # A picture in base64, whose own text has been through it.
         return value.decode()
-    if isinstance(value, str) and not hasattr(value, "__html__"):
-        return redact(_UNPRINTABLE.sub("\ufffd", value))
-    return value
+    if not isinstance(value, str) or hasattr(value, "__html__") or _FIGURES.fullmatch(value):
+        return value
+    return redact(_UNPRINTABLE.sub("\ufffd", value))
 
 
 def write_page(path: Path, title: str, sections: Iterable[Section], subtitle: str = "") -> None:
@@ -169,7 +171,7 @@ def _label_log_axis(axis: Axis) -> None:
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def short_number(value: float, _position: int | None = None) -> str:
+def short_number(value: float, _position: float | None = None) -> str:
     """A tick label: 0.002, 50, 20k, 1.5M."""
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if size <= abs(value) < 1e12:

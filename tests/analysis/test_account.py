@@ -6,7 +6,15 @@ import pytest
 import simulated as sim
 from pytest import approx
 
-from longtask.analysis import analyze, forgetting, hazard, incoherence, kaplan_meier, pass_at_k
+from longtask.analysis import (
+    analyze,
+    forgetting,
+    hazard,
+    hazard_by,
+    incoherence,
+    kaplan_meier,
+    pass_at_k,
+)
 from longtask.analysis.estimators.intervals import Estimate, wilson
 from longtask.analysis.estimators.lengths import SuccessCurve
 from longtask.analysis.estimators.measures import Sample
@@ -164,3 +172,13 @@ def test_a_failure_never_lowers_the_bound_on_hazard_or_raises_that_on_success(cl
         runs = sim.lives(failing_step, 16, seed=seed)
         assert hazard(runs).high >= high and success_rate(runs).high <= success_high + 1e-12
         high, success_high = hazard(runs).high, success_rate(runs).high
+
+
+def test_hazard_by_position_is_that_of_each_position_alone(rng):
+    careers = {"seed": np.arange(600) // 5, "position": np.arange(600) % 5}
+    runs = sim.failing_calls(
+        rng, played(rng, 600, train_seed=np.arange(600) // 200, **careers), 0.01
+    )
+    for row in hazard_by(runs, "position").to_dict("records"):
+        alone = hazard(runs[runs["position"] == row.pop("position")])
+        assert row == approx(vars(alone))
