@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 from ..core.errors import LongTaskError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ..analysis import Analysis
 
 _PRINTED_PAIRS = 6
 _PRINTED_TRIES = 8
+_PRINTED_CHECKPOINTS = 6
 _PATHS = (
     "run folders; logs, or folders of logs, from Inspect, SWE-bench, Terminal-Bench, Harbor, "
     "tau-bench, SB3 and others; tables in CSV, TSV, JSON, Parquet or xlsx"
@@ -137,11 +140,30 @@ def _print_tables(analysis: "Analysis") -> None:
         few_tries = tables["pass_at_k"].query(f"2 <= k <= {_PRINTED_TRIES}")
         if len(few_tries):
             _say(f"\n{plain(summaries.tries(few_tries))}")
+    if "training_success" in tables:
+        _say(f"\n{plain(_some_checkpoints(tables['training_success']))}")
     memory = memory_words.table(analysis.to_dict()["agents"])
     if len(memory):
         _say(f"\n{plain(memory)}")
     legend = f" {summaries.OUTSIDE}" if analysis.has_lengths else ""
     _say(f"\nBrackets hold 95% intervals.{legend}")
+
+
+def _some_checkpoints(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Each agent's success at a few checkpoints, spread from its first to its last."""
+    import numpy as np
+
+    from ..analysis.words import column
+
+    rows = []
+    for own in table.groupby("agent", sort=False).groups.values():
+        positions = np.linspace(0, len(own) - 1, _PRINTED_CHECKPOINTS).round().astype(int)
+        rows += own[np.unique(positions)].tolist()
+    chosen = table.loc[rows]
+    shown = chosen[["agent"]].rename(columns={"agent": "Agent"})
+    shown["Training steps"] = [f"{steps:,.0f}" for steps in chosen["train_steps"]]
+    shown["Success rate"] = column(chosen, "success_rate", "low", "high")
+    return shown
 
 
 def _print_sentences(analysis: "Analysis") -> None:

@@ -1,5 +1,6 @@
 """Which column holds what, and the checks that make a table's cells into runs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -48,7 +49,8 @@ LABELS = (
 RUN_IDS = ("run_id", "run_key", "run_name", "replaces")
 """A user's ``run_id`` may or may not name one run. A ``run_key``, which a log's reader makes, does.
 
-``replaces`` holds the ``run_key`` or ``run_name`` of a run that this one scores anew.
+A ``run_name`` names a trial, or all the epochs of a sample, however they are graded. ``replaces``
+holds the ``run_key`` or ``run_name`` of a run that this one scores anew.
 """
 _WHOLE_NUMBERS = ("successes", "runs", "progress", "position", "train_steps")
 _REQUIRED = ("agent", "length", "success", "successes", "runs")
@@ -59,6 +61,8 @@ _OF_A_TASK = (
 _SUMS = ("total", "totals", "grandtotal", "subtotal")
 _OTHER_SUMMARIES = ("sum", "average", "mean")
 """A task may well have such a name, but no agent does."""
+_AFTER_SETTINGS = re.compile(r"( / |(?<=\]) \()")
+"""Where a benchmark's axis, or a mark of ours, follows a name. It is no part of a secret."""
 
 
 class RunColumns(Chooser):
@@ -214,7 +218,7 @@ def _without_secrets(agents: pd.Categorical) -> pd.Categorical:
     names = list(agents.categories)
     if len(names) > conditions.MAX_VALUES:  # They are refused before any is shown.
         return agents
-    shown = blank(names)
+    shown = ["".join(blank(_AFTER_SETTINGS.split(name))) for name in names]
     return agents if shown == names else values.categories(agents.codes, shown, nulls=())
 
 

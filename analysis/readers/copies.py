@@ -5,9 +5,9 @@ Only runs of one identity can be copies of each other, unless a log says which r
 
 import filecmp
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -64,40 +64,18 @@ def drop_superseded(parts: list[Part], notes: list[str]) -> list[Part]:
     """Keep only the newest copy of each run that has a key, in whatever order the files came."""
     keyed = sorted((part for part in parts if "run_key" in part.runs), key=_recency, reverse=True)
     total = sum(len(part.runs) for part in parts)
-    replaced = {key for part in keyed for key in _cells(part, "replaces") if key is not None}
-    newest: dict[Hashable, tuple[Part, float | None]] = {}
-    repeats = 0
-    rescored = 0
-    rescorer = next((part for part in keyed if "replaces" in part.runs), None)
+    newest = _NewestCopies(keyed)
     for part in keyed:
-        keep = np.ones(len(part.runs), bool)
-        columns = ("run_key", "run_name", "replaces", "success", "agent", "env", "task_id")
-        rows = zip(*(_cells(part, name) for name in columns), strict=True)
-        for row, (key, name, replaces, success, *task) in enumerate(rows):
-            run = (part.identity, replaces or key, *task)
-            if key in replaced or name in replaced:
-                keep[row] = False
-                rescored += 1
-            elif run in newest:
-                keep[row] = False
-                newer, new_success = newest[run]
-                if new_success != success:
-                    rescored += 1
-                    rescorer = newer
-                elif newer.given != part.given or newer.path.parent == part.path.parent:
-                    repeats += 1  # Otherwise the harness itself keeps each trial in two files.
-            elif key is not None:
-                newest[run] = part, success
-        if not keep.all():
+        keep = [newest.admit(part, run) for run in _keyed_runs(part)]
+        if not all(keep):
             part.runs = part.runs[keep].reset_index(drop=True)
-
-    if rescored and rescorer:
+    if newest.rescorers:
         notes.append(
-            f"{rescored:,} runs were scored again or retried, as in {rescorer.path}. Only their "
-            "new scores count."
+            f"{len(newest.rescorers):,} runs were scored again or retried, as in "
+            f"{newest.rescorers[0]}. Only their new scores count."
         )
-    if repeats:
-        notes.append(_repeats_note(repeats, total))
+    if newest.repeats:
+        notes.append(_repeats_note(newest.repeats, total))
     return [part for part in parts if len(part.runs)]
 
 
@@ -124,6 +102,72 @@ def drop_repeated_ids(runs: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         if name in runs:
             del runs[name]
     return runs
+
+
+class _KeyedRun(NamedTuple):
+    """Some of a run's cells, with None for nulls. `columns.RUN_IDS` describes the first three."""
+
+    run_key: int | None
+    run_name: int | None
+    replaces: int | None
+    agent: str
+    env: str | None
+    task_id: str | None
+    success: float | None
+
+
+class _NewestCopies:
+    """Is shown runs from the newest part to the oldest, and admits the first copy of each.
+
+    Attributes:
+        rescorers: For each run that was turned away for a newer score, the file with that score.
+        repeats: How many were turned away as plain copies.
+    """
+
+    def __init__(self, parts: list[Part]) -> None:
+        self.rescorers: list[Path] = []
+        self.repeats = 0
+        self._admitted: dict[Hashable, tuple[Part, float | None]] = {}
+        self._graded_in: dict[Hashable, Part] = {}
+        self._replaced_in = {
+            key: part.path
+            for part in parts
+            if "replaces" in part.runs
+            for key in part.runs["replaces"].dropna()
+        }
+
+    def admit(self, part: Part, run: _KeyedRun) -> bool:
+        rescorer = self._rescorer(part, run)
+        if rescorer:
+            self.rescorers.append(rescorer)
+            return False
+        if run.run_key is None:
+            return True
+        key = (part.identity, run.replaces or run.run_key, run.agent, run.env, run.task_id)
+        if key not in self._admitted:
+            self._admitted[key] = (part, run.success)
+            return True
+        newer, new_success = self._admitted[key]
+        if new_success != run.success:
+            self.rescorers.append(newer.path)
+        elif newer.given != part.given or newer.path.parent == part.path.parent:
+            self.repeats += 1  # Otherwise the harness itself keeps each trial in two files.
+        return False
+
+    def _rescorer(self, part: Part, run: _KeyedRun) -> Path | None:
+        """The file that says it replaces this run, or that grades it in another way."""
+        for reference in (run.run_key, run.run_name):
+            if reference in self._replaced_in:
+                return self._replaced_in[reference]
+        if run.run_name is None:
+            return None
+        newer = self._graded_in.setdefault((part.identity, run.agent, run.run_name), part)
+        return newer.path if newer.grading != part.grading else None
+
+
+def _keyed_runs(part: Part) -> Iterator[_KeyedRun]:
+    columns = [_cells(part, name) for name in _KeyedRun._fields]
+    return map(_KeyedRun, *columns)
 
 
 def _is_copy(part: Part, twin: Part) -> bool:

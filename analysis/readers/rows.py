@@ -31,7 +31,7 @@ def row_cells(
     other_positions = _other_positions(header, positions.values(), choose)
     others = OtherColumns()
     numbers: list[int] = []
-    kept = []
+    kept: list[list[Any]] = []
     for number, row in rows:
         if all(map(is_blank, row)) or row == header:  # Files joined end to end repeat the header.
             continue

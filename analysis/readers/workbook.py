@@ -67,7 +67,7 @@ def _open_sheets(path: Path, only: str | None) -> dict[str, CalamineSheet]:
 
 def _rows_below(page: CalamineSheet, header_number: int) -> Iterator[tuple[int, list[Any]]]:
     """The numbered rows below the header. A cell that is merged down some rows stands in each."""
-    rows = page.to_python(skip_empty_area=False, preserve_errors=True)
+    rows: list[list[Any]] = page.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, column), (bottom, _) in page.merged_cell_ranges:
         if header_number <= top < len(rows) and column < len(rows[top]):
             for row in rows[top + 1 : bottom + 1]:

@@ -207,7 +207,8 @@ def test_numbered_lists_are_one_agent_and_named_ones_are_apart(tmp_path):
     assert rates(result(path, columns={"agent": "list"})) == {"large": 1, "small": 0}
 
 
-def test_sb3s_evaluations_give_success_over_training():
+def test_sb3s_evaluations_give_success_over_training(capsys):
+    assert re.search(r"logs +200 +0.75 ", run(capsys, "analyze", INPUTS / "evaluations.npz"))
     agent = only(result(INPUTS / "evaluations.npz"))
     assert agent["success_rate"] == 0.75
     assert [row["train_steps"] for row in agent["training_success"]] == [100, 200]

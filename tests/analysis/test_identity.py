@@ -294,3 +294,29 @@ def test_a_logs_runs_in_overlapping_files_give_the_same_result(tmp_path, seed):
     save(tmp_path / "split" / "a.json", log | {"simulations": runs[: cut + 1]})
     again = save(tmp_path / "split" / "b.json", log | {"simulations": runs[cut:]})
     assert result(again, tmp_path / "split")["agents"] == result(path)["agents"]
+
+
+def test_blanking_a_secret_leaves_the_rest_of_a_name(tmp_path):
+    names = [f"mine:Agent:api_key=hunter2-d-secret / {axis}" for axis in ("search", "memory")]
+    found = analyze(pd.DataFrame({"agent": names, "success": 1})).to_dict()
+    assert [name.partition("=")[2] for name in found["agents"]] == [
+        "[api_key] / memory",
+        "[api_key] / search",
+    ]
+
+
+def test_frames_of_two_objects_of_one_class_stay_apart():
+    identities = [json.dumps({"weights": digest}) for digest in "aabb"]
+    runs = pd.DataFrame({"agent": "Mine", "identity": identities, "success": [1, 1, 0, 0]})
+    assert rates(analyze(runs).to_dict()) == {"Mine (weights=a)": 1, "Mine (weights=b)": 0}
+
+
+def test_a_retry_whose_epochs_are_reduced_replaces_every_epoch_of_the_first_attempt(tmp_path):
+    save(tmp_path / "1.json", logs.inspect_log() | {"status": "error", "results": None})
+    retry = logs.inspect_log()
+    retry["eval"]["created"] = "2026-01-02T00:00:00+00:00"
+    retry["results"]["scores"][0]["reducer"] = "max"
+    best = [{"sample_id": task, "value": max(tries)} for task, tries in logs.SCORES.items()]
+    retry["reductions"] = [{"scorer": "match", "reducer": "max", "samples": best}]
+    save(tmp_path / "2.json", retry)
+    assert rates(result(tmp_path)) == {"lab/small": 0.75}

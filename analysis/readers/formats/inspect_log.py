@@ -34,6 +34,7 @@ _LIMITS = (
     "working_limit",
     "cost_limit",
 )
+_SAMPLE = "eval.task_id and id"
 _RUN = "eval.task_id, id and epoch"
 _LENGTH = "metadata.length"
 _POSITIVE_NUMBER = re.compile(r"(?=.*[1-9])[\d.]+")
@@ -107,7 +108,11 @@ def _score_cells(log: Log, evaluation: InspectLog) -> Cells:
         )
 
     def derive(sample: Record) -> Record:
-        derived = {_RUN: _run_key(log, spec, sample), score: _as_number(dig(sample, score))}
+        derived = {
+            _SAMPLE: _sample_key(log, spec, sample),
+            _RUN: _run_key(log, spec, sample),
+            score: _as_number(dig(sample, score)),
+        }
         if "length" not in log.choose.given:
             derived[_LENGTH] = _length(sample)
         return derived
@@ -121,6 +126,7 @@ def _score_cells(log: Log, evaluation: InspectLog) -> Cells:
         "task_id": "id",
         "success": score,
         "length": _LENGTH,
+        "run_name": _SAMPLE,
         "run_key": _RUN,
     }
     has_lengths = "length" in log.choose.named or _length(_first_sample(evaluation)) is not None
@@ -142,8 +148,12 @@ def _score_cells(log: Log, evaluation: InspectLog) -> Cells:
 
 
 def _run_key(log: Log, spec: Record, sample: Record) -> str:
+    return f"{_sample_key(log, spec, sample)} {sample.get('epoch')}"
+
+
+def _sample_key(log: Log, spec: Record, sample: Record) -> str:
     """A retry keeps the task_id, and holds the earlier log's samples again."""
-    return f"{spec.get('task_id') or log.path} {sample.get('id')} {sample.get('epoch')}"
+    return f"{spec.get('task_id') or log.path} {sample.get('id')}"
 
 
 def _about_status(log: Log, header: Record) -> Iterator[str]:
