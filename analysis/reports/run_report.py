@@ -385,7 +385,8 @@ def _batches(folder: Path, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
 
 def _read_actions(path: Path) -> pd.DataFrame:
     try:
-        return pd.read_csv(path, index_col="train_steps").astype(float)
+        with path.open("rb") as file:  # pandas would take a path with a colon for a URL.
+            return pd.read_csv(file, index_col="train_steps").astype(float)
     except ValueError as error:
         raise LongTaskError(
             f"{path} is damaged ({error}). Restore it from a copy, or delete it"
