@@ -14,10 +14,7 @@ def add_env_arguments(parser: argparse.ArgumentParser, seeds: str | None = None)
     group = parser.add_argument_group("env")
     add_env_choice(group, "any registered id, or module:id (default: LongTask-v0)")
     group.add_argument("--length", metavar="L", help="steps in a task, or a range such as 2..48")
-    action = "extend" if seeds else None
-    group.add_argument(
-        "--seed", type=int, action=action, nargs=seeds, metavar="N", help="default: 0"
-    )
+    group.add_argument("--seed", type=int, nargs=seeds, metavar="N", help="default: 0")
 
 
 def add_env_positional(parser: argparse.ArgumentParser) -> None:

@@ -80,7 +80,7 @@ def code_files(modules: Iterable[str]) -> dict[str, Path]:
     The keys are where each file belongs in a copy of the code.
     """
     roots = {root: Path() for root in _import_roots()}
-    found = {}
+    found: dict[str, Path] = {}
     for module in modules:
         if module.endswith(".py"):
             folder = Path(module).parent
@@ -121,7 +121,7 @@ def installed_digests(modules: Iterable[str], code: Iterable[str]) -> dict[str, 
 
 def data_files(settings: Any, code: Iterable[Path]) -> dict[str, Path]:
     """The files that settings name, and the weights in folders that they name or in the code."""
-    found = {}
+    found: dict[str, Path] = {}
     for key, text in named_values(settings):
         is_secret = blank({key: text}) != {key: text}
         if not (is_secret or _OUTPUT_SETTING.search(key) or key in ("agent", "of")):

@@ -41,7 +41,7 @@ class Store:
         self.lost: dict[str, str] = {}
         """By part, how the agent failed where no single episode can be blamed for it."""
         self._tables: dict[str, pa.Table] = {}
-        self._in_play = InPlay(run and run.path)
+        self._in_play = InPlay(None if run is None else run.path)
         self._lock = threading.RLock()
         if run is not None:
             self.bill.keep_in(run.path / "bill.json")

@@ -5,6 +5,7 @@ import json
 import random
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -17,10 +18,16 @@ from hypothesis import strategies as st
 
 from longtask.agents import Ensemble, make_agent, report_usage
 from longtask.analysis import hazard
+from longtask.cli import build_parser
 from longtask.core.errors import LongTaskError
 from longtask.core.runs import RunFolder
 from longtask.core.seeds import benchmark_seed, evaluation_seed, narrow_seed, training_seed
 from longtask.runner.actions import check_actions
+from longtask.runner.config import EnvConfig
+from longtask.runner.driver import drive, fetch
+from longtask.runner.engines import open_engine
+from longtask.runner.shards import Shard
+from longtask.runner.sources import AgentSource
 from longtask.runner.store import Store
 from longtask.train import evaluate
 
@@ -302,18 +309,18 @@ def test_a_secret_in_a_setting_reaches_no_file_or_message(register, capsys, monk
     keys = "agents-Key-123", "envs-Key-456"
     agent = f"{HERE}:keyed:api_key={keys[0]}"
     flags = ["eval", "--env", register(Coin), "--success", "survived", "--episodes", 4]
-    flags += ["--set", f"api_key={keys[1]}", "--set", "max_episode_steps=9", "--out", "e"]
+    flags += ["--set", f"api_key={keys[1]}", "--set", "max_episode_steps=9", "--out", "file:1"]
     shown = [
         run(capsys, *flags, "--agent", agent, "--json"),
         run(capsys, *flags, "--agent", agent.replace("123", "789"), "--resume"),  # A new key.
         refusal(capsys, *flags, "--agent", agent, "--resume", "--seed", 1),
         refusal(capsys, *flags, "--agent", f"{agent},fails=true"),
         refusal(capsys, *flags, "--agent", agent, "--set", "poles=2"),
-        RunFolder.open("e").records().to_pandas().to_csv(),
+        RunFolder.open("file:1").records().to_pandas().to_csv(),
         survived("Own-v0", agent, episodes=2, api_key=keys[1]).to_csv(),
-        str(contents("e")),
+        str(contents("file:1")),
     ]
-    assert "api_key=[api_key]" in shown[0] and Path("e/report.html").exists()
+    assert "api_key=[api_key]" in shown[0] and Path("file:1/report.html").exists()
     assert not [text for text in shown for key in keys if key in text]
 
 
@@ -477,3 +484,21 @@ def test_an_env_that_is_not_gymnasiums_is_told_the_clause(method, message, regis
     broken = register(type("Broken", (Coin,), method), disable_env_checker=True)
     with pytest.raises(LongTaskError, match=f'clause "spaces".*{message}'):
         survived(broken, episodes=2)
+
+
+def test_several_seeds_add_up_where_a_command_takes_several():
+    assert build_parser().parse_args(["train", "--seed", "0", "--seed", "1", "2"]).seed == [0, 1, 2]
+
+
+def test_a_node_with_no_shared_disk_finds_the_files_that_were_named():
+    Path("kit").mkdir()
+    Path("kit/rule.py").write_text("def short(rewards, *_):\n    return len(rewards) < 20")
+    Path("kit/part.py").write_text(f"from {HERE} import keyed")
+    Path("kit/agent.py").write_text("from part import keyed")
+    config = EnvConfig("CartPole-v1", success="kit/rule.py:short")
+    source = replace(AgentSource.pack("kit/agent.py:keyed:api_key=k", [config]), remote=True)
+    assert config.traits.form == "numbers"  # As a command knows before it sends any job.
+    shutil.rmtree("kit")
+    with open_engine(workers=1) as engine:
+        found = drive({0: fetch([Shard("a", {}, source, config, 0, range(9))])}, engine, Store())[0]
+    assert list(found.success) == list(found.actions < 20)
