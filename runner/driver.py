@@ -200,7 +200,8 @@ class _Driver:
         """Before any agent has spent a part of it."""
         if self._store.bill.budget is None:
             return
-        for source, shard in {shard.agent: shard for _, shard in self._waiting}.items():
+        shards = {shard.agent: shard for _, shard in self._waiting if _only_plays(shard)}
+        for source, shard in shards.items():
             job = self._engine.submit(check_budget_in, source, shard.config, shard.timeout)
             loaded(job, source)
 
@@ -209,12 +210,12 @@ class _Driver:
         if self._store.bill.sums:
             return
         for source in dict.fromkeys(shard.agent for _, shard in self._waiting):
-            # A subclass does more than play, and the wall clock gives no episode twice.
+            # The wall clock gives no episode twice.
             own = [
                 shard
                 for shard in self._stored
                 if shard.agent is source
-                and type(shard) is Shard
+                and _only_plays(shard)
                 and not shard.config.measures_latency
             ]
             if own:
@@ -272,6 +273,10 @@ class _Driver:
         self._errors_in_a_row = self._errors_in_a_row + 1 if played.error else 0
         if played.error:
             self._warn(f"A task isn't scored: {played.error}")
+        for trace in played.traces:
+            for line in trace["transcript"][-1:]:
+                if line["kind"] == CRASH:
+                    self._warn(f"A task has failed, as the agent raised {line['text']}")
 
     def _warn(self, text: str) -> None:
         if text not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
@@ -324,6 +329,11 @@ class _Driver:
         self._store.lost[shard.part] = str(loss)
         self._keep(shard, rest.unscored(str(loss)))
         return replace(rest, episodes=[])
+
+
+def _only_plays(shard: Shard) -> bool:
+    """A subclass may first train its agent, which therefore can't be loaded by itself."""
+    return type(shard) is Shard
 
 
 def _without_agent(shard: Shard) -> Shard:

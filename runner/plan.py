@@ -50,10 +50,6 @@ class EvaluationPlan:
     def first(self) -> int:
         return evaluation_seed(self.seed)
 
-    @property
-    def seed_range(self) -> list[int]:
-        return [self.first, self.first + self.total - 1]
-
     def seeds_in(self, config: EnvConfig) -> list[int]:
         """The first and the last seed, as this env gets them."""
         first = config.first_seed(self.first)
@@ -84,9 +80,6 @@ class EvaluationPlan:
         size = max(TEXT_SHARD, 4 * able.concurrency)
         while episodes := list(itertools.islice(rest, size)):
             yield next(free_names), episodes
-
-
-Plan = EvaluationPlan
 
 
 def playing(

@@ -493,11 +493,14 @@ def test_several_seeds_add_up_where_a_command_takes_several():
 def test_a_node_with_no_shared_disk_finds_the_files_that_were_named():
     Path("kit").mkdir()
     Path("kit/rule.py").write_text("def short(rewards, *_):\n    return len(rewards) < 20")
-    Path("kit/part.py").write_text(f"from {HERE} import keyed")
-    Path("kit/agent.py").write_text("from part import keyed")
+    Path("kit/part.py").write_text("NAME = 'random'")
+    Path("kit/agent.py").write_text(
+        "from part import NAME\nfrom longtask.agents import make_agent\n"
+        "def Agent(env):\n    return make_agent(NAME, env)"
+    )
     config = EnvConfig("CartPole-v1", success="kit/rule.py:short")
-    source = replace(AgentSource.pack("kit/agent.py:keyed:api_key=k", [config]), remote=True)
-    assert config.traits.form == "numbers"  # As a command knows before it sends any job.
+    source = replace(AgentSource.pack("kit/agent.py:Agent", [config]), remote=True)
+    assert config.career.tasks is None  # As a command knows before it sends any job.
     shutil.rmtree("kit")
     with open_engine(workers=1) as engine:
         found = drive({0: fetch([Shard("a", {}, source, config, 0, range(9))])}, engine, Store())[0]

@@ -99,10 +99,11 @@ def test_other_suites_go_through_eval_under_noise(env, rule, capsys):
 
 def test_an_env_that_is_registered_with_its_rule_needs_no_flag(monkeypatch, capsys):
     flags = "eval", "--env", "CartPole-v1", "--agent", "random", "--episodes", 8, "--json"
-    expected = run(capsys, *flags, "--success", "survived")
+    expected = json.loads(run(capsys, *flags, "--success", "survived"))
+    del expected["world"]["success"]
     rule = (AsTask.wrapper_spec(success="survived"),)
     monkeypatch.setattr(gym.spec("CartPole-v1"), "additional_wrappers", rule)
-    assert run(capsys, *flags) == expected
+    assert json.loads(run(capsys, *flags)) == expected
     assert "Leave out --success" in refusal(capsys, *flags, "--success", "rewarded")
 
 

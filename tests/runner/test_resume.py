@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+from concurrent.futures import Future
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,14 @@ from longtask.core.records import make_table
 from longtask.core.runs import RunFolder
 from longtask.runner import plan
 from longtask.runner.config import EnvConfig
-from longtask.runner.engines import INLINE, open_engine
+from longtask.runner.driver import drive, fetch
+from longtask.runner.engines import INLINE, Engine, open_engine
 from longtask.runner.eval_run import run_eval
 from longtask.runner.played import Played
+from longtask.runner.shards import Shard
 from longtask.runner.sources import AgentSource
 from longtask.runner.store import Store
+from longtask.runner.worker import Hung
 from longtask.suites.bench.competitors import enter
 from longtask.suites.bench.run import run_bench
 
@@ -314,13 +318,26 @@ def test_a_task_in_which_the_agent_hangs_or_dies_fails_there(trouble, cause, sta
 
 
 @pytest.mark.parametrize(("trouble", "cause"), [("bug", "crash"), ("outage", "error")])
-def test_in_a_suite_an_agents_own_exception_fails_its_task(trouble, cause, stairs, monkeypatch):
-    from longtask.runner.driver import drive, fetch
-    from longtask.runner.shards import Shard
-
+def test_in_a_suite_an_agents_own_exception_fails_its_task(
+    trouble, cause, stairs, monkeypatch, caplog
+):
     monkeypatch.setenv("TROUBLE", trouble)
     source, config = AgentSource.pack("stairs:Climber"), EnvConfig("stairs:Stairs-v0")
     shard = Shard("episodes/0", {"agent": "a"}, source, config, 0, range(3))
     records = drive({0: fetch([shard])}, INLINE, Store())[0]
     assert list(records.cause) == ["success", cause, "success"]
     assert list(records.progress) == [6, 3, 6]
+    assert ("KeyError" if cause == "crash" else "ConnectionError") in caplog.text
+
+
+def test_no_figure_is_given_beside_a_shard_that_the_agent_lost(monkeypatch):
+    def submit(function, source, *arguments, listener=None):
+        if listener is None or arguments[0].episodes[0] == 0:
+            return INLINE.submit(function, source, *arguments, listener=listener)
+        job = Future()
+        job.set_exception(Hung("it hung"))
+        return job
+
+    monkeypatch.setattr(plan, "BATCH_SHARD", 5)
+    with pytest.raises(ValueError, match=r"lost to the agent \(it hung\)"):
+        run_eval("hasty", EnvConfig(), Engine(submit, 1), episodes=10)
