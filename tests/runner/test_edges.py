@@ -500,7 +500,7 @@ def test_a_node_with_no_shared_disk_finds_the_files_that_were_named():
     )
     config = EnvConfig("CartPole-v1", success="kit/rule.py:short")
     source = replace(AgentSource.pack("kit/agent.py:Agent", [config]), remote=True)
-    assert config.career.tasks is None  # As a command knows before it sends any job.
+    config.check_for_evaluation()  # As a command does before it sends any job.
     shutil.rmtree("kit")
     with open_engine(workers=1) as engine:
         found = drive({0: fetch([Shard("a", {}, source, config, 0, range(9))])}, engine, Store())[0]
