@@ -26,7 +26,7 @@ class Guess(gym.Env):
 
     def step(self, action):
         right = bool(np.ravel(action)[0] == self.shown.argmax())
-        return self.shown, float(right), True, False, {"is_success": right}
+        return self.shown.copy(), float(right), True, False, {"is_success": right}
 
 
 gym.register("Guess-v0", Guess, disable_env_checker=True)
@@ -48,5 +48,5 @@ class Lru(nn.Module):
         outputs = []
         for step, start in zip(inputs, starts, strict=True):
             state = self.turn * (state * ~start[:, None] + step)
-            outputs.append(state.real)
+            outputs.append(state.real + state.imag)
         return self.dropout(torch.stack(outputs)), state
