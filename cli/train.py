@@ -268,7 +268,7 @@ def _latest_run() -> Path:
     """The folder in ``runs/`` whose model, or one of whose seeds' models, was saved last."""
     from ..core.trained import MODELS
 
-    models = []
+    models: list[Path] = []
     for name in MODELS:
         models += Path("runs").glob(f"*/{name}")
         models += Path("runs").glob(f"*/seed-*/{name}")

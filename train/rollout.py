@@ -6,10 +6,11 @@ gets no weight in learning.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from torch import Tensor
 
@@ -18,7 +19,7 @@ from ..agents.recipe import Rates, Recipe
 from ..core.errors import LongTaskError
 from ..runner.config import EnvConfig
 from ..wrappers.base import autoreset_mode, find, holds_singles
-from ..wrappers.features import NO_ACTION, Encoder, spaces_of
+from ..wrappers.features import NO_ACTION, Encoder
 
 
 class _MixturePart(NamedTuple):
@@ -128,7 +129,8 @@ class Collector:
         self._encode = encode
         self._network = network
         self._recipe = recipe
-        self._first_action = spaces_of(envs.first)[1].start
+        actions = cast(spaces.Discrete, envs.first.single_action_space)
+        self._first_action = int(actions.start)
         self._starts = np.ones(envs.n_envs, bool)
         self._ended = np.zeros(envs.n_envs, bool)
         self._inputs = encode(envs.reset(seed), np.full(envs.n_envs, NO_ACTION))
