@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from ..core.errors import CannotPlay, LongTaskError, require
 from ..core.runs import MANIFEST, RunFolder
-from ..core.trained import FAST, MODELS, SB3_MODEL, WEIGHTS, check_trusted  # noqa: F401
+from ..core.trained import FAST, MODELS, SB3_MODEL, check_trusted
 from ..core.traits import AnyEnv
 from ..envs.chain import layout
 from ..envs.chain.actions import ACTION_NAMES, Action

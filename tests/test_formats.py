@@ -49,10 +49,21 @@ def test_a_stored_run_opens_plays_and_resumes(fixture, tmp_path, capsys):
         assert len(pd.read_csv(folder / "hazard.csv")) > len(curve)
 
 
+def covers(printed, key, value):
+    low, high = printed.get(f"{key}_low"), printed.get(f"{key}_high")
+    return value is None or ((low is None or low <= value) and (high is None or value <= high))
+
+
 def holds(now, then):
-    """Whether everything that a release printed is still printed."""
+    """Whether everything that a release printed is still printed.
+
+    The ends of an interval follow today's method, so they need only hold the release's value.
+    """
     if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
+        values = [key for key in then if not key.endswith(("_low", "_high"))]
+        return then.keys() <= now.keys() and all(
+            holds(now[key], then[key]) and covers(now, key, then[key]) for key in values
+        )
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
     return now == (pytest.approx(then, rel=1e-3) if isinstance(then, float) else then)

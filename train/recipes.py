@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..agents.recipe import MAX_STEPS, Recipe  # noqa: F401
+from ..agents.recipe import Recipe
 from ..core.errors import LongTaskError, unknown
 from ..core.secrets import blank
 from ..core.trained import FAST
@@ -218,9 +218,6 @@ def agent_name(algo: str, preset: str, recipe: Recipe, hyper: Mapping[str, Any])
     shown = blank(hyper)
     parts += [f"{name}={shown[name]}" for name in sorted(shown)]
     return f"{algo} ({', '.join(parts)})" if parts else algo
-
-
-with_hyper = Recipe.with_hyper
 
 
 def fit_to_steps(recipe: Recipe, steps: int, given: Collection[str] = ()) -> Recipe:
