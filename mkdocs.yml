@@ -32,30 +32,50 @@ nav:
       - Measure your own env: tutorials/own-env.md
       - Measure a language model: tutorials/language-model.md
       - Analyse your logs: tutorials/logs.md
-  - Environments:
+  - The chain world:
       - LongTask: longtask.md
       - Facts and recall: recall.md
       - Careers: career.md
       - The optimum: optimum.md
-      - Assistant: assistant.md
-      - Extending the assistant world: assistant-extending.md
-      - Wrappers: wrappers.md
-      - The env's contract: contract.md
+  - The assistant world:
+      - Overview: assistant.md
+      - Tasks: assistant-tasks.md
+      - Actions: assistant-actions.md
+      - Grading: assistant-grading.md
+      - Careers: assistant-careers.md
+      - Delegation: assistant-delegation.md
+      - Simulated agents: assistant-agents.md
+      - Extending it: assistant-extending.md
+  - Any env:
+      - The contract: contract.md
       - Text envs: text-envs.md
+      - Wrappers: wrappers.md
   - Agents:
-      - Evaluating an agent: agents.md
+      - Agents: agents.md
+      - Evaluating an agent: eval.md
       - Training: training.md
-      - Language models: language-agents.md
+      - Hyperparameters: hyperparameters.md
+      - Saved models: models.md
+      - Resuming a run: resuming.md
+      - Workers and clusters: cluster.md
+  - Language models:
+      - The react agent: language-agents.md
+      - Failed calls: failed-calls.md
+      - Long prompts: long-prompts.md
+      - Memory systems: memory-systems.md
+      - Cost and budgets: cost.md
+      - Your own text agent: text-agents.md
+      - MCP: serve.md
       - Inspect and TRL: integrations.md
   - Measuring:
       - Reading logs and tables: logs.md
       - Analysing runs: analysis.md
+      - What was at risk: at-risk.md
       - METR's public runs: metr.md
       - Measuring memory: memory.md
       - The benchmark: benchmark.md
       - Baselines: baselines.md
       - Claims as experiments: sweeps.md
-      - Workers and clusters: cluster.md
       - What the numbers mean: limits.md
   - Results: results.md
   - Reference:

@@ -98,7 +98,9 @@ def _spellings(character: str) -> str:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    if value.lower() in ("", "none", "null", "true", "false") or _BLANKED.fullmatch(value):
+    if value.lower() in ("", "none", "null", "true", "false"):
+        return False
+    if value.startswith(f"[{name}]"):  # Blanked already, perhaps with a label added since.
         return False
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
     if _ALWAYS_SECRET.search(name):

@@ -52,3 +52,7 @@ def test_a_short_password_and_a_key_under_any_name_are_blanked():
 def test_ordinary_settings_stay_so_that_they_still_tell_agents_apart(settings):
     assert blank(settings) == settings
     assert not holds_blank(settings)
+
+
+def test_a_label_after_a_blanked_name_survives_a_second_blanking():
+    assert blank("mine:Agent:api_key=[api_key] / noise") == "mine:Agent:api_key=[api_key] / noise"
