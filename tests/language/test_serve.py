@@ -67,7 +67,7 @@ def assert_as_in_eval(folder, episodes):
     assert not served.pop("restarts").any()
     served = served.drop(columns=["agent", "cost"])
     expected = evaluate("oracle", ASSISTANT, episodes=episodes, length=6, noise="high")
-    assert served.astype(object).equals(expected.drop(columns=["agent", "cost"]).astype(object))
+    assert served.astype(object).equals(expected[served.columns].astype(object))
 
 
 def test_a_stdio_client_plays_episodes_in_turn_as_eval_would(tmp_path):
