@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class CallLog:
+class PlayLog:
     """A task's calls, and the moments of its events."""
 
     start: int

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from ...core.clock import SECOND, ticks
-from .log import CallLog, Entry, Moment, fits
+from .log import Entry, Moment, PlayLog, fits
 from .scenario import REPLY, AgentDoes, Scenario
 
 Pairs = dict[str, Entry]
@@ -25,7 +25,7 @@ class Matching:
     """
 
     def __init__(
-        self, scenario: Scenario, milestones: Sequence[AgentDoes], writes: list[Entry], log: CallLog
+        self, scenario: Scenario, milestones: Sequence[AgentDoes], writes: list[Entry], log: PlayLog
     ) -> None:
         self._scenario = scenario
         self._milestones = milestones

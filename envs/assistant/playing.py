@@ -5,7 +5,7 @@
 
 from typing import Any, Protocol
 
-from .scenario import Scenario, Turn
+from .scenario import Scenario, ScenarioTurn
 from .timeline import ScenarioTimeline
 from .universe import Universe
 
@@ -31,7 +31,7 @@ class TaskInPlay(Protocol):
     def settings(self) -> TaskSettings: ...
 
     @property
-    def turn(self) -> Turn: ...
+    def turn(self) -> ScenarioTurn: ...
 
     def call(self, action: object, expert: Any = None) -> str: ...
 

@@ -88,7 +88,7 @@ class Forbidden(ScenarioEvent):
 
 
 @dataclass(slots=True)
-class Turn:
+class ScenarioTurn:
     """The work between two reports to the user. The last milestone is the report."""
 
     milestones: list[AgentDoes] = field(default_factory=list)
@@ -111,7 +111,7 @@ class Scenario:
     def __init__(self, events: Iterable[ScenarioEvent]) -> None:
         self.events = _parents_first(events)
         self.children: dict[str, list[ScenarioEvent]] = {}
-        self.turns: list[Turn] = []
+        self.turns: list[ScenarioTurn] = []
         self.bans: list[Forbidden] = []
         self.subtask_of: dict[str, int] = {}
         """By the name of a milestone."""
@@ -150,12 +150,12 @@ class Scenario:
             elif isinstance(event, UserSays | WorldDoes) and event.delay != 0:
                 number(f"the delay of event {event.name!r}", event.delay, 0, MAX_DELAY_SECONDS)
 
-    def _turn(self, index: int) -> Turn:
+    def _turn(self, index: int) -> ScenarioTurn:
         if index == len(self.turns):
-            self.turns.append(Turn())
+            self.turns.append(ScenarioTurn())
         return self.turns[index]
 
-    def _put_reply_last(self, turn: Turn, index: int) -> None:
+    def _put_reply_last(self, turn: ScenarioTurn, index: int) -> None:
         replies = [event for event in turn.milestones if event.tool == REPLY]
         if len(replies) != 1 or len(turn.milestones) > self.max_writes_a_turn:
             names = [event.name for event in turn.milestones]
@@ -165,7 +165,7 @@ class Scenario:
             )
         turn.milestones = [event for event in turn.milestones if event.tool != REPLY] + replies
 
-    def _number_subtasks(self, turn: Turn, index: int) -> None:
+    def _number_subtasks(self, turn: ScenarioTurn, index: int) -> None:
         """Give the turn its subtasks. It starts a new one, or goes on with the last turn's last."""
         next_new = self.length
         subtask_of = {
@@ -211,7 +211,7 @@ def _check_window(event: AgentDoes) -> None:
         raise LongTaskError(f"within of event {event.name!r} must be (earliest, latest), from 0 up")
 
 
-def _checks_something(turn: Turn) -> bool:
+def _checks_something(turn: ScenarioTurn) -> bool:
     """Whether the turn wants more than a bare reply."""
     return len(turn.milestones) > 1 or bool(turn.milestones[0].args) or bool(turn.required)
 

@@ -14,7 +14,7 @@ from .experts import Delegation, ExpertSession
 from .log import Entry
 from .menu import Menu
 from .noise import TaskNoise
-from .scenario import ASK, REPLY, Scenario, Turn
+from .scenario import ASK, REPLY, Scenario, ScenarioTurn
 from .settings import AssistantSettings
 from .system import Notes, System
 from .tables import roll_back
@@ -93,7 +93,7 @@ class Task:
         self._begin_turn(0)
 
     @property
-    def turn(self) -> Turn:
+    def turn(self) -> ScenarioTurn:
         return self.scenario.turns[self.turn_index]
 
     @property

@@ -13,7 +13,7 @@ import simpy
 from ...core.calls import ToolError
 from ...core.clock import SECOND, ticks
 from .device import time_of_day
-from .log import CallLog, Entry, Moment, fits
+from .log import Entry, Moment, PlayLog, fits
 from .scenario import AgentDoes, Call, Scenario, ScenarioEvent, UserSays, When, WorldDoes
 from .tools import Notice
 from .universe import Universe
@@ -61,7 +61,7 @@ class ScenarioTimeline:
         self.scenario = scenario
         self.universe = universe
         self.verbosity = verbosity
-        self.log = CallLog(universe.now)
+        self.log = PlayLog(universe.now)
         self.unseen: list[Line] = []
         """What the agent's next observation will show."""
         self.due: dict[str, int] = {}

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from ...core.records import SUCCESS
 from .checks import Answer, Only, accepts
-from .log import CallLog, Entry, is_forbidden_by
+from .log import Entry, PlayLog, is_forbidden_by
 from .matching import Matching
-from .scenario import ASK, REPLY, AgentDoes, Call, Scenario, Turn
+from .scenario import ASK, REPLY, AgentDoes, Call, Scenario, ScenarioTurn
 from .tables import words
 
 _MAX_REASONS = 10
@@ -48,7 +48,7 @@ class _Fault(NamedTuple):
 
 
 def verify_turn(
-    scenario: Scenario, index: int, calls: Sequence[Entry], log: CallLog
+    scenario: Scenario, index: int, calls: Sequence[Entry], log: PlayLog
 ) -> Verdict | None:
     """The failure in one turn's calls, or None. The turns before it must have passed."""
     turn = scenario.turns[index]
@@ -57,7 +57,7 @@ def verify_turn(
 
 
 def standing_at_cut(
-    scenario: Scenario, index: int, calls: Sequence[Entry], log: CallLog, undoable: Collection[int]
+    scenario: Scenario, index: int, calls: Sequence[Entry], log: PlayLog, undoable: Collection[int]
 ) -> Standing:
     """How a task stands if it is cut off in this turn, before the reply.
 
@@ -106,10 +106,10 @@ class _TurnReview:
     def __init__(
         self,
         scenario: Scenario,
-        turn: Turn,
+        turn: ScenarioTurn,
         milestones: Sequence[AgentDoes],
         calls: Sequence[Entry],
-        log: CallLog,
+        log: PlayLog,
     ) -> None:
         self._scenario = scenario
         self._turn = turn
