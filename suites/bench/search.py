@@ -243,9 +243,10 @@ class _HorizonSearch:
         """Go on below a length at which too many tasks were cut off to know the success rate."""
         lower = [rung for rung in self._ladder() if rung < length]
         if self._is_cut_by_the_env(length, tasks):
-            allowed = int(tasks["actions"].max())
+            time_limit = self._axis.time_limit if isinstance(self._axis, OwnAxis) else None
+            allowed = time_limit or int(tasks["actions"].fillna(0).max())
             reason = (
-                f"the env cuts a task of length {length:,} off after {allowed:,} steps. To measure "
+                f"the env cuts tasks of length {length:,} off after {allowed:,} steps. To measure "
                 "longer ones, raise its limit, as with --set max_episode_steps=N"
             )
             if self._axis.shortest <= allowed < length:

@@ -29,9 +29,11 @@ def cell(entry: Entry | None, key: str) -> str:
         text = _horizon_text(found)
     else:
         text = _decimal_text(found, digits=2 if key == "score" else 3)
+    if text == MISSING:
+        return text
     if entry["unscored"] or entry["crashed"]:
         text += " †"
-    if entry.get("success_rises"):
+    if entry.get("success_rises") and key not in _MEMORY_COLUMNS:
         text += " ‡"
     return text
 
@@ -192,10 +194,9 @@ def _axis_remarks(subject: str, entry: Entry) -> Iterator[str]:
     elif entry["status"] == BROKEN:
         yield f"{subject}: {entry['reason']}."
     if entry["crashed"]:
-        cause = "" if entry["unscored"] or not entry["reason"] else f" ({entry['reason']})"
         yield (
             f"† {subject}: the agent's own error or hang failed {entry['crashed']:,} of {total:,} "
-            f"tasks{cause}."
+            "tasks. traces/ has the errors."
         )
     if entry["ceiling"]:
         yield f"{subject}: {entry['ceiling']}."

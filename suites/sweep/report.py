@@ -134,8 +134,10 @@ def _warnings(found: dict[str, Any]) -> Iterator[str]:
     if found["withheld"]:
         yield f"The agent broke down, so nothing is measured of: {'; '.join(found['withheld'])}."
     if found["crashed"]:
-        cause = "" if found["unscored"] or not found["reason"] else f" ({found['reason']})"
-        yield f"The agent's own error or hang failed {found['crashed']:,} of {total}{cause}."
+        yield (
+            f"The agent's own error or hang failed {found['crashed']:,} of {total}. "
+            "traces/ has the errors."
+        )
     if found["censored"]:
         yield (
             f"{found['censored']:,} of {total} were cut off by the env. The steps that they "

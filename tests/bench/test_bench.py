@@ -75,7 +75,7 @@ def test_regret_is_the_optimum_less_the_reward_that_the_env_paid(mixed):
     assert regret == pytest.approx(mixed["optimum"]["value"] - paid / 500, abs=1e-4)
 
 
-def test_errors_are_counted_and_shown_and_the_rest_goes_on(mixed):
+def test_errors_are_counted_and_shown_and_the_rest_goes_on(mixed, home):
     axes = mixed["agents"]["own_agents:Raises"]["axes"]
     assert (axes["memory"]["status"], axes["memory"]["unscored"]) == ("error", 32)
     assert axes["memory"]["t50"] is None and axes["reasoning"]["t50"] > 1
@@ -83,7 +83,8 @@ def test_errors_are_counted_and_shown_and_the_rest_goes_on(mixed):
     assert (text["tasks"], text["unscored"]) == (24, 0) and 0 < text["crashed"] < 24
     shown = tables.terminal(mixed, [AXES[x] for x in NAMES])
     assert "32 of 32 tasks weren't scored (RuntimeError: bad key [SOME_API_KEY])" in shown
-    assert "KeyError: 'unlucky'" in shown
+    assert f"own error or hang failed {text['crashed']} of 24 tasks" in shown
+    assert any("'unlucky'" in path.read_text() for path in (home / "mixed").glob("traces/*"))
 
 
 def test_a_secret_in_an_error_reaches_no_file(mixed, home):

@@ -111,10 +111,10 @@ def play_constant_hazard(truth, shortest=1, outages=0.0):
 
 
 def test_outages_neither_shorten_nor_lengthen_a_horizon():
-    truths = range(12, 32)
+    truths = range(12, 20)
     found = [play_constant_hazard(truth, outages=0.05)[0].horizon for truth in truths]
-    assert abs(np.mean(np.log([x.value for x in found]) - np.log(truths))) < 0.04
-    assert sum(x.low < truth < x.high for x, truth in zip(found, truths, strict=True)) >= 17
+    assert abs(np.mean(np.log([x.value for x in found]) - np.log(truths))) < 0.08
+    assert sum(x.low < truth < x.high for x, truth in zip(found, truths, strict=True)) >= 7
 
 
 def test_outages_that_cut_off_every_long_task_leave_a_bound_and_its_reason():

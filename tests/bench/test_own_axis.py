@@ -104,7 +104,7 @@ def test_in_a_text_env_an_outage_is_not_charged_and_a_crash_is(capsys, no_report
     env = "examples.running_total:RunningTotal-v0"
     cut = measure(capsys, env, "--longest 2", "bench.own_envs:Adder:outages=0.2")
     assert (cut["t50_low"], cut["crashed"], cut["causes"]) == (2, 0, {}) and cut["unscored"]
-    crashed = measure(capsys, env, "--longest 1", "bench.own_envs:Adder:crashes=0.8")
+    crashed = measure(capsys, env, "--longest 1", "bench.own_envs:Adder:crashes=0.95")
     assert crashed["t50_high"] < 1 and crashed["unscored"] == 0
     assert crashed["causes"] == {"crash": crashed["crashed"]}
 
@@ -135,7 +135,7 @@ def test_a_killed_run_is_not_resumed_by_another_agent(capsys, no_report, monkeyp
     Path("weights.txt").write_text("1")
     for agent, cause in (
         (f"{WALKER}:weights=weights.txt", "weights.txt changed"),
-        ("bench.own_envs:Wilful", "stored episode"),
+        ("bench.own_envs:Wilful", "acts otherwise"),
     ):
         shutil.rmtree("b", ignore_errors=True)
         arguments = command("Walk", "--set hazard=0.2 --out b", agent)

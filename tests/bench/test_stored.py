@@ -30,11 +30,7 @@ def test_an_old_folder_opens_whole_under_its_protocol_and_does_not_resume(
 
 def test_old_and_new_records_of_one_agent_are_not_pooled(tmp_path, no_report):
     run_bench(enter(["hasty"]), ["reasoning"], INLINE, tmp_path, quick=True)
-    runs = read_runs([STORED[1], tmp_path])
+    runs = read_runs(STORED[1], tmp_path)
     assert sorted(runs.groupby("agent", observed=True).size()) == sorted(
         len(RunFolder.open(folder).records()) for folder in (STORED[1], tmp_path)
     )
-
-
-def test_the_flag_for_a_protocol_is_unknown(capsys):
-    assert "--protocol" in refusal(capsys, "bench", "--agent", "hasty", "--protocol", "2")
