@@ -15,6 +15,7 @@ from ...analysis.estimators.account import Account, count
 from ...analysis.estimators.forgetting import CROSSINGS
 from ...analysis.estimators.intervals import Estimate, interquartile_mean, mean
 from ...analysis.estimators.success import success_rate
+from ...envs.chain.actions import COST_PER_MINUTE
 from ..losses import count_crashes
 from .competitors import Competitor
 from .measure import MEASURED, Measurement
@@ -182,9 +183,11 @@ def _regret(tasks: pd.DataFrame) -> Estimate:
     """The optimum less the mean return, in which a task that ended stands for like ones cut off."""
     weights = Account.of(tasks).weight
     ended = weights > 0
-    if ended.sum() < 2:
+    if ended.sum() < 2 or count_crashes(tasks):  # A crash would save the charge for time.
         return Estimate()
-    returns = _optimal().returns(tasks[ended].astype({"success": bool}))
+    # A language model's ``cost`` is its bill, and a return needs the charge for time.
+    charged = tasks.assign(cost=tasks["world_seconds"] / 60 * COST_PER_MINUTE)
+    returns = _optimal().returns(charged[ended].astype({"success": bool}))
     regrets = _optimal().certificate().value - np.asarray(returns)
     average = np.average(regrets, weights=weights[ended])
     # Each task's pull on the weighted mean gives the interval. A task that was cut off has none.

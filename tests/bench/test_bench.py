@@ -18,6 +18,7 @@ from longtask.core.runs import RunFolder
 from longtask.suites.bench import tables
 from longtask.suites.bench.competitors import enter
 from longtask.suites.bench.protocol import AXES
+from longtask.suites.bench.results import _regret
 from longtask.suites.bench.run import run_bench
 
 ODD = r"<b>x</b> | $a_1$ \input{y} [red]"
@@ -73,6 +74,14 @@ def test_regret_is_the_optimum_less_the_reward_that_the_env_paid(mixed):
         paid, live = paid + rewards @ live, live & ~done
     regret = mixed["agents"]["careful"]["fixed"]["calm"]["regret"]
     assert regret == pytest.approx(mixed["optimum"]["value"] - paid / 500, abs=1e-4)
+
+
+def test_a_models_bill_is_no_part_of_its_regret_and_a_crash_leaves_none(mixed, home):
+    records = RunFolder.open(home / "mixed").records().to_pandas()
+    tasks = records[records["agent"] == "careful / calm"].astype({"success": float})
+    regret = mixed["agents"]["careful"]["fixed"]["calm"]["regret"]
+    assert _regret(tasks.assign(cost=25.0)).value == pytest.approx(regret)
+    assert mixed["agents"]["own_agents:Reader"]["fixed"]["calm"]["regret"] is None
 
 
 def test_errors_are_counted_and_shown_and_the_rest_goes_on(mixed, home):
