@@ -46,12 +46,13 @@ LABELS = (
     *(*_IDS, "agent", "env", "family", "cause", "answer", "target", "kind", "simulated"),
     *("condition", "identity"),
 )
-RUN_IDS = ("run_id", "run_key", "run_name", "replaces")
-"""A user's ``run_id`` may or may not name one run. A ``run_key``, which a log's reader makes, does.
+RUN_KEYS = ("run_key", "run_name", "replaces")
+"""Ids that a log's reader makes. A ``run_key`` names one run, which a user's ``run_id`` may not.
 
 A ``run_name`` names a trial, or all the epochs of a sample, however they are graded. ``replaces``
 holds the ``run_key`` or ``run_name`` of a run that this one scores anew.
 """
+_RUN_IDS = ("run_id", *RUN_KEYS)
 _WHOLE_NUMBERS = ("successes", "runs", "progress", "position", "train_steps")
 _REQUIRED = ("agent", "length", "success", "successes", "runs")
 _OF_A_TASK = (
@@ -181,14 +182,14 @@ def check_range(cells: Cells, name: str, column: np.ndarray) -> None:
 
 def _converted(cells: Cells, decimal: str | None) -> dict[str, Any]:
     """Each column as an array of the type that it should have."""
-    numeric = [name for name in cells.frame if name not in (*LABELS, *LISTS, *RUN_IDS, *_TALLIES)]
+    numeric = [name for name in cells.frame if name not in (*LABELS, *LISTS, *_RUN_IDS, *_TALLIES)]
     marks = {decimal} if decimal else values.decimal_marks(cells, numeric)
     columns: dict[str, Any] = {}
     for name, column in cells.frame.items():
         if name in numeric:
             columns[name] = values.numbers(cells, name, marks, _fix(name))
             check_range(cells, name, columns[name])
-        elif name in RUN_IDS:
+        elif name in _RUN_IDS:
             columns[name] = values.hashes(column)
         elif name in _TALLIES:
             tally = pd.to_numeric(column, errors="coerce")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .columns import LISTS, RUN_IDS
+from .columns import LISTS, RUN_KEYS
 from .parts import Part
 
 _EPISODE = ("agent", "env", "task_id", "seed", "length", "position", "train_steps", "train_seed")
@@ -62,11 +62,13 @@ def drop_replays(parts: list[Part], notes: list[str]) -> list[Part]:
 
 def drop_superseded(parts: list[Part], notes: list[str]) -> list[Part]:
     """Keep only the newest copy of each run that has a key, in whatever order the files came."""
-    keyed = sorted((part for part in parts if "run_key" in part.runs), key=_recency, reverse=True)
+    keyed = [part for part in parts if any(name in part.runs for name in RUN_KEYS)]
+    keyed.sort(key=_recency, reverse=True)
     total = sum(len(part.runs) for part in parts)
     newest = _NewestCopies(keyed)
     for part in keyed:
         keep = [newest.admit(part, run) for run in _keyed_runs(part)]
+        part.runs = part.runs.drop(columns=list(RUN_KEYS), errors="ignore")
         if not all(keep):
             part.runs = part.runs[keep].reset_index(drop=True)
     if newest.rescorers:
@@ -80,7 +82,7 @@ def drop_superseded(parts: list[Part], notes: list[str]) -> list[Part]:
 
 
 def drop_repeated_ids(runs: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """The runs with each of the user's ``run_id`` once, and without any column of ids."""
+    """The runs with each of the user's ``run_id`` once, and without that column."""
     if "run_id" in runs:
         named = runs[runs["run_id"].notna()]
         is_copy = named.duplicated([name for name in named if name not in LISTS])
@@ -98,14 +100,12 @@ def drop_repeated_ids(runs: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
                 f"{shared:,} runs have the task and the run_id of another. All are counted, since "
                 "that id doesn't seem to name single runs. Delete them if they are copies."
             )
-    for name in RUN_IDS:
-        if name in runs:
-            del runs[name]
+        del runs["run_id"]
     return runs
 
 
 class _KeyedRun(NamedTuple):
-    """Some of a run's cells, with None for nulls. `columns.RUN_IDS` describes the first three."""
+    """Some of a run's cells, with None for nulls. `columns.RUN_KEYS` describes the first three."""
 
     run_key: int | None
     run_name: int | None

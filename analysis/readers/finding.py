@@ -17,7 +17,7 @@ from . import formats, strangers, tables
 from .cells import Cells, NoRuns, listing
 from .headers import NotAHeader
 from .json_tables import read_json, record_cells
-from .log import Log
+from .log import LogFile
 from .rows import frame_cells
 from .run_folders import holds_records, read_folder
 from .text import lines
@@ -26,7 +26,7 @@ MAX_FILES = 1_000_000
 MAX_DEPTH = 20
 TABLE = "table"
 RUN_FOLDER = "run-folder"
-Reader = Callable[[Log], Iterable[Cells]]
+Reader = Callable[[LogFile], Iterable[Cells]]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Finder:
             self._readers = {reader: known[reader]}
         self._has_users_reader = any(name in references for name in self._readers)
 
-    def read(self, log: Log) -> Iterator[Reading]:
+    def read(self, log: LogFile) -> Iterator[Reading]:
         """Each file or run folder at the path."""
         path = log.path
         if path.is_file():
@@ -75,14 +75,14 @@ class Finder:
         else:
             yield from self._read_folder(log)
 
-    def _as_known_format(self, log: Log) -> Reading | None:
+    def _as_known_format(self, log: LogFile) -> Reading | None:
         for name, read in self._readers.items():
             cells = list(read(log))
             if cells:
                 return Reading(log.path, name, cells)
         return None
 
-    def _as_table(self, log: Log) -> Reading:
+    def _as_table(self, log: LogFile) -> Reading:
         if self._is_forced:
             raise LongTaskError(
                 f"the reader {listing(self._readers)} doesn't know {log.path}. Leave out --reader, "
@@ -90,7 +90,7 @@ class Finder:
             )
         return Reading(log.path, TABLE, _read_table(log))
 
-    def _read_folder(self, top: Log) -> Iterator[Reading]:
+    def _read_folder(self, top: LogFile) -> Iterator[Reading]:
         readers_used = set()
         unknown_files: list[Path] = []
         problems: list[str] = []
@@ -118,7 +118,7 @@ class Finder:
             raise LongTaskError(problems[0] if problems else self._no_logs(top.path))
         self._note_left_out(top.path, unknown_files, problems, readers_used)
 
-    def _may_skip(self, log: Log, error: LongTaskError) -> bool:
+    def _may_skip(self, log: LogFile, error: LongTaskError) -> bool:
         """An evaluation may have failed to start, and an agent's own files may be anything."""
         if isinstance(error, NoRuns):
             return True
@@ -181,7 +181,7 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _is_unreadable_text(log: Log) -> bool:
+def _is_unreadable_text(log: LogFile) -> bool:
     """Whether this is JSON or CSV that can't be read far enough to tell its format."""
     try:
         if log.is_json:
@@ -193,7 +193,7 @@ def _is_unreadable_text(log: Log) -> bool:
     return False
 
 
-def _read_table(log: Log) -> list[Cells]:
+def _read_table(log: LogFile) -> list[Cells]:
     try:
         if log.is_json:
             return [read_json(log.document, log.choose, log.chosen_list)]
@@ -206,7 +206,7 @@ def _read_table(log: Log) -> list[Cells]:
         raise
 
 
-def _read_with_function(reference: str, log: Log) -> list[Cells]:
+def _read_with_function(reference: str, log: LogFile) -> list[Cells]:
     """A user's function takes a path. It gives dicts, a data frame, or None for other formats."""
     read = load_attribute(reference, "reader")
     source = str(log.path)

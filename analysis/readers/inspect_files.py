@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...core.errors import LongTaskError, require
 from .documents import ABSENT, Record, dig, get
-from .log import Log, Records
+from .log import LogFile, Records
 from .strangers import check_kind
 from .text import MAX_UNPACKED_BYTES, check_rows, check_size
 
@@ -29,7 +29,7 @@ class InspectLog:
     first_events: list[Record]
 
 
-def open_json(log: Log) -> InspectLog:
+def open_json(log: LogFile) -> InspectLog:
     document = log.document
     sample = next((sample for _, sample in document.records("samples")), None)
     return InspectLog(
@@ -41,7 +41,7 @@ def open_json(log: Log) -> InspectLog:
     )
 
 
-def open_archive(log: Log) -> InspectLog:
+def open_archive(log: LogFile) -> InspectLog:
     sizes = _unpacked_sizes(log)
     of_summaries = [
         size for name, size in sizes.items() if not name.startswith(("samples/", "reductions"))
@@ -84,7 +84,7 @@ def open_archive(log: Log) -> InspectLog:
     )
 
 
-def _unpacked_sizes(log: Log) -> dict[str, int]:
+def _unpacked_sizes(log: LogFile) -> dict[str, int]:
     try:
         with zipfile.ZipFile(log.path) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
@@ -99,14 +99,14 @@ def _unpacked_sizes(log: Log) -> dict[str, int]:
 
 
 @contextmanager
-def _reporting_damage(log: Log) -> Iterator[None]:
+def _reporting_damage(log: LogFile) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Inspect lets through what zip, JSON and pydantic raise.
         raise _damaged(log, error) from error
 
 
-def _damaged(log: Log, error: Exception) -> LongTaskError:
+def _damaged(log: LogFile, error: Exception) -> LongTaskError:
     problem = " ".join(str(error).split())[:200]
     return LongTaskError(
         f"{log.path} is not a whole Inspect log ({problem}). Copy it again, or upgrade inspect-ai "

@@ -23,7 +23,7 @@ Records = Iterable[tuple[int, Record]]
 
 
 @dataclass
-class Log:
+class LogFile:
     """A file, and what the user has said about it.
 
     Attributes:

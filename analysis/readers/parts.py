@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.identity import Identity
-from .columns import HEADERS, RUN_IDS
+from .columns import HEADERS
 from .parquet import join
 
 
@@ -49,7 +49,7 @@ def stack(parts: list[Part]) -> pd.DataFrame:
         return frames[0]
     sizes = [len(frame) for frame in frames]
     present = dict.fromkeys(name for frame in frames for name in frame)
-    names = [name for name in dict.fromkeys([*HEADERS, *RUN_IDS, *present]) if name in present]
+    names = [name for name in dict.fromkeys([*HEADERS, *present]) if name in present]
     columns = {}
     for name in names:
         pieces = [

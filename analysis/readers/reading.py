@@ -12,10 +12,10 @@ from ...core.identity import Identity
 from ...core.secrets import blank
 from . import copies, inspect_tables, pooling, stated, values
 from .cells import Cells
-from .columns import RUN_IDS, RunColumns, check_runs, refuse_missing, to_runs
+from .columns import RUN_KEYS, RunColumns, check_runs, refuse_missing, to_runs
 from .finding import TABLE, Finder, Reading
 from .lengths import Lengths
-from .log import Log
+from .log import LogFile
 from .parts import Part, stack
 from .rows import frame_cells
 
@@ -70,7 +70,7 @@ def read_runs(
         header = columns.pop("length", None)
         table = Lengths.read(Path(lengths).expanduser(), header, decimal, encoding)
     tasks = table.table.index.tolist() if table else []
-    options = Log(Path(), RunColumns(columns), encoding, sheet, runs_list, tasks)
+    options = LogFile(Path(), RunColumns(columns), encoding, sheet, runs_list, tasks)
 
     notes: list[str] = []
     parts: list[Part] = []
@@ -123,7 +123,7 @@ def _check_options(paths: tuple[str | Path, ...], decimal: str | None, agent: st
 
 
 def _readings(
-    paths: Iterable[str | Path], options: Log, finder: Finder, notes: list[str]
+    paths: Iterable[str | Path], options: LogFile, finder: Finder, notes: list[str]
 ) -> Iterator[tuple[Path, Reading]]:
     """Each file or run folder once, with the path under which the user named it."""
     seen = set()
@@ -169,15 +169,13 @@ def _part(
     else:
         notes += [f"{problem}." for problem in stated.disagreements(cells, runs)]
     used = [name for name in cells.frame if name in runs or name in ("successes", "runs")]
-    hidden = set(RUN_IDS) - {"run_id"}
+    shown = [name for name in used if name in cells.headers and name not in RUN_KEYS]
     return Part(
         given=given,
         path=reading.path,
         reader=reader,
         runs=runs,
-        columns={
-            name: cells.headers[name] for name in used if name in cells.headers.keys() - hidden
-        },
+        columns={name: cells.headers[name] for name in shown},
         identity=cells.identity | Identity.of({pooling.PATH: str(place) if place else None}),
         grading=cells.grading,
         home=home,

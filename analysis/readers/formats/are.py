@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..cells import Cells
 from ..documents import ABSENT, dig
-from ..log import Log
+from ..log import LogFile
 
 NAME = "are"
 COMPANIONS = ("benchmark_stats.json",)
@@ -15,7 +15,7 @@ _FIELDS = {"task_id", "trace_id", "score", "metadata"}
 _MARKS = ("trace_id", "metadata.scenario_id", "metadata.run_number")
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     run = log.first_record
     # With other fields it is someone's own table, which may name agents and lengths.
     if not {"task_id", "score"} <= run.keys() <= _FIELDS:

@@ -12,7 +12,7 @@ from ....core.errors import LongTaskError
 from ....core.identity import Identity
 from ..cells import Cells
 from ..documents import Document, Record, get
-from ..log import Log, first, without
+from ..log import LogFile, first, without
 from ..values import label
 
 NAME = "harbor"
@@ -33,7 +33,7 @@ _OF_THE_MACHINE = (
 )
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     is_job = log.has("trial_results.0.task_name")
     if not is_job and not {"task_name", "agent_info"} <= log.first_record.keys():
         return
@@ -91,7 +91,7 @@ def _derive(trial: Record) -> Record:
     }
 
 
-def _identity(trial: Record, log: Log, job: Path) -> Identity:
+def _identity(trial: Record, log: LogFile, job: Path) -> Identity:
     facts = without(trial.get("config"), _OF_ONE_TRIAL)
     for part in ("agent", "user_agent", "environment", "verifier"):
         facts[part] = without(get(trial, f"config.{part}"), _OF_THE_MACHINE)
@@ -102,7 +102,10 @@ def _identity(trial: Record, log: Log, job: Path) -> Identity:
     if facts["version"] is None:
         # An agent that failed to install can't give its version. The trial is still its job's.
         facts["version"] = _versions(log, job).get(get(trial, "agent_info.name"))
-    return Identity.of(facts)
+    key = (NAME, repr(facts))
+    if key not in log.memo:  # Looking for secrets is slow, and a job's trials are alike.
+        log.memo[key] = Identity.of(facts)
+    return log.memo[key]
 
 
 def _version(trial: Record) -> str | None:
@@ -110,7 +113,7 @@ def _version(trial: Record) -> str | None:
     return None if version in (None, "", "unknown") else str(version)
 
 
-def _versions(log: Log, job: Path) -> dict[str, str]:
+def _versions(log: LogFile, job: Path) -> dict[str, str]:
     """The version of each agent that has just one in the job's trials."""
     if (NAME, job) not in log.memo:
         seen: dict[str, set[str]] = {}
@@ -122,7 +125,7 @@ def _versions(log: Log, job: Path) -> dict[str, str]:
     return log.memo[NAME, job]
 
 
-def _trials_of(log: Log, job: Path) -> Iterator[Record]:
+def _trials_of(log: LogFile, job: Path) -> Iterator[Record]:
     if log.has("trial_results"):
         yield from (trial for _, trial in log.document.records("trial_results"))
     for path in job.glob("*/result.json"):

@@ -15,7 +15,7 @@ from ..cells import Cells, StatedFigure
 from ..columns import HEADERS, LISTS
 from ..documents import Record, dig, get, leaves, with_floats
 from ..inspect_files import InspectLog, open_archive, open_json
-from ..log import Log, Records, first, without
+from ..log import LogFile, Records, first, without
 from ..values import GRADES
 
 NAME = "inspect"
@@ -46,7 +46,7 @@ _OWN_COLUMNS = (
 )
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     if log.path.suffix.lower() == ".eval":
         evaluation = open_archive(log)
     elif log.has("eval.task", "eval.model"):
@@ -60,7 +60,7 @@ def read(log: Log) -> Iterator[Cells]:
         yield _score_cells(log, evaluation)
 
 
-def _episode_cells(log: Log, evaluation: InspectLog) -> Cells:
+def _episode_cells(log: LogFile, evaluation: InspectLog) -> Cells:
     """Our own tasks' records, which also tell how many steps a task survived before an outage."""
     spec = evaluation.header["eval"]
 
@@ -83,7 +83,7 @@ def _episode_cells(log: Log, evaluation: InspectLog) -> Cells:
     )
 
 
-def _score_cells(log: Log, evaluation: InspectLog) -> Cells:
+def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
     header = evaluation.header
     spec = header["eval"]
     headline = _headline(header)
@@ -147,16 +147,16 @@ def _score_cells(log: Log, evaluation: InspectLog) -> Cells:
     )
 
 
-def _run_key(log: Log, spec: Record, sample: Record) -> str:
+def _run_key(log: LogFile, spec: Record, sample: Record) -> str:
     return f"{_sample_key(log, spec, sample)} {sample.get('epoch')}"
 
 
-def _sample_key(log: Log, spec: Record, sample: Record) -> str:
+def _sample_key(log: LogFile, spec: Record, sample: Record) -> str:
     """A retry keeps the task_id, and holds the earlier log's samples again."""
     return f"{spec.get('task_id') or log.path} {sample.get('id')}"
 
 
-def _about_status(log: Log, header: Record) -> Iterator[str]:
+def _about_status(log: LogFile, header: Record) -> Iterator[str]:
     if header.get("status") not in (None, "success"):
         yield f"{log.path} has the status {header['status']!r}, so it may lack samples."
 
@@ -205,7 +205,7 @@ def _role_facts(models: Any) -> Any:
     return without(models, ["base_url"]) | {"config": without(models.get("config"), _TRANSPORT)}
 
 
-def _revision(log: Log, evaluation: InspectLog) -> tuple[str, ...]:
+def _revision(log: LogFile, evaluation: InspectLog) -> tuple[str, ...]:
     """A retry is created later. A copy that was scored again has a later event, and a new name."""
     event_times = [str(event.get("timestamp") or "") for event in evaluation.first_events]
     rescored = re.search(r"-scored(?:-(\d+))?$", log.path.stem)
@@ -258,7 +258,7 @@ def _score_field(evaluation: InspectLog, headline: Record) -> str:
     return f"{field}.{part if part in value else next(iter(value))}"
 
 
-def _about_scores(log: Log, evaluation: InspectLog, score: str) -> Iterator[str]:
+def _about_scores(log: LogFile, evaluation: InspectLog, score: str) -> Iterator[str]:
     scores = first(evaluation.samples(), "scores")
     if not scores:
         yield f"{log.path} has no scores. `inspect score` adds them."

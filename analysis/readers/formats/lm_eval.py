@@ -11,7 +11,7 @@ from ....core.errors import LongTaskError
 from ....core.identity import Identity
 from ..cells import Cells, listing
 from ..documents import Record
-from ..log import Log
+from ..log import LogFile
 
 NAME = "lm-eval"
 _FILE_NAME = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT.*)")
@@ -19,7 +19,7 @@ _TASK = "the file's name"
 _USUAL_METRICS = ("acc", "exact_match", "acc_norm")
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     if not {"doc_id", "filtered_resps"} <= log.first_record.keys():
         return
     notes = []
@@ -47,7 +47,7 @@ def read(log: Log) -> Iterator[Cells]:
         )
 
 
-def _metrics(log: Log) -> list[str]:
+def _metrics(log: LogFile) -> list[str]:
     """The metrics that score a sample from 0 to 1, in the harness's order."""
     sample = log.first_record
     listed = sample.get("metrics") or _USUAL_METRICS

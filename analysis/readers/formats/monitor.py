@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..cells import Cells, NoRuns
 from ..headers import HEADER_ROWS, NotAHeader
-from ..log import Log
+from ..log import LogFile
 from ..strangers import check_kind
 from ..tables import read_table
 from ..text import lines
@@ -23,7 +23,7 @@ _OVER_TRAINING = (
 )
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     comment = _comment(log)
     if comment is None:
         return
@@ -33,7 +33,7 @@ def read(log: Log) -> Iterator[Cells]:
         if log.choose.named:
             raise
         raise NoRuns(
-            f"{log.path} is a Monitor file that doesn't say which episodes succeeded. Log that "
+            f"{log.path} is a Monitor file that doesn't say which episodes succeeded. LogFile that "
             "with Monitor(env, path, info_keywords=('is_success',)) or, if the return is 0 or 1, "
             "use --column success=r"
         ) from error
@@ -50,7 +50,7 @@ def read(log: Log) -> Iterator[Cells]:
     yield replace(cells, home=home, notes=(_OVER_TRAINING,))
 
 
-def _comment(log: Log) -> str | None:
+def _comment(log: LogFile) -> str | None:
     """The line of JSON that Monitor writes above the header. A spreadsheet may put others first."""
     if log.path.suffix.lower() not in (".csv", ".tsv"):
         return None

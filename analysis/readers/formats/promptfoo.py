@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ....core.identity import Identity
 from ..cells import Cells
 from ..documents import Record, get
-from ..log import Log
+from ..log import LogFile
 
 NAME = "promptfoo"
 _PROVIDER = "provider.label or provider.id"
@@ -16,7 +16,7 @@ _ERROR = 2
 """The ``failureReason`` of a test that couldn't be run. A failed assertion has 1."""
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     if not log.has("results.results.0.provider", "results.results.0.success"):
         return
     for identity, tests in log.by_identity(_identify, "results", "results"):

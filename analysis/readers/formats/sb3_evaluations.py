@@ -9,13 +9,13 @@ import pandas as pd
 
 from ....core.errors import LongTaskError
 from ..cells import Cells, NoRuns, listing
-from ..log import Log
+from ..log import LogFile
 from ..text import check_unpacked_size
 
 NAME = "sb3-evaluations"
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     if log.path.suffix.lower() != ".npz":
         return
     field = log.choose.named.get("success", "successes")

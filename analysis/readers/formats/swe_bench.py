@@ -11,7 +11,7 @@ from typing import Any
 from ....core.errors import LongTaskError
 from ..cells import Cells, quote
 from ..documents import Document
-from ..log import Log
+from ..log import LogFile
 from ..text import check_rows
 
 NAME = "swe-bench"
@@ -35,7 +35,7 @@ _FOLDERS_ONLY = (
 )
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     if log.path.name == _INSTANCE_LOG:
         if not _has_report(log):  # As when the patch didn't apply.
             yield _instance_cells(log, {log.folder.name: {"resolved": None}})
@@ -49,7 +49,7 @@ def read(log: Log) -> Iterator[Cells]:
         yield _instance_cells(log, log.document.outline)
 
 
-def _is_leaderboard_entry(log: Log) -> bool:
+def _is_leaderboard_entry(log: LogFile) -> bool:
     return any(log.has(name) for name in ("generated", "no_generation", "no_logs"))
 
 
@@ -62,7 +62,7 @@ def _is_instance_report(report: Any) -> bool:
     )
 
 
-def _has_report(log: Log) -> bool:
+def _has_report(log: LogFile) -> bool:
     path = log.path.with_name("report.json")
     try:
         return path.is_file() and _is_instance_report(Document(path, log.encoding).outline)
@@ -70,7 +70,7 @@ def _has_report(log: Log) -> bool:
         return False
 
 
-def _run_cells(log: Log) -> Cells:
+def _run_cells(log: LogFile) -> Cells:
     outcomes = _outcomes(log, _RUN_LISTS)
     total = log.get("total_instances")
     unlisted = max(total - len(outcomes), 0) if isinstance(total, int) else 0
@@ -87,7 +87,7 @@ def _run_cells(log: Log) -> Cells:
     return _cells(log, runs, "resolved_ids", notes)
 
 
-def _leaderboard_cells(log: Log) -> Cells:
+def _leaderboard_cells(log: LogFile) -> Cells:
     outcomes = _outcomes(log, _LEADERBOARD_LISTS)
     if log.has("generated"):
         return _cells(log, sorted(outcomes.items()), "resolved", [])
@@ -104,7 +104,7 @@ def _leaderboard_cells(log: Log) -> Cells:
     return _cells(log, sorted((failures | outcomes).items()), "resolved", [note])
 
 
-def _instance_cells(log: Log, report: Mapping[str, Mapping[str, Any]]) -> Cells:
+def _instance_cells(log: LogFile, report: Mapping[str, Mapping[str, Any]]) -> Cells:
     runs = ({"instance_id": instance, **entry} for instance, entry in report.items())
     # The harness writes MODEL/INSTANCE/report.json.
     model_folder: Path | None = log.folder.parent if log.folder.name in report else None
@@ -118,7 +118,7 @@ def _instance_cells(log: Log, report: Mapping[str, Mapping[str, Any]]) -> Cells:
     )
 
 
-def _outcomes(log: Log, lists: Outcomes) -> Outcomes:
+def _outcomes(log: LogFile, lists: Outcomes) -> Outcomes:
     found = {}
     for name, outcome in lists.items():
         for number, instance in log.document.records(name):
@@ -131,7 +131,9 @@ def _outcomes(log: Log, lists: Outcomes) -> Outcomes:
     return found
 
 
-def _cells(log: Log, outcomes: list[tuple[Any, int | None]], field: str, notes: list[str]) -> Cells:
+def _cells(
+    log: LogFile, outcomes: list[tuple[Any, int | None]], field: str, notes: list[str]
+) -> Cells:
     runs = ({"instance_id": instance, field: outcome} for instance, outcome in outcomes)
     return log.cells(
         enumerate(runs, 1),

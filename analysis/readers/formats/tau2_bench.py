@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ....core.identity import Identity
 from ..cells import Cells
-from ..log import Log, without
+from ..log import LogFile, without
 
 NAME = "tau2-bench"
 _NO_CONDITIONS = (
@@ -17,7 +17,7 @@ _NO_CONDITIONS = (
 """What says only which simulations are run, or how fast."""
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     has_runs = log.has("simulations") or log.has("simulation_index")
     if not has_runs or not log.has("info.agent_info"):
         return

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 
 from ..cells import Cells
 from ..documents import get
-from ..log import Log, first
+from ..log import LogFile, first
 
 NAME = "tau-bench"
 _DOMAIN = "the title of the policy in traj"
 _TITLE = re.compile(r"(\w+)\s+agent\s+policy", re.IGNORECASE)
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     has_trials = log.has("0.trial") or log.has("0.traj")
     if not has_trials or not log.has("0.task_id", "0.reward") or log.is_own_table():
         return

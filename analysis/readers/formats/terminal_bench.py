@@ -9,7 +9,7 @@ from pathlib import Path
 from ....core.identity import Identity
 from ..cells import Cells, StatedFigure
 from ..documents import Document, Record, get
-from ..log import Log, without
+from ..log import LogFile, without
 from ..values import label
 
 NAME = "terminal-bench"
@@ -32,7 +32,7 @@ _LOCKED_SETTINGS = (
 )
 
 
-def read(log: Log) -> Iterator[Cells]:
+def read(log: LogFile) -> Iterator[Cells]:
     is_whole_run = log.has("results.0.task_id", "results.0.is_resolved")
     if not is_whole_run and not log.has("task_id", "is_resolved", "trial_name"):
         return
@@ -77,7 +77,7 @@ def _is_uuid(key: object) -> bool:
     return isinstance(key, str) and len(key) == 36 and key.count("-") == 4
 
 
-def _companion(log: Log, path: Path) -> Record:
+def _companion(log: LogFile, path: Path) -> Record:
     """The object in one of the run's other files, which is empty if there is no such file."""
     if (NAME, path) not in log.memo:
         records = Document(path, log.encoding).records() if path.is_file() else ()
