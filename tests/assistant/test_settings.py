@@ -98,6 +98,7 @@ def test_forgetful_does_not_pass_for_the_oracle_on_a_scenario():
         Forgetful().bind(make(scenario=errand))
 
 
+@pytest.mark.filterwarnings("ignore:.*out of date")
 def test_a_version_that_is_not_there_is_refused_with_the_one_that_is():
     with pytest.raises(gym.error.Error, match="LongTaskAssistant-v1"):
         gym.make("LongTaskAssistant-v0")
