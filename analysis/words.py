@@ -62,6 +62,11 @@ def cut_notes(counts: Mapping[str, int], noun: str = "task") -> list[str]:
             f"{counts['unscored']:,} of {total} have no outcome, and count neither as successes "
             "nor as failures. Where an outage cut one off, the steps that it had survived count."
         )
+    if counts["unscored"] > 9 * counts["episodes"] > 0:
+        notes.append(
+            f"Under a tenth of the {noun}s ended, so the figures rest on early and quick steps, "
+            "which may be unlike the rest. Play again on an endpoint that fails less often."
+        )
     if counts["censored"]:
         notes.append(
             f"{counts['censored']:,} of {total} were cut off from outside. The steps that they "
