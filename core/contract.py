@@ -18,7 +18,8 @@ Columns = dict[str, Any]
 """Columns of the episode record. Each value is a sequence with one item for each task."""
 
 TASK_KEYS = ("is_success", "task_length", "progress", "cause")
-RECALL_KEYS = ("recall_ages", "recall_misses", "recall_loads", "recall_chance")
+RECALL_KEYS = ("recall_ages", "recall_misses", "recall_loads", "recall_depths", "recall_chance")
+_RECALL_SCALES = ("recall_ages", "recall_loads", "recall_depths")
 MAX_LENGTH = 2**31 - 1
 CENSORED = "censored"
 UNREPORTED = "unreported"
@@ -164,7 +165,7 @@ def recalls(info: Mapping[str, Any]) -> Info:
     for key in ("recall_ages", "recall_misses"):
         if key not in given:
             raise broken("recalls", f"it gives {', '.join(given)} but no {key}. Give both lists")
-    for key in ("recall_ages", "recall_misses", "recall_loads"):
+    for key in (*_RECALL_SCALES, "recall_misses"):
         items = given.get(key, given["recall_ages"])
         if not isinstance(items, list | tuple):
             raise broken("recalls", f"info[{key!r}] must be a list; got {items!r:.80}")
@@ -172,7 +173,7 @@ def recalls(info: Mapping[str, Any]) -> Info:
             raise broken("recalls", f"info[{key!r}] must have an item for each of recall_ages")
 
     checked: Info = {"recall_misses": _misses(given["recall_misses"])}
-    for key in ("recall_ages", "recall_loads"):
+    for key in _RECALL_SCALES:
         if key in given:
             checked[key] = [_count("recalls", key, item, 0, MAX_LENGTH) for item in given[key]]
     if "recall_chance" in given:

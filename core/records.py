@@ -53,6 +53,7 @@ EXTRAS = pa.schema(
         # One item for each step that was reached and wanted a fact, in order.
         ("recall_ages", pa.list_(pa.int64())),  # Steps, or characters, since the fact was shown.
         ("recall_loads", pa.list_(pa.int32())),  # The facts that were held at that time.
+        ("recall_depths", pa.list_(pa.int32())),  # The operations that its answer depends on.
         ("recall_misses", pa.list_(pa.bool_())),  # Null if it was asked and never answered.
         ("recall_chance", pa.float64()),  # The miss rate of an agent that guesses.
     ]
