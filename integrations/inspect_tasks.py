@@ -47,6 +47,7 @@ MAX_EPISODES = 10_000
 _SESSION_KEY = "longtask:episode"
 _LEAVING_KEY = "longtask:leaving"
 _RECORDS_KEY = "longtask:records"
+_FAULT_KEY = "longtask:env_fault"
 _FIGURES = {
     "half_life": "t50",
     "hazard": "hazard",
@@ -222,7 +223,10 @@ def survival() -> Metric:
 
         rows = []
         for sample in scores:
-            rows += (sample.score.metadata or {}).get("tasks", [])
+            metadata = sample.score.metadata or {}
+            if "env_fault" in metadata:
+                raise LongTaskError(metadata["env_fault"])
+            rows += metadata.get("tasks", [])
         check_reported((row["cause"] for row in rows), None)
         rows.sort(key=lambda row: row["seed"])
         summary = summarise([as_records(rows)])
@@ -249,7 +253,7 @@ def verdict() -> Scorer:
         rows = state.store.get(_RECORDS_KEY)
         if not rows:
             raise LongTaskError("this sample has no verdict. Play it again with inspect eval-retry")
-        return _score(rows, state.metadata.get("cut"))
+        return _score(rows, state.metadata.get("cut"), state.store.get(_FAULT_KEY))
 
     return score
 
@@ -268,6 +272,8 @@ def _conclude(session: "TextSession", state: TaskState) -> None:
 
     rows = [row | {"cost": None} for row in session.rows]  # Inspect keeps the bill.
     state.store.set(_RECORDS_KEY, rows)
+    if session.env_fault is not None:
+        state.store.set(_FAULT_KEY, str(session.env_fault))
     lengths = [row["length"] for row in rows if row["length"] is not None]
     if lengths:
         state.metadata["length"] = sum(lengths)
@@ -285,7 +291,7 @@ def _interruption() -> str | None:
     return None
 
 
-def _score(rows: list["Row"], cut: str | None) -> Score:
+def _score(rows: list["Row"], cut: str | None, env_fault: str | None) -> Score:
     lines = [
         f"{row['cause']}: {row['progress']} of {row['length']} done right"
         for row in rows
@@ -294,6 +300,8 @@ def _score(rows: list["Row"], cut: str | None) -> Score:
     if cut:
         lines.append(f"unscored: {cut}")
     details: dict[str, Any] = {"explanation": "\n".join(lines), "metadata": {"tasks": rows}}
+    if env_fault:
+        details["metadata"]["env_fault"] = env_fault
     outcomes = {row["success"] for row in rows}
     if False in outcomes:
         return Score(value=INCORRECT, **details)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.errors import unknown
+from ..core.errors import CannotMeasure, unknown
 from ..core.records import ERROR, label
 from ..core.runs import RunFolder, claim
 from ..core.secrets import redact
@@ -98,6 +98,8 @@ class EpisodePool:
         self, config: EnvConfig, run: RunFolder, first_seed: int, options: ServeOptions
     ) -> None:
         self.left = options.episodes
+        self.env_fault: CannotMeasure | None = None
+        """Once the env has broken its contract, no more episodes are given out."""
         self._config = config
         self._run = run
         self._store = Store(run)
@@ -220,10 +222,13 @@ class EpisodePool:
         is_move = name != self.start_tool or session.task_over
         try:
             result = self._answer(seat, name, arguments)
-        except Exception as failure:  # The env's fault ends this episode, and not the others.
+        except Exception as failure:  # The episodes of other clients go on.
             session.cut(f"{type(failure).__name__}: {failure}")
             _log.warning("A task isn't scored: %s", redact(session.stop_reason or ""))
             result = "The world failed.", True
+        if session.env_fault is not None:
+            self.env_fault = session.env_fault
+            self.left = 0
         self._save(seat)
         seat.heard_at = time.monotonic()
         if is_move:
@@ -352,4 +357,6 @@ def open_pool(
         finally:
             pool.report()
             pool.close()
+        if pool.env_fault is not None:
+            raise pool.env_fault
         check_reported(run.records(["cause"])["cause"].to_pylist(), config.success)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...core.text_env import ToolSchema
+
 
 @dataclass
 class EnvView:
@@ -22,10 +24,10 @@ class EnvView:
     """Whether the last task to end succeeded."""
     notebook: bool = False
     """Whether the world has a notebook, so that the action between tasks may write in it."""
-    schemas: Sequence[dict[str, Any]] = ()
+    schemas: Sequence[ToolSchema] = ()
     requests: Sequence[str] = ()
 
-    def tools(self) -> list[dict[str, Any]]:
+    def tools(self) -> list[ToolSchema]:
         """The tools now on offer, each as ``name``, ``description`` and ``parameters``."""
         return list(self.schemas)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from ...agents.protocol import is_outage
+from ...agents.protocol import is_outage, raised_by_agent
 from ...agents.react.faults import SetupError
 from ...agents.react.tools import Offer
 from ...core.calls import ToolError, parse_call, to_json
@@ -32,7 +32,7 @@ from ...core.text_env import (
 )
 from ...core.traits import traits_of
 from ...wrappers import TextInterface
-from ...wrappers.base import conditions_of
+from ...wrappers.base import Step, conditions_of
 from ...wrappers.task_log import TaskLog
 from ..config import EnvConfig
 from ..played import Played
@@ -74,6 +74,8 @@ class TextSession:
         """Whether the latest task has ended, so that a next action only starts another."""
         self.stop_reason: str | None = None
         """Why the episode was stopped before its end."""
+        self.env_fault: CannotMeasure | None = None
+        """A breach of the contract. It may hide an agent's mistakes, so no figure may be given."""
 
         # Only the caller knows how long a decision took. ``Latency`` would count retries too.
         self.measures_latency = config.measures_latency
@@ -118,7 +120,7 @@ class TextSession:
     def world_seconds(self) -> float:
         return float(self._steps) if self._clock is None else self._clock.world_seconds
 
-    def step(self, action: Any, seconds: float = 0.0) -> str:
+    def step(self, action: str, seconds: float = 0.0) -> str:
         """Play an action that took ``seconds`` of world time to choose."""
         if not self.task_over:
             self.action_counts[self._counted_as(action)] += 1
@@ -126,9 +128,10 @@ class TextSession:
         try:
             self._advance(action)
         except CannotMeasure as failure:  # What this env says of its task can't be believed.
+            self.env_fault = failure
             self._end(self._with_later_tasks(self.rows), str(failure))
             raise
-        except Exception as failure:  # An expert's model, or the env itself. Not the agent.
+        except Exception as failure:  # A service or an expert that the env calls.
             self.cut(str(failure) or type(failure).__name__)
             raise
         return self.observation
@@ -277,11 +280,11 @@ class TextSession:
             raise _no_clock(self.config)
         self._clock.charge(seconds)
 
-    def _advance(self, action: Any) -> None:
+    def _advance(self, action: str) -> None:
         opens_task = self.task_over
         if not opens_task:
-            self._transcript.hear(self.world_seconds, "call", action or "")
-        observation, _, terminated, truncated, info = self.env.step(action)
+            self._transcript.hear(self.world_seconds, "call", action)
+        observation, _, terminated, truncated, info = _step(self.env, action)
         check_observation(observation)
         self._log.step(terminated, truncated, info)
         self._steps += 1
@@ -322,7 +325,7 @@ class TextSession:
         self.over = True
         self.task_over = True
 
-    def _counted_as(self, action: Any) -> str:
+    def _counted_as(self, action: str) -> str:
         """The name that an action is counted under. An agent can't make up new ones."""
         if not self._first_names:
             return REPLY_TOOL["name"]
@@ -346,6 +349,17 @@ def _text_env(config: EnvConfig, prompt: str) -> gym.Env:
     if prompt != "full":
         raise LongTaskError(f"{config.env} has no {prompt} prompt. Leave prompt out")
     return env
+
+
+def _step(env: gym.Env, action: str) -> Step:
+    try:
+        return env.step(action)
+    except Exception as failure:
+        if isinstance(failure, LongTaskError) or is_outage(failure) or raised_by_agent(failure):
+            raise
+        problem = f"step({action!r:.80}) raised {failure!r:.200}"
+        fix = "Answer an action that can't be read, or fail the task"
+        raise broken("text", redact(f"{problem}. {fix}")) from failure
 
 
 def _no_clock(config: EnvConfig) -> LongTaskError:

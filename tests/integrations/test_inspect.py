@@ -206,6 +206,18 @@ def test_an_outage_is_charged_to_nobody_and_the_steps_before_it_are_at_risk(opti
     assert len(replayed) == bool(options), "under our solver, eval-retry can't replace that try"
 
 
+def test_an_env_that_raises_at_a_mistake_gives_no_figure(monkeypatch):
+    step, doors = Doors.step, [-1]
+    monkeypatch.setattr(Doors, "step", lambda self, x: 1 / 0 if "-1" in x else step(self, x))
+
+    def opening(messages, tools):
+        return calling("open", door=doors.pop() if doors else door_in(messages[-1].text))
+
+    log = play(text(DOORS, episodes=3, length=1), opening)
+    assert log.status == "error" and 'clause "text"' in log.error.message
+    assert log.results is None
+
+
 def test_the_user_can_have_tasks_that_meet_a_limit_left_unscored():
     task = text(DOORS, episodes=1, leaving="unscored")
     log = play(task, lambda seen, _: calling("open", door=door_in(seen[-1].text)), message_limit=6)

@@ -198,6 +198,14 @@ def test_a_secret_in_a_setting_reaches_no_trace_export_or_mcp_answer(capsys, mon
     assert "[api_key]" in answers[0].text and "[api_key]" in Path("chats.jsonl").read_text()
 
 
+def test_an_env_that_raises_at_a_bad_reply_stops_the_server(monkeypatch):
+    monkeypatch.setattr(Store, "write_report", lambda self: None)
+    monkeypatch.setattr(Doors, "step", lambda self, action: int(action))
+    pools = open_pool(EnvConfig(DOORS), Path("run"), ServeOptions(episodes=3))
+    with pytest.raises(BrokenContract, match="raised ValueError"), pools as pool:
+        assert pool.call("", "open", {}).is_error and pool.done
+
+
 def test_the_servers_tools_give_way_to_an_envs_own(monkeypatch):
     monkeypatch.setattr(Store, "write_report", lambda self: None)
     with open_pool(EnvConfig(DOORS, {"tool": "start"}), Path("run"), ServeOptions()) as pool:
@@ -218,6 +226,7 @@ def test_the_servers_tools_give_way_to_an_envs_own(monkeypatch):
         ("open_requests", lambda self: "Door 3", "open requests"),
         ("give_up", lambda self: setattr(self, "step", lambda _: ("", 0, 0, 0, {})), "giving up"),
         ("step", lambda self, _: (None, 0, False, False, {}), "text"),
+        ("step", lambda self, action: int(action), "text"),
         ("step", lambda self, _: ("Done.", 1, True, False, {}), "success"),
     ],
 )

@@ -188,9 +188,9 @@ def test_a_bug_in_the_env_stops_the_training(grpo, monkeypatch):
     environment = grpo.environment(DOORS)()
     environment.reset(seed=0)
     monkeypatch.setattr(Doors, "step", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(LongTaskError, match="ZeroDivisionError"):
         environment.open(door=1)  # TRL swallows this one.
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(LongTaskError, match="ZeroDivisionError"):
         environment.get_reward()
 
 
