@@ -226,7 +226,7 @@ def test_the_user_can_have_tasks_that_meet_a_limit_left_unscored():
 
 
 def test_a_secret_from_the_environment_reaches_no_log(monkeypatch):
-    monkeypatch.setenv("DOOR_TOKEN", key := "correct-horse-battery-staple")
+    monkeypatch.setenv("DOOR_TOKEN", key := "open-sesame-0123456789")
     monkeypatch.setattr(Doors.__init__, "__defaults__", (3, None, "open", 1, key))
     log = play(
         text(DOORS, episodes=1), lambda seen, _: calling("open", door=door_in(seen[-1].text))

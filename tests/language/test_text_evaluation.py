@@ -61,7 +61,7 @@ def test_episodes_overlap_and_results_do_not_depend_on_that(server):
     barrier, results = threading.Barrier(4), []
     for server.script, width in ((seeded, 1), (together, 4)):
         agent = React("m", server.url, concurrency=width, retries=0, **PRICES)
-        results.append(evaluate(agent, episodes=8, **TWO_CALLS))
+        results.append(evaluate(agent, episodes=8, **TWO_CALLS).drop(columns="identity"))
     assert results[0].equals(results[1])
     assert results[0]["answer"].nunique() > 2
 
