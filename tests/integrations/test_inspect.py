@@ -189,7 +189,7 @@ def test_an_outside_env_without_tools_is_played_as_in_longtask_eval(options):
 
 
 @pytest.mark.parametrize("options", [{}, {"solver": generate()}])
-def test_an_outage_is_charged_to_nobody_and_the_steps_before_it_are_at_risk(options):
+def test_an_outage_is_charged_to_nobody_and_the_steps_before_it_are_at_risk(options, capsys):
     doors = []
 
     def opening(messages, tools):
@@ -202,6 +202,8 @@ def test_an_outage_is_charged_to_nobody_and_the_steps_before_it_are_at_risk(opti
     played = [(x["success"], x["progress"]) for x in tasks_of(log)]
     assert sorted(played, key=str) == [(False, 0), (None, 3), (True, 6)]
     assert (figures(log)["hazard"], figures(log)["unscored"]) == (pytest.approx(1 / 10), 1)
+    analysis = json.loads(run(capsys, "analyze", log.location, "--bootstrap", "0", "--json"))
+    assert analysis["agents"]["mockllm/model"]["runs"] == 2, "the cut sample isn't read as 0"
     replayed = [sample for sample in log.samples if sample.error]
     assert len(replayed) == bool(options), "under our solver, eval-retry can't replace that try"
 
