@@ -24,7 +24,8 @@ def main():
     total = parser.parse_args().steps
     work = batch_steps(gym.make_vec("longtask:LongTask-v0", NUM_ENVS), 100)
     work()  # Compiling takes memory, once.
-    steps, sizes = 0, []
+    steps = 0
+    sizes = []
     for report in range(REPORTS + 1):
         while steps < total * report // REPORTS:
             steps += work()

@@ -27,12 +27,12 @@ VARIANTS = [
 TOLERANCE = 3.3  # Standard errors: by chance, one check in a thousand fails.
 
 
-def error(values):
+def standard_error(values):
     return values.std(ddof=1) / np.sqrt(len(values))
 
 
 def interval(values):
-    return f"{values.mean():.4f} ± {1.96 * error(values):.4f}"
+    return f"{values.mean():.4f} ± {1.96 * standard_error(values):.4f}"
 
 
 def describe(records):
@@ -53,22 +53,24 @@ def check(length, episodes, rival_episodes, seed):
     print(f"optimal, {episodes} tasks: return {interval(earned)}, {describe(records)}")
     print(f"  success {interval(records.success)}; {records.cause.value_counts().to_dict()}")
     holds = best is None or (
-        abs(earned.mean() - best.value) <= TOLERANCE * error(earned)
+        abs(earned.mean() - best.value) <= TOLERANCE * standard_error(earned)
         and best.value <= best.upper_bound
     )
     if not rival_episodes:
         return holds
 
-    def regret(name):
+    regrets = {}
+    hazards = {}
+    for name in NAMED + VARIANTS:
         played = evaluate(name, ENV, length=length, episodes=rival_episodes, seed=seed)
-        return earned[:rival_episodes] - optimal.returns(played), describe(played)
-
-    rivals = {name: regret(name) for name in NAMED + VARIANTS}
-    closest = sorted(VARIANTS, key=lambda name: rivals[name][0].mean())[:2]
+        regrets[name] = earned[:rival_episodes] - optimal.returns(played)
+        hazards[name] = describe(played)
+    closest = sorted(VARIANTS, key=lambda name: regrets[name].mean())[:2]
     print(f"paired regret on {rival_episodes} tasks, with the best 2 of {len(VARIANTS)} variants:")
     for name in NAMED + closest:
-        print(f"  {name:32} {interval(rivals[name][0])}  {rivals[name][1]}")
-    return holds and all(lost.mean() > -TOLERANCE * error(lost) for lost, _ in rivals.values())
+        print(f"  {name:32} {interval(regrets[name])}  {hazards[name]}")
+    unbeaten = all(lost.mean() > -TOLERANCE * standard_error(lost) for lost in regrets.values())
+    return holds and unbeaten
 
 
 def main():
@@ -78,8 +80,10 @@ def main():
     parser.add_argument("--rival-episodes", type=int, default=20_000, help="0 plays no rivals")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
-    sizes = given.episodes, min(given.rival_episodes, given.episodes)
-    holds = all([check(length, *sizes, given.seed) for length in given.length or [64]])
+    rival_episodes = min(given.rival_episodes, given.episodes)
+    lengths = given.length or [64]
+    results = [check(length, given.episodes, rival_episodes, given.seed) for length in lengths]
+    holds = all(results)
     print("\nall intervals are 95%;", "the claims hold" if holds else "A CLAIM FAILS")
     return 0 if holds else 1
 

@@ -1,44 +1,114 @@
-"""How this package compiles with Numba."""
+"""How this package compiles with Numba.
+
+A *kernel* is a compiled function that Python calls. A *rule* is one that kernels and other rules
+call, with its arguments by position. Neither may allocate an array.
+"""
 
 import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.compiler import CompileResult
+from numba.core.typing import Context, Signature
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin
 
+from .compiler import KernelCompiler, translate_rule
 from .errors import LongTaskError
 
-F = TypeVar("F", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
+Intrinsic = tuple[Signature, Callable[..., ir.Value | None]]
+"""What Numba's ``intrinsic`` wants back: a signature, and a function that writes the code."""
 
-# Compiled code here never allocates, so it needs no reference counting.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SHARED_CORE_FILES = ("clock", "compiler", "jit", "keyed", "seeds", "structs")
 # No kernel in another file calls into these, so editing one needn't compile everything again.
-_NEVER_CALLED = ("batch", "env", "render", "simulation", "tasks", "timeline", "vector", "world")
+_UNSHARED_CHAIN_FILES = (
+    "batch",
+    "batch_kernels",
+    "env",
+    "env_kernels",
+    "render",
+    "simulation",
+    "tasks",
+    "timeline",
+    "vector",
+    "world",
+)
 _BITS_OF_2_TO_THE_52 = np.float64(2**52).view(np.uint64)
+_rules: set[Callable[..., Any]] = set()
 
 
-def rule(function: F) -> F:
-    """Compile a function that other compiled functions call."""
-    return numba.njit(function, forceinline=True, **_OPTIONS)
+def rule(function: Function) -> Function:
+    """Let compiled code call this function. It is inlined there."""
+    if function in _rules:
+        return function
+    _rules.add(function)
+
+    class RuleCall(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: Sequence[types.Type], keywords: object) -> Signature | None:
+            if keywords:
+                return None
+            return _translated(function, tuple(map(_without_enum, arguments))).signature
+
+    infer_global(function, types.Function(RuleCall))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]
+    ) -> ir.Value:
+        return call_rule(context, builder, function, signature.args, values)
+
+    return function
 
 
-def sequence(function: F) -> F:
-    """A rule that is pasted into its caller, so that its stages' loops are optimised only once."""
-    return numba.njit(function, inline="always", **_OPTIONS)
+def is_rule(value: object) -> bool:
+    return callable(value) and value in _rules
 
 
-def kernel(function: F) -> F:
+def call_rule(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    function: Callable[..., Any],
+    argument_types: tuple[types.Type, ...],
+    values: Sequence[ir.Value],
+) -> ir.Value:
+    """Write a call of a rule, and return its result."""
+    translated = _translated(function, argument_types)
+    context.add_linking_libs([translated.library])
+    return context.call_internal(builder, translated.fndesc, translated.signature, values)
+
+
+_translated: Callable[..., CompileResult] = functools.cache(translate_rule)
+
+
+def _without_enum(kind: types.Type) -> types.Type:
+    """A member of an ``IntEnum`` is passed as its number, or each enum would compile anew."""
+    return numba.int64 if isinstance(kind, types.IntEnumMember) else kind
+
+
+def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk where a folder is writable."""
     if numba.config.DISABLE_JIT:
         return _refuse_to_interpret  # type: ignore[return-value]
     # Numba notices edits to the function's own file only. The name is part of its cache key.
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename))}"
-    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    compiled = numba.njit(
+        function,
+        pipeline_class=KernelCompiler,
+        nogil=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        _nrt=False,  # What never allocates needs no reference counts.
+    )
     try:
         compiled.enable_caching()
     except RuntimeError:
@@ -46,31 +116,42 @@ def kernel(function: F) -> F:
     return compiled
 
 
-def _refuse_to_interpret(*_: Any) -> None:
+def _refuse_to_interpret(*_: object) -> None:
     raise LongTaskError("the chain world runs only as compiled code. Unset NUMBA_DISABLE_JIT")
 
 
+@functools.cache
+def _fingerprint(own_file: Path) -> str:
+    """A digest of all the source that a kernel in this file may be compiled from."""
+    root = Path(__file__).parent.parent
+    sources = {own_file, *root.glob("core/simd/*.py")}
+    sources.update(root / "core" / f"{name}.py" for name in _SHARED_CORE_FILES)
+    if own_file.parent.name == "agents":  # The scripted agents' kernels share their rules.
+        sources.add(own_file.with_name("habits.py"))
+    for path in root.glob("envs/chain/*.py"):
+        if path.stem not in _UNSHARED_CHAIN_FILES:
+            sources.add(path)
+    text = b"".join(path.read_bytes() for path in sorted(sources))
+    return hashlib.sha256(text).hexdigest()[:10]
+
+
 @intrinsic
-def copy_bytes(typing: Any, array: Any, record: Any, count: Any) -> Any:
-    """``copy_bytes(array, record, count)`` copies a record's first bytes into an array."""
+def copy_bytes(
+    typing: Context, array: types.Array, struct: types.Record, count: types.Integer
+) -> Intrinsic:
+    """``copy_bytes(array, struct, count)`` copies a struct's first bytes into an array."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = context.make_array(array)(context, builder, arguments[0]).data
-        cgutils.raw_memcpy(builder, target, arguments[1], arguments[2], 1)
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
+    ) -> None:
+        target, source, size = values
+        first_item = context.make_array(array)(context, builder, target).data
+        cgutils.raw_memcpy(builder, first_item, source, size, 1)
 
-    return numba.void(array, record, numba.int64), generate
+    return numba.void(array, struct, numba.int64), generate
 
 
 @rule
-def exactly(count: int) -> float:
+def exactly(count: int | np.uint64) -> float:
     """``float(count)`` for a count below 2**52. Only AVX-512 has a SIMD instruction for that."""
     return np.uint64(np.uint64(count) | _BITS_OF_2_TO_THE_52).view(np.float64) - 2.0**52
-
-
-@functools.cache
-def _fingerprint(caller: Path) -> str:
-    root = Path(__file__).parent.parent
-    sources = [root / "core" / f"{name}.py" for name in ("clock", "jit", "keyed", "seeds")]
-    chain = (path for path in root.glob("envs/chain/*.py") if path.stem not in _NEVER_CALLED)
-    sources += sorted({caller, *root.glob("core/simd/*.py"), *chain})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

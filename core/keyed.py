@@ -4,7 +4,6 @@ No generator is advanced, so one more draw for one purpose leaves all other luck
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ _LOW_HALF = np.uint64(0xFFFFFFFF)
 
 
 @rule
-def scramble(value: Any) -> Any:
+def scramble(value: int | np.uint64) -> np.uint64:
     """SplitMix64's finaliser: a one-to-one map under which near numbers become unrelated."""
     bits = np.uint64(value)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -29,7 +28,7 @@ def scramble(value: Any) -> Any:
 
 
 @rule
-def draw(key: Any, purpose: int, entity: int, occurrence: int) -> Any:
+def draw(key: np.uint64, purpose: int, entity: int, occurrence: int) -> np.uint64:
     """64 random bits. ``key`` must come from ``scramble`` or from another draw."""
     return scramble(
         np.uint64(key)
@@ -40,24 +39,24 @@ def draw(key: Any, purpose: int, entity: int, occurrence: int) -> Any:
 
 
 @rule
-def unit(bits: Any) -> float:
+def unit(bits: np.uint64) -> float:
     """A number in [0, 1) from the high half of a draw, independent of ``below``."""
     return exactly(bits >> _HALF) * 2.0**-32
 
 
 @rule
-def below(bits: Any, count: int) -> Any:
+def below(bits: np.uint64, count: int) -> int:
     """A whole number in [0, count) from the low half of a draw."""
-    return np.int64(((bits & _LOW_HALF) * np.uint64(count)) >> _HALF)
+    return np.int64(((bits & _LOW_HALF) * np.uint64(count)) >> _HALF)  # type: ignore[return-value]
 
 
 @rule
-def exponential(bits: Any, mean: float) -> int:
+def exponential(bits: np.uint64, mean: float) -> int:
     """A waiting time of at least one tick."""
     return 1 + int(-math.log(1.0 - unit(bits)) * mean)
 
 
 @rule
-def follow_on(bits: Any) -> Any:
+def follow_on(bits: np.uint64) -> int:
     """A seed in the range that is kept for episodes which follow another."""
-    return np.int64(bits >> np.uint64(2)) | FOLLOW_ON
+    return np.int64(bits >> np.uint64(2)) | FOLLOW_ON  # type: ignore[return-value]

@@ -2,19 +2,26 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.conditions import Conditions
 from ...core.errors import CannotPlay, LongTaskError, whole_number
+from ...core.traits import AnyEnv
 from ...envs.chain.actions import COST_PER_MINUTE, STEP_REWARD
 from ...envs.chain.settings import Settings
+from ...envs.chain.world import ChainWorld
 from .bound import upper_bound
 from .plan import solve
 from .policy import CLARITY_BINS, MEMORY, PLANNED_STEPS, decide_all, most_steps_left
 from .returns import returns
 from .votes import thinking
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 LOWEST_CLARITY = 0.45
 
@@ -41,6 +48,16 @@ class Certificate:
         return self.upper_bound - self.value
 
 
+class PlayingTables(NamedTuple):
+    """The last arguments of ``decide_all``."""
+
+    moves: np.ndarray
+    sure: np.ndarray
+    leads: np.ndarray
+    lowest_clarity: float
+    bins_per_clarity: float
+
+
 class Optimal:
     """Plays a still world for the highest expected return, to within a proven gap.
 
@@ -62,31 +79,38 @@ class Optimal:
         CannotPlay: The env has something that the model lacks. The message says what.
     """
 
-    def __init__(self, env: Any) -> None:
-        self.settings: Settings = env.unwrapped.settings
-        if reason := _not_covered(self.settings, env.unwrapped.conditions):
+    def __init__(self, env: AnyEnv) -> None:
+        world = cast(ChainWorld, env.unwrapped)
+        self.settings = world.settings
+        reason = _not_covered(world.settings, world.conditions)
+        if reason:
             raise CannotPlay(f"optimal can't play this env: {reason}. Use LongTaskCalm-v0")
-        self._width = len(env.unwrapped.observation_names)
-        self._planned = 0  # It plans when it sees a task, as ``reset`` can ask for any length.
-        self._tables: tuple[Any, ...] = ()
+        self._width = len(world.observation_names)
+        # It plans when it sees a task, as ``reset`` can ask for any length.
+        self._planned_steps = 0
+        self._tables: PlayingTables | None = None
 
     def certificate(self, length: int | None = None) -> Certificate:
         """The values for a length of at most 1,024; by default the env's, if it has one."""
         shortest, longest = self.settings.length
-        if length is None and shortest != longest:
-            raise LongTaskError("this env has many lengths; give the length to certify")
-        length = whole_number(
-            "a certified length", longest if length is None else length, 1, PLANNED_STEPS
-        )
+        if length is None:
+            if shortest != longest:
+                raise LongTaskError("this env has many lengths; give the length to certify")
+            length = longest
+        length = whole_number("a certified length", length, 1, PLANNED_STEPS)
         return _certificate(self.settings, length)
 
-    def returns(self, records: Any) -> np.ndarray:
+    def returns(self, records: "pd.DataFrame | pa.Table") -> np.ndarray:
         """The return of each task in any agent's records from an env with these settings."""
         return returns(records, self.settings)
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: Any = 1
-    ) -> tuple[Any, np.ndarray]:
+        self,
+        observation: ArrayLike,
+        state: np.ndarray | None = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, np.ndarray]:
         rows = np.require(np.atleast_2d(observation), np.float32, ["C", "W"])
         if rows.ndim != 2 or rows.shape[1] != self._width:
             raise LongTaskError(
@@ -96,16 +120,17 @@ class Optimal:
             state = np.zeros(len(rows), MEMORY)
         elif getattr(state, "dtype", None) != MEMORY or state.shape != (len(rows),):
             raise LongTaskError("state must be what the last predict returned, or None")
-        starts = np.zeros(len(rows), bool)
-        starts[:] = False if episode_start is None else episode_start
-        if starts.any():
+        if episode_start is not None and np.any(episode_start):
+            starts = np.broadcast_to(np.asarray(episode_start, bool), len(rows))
             state[starts] = np.zeros(1, MEMORY)
-        if (longest := max(most_steps_left(rows), 1)) > self._planned:
-            self._planned = _round_up(longest)
-            self._tables = _tables(self.settings, self._planned)
+        longest = max(most_steps_left(rows), 1)
+        if self._tables is None or longest > self._planned_steps:
+            self._planned_steps = _next_power_of_two(longest)
+            self._tables = _tables(self.settings, self._planned_steps)
         actions = np.empty(len(rows), np.int64)
         decide_all(rows, state, actions, *self._tables)
-        return (actions if np.ndim(observation) == 2 else actions[0]), state
+        is_batch = np.ndim(observation) == 2
+        return (actions if is_batch else actions[0]), state
 
 
 def _not_covered(settings: Settings, conditions: Conditions) -> str | None:
@@ -139,7 +164,7 @@ def _not_covered(settings: Settings, conditions: Conditions) -> str | None:
     return next((reason for reason, applies in reasons.items() if applies), None)
 
 
-def _round_up(steps: int) -> int:
+def _next_power_of_two(steps: int) -> int:
     return 1 << (steps - 1).bit_length()
 
 
@@ -148,7 +173,7 @@ _solve = functools.lru_cache(4)(solve)
 
 @functools.lru_cache(256)
 def _certificate(settings: Settings, length: int) -> Certificate:
-    plan = _solve(settings, _round_up(length))
+    plan = _solve(settings, _next_power_of_two(length))
     allowed_minutes = settings.minutes_per_step * length + settings.extra_minutes
     spread = STEP_REWARD * length + COST_PER_MINUTE * allowed_minutes
     return Certificate(
@@ -161,16 +186,23 @@ def _certificate(settings: Settings, length: int) -> Certificate:
 
 
 @functools.lru_cache(4)
-def _tables(settings: Settings, steps: int) -> tuple[Any, ...]:
+def _tables(settings: Settings, steps: int) -> PlayingTables:
     """The moves for each number of steps left up to ``PLANNED_STEPS``, then for each doubling."""
     plan = _solve(settings, min(steps, PLANNED_STEPS))
-    moves, sure = [plan.moves], [plan.sure]
-    for doubling in range((steps // PLANNED_STEPS).bit_length() - 1):
+    moves = [plan.moves]
+    sure = [plan.sure]
+    doublings = (steps // PLANNED_STEPS).bit_length() - 1
+    for doubling in range(doublings):
         # So far from the end, only the stake changes from step to step, and it does so slowly.
-        far = solve(settings, _FAR_STEPS, STEP_REWARD * PLANNED_STEPS * 2 ** (doubling + 0.5))
+        stake = STEP_REWARD * PLANNED_STEPS * 2 ** (doubling + 0.5)
+        far = solve(settings, _FAR_STEPS, stake)
         moves.append(far.moves[-1:].copy())
         sure.append(far.sure[-1:])
     low, high = settings.clarity
-    bins = low, CLARITY_BINS / (high - low) if high > low else 0.0
-    leads = thinking(low, high).lead
-    return np.concatenate(moves), np.concatenate(sure), leads, *bins
+    return PlayingTables(
+        moves=np.concatenate(moves),
+        sure=np.concatenate(sure),
+        leads=thinking(low, high).lead,
+        lowest_clarity=low,
+        bins_per_clarity=CLARITY_BINS / (high - low) if high > low else 0.0,
+    )

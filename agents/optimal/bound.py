@@ -18,6 +18,7 @@ Every numerical shortcut errs upwards, as the comments say.
 """
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,11 +26,20 @@ from ...envs.chain.actions import ACTION_SECONDS, OPTIONS, STEP_REWARD, Action
 from ...envs.chain.settings import Settings
 from .votes import COST_PER_SECOND, least_loss
 
-_DO, _TRY, _VERIFY, _ROLLBACK, _ASK, _READ, _SUBMIT = (
-    COST_PER_SECOND * ACTION_SECONDS[Action[name]]
-    for name in ("DO_0", "TRY_0", "VERIFY", "ROLLBACK", "ASK", "READ", "SUBMIT")
-)
+
+def _cost(action: Action) -> float:
+    return COST_PER_SECOND * ACTION_SECONDS[action]
+
+
+_DO = _cost(Action.DO_0)
+_TRY = _cost(Action.TRY_0)
+_VERIFY = _cost(Action.VERIFY)
+_ROLLBACK = _cost(Action.ROLLBACK)
+_ASK = _cost(Action.ASK)
+_READ = _cost(Action.READ)
+_SUBMIT = _cost(Action.SUBMIT)
 _REPAIR = _VERIFY + _ROLLBACK + _DO
+_PLAIN, _TRAP = range(2)
 _CLARITY_BINS = 64
 _LOSSES = np.append(0, 1e-3 * 1.4 ** np.arange(36))
 _ESCAPES = _TRY * np.array([0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1])
@@ -37,14 +47,17 @@ _ESCAPES = _TRY * np.array([0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1])
 
 def upper_bound(settings: Settings, length: int) -> float:
     """No agent's expected return on tasks of this length is higher."""
-    game = _Game(settings)
+    game = _EasierGame(settings)
     # Value is convex in the unbanked steps, as a maximum over policies of what is linear in them.
     # So to interpolate between the counts that are kept overstates it.
     counts = np.unique(np.append(np.arange(4), np.geomspace(4, length + 4, 16).round()))
     unbanked = counts[:, None, None]
-    clear = pending = np.broadcast_to(STEP_REWARD * unbanked - _SUBMIT, (len(counts), *game.shape))
+    # The values with no mistake pending and with one, working back from the submission.
+    clear = np.broadcast_to(STEP_REWARD * unbanked - _SUBMIT, (len(counts), *game.shape))
+    pending = clear
 
     def one_step_on(value: np.ndarray) -> np.ndarray:
+        """The values with one more step unbanked."""
         between = value[:-1] + np.diff(value, axis=0) / np.diff(unbanked, axis=0)
         return np.concatenate([between, value[-1:] + STEP_REWARD])  # Its pay is the most it adds.
 
@@ -56,22 +69,32 @@ def upper_bound(settings: Settings, length: int) -> float:
         reversible = game.step(one_step_on(clear), one_step_on(pending), stake)
         clear, pending = share * banking + (1 - share) * reversible
     questions = min(settings.asks, length) * (_TRY - _ASK - _READ)
-    return min(float(clear[0, 0, 0]) + questions, (STEP_REWARD - _DO) * length - _SUBMIT)
+    without_any_care = (STEP_REWARD - _DO) * length - _SUBMIT
+    return min(float(clear[0, 0, 0]) + questions, without_any_care)
 
 
-class _Game:
+class _SortOfStep(NamedTuple):
+    """A step of a kind that is known to be plain, is new, or is known to be a trap."""
+
+    share: np.ndarray
+    trap_chance: np.ndarray | float
+    is_new: bool = False
+    has_known_rule: bool = False
+
+
+class _EasierGame:
     """Values are arrays by unbanked steps, traps met and plain kinds met."""
 
     def __init__(self, settings: Settings) -> None:
-        kinds, traps = settings.kinds, settings.trap_kinds
+        kinds = settings.kinds
+        traps = settings.trap_kinds
         self.shape = traps + 1, kinds - traps + 1
         found, plain = np.ogrid[: self.shape[0], : self.shape[1]]
         new = kinds - found - plain
-        # The chance of each sort of step, that it is a trap, and whether it adds to the counts.
         self.sorts = (
-            (plain / kinds, 0.0, 0),
-            (new / kinds, (traps - found) / np.maximum(new, 1), 1),
-            (found / kinds, 1.0, 0),
+            _SortOfStep(plain / kinds, 0.0),
+            _SortOfStep(new / kinds, (traps - found) / np.maximum(new, 1), is_new=True),
+            _SortOfStep(found / kinds, 1.0, has_known_rule=True),
         )
         self.blind = settings.blind_share
         self.table = _loss_table(*settings.clarity)
@@ -82,26 +105,31 @@ class _Game:
         ``pending`` is None for an irreversible step, before which any repair has to be made.
         """
         total = np.zeros((2, *clear.shape))
-        for sort, (share, trap, learns) in enumerate(self.sorts):
-            right = _learn(clear, learns)
-            twice = np.zeros_like(right) if pending is None else _learn(pending, learns) - _DO
+        for sort in self.sorts:
+            trap = sort.trap_chance
+            # Each of these is a pair: the value if the step is plain, and if it is a trap.
+            right = _learn(clear, sort.is_new)
+            twice = np.zeros_like(right) if pending is None else _learn(pending, sort.is_new) - _DO
             repaired = np.maximum(twice - _VERIFY - _ROLLBACK, 0)
             wrong = (1 - self.blind) * repaired
-            if sort == len(self.sorts) - 1:  # A known rule needs no thought.
-                led = misled = np.maximum(right[1], wrong[1])
+            # The values of doing the favoured option, and another one.
+            if sort.has_known_rule:  # It needs no thought.
+                led = np.maximum(right[_TRAP], wrong[_TRAP])
+                misled = led
             else:
-                led = _mix(trap, right[0], wrong[1])
-                misled = _mix(trap, wrong[0], (right[1] + 2 * wrong[1]) / (OPTIONS - 1))
+                led = _mix(trap, right[_PLAIN], wrong[_TRAP])
+                astray_at_trap = (right[_TRAP] + 2 * wrong[_TRAP]) / (OPTIONS - 1)
+                misled = _mix(trap, wrong[_PLAIN], astray_at_trap)
             tried = _mix(trap, *np.maximum(right, repaired)) - _TRY  # It may err on purpose.
             best = np.maximum(np.maximum(led, misled), tried)
             loss = np.maximum(led - misled, 0)
             value = best - self._thought(loss, best - tried) - _DO
-            total[0] += share * value
+            total[0] += sort.share * value
             if pending is not None:
                 tried = _mix(trap, *np.maximum(right, twice)) - _TRY
                 best = np.maximum(best, np.maximum(_mix(trap, *twice), tried))
                 value = best - (1 - trap) * self._pending(loss, best - tried, stake) - _DO
-            total[1] += share * value
+            total[1] += sort.share * value
         return total
 
     def _pending(self, loss: np.ndarray, escape: np.ndarray, stake: float) -> np.ndarray:
@@ -134,12 +162,16 @@ def _mix(weight: np.ndarray | float, without: np.ndarray, with_: np.ndarray) -> 
 
 
 def _locate(grid: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each value, the point of the grid before it, and how far it is towards the next."""
     place = np.interp(values, grid, np.arange(len(grid)))
     index = np.minimum(place.astype(int), len(grid) - 2)
     return index, place - index
 
 
-def _learn(value: np.ndarray, learns: int) -> np.ndarray:
-    """The value after a plain step and after a trap; with ``learns``, of a kind not met before."""
-    indices = {axis: np.arange(value.shape[axis]) + learns for axis in (2, 1)}
-    return np.stack([value.take(index, axis, mode="clip") for axis, index in indices.items()])
+def _learn(value: np.ndarray, is_new: bool) -> np.ndarray:
+    """The value after a plain step and after a trap. A new kind adds one to those met."""
+    if not is_new:
+        return np.stack([value, value])
+    after_plain = value.take(np.arange(value.shape[2]) + 1, 2, mode="clip")
+    after_trap = value.take(np.arange(value.shape[1]) + 1, 1, mode="clip")
+    return np.stack([after_plain, after_trap])

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...envs.chain.actions import ACTION_SECONDS, OPTIONS, REPLY_SECONDS, STEP_REWARD, Action
 from ...envs.chain.settings import Settings
-from .policy import BACKLOGS, CARES, MOST_ASKS, NEW, PLAIN, TRAP, Method
+from .policy import BACKLOGS, CARES, MOST_ASKS, NEW, PLAIN, TRAP, StepMethod
 from .votes import COST_PER_SECOND, LOSSES, thinking
 
 # A forecast is an array with these rows. The first four hold if all work so far is right:
@@ -31,10 +31,16 @@ _SPOILED = 6  # The chance of a question or probe before then, which a rollback 
 # And this if it is in a blind spot:
 _DOOM = 7  # The cost of the time until the task fails.
 
-_DO, _TRY, _VERIFY, _ROLLBACK, _READ, _SUBMIT = (
-    ACTION_SECONDS[Action[name]]
-    for name in ("DO_0", "TRY_0", "VERIFY", "ROLLBACK", "READ", "SUBMIT")
-)
+# A forecast's other axes are the questions left, these two, and the backlog.
+_TRAP_AXIS = 2
+_PLAIN_AXIS = 3
+
+_DO = ACTION_SECONDS[Action.DO_0]
+_TRY = ACTION_SECONDS[Action.TRY_0]
+_VERIFY = ACTION_SECONDS[Action.VERIFY]
+_ROLLBACK = ACTION_SECONDS[Action.ROLLBACK]
+_READ = ACTION_SECONDS[Action.READ]
+_SUBMIT = ACTION_SECONDS[Action.SUBMIT]
 # Seconds from an alarm to a right step, without thought. The last option left needs no check.
 _GUESS = _ROLLBACK + _DO + _VERIFY
 _AMONG_TWO = _GUESS + (_ROLLBACK + _DO) / 2
@@ -42,11 +48,18 @@ _AMONG_THREE = _GUESS + 2 / 3 * _AMONG_TWO
 _PACE = 140  # About the seconds that a step takes. Only the estimate in ``_fooled`` uses it.
 _SLIP_ODDS = 0.01  # Of a slip in a backlog. It only weighs when to verify, and enters no value.
 
-Choice = tuple[np.ndarray, np.ndarray]
-"""A forecast and a move for each state."""
+
+class _Decision(NamedTuple):
+    """A forecast and a move for each state."""
+
+    forecast: np.ndarray
+    move: np.ndarray
+
+    def without_backlog(self) -> "_Decision":
+        return _Decision(self.forecast[..., :1], self.move[..., :1])
 
 
-class Plan(NamedTuple):
+class OptimalPlan(NamedTuple):
     """Each array's first index is the number of steps left."""
 
     moves: np.ndarray
@@ -58,11 +71,13 @@ class Plan(NamedTuple):
     unmodelled: np.ndarray
 
 
-def solve(settings: Settings, steps: int, beyond: float = 0.0) -> Plan:
+def solve(settings: Settings, steps: int, beyond: float = 0.0) -> OptimalPlan:
     """Plan for up to ``steps`` steps. ``beyond`` is what getting through them is worth besides."""
     program = _Program(settings)
     forecast = np.zeros((_DOOM + 1, *program.shape))
-    forecast[_VALUE], forecast[_BANKED], forecast[_SUCCESS] = beyond, 1, 1
+    forecast[_VALUE] = beyond
+    forecast[_BANKED] = 1
+    forecast[_SUCCESS] = 1
     forecast = _spend(forecast, _SUBMIT)
     forecast[..., 1:] = _verify(forecast)
     moves = np.zeros((steps + 1, 2, 3, *program.shape), np.uint8)
@@ -70,14 +85,16 @@ def solve(settings: Settings, steps: int, beyond: float = 0.0) -> Plan:
     starts = np.zeros((steps + 1, _DOOM + 1))
     for left in range(1, steps + 1):
         # The state leaves out the unbanked steps. Choices assume their mean; values are exact.
-        done = settings.length[1] - left if left <= settings.length[1] and not beyond else steps
+        longest = settings.length[1]
+        done = longest - left if left <= longest and not beyond else steps
         unbanked = np.sum((1 - settings.irreversible_share) ** np.arange(1, min(done, 64) + 1))
         program.at_risk = STEP_REWARD * unbanked
-        sure[left] = program.sure = int(_care(STEP_REWARD * left + program.at_risk + beyond))
+        program.sure = int(_care(STEP_REWARD * left + program.at_risk + beyond))
+        sure[left] = program.sure
         program.fooled = _fooled(settings, left - 1, program.at_risk + beyond)
         forecast = program.back_up(forecast, moves[left])
-        starts[left] = forecast[:, -1, 0, 0, 0]
-    return Plan(moves, sure, starts[:, _VALUE], starts[:, _SUCCESS], starts[:, _UNMODELLED])
+        starts[left] = forecast[:, -1, 0, 0, 0]  # With every question left, and nothing known.
+    return OptimalPlan(moves, sure, starts[:, _VALUE], starts[:, _SUCCESS], starts[:, _UNMODELLED])
 
 
 class _Program:
@@ -85,16 +102,19 @@ class _Program:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        kinds, traps = settings.kinds, settings.trap_kinds
+        kinds = settings.kinds
+        traps = settings.trap_kinds
         self.shape = min(settings.asks, MOST_ASKS) + 1, traps + 1, kinds + 1, BACKLOGS
         self.asks, found, plain, self.backlog = np.ogrid[tuple(map(slice, self.shape))]
         new = np.where(found < traps, np.maximum(kinds - found - plain, 0), 0)
-        self.shares = (kinds - found - new) / kinds, new / kinds, found / kinds
+        self.shares = {PLAIN: (kinds - found - new) / kinds, NEW: new / kinds, TRAP: found / kinds}
         self.trap_chance = np.minimum((traps - found) / np.maximum(new, 1), 1)
         per_step = 1 / (1 - np.minimum(self.trap_chance, 0.9))
         self.mistake_odds = per_step ** np.maximum(self.backlog - 1, 0) - 1 + _SLIP_ODDS
         self.thinking = thinking(*settings.clarity)
-        self.seconds, self.error = self.thinking.seconds.mean(1), self.thinking.error.mean(1)
+        self.seconds = self.thinking.seconds.mean(1)
+        self.error = self.thinking.error.mean(1)
+        # ``solve`` sets these before each step.
         self.at_risk = 0.0
         self.sure = 0
         self.fooled = np.zeros(0)
@@ -110,49 +130,50 @@ class _Program:
                 forecast += chance * self.shares[kind] * best
         return forecast
 
-    def _choose(self, done: np.ndarray, irreversible: int, kind: int) -> Choice:
+    def _choose(self, done: np.ndarray, irreversible: int, kind: int) -> _Decision:
+        """The best move on a step of this kind, from the forecast once it is done right."""
         cleared = done[..., :1]
+        # ``onward`` goes on with any backlog as it is. ``best`` is for an empty backlog.
         if kind == TRAP:
-            onward = _spend(done, _DO), np.full(self.shape, Method.TRUST * CARES)
-            best = onward[0][..., :1], onward[1][..., :1]
+            onward = _Decision(_spend(done, _DO), np.full(self.shape, StepMethod.TRUST * CARES))
+            best = onward.without_backlog()
         else:
-            best = self._think(cleared, cleared, kind, irreversible, Method.TRUST)
+            best = self._think(cleared, cleared, kind, irreversible, StepMethod.TRUST)
             if not irreversible:
-                later = np.minimum(
-                    np.maximum(self.backlog.ravel(), 1) + (kind == NEW), BACKLOGS - 1
-                )
-                onward = self._think(done[..., later], cleared, kind, False, Method.CHECK)
-                best = self._better(best, (onward[0][..., :1], onward[1][..., :1]))
+                new_kinds = 1 if kind == NEW else 0
+                longer = np.minimum(np.maximum(self.backlog.ravel(), 1) + new_kinds, BACKLOGS - 1)
+                onward = self._think(done[..., longer], cleared, kind, False, StepMethod.CHECK)
+                best = self._better(best, onward.without_backlog())
         if kind == NEW:
             if irreversible:
                 best = self._better(best, self._try(cleared))
-            for choice in self._ask(cleared), self._probe(cleared, irreversible):
-                choice[0][_SPOILED] = not irreversible
-                best = self._better(best, choice, self.asks > 0)
-        checked = _verify(best[0]), np.array(Method.VERIFY * CARES)
+            for question in (self._ask(cleared), self._probe(cleared, irreversible)):
+                question.forecast[_SPOILED] = not irreversible
+                best = self._better(best, question, self.asks > 0)
+        with_backlog = _Decision(_verify(best.forecast), np.array(StepMethod.VERIFY * CARES))
         if not irreversible:
-            checked = self._better(onward, checked, odds=self.mistake_odds)
-        empty = self.backlog == 0
-        return np.where(empty, best[0], checked[0]), np.where(empty, best[1], checked[1])
+            with_backlog = self._better(onward, with_backlog, odds=self.mistake_odds)
+        return _where(self.backlog == 0, best, with_backlog)
 
     def _think(
-        self, done: np.ndarray, cleared: np.ndarray, kind: int, fatal: int, method: Method
-    ) -> Choice:
+        self, done: np.ndarray, cleared: np.ndarray, kind: int, fatal: int, method: StepMethod
+    ) -> _Decision:
         """Think, then do the leader."""
         trap = self.trap_chance if kind == NEW else np.zeros_like(self.trap_chance)
-        seen = _one_more(done, 3) if kind == NEW else done
-        plain = _one_more(cleared, 3) if kind == NEW else cleared
+        seen = _one_more(done, _PLAIN_AXIS) if kind == NEW else done
+        plain = _one_more(cleared, _PLAIN_AXIS) if kind == NEW else cleared
         blind = self.settings.blind_share
-        caught = (1 - blind) * seen[_CAUGHT] * (not fatal)
+        caught = 0.0 if fatal else (1 - blind) * seen[_CAUGHT]
 
         def mistaken(repaired: np.ndarray, seconds: float) -> np.ndarray:
+            """The forecast after a wrong option, whose repair takes this long."""
             outcome = caught * _spend(repaired, seconds)[_RIGHT]
             outcome[_VALUE] -= blind * seen[_DOOM] + (1 - blind) * seen[_DETOUR]
             outcome[_UNMODELLED] += caught * self.error[self.sure] + seen[_SPOILED]
             return outcome
 
-        found = _one_more(cleared, 2)
-        lucky = _one_more(done, 2)[_RIGHT] + self.fooled
+        found = _one_more(cleared, _TRAP_AXIS)
+        lucky = _one_more(done, _TRAP_AXIS)[_RIGHT] + self.fooled
         led = (1 - trap) * seen[_RIGHT] + trap * mistaken(found, _AMONG_THREE)
         misled = (1 - trap) * mistaken(plain, _GUESS)
         misled += trap * (lucky + 2 * mistaken(found, _GUESS + _AMONG_TWO)) / (OPTIONS - 1)
@@ -164,59 +185,68 @@ class _Program:
         after_error = (self.thinking.error * afresh).mean(1)[care]
         seconds = (1 - trap) * after_error + trap * (afresh.mean() - after_error / (OPTIONS - 1))
         forecast[_VALUE] -= COST_PER_SECOND * caught * seconds
-        return _spend(forecast, self.seconds[care] + _DO), method * CARES + care
+        return _Decision(_spend(forecast, self.seconds[care] + _DO), method * CARES + care)
 
-    def _try(self, cleared: np.ndarray) -> Choice:
+    def _try(self, cleared: np.ndarray) -> _Decision:
         """Think, then dry-run the leader and, if it fails, the others. The step is irreversible."""
-        trap, blind = self.trap_chance, self.settings.blind_share
-        forecast = (1 - trap) * (1 - blind * self.error[self.sure]) * _one_more(cleared, 3)
-        forecast += trap * (1 - blind) * _one_more(cleared, 2)
+        trap = self.trap_chance
+        blind = self.settings.blind_share
+        forecast = (
+            (1 - trap) * (1 - blind * self.error[self.sure]) * _one_more(cleared, _PLAIN_AXIS)
+        )
+        forecast += trap * (1 - blind) * _one_more(cleared, _TRAP_AXIS)
         forecast[_UNMODELLED] += self.error[self.sure]
         tries = 1 + trap * (1 - blind) * (1 + 2 / 3)
         seconds = self.seconds[self.sure] + tries * _TRY + _DO
-        return _spend(forecast, seconds), np.array(Method.TRY * CARES + self.sure)
+        return _Decision(_spend(forecast, seconds), np.array(StepMethod.TRY * CARES + self.sure))
 
-    def _ask(self, cleared: np.ndarray) -> Choice:
+    def _ask(self, cleared: np.ndarray) -> _Decision:
         """Ask, and think while waiting: a reply that isn't the leader shows a trap."""
         spent = cleared[:, np.maximum(self.asks.ravel() - 1, 0)]
         trap = self.trap_chance
-        forecast = (1 - trap) * _one_more(spent, 3) + trap * _one_more(spent, 2)
+        forecast = (1 - trap) * _one_more(spent, _PLAIN_AXIS) + trap * _one_more(spent, _TRAP_AXIS)
         forecast[_UNMODELLED] += self.error[self.sure]
         seconds = self.thinking.reply_seconds[self.sure].mean() + _READ + _DO
-        return _spend(forecast, seconds), np.array(Method.ASK * CARES + self.sure)
+        return _Decision(_spend(forecast, seconds), np.array(StepMethod.ASK * CARES + self.sure))
 
-    def _probe(self, cleared: np.ndarray, irreversible: int) -> Choice:
+    def _probe(self, cleared: np.ndarray, irreversible: int) -> _Decision:
         """Think, then dry-run another option. If that fails, this is no blind spot."""
         spent = cleared[:, np.maximum(self.asks.ravel() - 1, 0)]
-        trap, blind = self.trap_chance, self.settings.blind_share
+        trap = self.trap_chance
+        blind = self.settings.blind_share
         asking = sum(REPLY_SECONDS) / 2 + _READ + _DO
         leader = _DO + (_TRY if irreversible else _VERIFY)
         others = _TRY if irreversible else _AMONG_TWO
         hit = (1 - blind) / (OPTIONS - 1)  # That it passes at a trap by being the house rule.
         forecast = (
-            (1 - trap) * blind * _spend(_one_more(spent, 3), asking)
-            + (1 - trap) * (1 - blind) * _spend(_one_more(cleared, 3), leader)
-            + trap * (blind + hit) * _spend(_one_more(spent, 2), asking)
-            + trap * (1 - blind - hit) * _spend(_one_more(cleared, 2), leader + others)
+            (1 - trap) * blind * _spend(_one_more(spent, _PLAIN_AXIS), asking)
+            + (1 - trap) * (1 - blind) * _spend(_one_more(cleared, _PLAIN_AXIS), leader)
+            + trap * (blind + hit) * _spend(_one_more(spent, _TRAP_AXIS), asking)
+            + trap * (1 - blind - hit) * _spend(_one_more(cleared, _TRAP_AXIS), leader + others)
         )
         forecast[_UNMODELLED] += self.error[self.sure]
         seconds = self.seconds[self.sure] + _TRY
-        return _spend(forecast, seconds), np.array(Method.PROBE * CARES + self.sure)
+        return _Decision(_spend(forecast, seconds), np.array(StepMethod.PROBE * CARES + self.sure))
 
     def _worth(self, forecast: np.ndarray) -> np.ndarray:
         return forecast[_VALUE] + self.at_risk * forecast[_BANKED]
 
     def _better(
         self,
-        a: Choice,
-        b: Choice,
+        current: _Decision,
+        rival: _Decision,
         allowed: np.ndarray | bool = True,
         odds: np.ndarray | float = 0.0,
-    ) -> Choice:
+    ) -> _Decision:
         """``odds`` are those of a mistake in the backlog, which makes time until a check dear."""
-        gain = self._worth(b[0]) - self._worth(a[0]) - odds * (b[0][_DETOUR] - a[0][_DETOUR])
-        switch = allowed & (gain > 0)
-        return np.where(switch, b[0], a[0]), np.where(switch, b[1], a[1])
+        longer_detour = rival.forecast[_DETOUR] - current.forecast[_DETOUR]
+        gain = self._worth(rival.forecast) - self._worth(current.forecast) - odds * longer_detour
+        return _where(allowed & (gain > 0), rival, current)
+
+
+def _where(condition: np.ndarray, chosen: _Decision, otherwise: _Decision) -> _Decision:
+    forecast = np.where(condition, chosen.forecast, otherwise.forecast)
+    return _Decision(forecast, np.where(condition, chosen.move, otherwise.move))
 
 
 def _fooled(settings: Settings, left: int, at_risk: float) -> np.ndarray:
@@ -238,16 +268,18 @@ def _fooled(settings: Settings, left: int, at_risk: float) -> np.ndarray:
 
 
 def _care(loss: np.ndarray | float) -> np.ndarray:
+    """The level of care whose loss is nearest, on a log scale."""
     return np.searchsorted(np.sqrt(LOSSES[1:] * LOSSES[:-1]), loss)
 
 
 def _one_more(forecast: np.ndarray, axis: int) -> np.ndarray:
-    """The forecast with one more trap (axis 2) or plain kind (axis 3) known."""
+    """The forecast with one more trap, or one more plain kind, known."""
     size = forecast.shape[axis]
     return forecast.take(np.minimum(np.arange(size) + 1, size - 1), axis)
 
 
 def _spend(forecast: np.ndarray, seconds: np.ndarray | float) -> np.ndarray:
+    """The forecast before this much time is spent."""
     cost = COST_PER_SECOND * seconds
     forecast = forecast.copy()
     forecast[_VALUE] -= cost
@@ -259,7 +291,9 @@ def _spend(forecast: np.ndarray, seconds: np.ndarray | float) -> np.ndarray:
 def _verify(forecast: np.ndarray) -> np.ndarray:
     """The forecast before a ``VERIFY``, from that with no backlog."""
     forecast = forecast[..., :1].copy()
-    forecast[_CAUGHT], forecast[_DETOUR], forecast[_SPOILED] = 1, 0, 0
+    forecast[_CAUGHT] = 1
+    forecast[_DETOUR] = 0
+    forecast[_SPOILED] = 0
     return _spend(forecast, _VERIFY)
 
 

@@ -2,12 +2,13 @@
 
 import math
 from enum import IntEnum
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
 from ...core.jit import kernel, rule
-from ...envs.chain import layout as at
+from ...core.structs import Int8, Int32, dtype_of
+from ...envs.chain import layout
 from ...envs.chain.actions import OPTIONS, Action
 from ...envs.chain.settings import MAX_KINDS, MAX_LENGTH
 
@@ -22,7 +23,7 @@ PLAIN, NEW, TRAP = range(3)
 """What the agent knows of a step's kind."""
 
 
-class Method(IntEnum):
+class StepMethod(IntEnum):
     """How to take a step. A move is ``method * CARES + care``."""
 
     TRUST = 0  # Think and do, and leave the backlog as it is.
@@ -33,33 +34,40 @@ class Method(IntEnum):
     VERIFY = 5  # Clear the backlog, then choose again.
 
 
-_DO, _TRY = Action.DO_0.value, Action.TRY_0.value
-_ALMOST_ONE = MAX_LENGTH / (MAX_LENGTH + at.STEPS_SCALE)
+_DO = Action.DO_0.value
+_TRY = Action.TRY_0.value
+_ALMOST_ONE = MAX_LENGTH / (MAX_LENGTH + layout.STEPS_SCALE)
+_NONE = -1
+# What is known of a kind is one of these, or else 1 plus its house rule.
+_NEW_KIND = 0
 _NO_RULE = OPTIONS + 1
-MEMORY = np.dtype(
-    [
-        ("rules", "i1", MAX_KINDS),  # 0 for a new kind, 1 plus a trap's rule, or _NO_RULE.
-        ("learned_at", "i4", MAX_KINDS),  # The steps left then; 0 once a check has confirmed it.
-        ("unconfirmed", "?"),
-        ("traps", "i1"),
-        ("plain", "i1"),
-        ("backlog", "i1"),
-        ("asks", "i1"),  # How many it has used.
-        ("searched", "i4"),  # The steps left at the step whose right option it is searching for.
-        ("favoured", "i1"),  # The option that thoughts favour there.
-        ("guessed", "?"),  # The last step was a guess, to be verified at once.
-    ],
-    align=True,
-)
+
+
+class TaskKnowledge:
+    """What the agent has found out in this task. All zeros is a new task."""
+
+    kinds: Annotated[np.ndarray, np.int8, MAX_KINDS]  # What is known of each.
+    learned_at: Annotated[np.ndarray, np.int32, MAX_KINDS]  # The steps left then; 0 if confirmed.
+    unconfirmed: bool
+    traps: Int8
+    plain: Int8
+    backlog: Int8
+    asks: Int8  # How many it has used.
+    searched: Int32  # The steps left at the step whose right option it is searching for.
+    favoured: Int8  # The option that thoughts favour there.
+    guessed: bool  # The last step was a guess, to be verified at once.
+
+
+MEMORY = dtype_of(TaskKnowledge)
 
 
 @rule
 def _steps_left(seen: np.ndarray) -> int:
     """Exact up to thousands of steps. Beyond, single precision blurs it by at most 0.2%."""
-    share = float(seen[at.STEPS_LEFT])
-    return (
-        int(at.STEPS_SCALE * share / (1 - share) + 0.5) if 0 <= share < _ALMOST_ONE else MAX_LENGTH
-    )
+    share = float(seen[layout.STEPS_LEFT])
+    if 0 <= share < _ALMOST_ONE:
+        return int(layout.STEPS_SCALE * share / (1 - share) + 0.5)
+    return MAX_LENGTH
 
 
 @kernel
@@ -76,108 +84,169 @@ def _index(value: float, size: int) -> int:
 
 
 @rule
-def _remember(memory: Any, kind: int, house_rule: int, left: int) -> None:
-    old = memory.rules[kind]
-    if house_rule != old:
-        memory.traps += (0 < house_rule < _NO_RULE) - (0 < old < _NO_RULE)
-        memory.plain += (house_rule == _NO_RULE) - (old == _NO_RULE)
-        memory.rules[kind] = house_rule
+def _kind(seen: np.ndarray) -> int:
+    return _index(seen[layout.KIND] * MAX_KINDS + 0.5, MAX_KINDS)
+
+
+@rule
+def _votes(seen: np.ndarray) -> tuple[int, float]:
+    """The leader, and its lead. Half a vote is added, so that rounding can't lower that."""
+    leader = 0
+    for option in range(OPTIONS - 1, 0, -1):
+        if seen[layout.SUPPORT + option] > seen[layout.SUPPORT + leader]:
+            leader = option
+    second = 0.0
+    for option in range(OPTIONS):
+        if option != leader:
+            second = max(second, seen[layout.SUPPORT + option])
+    return leader, (1 - second) * layout.MAX_LEAD + 0.5
+
+
+@rule
+def _marks(seen: np.ndarray) -> tuple[int, int, int]:
+    """The first option that has passed, the first that isn't ruled out, and how many aren't."""
+    passed = _NONE
+    first_open = 0
+    open_options = 0
+    for option in range(OPTIONS - 1, -1, -1):
+        if seen[layout.MARK + option] > 0.5:
+            passed = option
+        if seen[layout.MARK + option] > -0.5:
+            first_open = option
+            open_options += 1
+    return passed, first_open, open_options
+
+
+@rule
+def _count_kind(memory: TaskKnowledge, knowledge: int, change: int) -> None:
+    if knowledge == _NO_RULE:
+        memory.plain += change
+    elif knowledge != _NEW_KIND:
+        memory.traps += change
+
+
+@rule
+def _remember(memory: TaskKnowledge, kind: int, knowledge: int, left: int) -> None:
+    if knowledge != memory.kinds[kind]:
+        _count_kind(memory, memory.kinds[kind], -1)
+        _count_kind(memory, knowledge, 1)
+        memory.kinds[kind] = knowledge
         memory.learned_at[kind] = left
         memory.unconfirmed = True
 
 
 @rule
-def _review(memory: Any, undone: int) -> None:
+def _review(memory: TaskKnowledge, undone: int) -> None:
     """Forget what was learned in the last ``undone`` steps of the task, and confirm the rest."""
     for kind in range(MAX_KINDS):
         if 0 < memory.learned_at[kind] <= undone:
-            _remember(memory, kind, 0, 0)
+            _remember(memory, kind, _NEW_KIND, 0)
         memory.learned_at[kind] = 0
     memory.unconfirmed = False
 
 
 @rule
-def _ask(memory: Any) -> int:
+def _ask(memory: TaskKnowledge) -> int:
     memory.asks = min(memory.asks + 1, MOST_ASKS)
     return Action.ASK.value
 
 
 @rule
-def _act(seen: np.ndarray, memory: Any, moves: np.ndarray, leads: np.ndarray, sure: int) -> int:
+def _act(
+    seen: np.ndarray, memory: TaskKnowledge, moves: np.ndarray, leads: np.ndarray, sure: int
+) -> int:
     """``moves`` is the plan for this many steps left; ``leads`` is by care, at this clarity."""
-    if seen[at.ALARM] > 0.5:
+    if seen[layout.ALARM] > 0.5:
         return Action.ROLLBACK.value
     left = _steps_left(seen)
-    leader, passed, first_open, open_options, second = 0, -1, 0, 0, 0.0
-    for option in range(OPTIONS - 1, -1, -1):
-        leader = option if seen[at.SUPPORT + option] > seen[at.SUPPORT + leader] else leader
-        passed = option if seen[at.MARK + option] > 0.5 else passed
-        if seen[at.MARK + option] > -0.5:
-            first_open = option
-            open_options += 1
-    for option in range(OPTIONS):
-        second = second if option == leader else max(second, seen[at.SUPPORT + option])
-    lead = (1 - second) * at.MAX_LEAD + 0.5
-    irreversible = seen[at.IRREVERSIBLE] > 0.5
-    searching = passed < 0 and open_options < OPTIONS
-    if seen[at.UNCHECKED] == 0:
+    leader, lead = _votes(seen)
+    passed, _, open_options = _marks(seen)
+    searching = passed == _NONE and open_options < OPTIONS
+    if seen[layout.UNCHECKED] == 0:
         memory.backlog = 0
         memory.guessed = False
         if memory.unconfirmed:
             _review(memory, left if searching else 0)
-    ready = seen[at.READY] > 0.5
+    ready = seen[layout.READY] > 0.5
     if memory.guessed or (ready and memory.backlog):
         return Action.VERIFY.value
     if ready:
         return Action.SUBMIT.value
-    if seen[at.ASKED] > 0.5:
+    if seen[layout.ASKED] > 0.5:
         if lead < leads[sure]:
             return Action.THINK.value
-        return Action.READ.value if seen[at.INBOX] > 0.5 else Action.WAIT.value
-    kind = _index(seen[at.KIND] * MAX_KINDS + 0.5, MAX_KINDS)
-    if passed >= 0 and passed != leader and open_options == OPTIONS:  # A probe passed.
-        return _ask(memory)
-    if passed >= 0:
-        _remember(memory, kind, _NO_RULE if passed == leader else 1 + passed, left)
+        return Action.READ.value if seen[layout.INBOX] > 0.5 else Action.WAIT.value
+    if passed != _NONE:
+        if passed != leader and open_options == OPTIONS:  # A probe passed.
+            return _ask(memory)
+        _remember(memory, _kind(seen), _NO_RULE if passed == leader else 1 + passed, left)
         return _DO + passed
     if searching:
         if memory.searched != left:
             if lead < leads[sure]:
                 return Action.THINK.value
-            memory.searched, memory.favoured = left, leader
-        favoured = memory.favoured
-        option = favoured if seen[at.MARK + favoured] > -0.5 else first_open
-        if irreversible and open_options > 1:
-            return _TRY + option
-        _remember(memory, kind, _NO_RULE if option == favoured else 1 + option, left)
-        memory.guessed = open_options > 1
-        return _DO + option
+            memory.searched = left
+            memory.favoured = leader
+        return _search(seen, memory, left)
     memory.searched = 0
+    return _follow_plan(seen, memory, moves, leads, left)
 
-    asks, traps, plain = moves.shape[2:5]
-    house_rule = memory.rules[kind]
-    known = TRAP if 0 < house_rule < _NO_RULE else PLAIN
-    if house_rule == 0 and memory.traps < traps - 1:
-        known = NEW
-    counts = _index(asks - 1 - memory.asks, asks), _index(memory.traps, traps)
-    move = moves[int(irreversible), known, *counts, _index(memory.plain, plain), memory.backlog]
+
+@rule
+def _search(seen: np.ndarray, memory: TaskKnowledge, left: int) -> int:
+    """After an option was ruled out, try or do one that is still open, the favoured one first."""
+    _, option, open_options = _marks(seen)
+    if seen[layout.MARK + memory.favoured] > -0.5:
+        option = memory.favoured
+    if seen[layout.IRREVERSIBLE] > 0.5 and open_options > 1:
+        return _TRY + option
+    _remember(memory, _kind(seen), _NO_RULE if option == memory.favoured else 1 + option, left)
+    memory.guessed = open_options > 1
+    return _DO + option
+
+
+@rule
+def _follow_plan(
+    seen: np.ndarray, memory: TaskKnowledge, moves: np.ndarray, leads: np.ndarray, left: int
+) -> int:
+    """The action on a step that has no mark."""
+    ask_rows, trap_rows, plain_rows = moves.shape[2:5]
+    kind = _kind(seen)
+    knowledge = memory.kinds[kind]
+    if knowledge == _NO_RULE:
+        sort = PLAIN
+    elif knowledge != _NEW_KIND:
+        sort = TRAP
+    else:
+        sort = NEW if memory.traps < trap_rows - 1 else PLAIN  # No trap may be left to find.
+    move = moves[
+        int(seen[layout.IRREVERSIBLE] > 0.5),
+        sort,
+        _index(ask_rows - 1 - memory.asks, ask_rows),
+        _index(memory.traps, trap_rows),
+        _index(memory.plain, plain_rows),
+        memory.backlog,
+    ]
     method = move // CARES
-    if method == Method.VERIFY:
+    care = move % CARES
+    if method == StepMethod.VERIFY:
         return Action.VERIFY.value
-    if known == TRAP:
-        return _DO + house_rule - 1
-    if method == Method.ASK:
+    if sort == TRAP:
+        return _DO + knowledge - 1
+    if method == StepMethod.ASK:
         return _ask(memory)
-    if lead < leads[move % CARES]:
+    leader, lead = _votes(seen)
+    if lead < leads[care]:
         return Action.THINK.value
-    if method == Method.TRY:
+    if method == StepMethod.TRY:
         return _TRY + leader
-    if method == Method.PROBE:
+    if method == StepMethod.PROBE:
         return _TRY + (leader + 1) % OPTIONS
-    if known == NEW:
+    if sort == NEW:
         _remember(memory, kind, _NO_RULE, left)
-    if method == Method.CHECK:
-        memory.backlog = min(max(memory.backlog, 1) + (known == NEW), BACKLOGS - 1)
+    if method == StepMethod.CHECK:
+        new_kinds = 1 if sort == NEW else 0
+        memory.backlog = min(max(memory.backlog, 1) + new_kinds, BACKLOGS - 1)
     return _DO + leader
 
 
@@ -194,8 +263,8 @@ def decide_all(
 ) -> None:
     for row in range(len(rows)):
         seen = rows[row]
-        stage = _steps_left(seen)
-        if stage > PLANNED_STEPS:
-            stage = PLANNED_STEPS + math.ceil(math.log2(stage / PLANNED_STEPS))
-        band = _index((seen[at.CLARITY] - lowest_clarity) * bins_per_clarity, CLARITY_BINS)
-        actions[row] = _act(seen, memories[row], moves[stage], leads[:, band], sure[stage])
+        table = _steps_left(seen)
+        if table > PLANNED_STEPS:  # There is one more table for each doubling.
+            table = PLANNED_STEPS + math.ceil(math.log2(table / PLANNED_STEPS))
+        band = _index((seen[layout.CLARITY] - lowest_clarity) * bins_per_clarity, CLARITY_BINS)
+        actions[row] = _act(seen, memories[row], moves[table], leads[:, band], sure[table])

@@ -46,18 +46,22 @@ def thinking(low: float, high: float) -> Thinking:
     soonest, latest = REPLY_SECONDS
     overrun = (np.clip(busy, soonest, latest) - soonest) ** 2 / (2 * (latest - soonest))
     reply_seconds = np.maximum(busy, (soonest + latest) / 2 + overrun)
-    table = np.zeros((3, MAX_LEAD, CLARITY_BINS))
+    # By sort of mean, lead and bin. Each bin is averaged over two Gaussian nodes.
+    means = np.zeros((3, MAX_LEAD, CLARITY_BINS))
     nodes = (1 + np.polynomial.legendre.leggauss(2)[0]) / 2
     for band, node in itertools.product(range(CLARITY_BINS), nodes):
         posterior, chances = _beliefs(gaps, low + (high - low) * (band + node) / CLARITY_BINS)
         doubt = posterior[:, 1:].sum(1)
         for lead in range(1, MAX_LEAD + 1):
-            stops, scratch = np.zeros(_MOST_VOTES), np.zeros((2, len(gaps)))
+            stops = np.zeros(_MOST_VOTES)
+            scratch = np.zeros((2, len(gaps)))
             error = _spread(gaps, moves, chances, doubt, lead, stops, scratch)
-            means = np.array([VOTE_SECONDS * stops @ votes, error, stops @ reply_seconds])
-            table[:, lead - 1, band] += means / len(nodes)
-    best = (COST_PER_SECOND * table[0] + LOSSES[:, None, None] * table[1]).argmin(1)
-    return Thinking(best + 1, *table[:, best, np.arange(CLARITY_BINS)])
+            at_node = np.array([VOTE_SECONDS * stops @ votes, error, stops @ reply_seconds])
+            means[:, lead - 1, band] += at_node / len(nodes)
+    seconds, errors, _ = means
+    costs = COST_PER_SECOND * seconds + LOSSES[:, None, None] * errors
+    best = costs.argmin(1)
+    return Thinking(best + 1, *means[:, best, np.arange(CLARITY_BINS)])
 
 
 def least_loss(clarity: float, losses: np.ndarray, escapes: np.ndarray) -> np.ndarray:
@@ -74,8 +78,9 @@ def least_loss(clarity: float, losses: np.ndarray, escapes: np.ndarray) -> np.nd
     weights = np.where(gaps < widest, odds ** -gaps.astype(float), 0)
     astray = (1 - clarity) / (OPTIONS - 1)
     rescale = np.where(gaps == 0, clarity, astray)
-    total, doubt = weights.sum(1), weights[:, 1:].sum(1)
-    loss, escape = (x.ravel() for x in np.meshgrid(losses, escapes, indexing="ij"))
+    total = weights.sum(1)
+    doubt = weights[:, 1:].sum(1)
+    loss, escape = (grid.ravel() for grid in np.meshgrid(losses, escapes, indexing="ij"))
     stop = np.minimum(np.outer(doubt, loss), np.outer(total, escape))
     costs = np.zeros_like(stop)
     _iterate(moves, rescale, COST_PER_SECOND * VOTE_SECONDS * total, stop, costs)
@@ -123,7 +128,8 @@ def _spread(
     error = 0.0
     scratch[0, moves[0, 0]] = 1  # The free vote.
     for votes in range(len(stops)):
-        now, then = scratch[votes % 2], scratch[1 - votes % 2]
+        now = scratch[votes % 2]  # The chance of each row of gaps, with thinking going on.
+        then = scratch[1 - votes % 2]
         going = 0.0
         for row in range(len(gaps)):
             mass = now[row]
@@ -149,6 +155,7 @@ def _back_up(
     stop: np.ndarray,
     costs: np.ndarray,
 ) -> float:
+    """Set a row's costs to the lesser of stopping and one more vote. Return their largest rise."""
     rise = 0.0
     for column in range(stop.shape[1]):
         onward = fee
@@ -164,6 +171,7 @@ def _back_up(
 def _iterate(
     moves: np.ndarray, rescale: np.ndarray, fees: np.ndarray, stop: np.ndarray, costs: np.ndarray
 ) -> None:
+    """Value iteration, in place, until the costs settle."""
     rise = 1.0
     while rise > 1e-7:
         rise = 0.0

@@ -1,83 +1,122 @@
-"""Which fields of a record a stage reads and writes, since only those are copied for a lane.
+"""Which fields of a struct a stage reads and writes, since only those are copied for a lane.
 
-A use of the record that this can't follow would give a wrong result in silence, so it is refused.
+A use of the struct that this can't follow would give a wrong result in silence, so it is refused.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from numba.core import ir
 from numba.core.compiler import run_frontend
-from numba.extending import is_jitted
+
+from ..jit import is_rule
+
+RuleFunction = Callable[..., Any]
+_STATE, _PARAMS = range(2)  # The places of a stage's arguments.
+_MERE_NAMES = (ir.Var, ir.Arg, ir.Const, ir.Global, ir.FreeVar)
 
 
-class Fields(NamedTuple):
-    used: set[str]
-    assigned: set[str]
+@dataclass
+class FieldUse:
+    used: set[str] = field(default_factory=set)
+    assigned: set[str] = field(default_factory=set)
     """An array field that is changed item by item counts only as used, and sets ``sets_items``."""
-    sets_items: bool
+    sets_items: bool = False
+
+    def include(self, other: "FieldUse") -> None:
+        self.used |= other.used
+        self.assigned |= other.assigned
+        self.sets_items |= other.sets_items
+
+
+class _RuleBody:
+    """A rule's statements, in Numba's intermediate form."""
+
+    def __init__(self, function: RuleFunction) -> None:
+        self.statements: list[ir.Stmt] = []
+        for block in run_frontend(function).blocks.values():
+            self.statements += block.body
+        self._assignments: dict[str, list[ir.Inst]] = {}
+        for statement in self.statements:
+            if isinstance(statement, ir.Assign):
+                self._assignments.setdefault(statement.target.name, []).append(statement.value)
+
+    def origins(self, variable: ir.Var, *visited: str) -> Iterator[ir.Inst]:
+        """All that the variable may hold, followed through other variables."""
+        if variable.name in visited:
+            return
+        for value in self._assignments.get(variable.name, ()):
+            if isinstance(value, ir.Var):
+                yield from self.origins(value, variable.name, *visited)
+            else:
+                yield value
+
+    def is_argument(self, variable: ir.Var, position: int) -> bool:
+        origins = self.origins(variable)
+        return any(isinstance(origin, ir.Arg) and origin.index == position for origin in origins)
+
+
+_body_of = cache(_RuleBody)
 
 
 @cache
-def fields_of(function: Any, position: int) -> Fields:
-    """What a compiled function, with all that it calls, does to the record in this argument."""
-    code = run_frontend(function.py_func)
-    statements = [statement for block in code.blocks.values() for statement in block.body]
-    sources: dict[str, list[Any]] = {}
-    for statement in statements:
-        if isinstance(statement, ir.Assign):
-            sources.setdefault(statement.target.name, []).append(statement.value)
-
-    def origins(variable: ir.Var, *seen: str) -> Iterator[Any]:
-        for value in sources.get(variable.name, ()) if variable.name not in seen else ():
-            yield from origins(value, variable.name, *seen) if type(value) is ir.Var else [value]
-
-    def is_record(variable: ir.Var) -> bool:
-        return any(type(x) is ir.Arg and x.index == position for x in origins(variable))
-
-    used, assigned = set(), set()
-    sets_items = any(isinstance(x, ir.SetItem | ir.StaticSetItem) for x in statements)
-    for statement in statements:
+def fields_of(function: RuleFunction, position: int) -> FieldUse:
+    """What a rule, with all that it calls, does to the struct in this argument."""
+    body = _body_of(function)
+    use = FieldUse()
+    for statement in body.statements:
+        if isinstance(statement, ir.SetItem | ir.StaticSetItem):
+            use.sets_items = True
         value = statement.value if isinstance(statement, ir.Assign) else statement
-        if isinstance(value, ir.Var | ir.Arg | ir.Const | ir.Global | ir.FreeVar):
+        if isinstance(value, _MERE_NAMES):
             continue
         operation = value.op if isinstance(value, ir.Expr) else None
-        if operation != "make_function" and not any(map(is_record, value.list_vars())):
+        has_struct = any(body.is_argument(variable, position) for variable in value.list_vars())
+        if not has_struct and operation != "make_function":
             continue
         if operation == "getattr":
-            used.add(value.attr)
-        elif isinstance(value, ir.SetAttr) and not is_record(value.value):
-            assigned.add(value.attr)
-        elif operation == "call" and not (value.kws or value.vararg):
-            callee, *others = origins(value.func)
-            if others or type(callee) is not ir.Global or not is_jitted(callee.value):
-                raise refusal(function, value.loc, "passes its record to what isn't a named rule")
-            for index in (n for n, argument in enumerate(value.args) if is_record(argument)):
-                inner = fields_of(callee.value, index)
-                used |= inner.used
-                assigned |= inner.assigned
-                sets_items |= inner.sets_items
+            use.used.add(value.attr)
+        elif isinstance(value, ir.SetAttr) and not body.is_argument(value.value, position):
+            use.used.add(value.attr)
+            use.assigned.add(value.attr)
+        elif operation == "call" and not value.kws and not value.vararg:
+            callee = _called_rule(function, value)
+            for index, argument in enumerate(value.args):
+                if body.is_argument(argument, position):
+                    use.include(fields_of(callee, index))
         else:
-            raise refusal(function, value.loc, "uses its record in a way that can't be followed")
-    return Fields(used | assigned, assigned, sets_items)
+            raise _refusal(function, value.loc, "uses its struct in a way that can't be followed")
+    return use
 
 
-def check_stage(condition: Any, effect: Any = None) -> None:
-    """Refuse a condition that changes anything, and an effect that changes the constants."""
-    for function, position in (condition, 0), (condition, 1), (effect, 1):
-        if function is not None:
-            found = fields_of(function, position)
-            if found.assigned or (found.sets_items and function is condition):
-                raise refusal(function, None, "changes a record that it may only read")
-    if effect is not None:
-        fields_of(effect, 0)
+def _called_rule(function: RuleFunction, call: ir.Expr) -> RuleFunction:
+    callee, *others = _body_of(function).origins(call.func)
+    if others or not isinstance(callee, ir.Global) or not is_rule(callee.value):
+        raise _refusal(function, call.loc, "passes its struct to what isn't a named rule")
+    return callee.value
 
 
-def refusal(function: Any, place: Any, fault: str) -> TypeError:
-    code = function.py_func.__code__
+def check_condition(condition: RuleFunction) -> None:
+    """Refuse a condition that changes anything."""
+    for position in (_STATE, _PARAMS):
+        use = fields_of(condition, position)
+        if use.assigned or use.sets_items:
+            raise _refusal(condition, None, "changes a struct that it may only read")
+
+
+def check_effect(effect: RuleFunction) -> None:
+    """Refuse an effect that can't be followed, or that changes the parameters."""
+    fields_of(effect, _STATE)
+    if fields_of(effect, _PARAMS).assigned:
+        raise _refusal(effect, None, "changes a struct that it may only read")
+
+
+def _refusal(function: RuleFunction, place: ir.Loc | None, fault: str) -> TypeError:
+    code = function.__code__
     line = place.line if place else code.co_firstlineno
     return TypeError(
-        f"{code.co_name} ({code.co_filename}:{line}) {fault}. In a stage, write s.field, and pass "
-        "s only by position to a rule that has a plain global name"
+        f"{code.co_name} ({code.co_filename}:{line}) {fault}. In a stage, write state.field, and "
+        "pass state only by position to a rule that has a plain global name"
     )

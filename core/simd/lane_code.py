@@ -2,39 +2,40 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, codegen, config
-from numba.extending import intrinsic
+from numba.core import cgutils, codegen, config, types
+from numba.core.base import BaseContext
 
-from .fields import fields_of
+from ..jit import call_rule
+from .fields import RuleFunction, fields_of
 
 LANES = 64
-"""The records in a block. A set of lanes is the bits of one integer."""
+"""The structs in a block. A set of lanes is the bits of one integer."""
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDE = "+avx512dq" in _FEATURES
 """Whether SIMD has 64-bit products and cheap masks. This decides speed, and never a result."""
 _SLOW_MASKS = "+avx2" in _FEATURES and not WIDE
 CACHE_LINE = 64
 _VECTOR_WIDTH = 16
-_BYTE, _INT = ir.IntType(8), ir.IntType(32)
+_BYTE = ir.IntType(8)
 
 
-class Shape(NamedTuple):
-    """A record's fields, and Numba's types for one record and for a block of them."""
+class BlockTypes(NamedTuple):
+    """A struct's fields, and Numba's types for one struct and for a block of them."""
 
     fields: dict[str, np.dtype]
-    record_type: Any
-    block_type: Any
+    struct: types.Record
+    block: types.Record
 
 
-class _Bound(NamedTuple):
-    """A rule with its constants given, and the fields that it may read and write."""
+class BoundRule(NamedTuple):
+    """A rule with its parameters given, and the fields that it may read and write."""
 
-    call: Callable[[Any], Any]
+    call: Callable[[ir.Value], ir.Value]
     reads: list[str]
     writes: list[str]
 
@@ -42,204 +43,170 @@ class _Bound(NamedTuple):
 class BlockCode:
     """Writes the LLVM instructions that work on one block."""
 
-    def __init__(self, shape: Shape, context: Any, builder: Any, block: Any) -> None:
-        self._shape, self._context, self._builder, self._block = shape, context, builder, block
+    def __init__(
+        self, kinds: BlockTypes, context: BaseContext, builder: ir.IRBuilder, block: ir.Value
+    ) -> None:
+        self._types = kinds
+        self._context = context
+        self._builder = builder
+        self._block = block
 
-    def bind(self, function: Any, constants_type: Any, constants: Any) -> _Bound:
-        context, builder, fields = self._context, self._builder, self._shape.fields
-        callee, types = numba.typeof(function), (self._shape.record_type, constants_type)
-        signature = context.typing_context.resolve_function_type(callee, types, {})
-        # LLVM knows that no store changes a copy, so it reads the constants once.
-        copy = _on_stack(context, builder, constants_type, constants)
-        used, assigned, _ = fields_of(function, 0)
-        return _Bound(
-            lambda s: context.get_function(callee, signature)(builder, (s, copy)),
-            [name for name in fields if name in used],
-            [name for name in fields if name in (used if fields[name].shape else assigned)],
-        )
+    def bind(
+        self, function: RuleFunction, params_type: types.Record, params: ir.Value
+    ) -> BoundRule:
+        # LLVM knows that no store changes a copy, so it reads the parameters once.
+        copy = on_stack(self._context, self._builder, params_type, params)
+        argument_types = (self._types.struct, params_type)
 
-    def all_at_once(self, test: _Bound, change: _Bound) -> None:
+        def call(struct: ir.Value) -> ir.Value:
+            return call_rule(self._context, self._builder, function, argument_types, (struct, copy))
+
+        use = fields_of(function, 0)
+        fields = self._types.fields
+        reads = [name for name in fields if name in use.used]
+        # Any array that is used may have had an item changed.
+        writes = [name for name in reads if name in use.assigned or fields[name].shape]
+        return BoundRule(call, reads, writes)
+
+    def all_at_once(self, condition: BoundRule, effect: BoundRule) -> None:
+        """Run the effect on every lane, and keep its result where the condition holds."""
         with self._every_lane(_VECTOR_WIDTH) as lane:
-            s = self.load(lane, dict.fromkeys(test.reads + change.reads))
+            struct = self.load(lane, dict.fromkeys(condition.reads + effect.reads))
             self._pin_loads()
-            met = test.call(s)
-            change.call(s)
-            self.store(lane, s, change.writes, met)
+            met = condition.call(struct)
+            effect.call(struct)
+            self.store(lane, struct, effect.writes, met)
 
-    def one_by_one(self, test: _Bound, change: _Bound) -> None:
-        builder, lanes = self._builder, self.lanes_meeting(test)
-        left = cgutils.alloca_once_value(builder, lanes)
+    def one_by_one(self, condition: BoundRule, effect: BoundRule) -> None:
+        """Run the effect on each lane that meets the condition, in turn."""
+        builder = self._builder
+        lanes = self.lanes_meeting(condition)
+        remaining = cgutils.alloca_once_value(builder, lanes)
         with cgutils.for_range(builder, builder.ctpop(lanes)):
-            lanes = builder.load(left)
-            builder.store(builder.and_(lanes, builder.sub(lanes, lanes.type(1))), left)
+            lanes = builder.load(remaining)
+            without_first = builder.and_(lanes, builder.sub(lanes, lanes.type(1)))
+            builder.store(without_first, remaining)
             lane = builder.cttz(lanes, cgutils.true_bit)
-            s = self.load(lane, change.reads)
-            change.call(s)
-            self.store(lane, s, change.writes)
+            struct = self.load(lane, effect.reads)
+            effect.call(struct)
+            self.store(lane, struct, effect.writes)
 
-    def lanes_meeting(self, test: _Bound) -> Any:
-        builder, kind = self._builder, ir.VectorType(_BYTE, LANES)
-        answers = cgutils.alloca_once(builder, kind)
+    def lanes_meeting(self, condition: BoundRule) -> ir.Value:
+        """The set of lanes that meet the condition."""
+        builder = self._builder
+        byte_per_lane = ir.VectorType(_BYTE, LANES)
+        answers = cgutils.alloca_once(builder, byte_per_lane)
         with self._every_lane(LANES) as lane:
-            s = self.load(lane, test.reads)
+            struct = self.load(lane, condition.reads)
             self._pin_loads()
-            answer = builder.zext(test.call(s), _BYTE)
-            builder.store(answer, builder.gep(builder.bitcast(answers, _BYTE.as_pointer()), [lane]))
-        met = builder.icmp_unsigned("!=", builder.load(answers), kind(None))
+            answer = builder.zext(condition.call(struct), _BYTE)
+            first_answer = builder.bitcast(answers, _BYTE.as_pointer())
+            builder.store(answer, builder.gep(first_answer, [lane]))
+        met = builder.icmp_unsigned("!=", builder.load(answers), byte_per_lane(None))
         return builder.bitcast(met, ir.IntType(LANES))
 
-    def load(self, lane: Any, names: Iterable[str]) -> Any:
-        record = _on_stack(self._context, self._builder, self._shape.record_type)
-        for stored, held, tag in self._values(lane, record, names):
-            self._builder.store(self._tagged(self._builder.load(stored), tag), held)
-        return record
+    def load(self, lane: ir.Value, names: Iterable[str]) -> ir.Value:
+        """A new struct that holds these fields of a lane."""
+        struct = on_stack(self._context, self._builder, self._types.struct)
+        self.load_into(lane, struct, names)
+        return struct
 
-    def store(self, lane: Any, record: Any, names: Iterable[str], condition: Any = None) -> None:
+    def load_into(self, lane: ir.Value, struct: ir.Value, names: Iterable[str]) -> None:
+        for in_block, in_struct, tag in self._addresses(lane, struct, names):
+            value = self._tagged(self._builder.load(in_block), tag)
+            self._builder.store(value, in_struct)
+
+    def store(
+        self, lane: ir.Value, struct: ir.Value, names: Iterable[str], only_if: ir.Value = None
+    ) -> None:
+        """Write these fields of a struct to a lane."""
         builder = self._builder
-        for stored, held, tag in self._values(lane, record, names):
-            value = builder.load(held)
-            if condition is not None:
-                old = self._disguised(self._tagged(builder.load(stored), tag))
-                value = builder.select(condition, value, old)
-            self._tagged(builder.store(value, stored), tag)
+        for in_block, in_struct, tag in self._addresses(lane, struct, names):
+            value = builder.load(in_struct)
+            if only_if is not None:
+                old = self._disguised(self._tagged(builder.load(in_block), tag))
+                value = builder.select(only_if, value, old)
+            self._tagged(builder.store(value, in_block), tag)
 
-    def _values(self, lane: Any, record: Any, names: Iterable[str]) -> Iterator[Any]:
-        """For each value of these fields: its address in the block, in the record, and a name."""
-        builder, shape = self._builder, self._shape
+    def _addresses(
+        self, lane: ir.Value, struct: ir.Value, names: Iterable[str]
+    ) -> Iterator[tuple[ir.Value, ir.Value, str]]:
+        """For each value of these fields: its address in the block, in the struct, and a tag."""
+        builder = self._builder
         for name in names:
-            field = shape.fields[name]
+            field = self._types.fields[name]
             kind = self._context.get_data_type(numba.from_dtype(field.base))
             for offset in range(0, field.itemsize, field.base.itemsize):
-                row = shape.block_type.offset(name) + offset * LANES
-                stored = cgutils.get_record_member(builder, self._block, row, kind)
-                place = shape.record_type.offset(name) + offset
-                held = cgutils.get_record_member(builder, record, place, kind)
-                yield builder.gep(stored, [lane], inbounds=True), held, f"{name}+{offset}"
+                row_offset = self._types.block.offset(name) + offset * LANES
+                row = cgutils.get_record_member(builder, self._block, row_offset, kind)
+                struct_offset = self._types.struct.offset(name) + offset
+                in_struct = cgutils.get_record_member(builder, struct, struct_offset, kind)
+                yield builder.gep(row, [lane], inbounds=True), in_struct, f"{name}+{offset}"
 
-    def _disguised(self, value: Any) -> Any:
+    def _disguised(self, value: ir.Value) -> ir.Value:
         """Hide that memory holds this value, or LLVM would use AVX2's slow masked store."""
-        builder, kind = self._builder, ir.IntType(8 * self._context.get_abi_sizeof(value.type))
-        if not _SLOW_MASKS or kind.width < 32:
+        builder = self._builder
+        bits = ir.IntType(8 * self._context.get_abi_sizeof(value.type))
+        if not _SLOW_MASKS or bits.width < 32:
             return value
         with builder.goto_entry_block():
-            zero = builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", [kind(0)], True)
-        return builder.bitcast(builder.or_(builder.bitcast(value, kind), zero), value.type)
+            # Empty assembly returns its argument, and LLVM can't tell that this is 0.
+            zero = builder.asm(ir.FunctionType(bits, [bits]), "", "=r,0", [bits(0)], True)
+        return builder.bitcast(builder.or_(builder.bitcast(value, bits), zero), value.type)
 
     def _pin_loads(self) -> None:
         """Keep LLVM from moving earlier loads into a branch, where they would lose their tags."""
-        kind = ir.FunctionType(ir.VoidType(), [])
-        self._builder.call(self._builder.module.declare_intrinsic("llvm.sideeffect", (), kind), [])
+        no_arguments = ir.FunctionType(ir.VoidType(), [])
+        barrier = self._builder.module.declare_intrinsic("llvm.sideeffect", (), no_arguments)
+        self._builder.call(barrier, [])
 
-    def _tagged(self, access: Any, tag: str) -> Any:
+    def _tagged(self, access: ir.Instruction, tag: str) -> ir.Instruction:
         """Tell LLVM that this load or store never overlaps one with another tag."""
-        metadata, zero = self._builder.module.add_metadata, cgutils.intp_t(0)
-        node = metadata([tag, metadata(["lanes"]), zero])
-        access.set_metadata("tbaa", metadata([node, node, zero]))
+        metadata = self._builder.module.add_metadata
+        offset = cgutils.intp_t(0)
+        node = metadata([tag, metadata(["lanes"]), offset])
+        access.set_metadata("tbaa", metadata([node, node, offset]))
         return access
 
     @contextmanager
-    def _every_lane(self, width: int) -> Iterator[Any]:
-        """A loop that LLVM must vectorise. Left to itself, it often judges that not worth it."""
-        builder, whole = self._builder, cgutils.intp_t
-        before, body, after = builder.block, *map(builder.append_basic_block, ("lane", "done"))
+    def _every_lane(self, width: int) -> Iterator[ir.Value]:
+        """A loop over the lanes, which LLVM must run ``width`` at a time."""
+        builder = self._builder
+        before = builder.block
+        body = builder.append_basic_block("lane")
+        after = builder.append_basic_block("done")
         builder.branch(body)
         builder.position_at_end(body)
-        lane = builder.phi(whole)
+        lane = builder.phi(cgutils.intp_t)
         yield lane
-        following = builder.add(lane, whole(1))
-        lane.add_incoming(whole(0), before)
-        lane.add_incoming(following, builder.block)
-        again = builder.cbranch(builder.icmp_unsigned("<", following, whole(LANES)), body, after)
+        next_lane = builder.add(lane, cgutils.intp_t(1))
+        lane.add_incoming(cgutils.intp_t(0), before)
+        lane.add_incoming(next_lane, builder.block)
+        more = builder.icmp_unsigned("<", next_lane, cgutils.intp_t(LANES))
+        repeat = builder.cbranch(more, body, after)
+        repeat.set_metadata("llvm.loop", _demand_to_vectorise(builder.module, width))
         builder.position_at_end(after)
-        module = builder.module
-        hints = [
-            module.add_metadata(["llvm.loop.vectorize.width", _INT(width)]),
-            module.add_metadata(["llvm.loop.interleave.count", _INT(1)]),
-            module.add_metadata(["llvm.loop.unroll.disable"]),
-        ]
-        loop = ir.MDValue(module, hints, str(len(module.metadata)))
-        loop.operands = (loop, *hints)  # A loop's node must open with itself.
-        again.set_metadata("llvm.loop", loop)
 
 
-def _on_stack(context: Any, builder: Any, record: Any, original: Any = None) -> Any:
+def _demand_to_vectorise(module: ir.Module, width: int) -> ir.MDValue:
+    """Left to itself, LLVM often judges vectorising not worth it."""
+    hints = [
+        module.add_metadata(["llvm.loop.vectorize.width", cgutils.int32_t(width)]),
+        module.add_metadata(["llvm.loop.interleave.count", cgutils.int32_t(1)]),
+        module.add_metadata(["llvm.loop.unroll.disable"]),
+    ]
+    loop = ir.MDValue(module, hints, str(len(module.metadata)))
+    loop.operands = (loop, *hints)  # A loop's node must open with itself.
+    return loop
+
+
+def on_stack(
+    context: BaseContext, builder: ir.IRBuilder, kind: types.Record, original: ir.Value = None
+) -> ir.Value:
+    """A struct that lasts until the function returns: blank, or a copy of ``original``."""
     with builder.goto_entry_block():
-        memory = builder.alloca(context.get_data_type(record))
-    memory.align = 8
+        struct = builder.alloca(context.get_data_type(kind))
+    struct.align = 8
     if original is not None:
-        cgutils.raw_memcpy(builder, memory, original, cgutils.intp_t(record.size), 1)
-    return memory
-
-
-@intrinsic
-def private(typing: Any, record: Any) -> Any:
-    """``private(record)`` is a copy, which lasts until the caller returns."""
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return _on_stack(context, builder, record, arguments[0])
-
-    return record(record), generate
-
-
-@intrinsic
-def prefetch(typing: Any, block: Any, third: Any) -> Any:
-    """``prefetch(block, third)`` starts to fetch a third of the block that follows, if any.
-
-    Stages touch too many short rows for the processor to foresee them.
-    """
-    size = block.size // 3
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        whole, start = cgutils.intp_t, builder.bitcast(arguments[0], cgutils.voidptr_t)
-        offset = builder.add(whole(block.size), builder.mul(arguments[1], whole(size)))
-        start = builder.gep(start, [offset])
-        kind = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
-        fetch = builder.module.declare_intrinsic("llvm.prefetch", [start.type], kind)
-        with cgutils.for_range_slice(builder, whole(0), whole(size), whole(CACHE_LINE)) as (at, _):
-            # The arguments mean: for reading, into the nearest cache, data.
-            builder.call(fetch, [builder.gep(start, [at]), _INT(0), _INT(3), _INT(1)])
-
-    return numba.void(block, numba.int64), generate
-
-
-@intrinsic(prefer_literal=True)
-def copy_rows(typing: Any, array: Any, block: Any, count: Any) -> Any:
-    """``copy_rows(array, block, count)`` begins each of ``LANES`` rows with its lane's values.
-
-    The records must open with ``count`` float32 values, and ``count`` be a constant.
-    """
-    width, whole = 16 if WIDE else 4, cgutils.intp_t
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        def pick(first: Any, second: Any, places: Iterable[int]) -> Any:
-            order = [_INT(place) for place in places]
-            return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
-
-        def transpose(vectors: list[Any]) -> list[Any]:
-            """Riffle 2**n vectors n times, like a deck of cards, and each lane's values meet."""
-            half = len(vectors) // 2
-            riffle = [place for lane in range(width) for place in (lane, width + lane)]
-            for _ in range(half.bit_length()):
-                pairs = zip(vectors[:half], vectors[half:], strict=True)
-                vectors = [pick(*x, y) for x in pairs for y in (riffle[:width], riffle[width:])]
-            size = len(vectors)
-            return [pick(x, x, range(n, n + size)) for x in vectors for n in range(0, width, size)]
-
-        target = context.make_array(array)(context, builder, arguments[0])
-        row_length = builder.extract_value(target.shape, 1)
-        source = builder.bitcast(arguments[1], ir.VectorType(ir.FloatType(), width).as_pointer())
-        with cgutils.for_range(builder, whole(LANES // width)) as part:
-            first_value = builder.gep(source, [part.index])
-            first_row = builder.mul(part.index, builder.mul(row_length, whole(width)))
-            column = 0
-            while left := count.literal_value - column:
-                size = min(width, 1 << left.bit_length() - 1)
-                places = [whole(n * LANES // width) for n in range(column, column + size)]
-                fields = [builder.load(builder.gep(first_value, [n]), align=4) for n in places]
-                place = builder.gep(target.data, [builder.add(first_row, whole(column))])
-                for values in transpose(fields):
-                    builder.store(values, builder.bitcast(place, values.type.as_pointer()), align=4)
-                    place = builder.gep(place, [row_length])
-                column += size
-
-    return numba.void(array, block, count), generate
+        cgutils.raw_memcpy(builder, struct, original, cgutils.intp_t(kind.size), 1)
+    return struct

@@ -1,23 +1,25 @@
-"""Records stored field by field, so that one rule can run on many of them in SIMD instructions.
+"""Structs stored field by field, so that one rule can run on many of them in SIMD instructions.
 
-A *block* holds ``LANES`` records, with the values of each field side by side. A *stage* is a rule
-written for one record, with the condition on which it applies::
+A *block* holds ``LANES`` structs, with the values of each field side by side. A *stage* is a rule
+written for one struct, with the condition on which it applies::
 
-    @stage(lambda s, r: s.effect == Action.WAIT)
-    def _wait(s, r):
-        s.waiting = True
+    @stage(lambda state, params: state.effect == Action.WAIT)
+    def _wait(state, params):
+        state.waiting = True
 
-Compiled code calls ``_wait(x, r)`` on one record or on a whole block; ``r`` is a record of
-constants. On a block, each lane's fields are copied to an ordinary record, the rule runs on it, and
-the result is kept where the condition holds. The copy never reaches memory: LLVM holds it in
-registers, turns each ``if`` into a selection, and runs many lanes at once.
+Compiled code calls ``_wait`` on one state or on a whole block; ``params`` is a struct of constants.
+On a block, each lane's fields are copied to an ordinary struct, the rule runs on it, and the result
+is kept where the condition holds. The copy never reaches memory: LLVM holds it in registers, turns
+each ``if`` into a selection, and runs many lanes at once.
 
 So every lane pays for every branch. Keep a stage short, and mark it ``rare`` if few lanes need it
 or if it has a loop of variable length or calls a function such as ``log``. Never index a field with
-a variable, other than the counter of a short loop of fixed length. Breaking these costs only speed.
+a variable, other than the counter of a short loop of fixed length. Join conditions with ``&`` and
+``|``, since ``and`` and ``or`` are branches too. Breaking these costs only speed.
 
-The fields to copy are read off a stage's code and that of the rules it calls. So write ``s.field``,
-call rules by their plain names, and call no other stage. Anything else is refused at compile time.
+The fields to copy are read off a stage's code and that of the rules it calls. So write
+``state.field``, call rules by their plain names, and call no other stage. Anything else is refused
+at compile time.
 """
 
 from collections.abc import Callable
@@ -25,110 +27,155 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from ..jit import rule
-from .fields import check_stage
-from .lane_code import CACHE_LINE, LANES, WIDE, BlockCode, Shape
+from ..jit import Intrinsic, call_rule, rule
+from . import lane_code
+from .fields import RuleFunction, check_condition, check_effect
+from .lane_code import CACHE_LINE, LANES, BlockCode, BlockTypes, on_stack
 
-Rule = Callable[[Any, Any], Any]
+Stage = Callable[[Any, Any], None]
+"""Takes one struct or a block of them, and the parameters."""
 
 
-class Layout:
-    """Blocks of one kind of record. Slot ``n`` is lane ``n % LANES`` of block ``n // LANES``.
+class BlockLayout:
+    """Blocks of one kind of struct. Slot ``n`` is lane ``n % LANES`` of block ``n // LANES``.
 
-    For compiled code, ``load(block, lane)`` gives a copy of a lane's record, which lasts until the
-    caller returns, and ``store(block, lane, record)`` writes it back.
+    For compiled code, ``load(block, lane)`` gives a copy of a lane's struct, which lasts until the
+    caller returns, and ``store(block, lane, struct)`` writes it back.
     """
 
-    def __init__(self, record: np.dtype) -> None:
-        self._fields = {name: record[name] for name in record.names or ()}
-        # Numba has no arrays of bool within a record.
-        self._block = np.dtype(
-            [
-                (name, np.uint8 if field.base.kind == "b" else field.base, (*field.shape, LANES))
-                for name, field in self._fields.items()
-            ]
+    def __init__(self, struct: np.dtype) -> None:
+        fields = {name: struct[name] for name in struct.names or ()}
+        rows = []
+        for name, field in fields.items():
+            # Numba has no arrays of bool within a struct.
+            item = np.uint8 if field.base.kind == "b" else field.base
+            rows.append((name, item, (*field.shape, LANES)))
+        self._block_dtype = np.dtype(rows)
+        self._types = BlockTypes(
+            fields, numba.from_dtype(struct), numba.from_dtype(self._block_dtype)
         )
-        self._shape = Shape(self._fields, numba.from_dtype(record), numba.from_dtype(self._block))
-
-        @intrinsic
-        def load(typing: Any, block: Any, lane: Any) -> Any:
-            def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-                code = BlockCode(self._shape, context, builder, arguments[0])
-                return code.load(arguments[1], self._fields)
-
-            return self._shape.record_type(block, numba.int64), generate
-
-        @intrinsic
-        def store(typing: Any, block: Any, lane: Any, record: Any) -> Any:
-            def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-                code = BlockCode(self._shape, context, builder, arguments[0])
-                code.store(arguments[1], arguments[2], self._fields)
-
-            return numba.void(block, numba.int64, record), generate
-
-        self.load, self.store = load, store
+        self.load = _make_load(self._types)
+        self.store = _make_store(self._types)
 
     def zeros(self, size: int) -> np.ndarray:
-        """Blocks with room for ``size`` records."""
-        length = -(-size // LANES) * self._block.itemsize
+        """Blocks with room for ``size`` structs, which begin on a cache line."""
+        blocks = (size + LANES - 1) // LANES
+        length = blocks * self._block_dtype.itemsize
         memory = np.zeros(length + CACHE_LINE, np.uint8)
-        return memory[-memory.ctypes.data % CACHE_LINE :][:length].view(self._block)
+        start = -memory.ctypes.data % CACHE_LINE
+        return memory[start : start + length].view(self._block_dtype)
 
     def stage(
-        self, when: Rule | None = None, *, rare: bool = False, heavy: bool = False
-    ) -> Callable[[Rule], Rule]:
-        """A decorator for a rule that applies ``when`` a record meets a condition, or always.
+        self, when: RuleFunction | None = None, *, rare: bool = False, heavy: bool = False
+    ) -> Callable[[RuleFunction], Stage]:
+        """A decorator for a rule that applies ``when`` a struct meets a condition, or always.
 
         A ``rare`` stage visits those lanes one by one, and costs the others almost nothing. A
         ``heavy`` one, with many random draws or writes, does so on processors where that is faster.
         """
-        rare |= heavy and not WIDE
-        condition = rule(when) if when else _always
+        one_by_one = rare or (heavy and not lane_code.WIDE)
+        condition = rule(when or _always)
+        return lambda effect: _make_stage(self._types, condition, rule(effect), one_by_one)
 
-        def decorate(function: Rule) -> Rule:
-            effect = rule(function)
-
-            @intrinsic
-            def run(typing: Any, target: Any, constants: Any) -> Any:
-                check_stage(condition, effect)
-
-                def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-                    code = BlockCode(self._shape, context, builder, arguments[0])
-                    test, change = (
-                        code.bind(x, constants, arguments[1]) for x in (condition, effect)
-                    )
-                    if target == self._shape.record_type:
-                        with builder.if_then(test.call(arguments[0])):
-                            change.call(arguments[0])
-                    elif rare:
-                        code.one_by_one(test, change)
-                    else:
-                        code.all_at_once(test, change)
-
-                return numba.void(target, constants), generate
-
-            return run
-
-        return decorate
-
-    def which(self, function: Rule) -> Rule:
+    def which(self, function: RuleFunction) -> Callable[[Any, Any], int]:
         """A decorator. Called on a block, the condition gives the set of lanes that meet it."""
         condition = rule(function)
 
         @intrinsic
-        def run(typing: Any, block: Any, constants: Any) -> Any:
-            check_stage(condition)
+        def which_lanes(typing: Context, block: types.Record, params: types.Record) -> Intrinsic:
+            check_condition(condition)
 
-            def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-                code = BlockCode(self._shape, context, builder, arguments[0])
-                return code.lanes_meeting(code.bind(condition, constants, arguments[1]))
+            def generate(
+                context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
+            ) -> ir.Value:
+                code = BlockCode(self._types, context, builder, values[0])
+                return code.lanes_meeting(code.bind(condition, params, values[1]))
 
-            return numba.int64(block, constants), generate
+            return numba.int64(block, params), generate
 
-        return run
+        return which_lanes
+
+
+def _make_stage(
+    kinds: BlockTypes, condition: RuleFunction, effect: RuleFunction, one_by_one: bool
+) -> Stage:
+    @intrinsic
+    def run_stage(typing: Context, target: types.Record, params: types.Record) -> Intrinsic:
+        check_condition(condition)
+        check_effect(effect)
+
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
+        ) -> None:
+            code = BlockCode(kinds, context, builder, values[0])
+            bound_condition = code.bind(condition, params, values[1])
+            bound_effect = code.bind(effect, params, values[1])
+            if target == kinds.struct:
+                with builder.if_then(bound_condition.call(values[0])):
+                    bound_effect.call(values[0])
+            elif one_by_one:
+                code.one_by_one(bound_condition, bound_effect)
+            else:
+                code.all_at_once(bound_condition, bound_effect)
+
+        return numba.void(target, params), generate
+
+    return run_stage
+
+
+def _make_load(kinds: BlockTypes) -> Callable[[Any, int], Any]:
+    @intrinsic
+    def load_fields(
+        typing: Context, block: types.Record, lane: types.Integer, struct: types.Record
+    ) -> Intrinsic:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
+        ) -> None:
+            code = BlockCode(kinds, context, builder, values[0])
+            code.load_into(values[1], values[2], kinds.fields)
+
+        return numba.void(block, numba.int64, struct), generate
+
+    @rule
+    def fill(block: Any, lane: int, struct: Any) -> None:
+        """As a rule, the code for every field is written once, however many places load."""
+        load_fields(block, lane, struct)
+
+    @intrinsic
+    def load(typing: Context, block: types.Record, lane: types.Integer) -> Intrinsic:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
+        ) -> ir.Value:
+            struct = on_stack(context, builder, kinds.struct)
+            call_rule(context, builder, fill, (block, numba.int64, kinds.struct), [*values, struct])
+            return struct
+
+        return kinds.struct(block, numba.int64), generate
+
+    return load
+
+
+def _make_store(kinds: BlockTypes) -> Callable[[Any, int, Any], None]:
+    @intrinsic
+    def store(
+        typing: Context, block: types.Record, lane: types.Integer, struct: types.Record
+    ) -> Intrinsic:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
+        ) -> None:
+            code = BlockCode(kinds, context, builder, values[0])
+            code.store(values[1], values[2], kinds.fields)
+
+        return numba.void(block, numba.int64, struct), generate
+
+    return store
 
 
 @rule
@@ -137,6 +184,5 @@ def pop(lanes: int) -> tuple[int, int]:
     return trailing_zeros(lanes), lanes & (lanes - 1)
 
 
-@rule
-def _always(s: Any, r: Any) -> bool:
+def _always(state: object, params: object) -> bool:
     return True

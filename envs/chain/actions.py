@@ -40,8 +40,9 @@ class NotebookAction(IntEnum):
 
 ACTION_NAMES = tuple(action.name for action in (*Action, *NotebookAction))
 
-_SECONDS = {"DO": 60, "PONDER": 48, "TRY": 180, "VERIFY": 60, "ROLLBACK": 30}
-ACTION_SECONDS = tuple(_SECONDS.get(name.split("_")[0], 6) for name in ACTION_NAMES)
+_SLOW_VERBS = {"DO": 60, "PONDER": 48, "TRY": 180, "VERIFY": 60, "ROLLBACK": 30}
+_QUICK_SECONDS = 6
+ACTION_SECONDS = tuple(_SLOW_VERBS.get(name.split("_")[0], _QUICK_SECONDS) for name in ACTION_NAMES)
 """World time by action. ``WAIT`` takes its 6 seconds only when the inbox isn't empty."""
 
 WAIT_SECONDS = 300

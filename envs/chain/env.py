@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 import gymnasium as gym
 import numpy as np
@@ -10,17 +10,16 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from ...core.clock import SECOND
+from ...core.contract import Columns, Info
 from ...core.errors import LongTaskError, unknown, whole_number
-from ...core.jit import kernel
 from ...core.seeds import FOLLOW_ON, MAX_SEED
+from . import env_kernels as kernels
 from .actions import Action
-from .episode import begin_work, end_task, move_on, start_episode
-from .memory import Memories, close_task, remember
-from .observation import observe, right_options, write_mask
-from .rules import act, settle, show_step
+from .memory_state import MemoryStore
+from .observation import right_options
 from .settings import copy_options, parse_options
 from .simulation import Process, Simulation
-from .state import CAUSE_NAMES, ENDED, STATE, Cause, Phase
+from .state import CAUSE_NAMES, ENDED, STATE, Cause
 from .tasks import running
 from .timeline import Timeline
 from .world import ChainWorld
@@ -65,19 +64,20 @@ class LongTaskEnv(ChainWorld, gym.Env):
     def _rebuild(self, observation_space: spaces.Box, action_space: spaces.Discrete) -> None:
         self.observation_space = observation_space
         self.action_space = action_space
-        self._memories = Memories(int(self._remembers))
+        self._memories = MemoryStore(1 if self._remembers else 0)
         self._earlier_ticks = 0
-        self._latency = self._rules["latency"].item()
+        self._latency = self._params["latency"].item()
         self._state = np.zeros(1, STATE)
         self._no_tasks = np.zeros(0, ENDED)
         self._width = len(self.observation_names)
         self._choices = len(self.action_names)
-        self._started = self._running = False
+        self._started = False
+        self._running = False
         self._simulation: Simulation | None = None  # None between tasks.
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[np.ndarray, Info]:
         """``options["task"]`` fixes the content, ``seed`` the luck.
 
         ``length``, ``facts``, ``age`` and ``updates`` are options too, for this episode only.
@@ -86,42 +86,40 @@ class LongTaskEnv(ChainWorld, gym.Env):
         if seed is not None:
             seed = whole_number("seed", seed, 0, MAX_SEED)
             super().reset(seed=seed)
+        elif self._started:
+            seed = -1  # It follows on from the last episode's.
         else:
-            seed = -1 if self._started else int(self.np_random.integers(FOLLOW_ON, MAX_SEED))
-        observation = np.empty(self._width, np.float32)
-        rules, memories = self._rules_for(settings), self._memories
-        _begin(self._state, rules, seed, task, -1, memories.states, memories.logs, observation)
-        self._started = self._running = True
+            seed = int(self.np_random.integers(FOLLOW_ON, MAX_SEED))
         self._earlier_ticks = 0
-        self._begin_task()
+        observation = self._begin_task(self._params_for(settings), seed, task, kernels.NEW_EPISODE)
         return observation, self._supervision()
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
         if type(action) is not int or not 0 <= action < self._choices:
             action = self._checked(action)
-        state, rules, memories = self._state, self._rules, self._memories
         simulation = self._simulation
-        observation = np.empty(self._width, np.float32)
         if simulation is None:
-            if not self._running:
-                when = "the episode is over: call reset()" if self._started else "call reset()"
-                raise ResetNeeded(f"{when} before step()")
-            self._earlier_ticks += state["now"].item()
-            _begin(state, rules, -1, -1, action, memories.states, memories.logs, observation)
-            self._begin_task()
-            return observation, 0.0, False, False, self._supervision()
-        if delay := self._latency + self._charged:
+            return self._leave_feedback(action), 0.0, False, False, self._supervision()
+        state = self._state
+        params = self._params
+
+        delay = self._latency + self._charged
+        if delay:
             self._charged = 0
-            state["until"] = until = int(simulation.now + delay)
-            simulation._run_until(until)
-        until = _act(state, rules, action)
+            decided = int(simulation.now + delay)
+            state["until"] = decided
+            simulation._run_until(decided)
+        until = kernels.begin_action(state, params, action)
         if self._remembers:
+            memories = self._memories
             memories.make_room(state)
-            _remember(state, rules, memories.states, memories.logs)
+            kernels.recall(state, params, memories.states, memories.logs)
         if action in _RESCHEDULING:
             simulation._set_alarm()
         simulation._run_until(until)
-        reward, ended = _settle(state, rules, observation)
+        observation = np.empty(self._width, np.float32)
+        reward, ended = kernels.finish_action(state, params, observation)
+
         if self._timeline is not None:
             self._timeline.action(action, state[0])
         if not ended:
@@ -135,7 +133,7 @@ class LongTaskEnv(ChainWorld, gym.Env):
         """World time since the episode began."""
         return (self._earlier_ticks + self._state["now"].item()) / SECOND
 
-    def running_tasks(self) -> dict[str, Any]:
+    def running_tasks(self) -> Columns:
         """The task in play, if any, as the columns that don't depend on its outcome."""
         return self._running_columns([running(self._state, np.arange(1), self._memories)])
 
@@ -144,7 +142,7 @@ class LongTaskEnv(ChainWorld, gym.Env):
         if not self._started:
             raise ResetNeeded("call reset() before action_masks()")
         masks = np.empty(self._choices, bool)
-        _write_masks(self._state, masks)
+        kernels.write_masks(self._state, masks)
         return masks
 
     def render(self) -> Any:
@@ -156,29 +154,47 @@ class LongTaskEnv(ChainWorld, gym.Env):
             raise ResetNeeded("call reset() before render()")
         from . import render
 
-        draw = render.text if self.render_mode == "ansi" else render.picture
-        return draw(self._timeline, self._state[0])
+        if self.render_mode == "ansi":
+            return render.text(self._timeline, self._state[0])
+        return render.picture(self._timeline, self._state[0])
 
-    def _supervision(self) -> dict[str, Any]:
+    def _supervision(self) -> Info:
         if not self.settings.supervised:
             return {}
         return {"right_option": right_options(self._state).item()}
 
-    def _begin_task(self) -> None:
+    def _leave_feedback(self, action: int) -> np.ndarray:
+        """A step between tasks begins the career's next one, if there is any."""
+        if not self._running:
+            advice = "the episode is over: call reset()" if self._started else "call reset()"
+            raise ResetNeeded(f"{advice} before step()")
+        self._earlier_ticks += self._state["now"].item()
+        return self._begin_task(self._params, -1, -1, action)
+
+    def _begin_task(self, params: np.ndarray, seed: int, task: int, action: int) -> np.ndarray:
+        """Return the task's first observation."""
+        observation = np.empty(self._width, np.float32)
+        memories = self._memories
+        kernels.begin_task(
+            self._state, params, seed, task, action, memories.states, memories.logs, observation
+        )
+        self._started = True
+        self._running = True
         self._ended = self._no_tasks
         self._charged = 0
         if self._timeline is not None:
             self._timeline.clear()
-        self._simulation = Simulation(self._state, self._rules, self._timeline)
+        self._simulation = Simulation(self._state, self._params, self._timeline)
         for process in self._processes:
             self._simulation.process(process(self._simulation))
+        return observation
 
-    def _end_task(self, observation: np.ndarray) -> dict[str, Any]:
+    def _end_task(self, observation: np.ndarray) -> Info:
         self._simulation = None
         self._ended = np.zeros(1, ENDED)
         memories = self._memories
-        self._running, length, progress, cause, position = _end(
-            self._state, self._rules, self._ended, memories.states, memories.logs, observation
+        self._running, length, progress, cause, position = kernels.finish_task(
+            self._state, self._params, self._ended, memories.states, memories.logs, observation
         )
         info = {
             "is_success": cause == Cause.SUCCESS,
@@ -186,11 +202,14 @@ class LongTaskEnv(ChainWorld, gym.Env):
             "progress": progress,
             "cause": CAUSE_NAMES[cause],
         }
-        return info | {"position": position} if self.conditions.tasks else info
+        if self.conditions.tasks:
+            info["position"] = position
+        return info
 
-    def _checked(self, action: Any) -> int:
+    def _checked(self, action: SupportsIndex) -> int:
         try:
-            if 0 <= (index := operator.index(action)) < self._choices:
+            index = operator.index(action)
+            if 0 <= index < self._choices:
                 return int(index)
         except TypeError:
             pass
@@ -204,80 +223,10 @@ class LongTaskEnv(ChainWorld, gym.Env):
                 "an env can't be copied or pickled while your SimPy processes run, because Python "
                 "can't copy a generator. Copy it before reset(), or replay the seed and actions"
             )
-        # The state record holds every due time, so SimPy's queue can be rebuilt from it.
+        # The state holds every due time, so SimPy's queue can be rebuilt from it.
         return vars(self) | {"_simulation": self._simulation is not None}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         vars(self).update(stored, _simulation=None)
         if stored["_simulation"]:
-            self._simulation = Simulation(self._state, self._rules, self._timeline)
-
-
-@kernel
-def _begin(
-    state: np.ndarray,
-    rules: np.ndarray,
-    seed: int,
-    task: int,
-    action: int,
-    memories: np.ndarray,
-    logs: np.ndarray,
-    observation: np.ndarray,
-) -> None:
-    """Begin a career's next task with ``action``, or with -1 an episode."""
-    s, r = state[0], rules[0]
-    if action < 0:
-        start_episode(s, r, seed, task)
-    else:
-        s.action = action
-        move_on(s, r)
-    begin_work(s, r, memories, logs, 0)
-    observe(s, r, observation)
-
-
-@kernel
-def _act(state: np.ndarray, rules: np.ndarray, action: int) -> int:
-    s = state[0]
-    s.action = action
-    act(s, rules[0])
-    if not rules[0].remembers:
-        show_step(s, rules[0])
-    return s.until
-
-
-@kernel
-def _remember(state: np.ndarray, rules: np.ndarray, memories: np.ndarray, logs: np.ndarray) -> None:
-    """The rest of ``_act``. Two more arguments there would slow every other env."""
-    if state[0].arriving:
-        remember(state[0], rules[0], memories[0], logs[0])
-    show_step(state[0], rules[0])
-
-
-@kernel
-def _settle(state: np.ndarray, rules: np.ndarray, observation: np.ndarray) -> tuple[float, bool]:
-    s = state[0]
-    settle(s, rules[0])
-    observe(s, rules[0], observation)
-    return s.reward, s.cause != Cause.RUNNING
-
-
-@kernel
-def _write_masks(state: np.ndarray, masks: np.ndarray) -> None:
-    write_mask(state[0], masks)
-
-
-@kernel
-def _end(
-    state: np.ndarray,
-    rules: np.ndarray,
-    ended: np.ndarray,
-    memories: np.ndarray,
-    logs: np.ndarray,
-    observation: np.ndarray,
-) -> tuple[bool, int, int, int, int]:
-    s = state[0]
-    end_task(s, rules[0], ended[0])
-    if rules[0].remembers:
-        close_task(s, rules[0], memories[0], logs[0], ended[0])
-    observe(s, rules[0], observation)
-    return s.phase != Phase.OVER, s.length, ended[0].progress, s.cause, s.position
+            self._simulation = Simulation(self._state, self._params, self._timeline)

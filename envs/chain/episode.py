@@ -2,106 +2,120 @@
 
 import numpy as np
 
-from ...core.jit import rule, sequence
+from ...core.jit import rule
 from ...core.keyed import draw, follow_on, scramble
 from .actions import NotebookAction
+from .arrival import leave_step, reach_step, show_step
 from .content import draw_length, draw_workplace, drift_workplace
 from .events import deadline, start_world
 from .memory import remember
+from .mistakes import lesson_kind, progress
 from .packed import erase_all, squash
-from .rules import (
-    leave_step,
-    lesson_kind,
-    progress,
-    reach_step,
-    settle,
-    show_step,
-    write_note,
-)
-from .state import Cause, Phase, Purpose, Record
+from .params import Params
+from .rules import settle, write_note
+from .state import Cause, ChainState, EndedTask, Phase, Purpose
 
 
 @rule
-def start_episode(s: Record, r: Record, seed: int, task: int) -> None:
+def open_episode(state: ChainState, params: Params, seed: int, task: int) -> None:
     """A negative ``seed`` follows on from the last episode's; a negative ``task`` is the seed."""
-    _open_episode(s, r, seed, task)
-    _start_task(s, r)
-
-
-@rule
-def move_on(s: Record, r: Record) -> None:
-    """After a task, any ``action`` starts the career's next one, or else the next episode."""
-    if s.phase == Phase.FEEDBACK:
-        _leave_feedback(s, r)
+    if seed >= 0:
+        state.seed = seed
     else:
-        _open_episode(s, r, -1, -1)
-    _start_task(s, r)
+        state.seed = follow_on(draw(scramble(state.seed), Purpose.NEXT_SEED, 0, 0))
+    state.task = task if task >= 0 else state.seed
+    state.shortest = params.shortest
+    state.longest = params.longest
+    state.position = 0
+    state.earlier_actions = 0
+    state.earlier_steps = 0
+    erase_all(state.notes)
+    erase_all(state.lessons)
 
 
-@sequence
-def begin_work(s: Record, r: Record, memories: np.ndarray, logs: np.ndarray, slot: int) -> None:
+@rule
+def leave_feedback(state: ChainState, params: Params) -> None:
+    """Any action moves a career on to its next task. One for the notebook writes there first."""
+    kind = lesson_kind(state, params)
+    if kind >= 0 and NotebookAction.NOTE_0 <= state.action <= NotebookAction.ERASE:
+        write_note(state, kind, state.action)
+    state.earlier_actions += state.actions + 1
+    state.position += 1
+    state.task = follow_on(draw(state.content, Purpose.NEXT_TASK, 0, 0))
+
+
+@rule
+def start_task(state: ChainState, params: Params) -> None:
+    """Draw the task that ``open_episode`` or ``leave_feedback`` chose."""
+    state.content = scramble(state.task)
+    state.luck = draw(scramble(state.seed), Purpose.LUCK, state.position, 0)
+    if state.position == 0 or params.control:
+        draw_workplace(state, params)
+    elif params.drift:
+        drift_workplace(state, params)
+    state.length = draw_length(state)
+    allowance = int(params.step_allowance * state.length + params.extra_allowance + 0.5)
+    state.limit = min(allowance, deadline(state, params))
+    state.asks_left = squash(params.asks, 1)
+    state.phase = Phase.STARTING
+    _clear_task(state)
+    start_world(state, params)
+    leave_step(state)
+
+
+@rule
+def _clear_task(state: ChainState) -> None:
+    state.cause = Cause.RUNNING
+    state.verdict = Cause.RUNNING
+    state.began = 0
+    state.now = 0
+    state.until = 0
+    state.actions = 0
+    state.thoughts = 0
+    state.interventions = 0
+    state.rollbacks = 0
+    state.step = 0
+    state.banked = 0
+    state.checked = 0
+    state.inbox = 0
+    state.recalls = 0
+    state.mistake = -1
+    state.furthest = -1
+    state.shown_key = -1
+    state.wanted_key = -1
+    state.alarm = False
+    state.urgent = False
+    state.asked = False
+    state.reply_ready = False
+    state.waiting = False
+    state.doing = False
+    state.banking = False
+
+
+@rule
+def begin_work(
+    state: ChainState, params: Params, memories: np.ndarray, logs: np.ndarray, slot: int
+) -> None:
     """Show a starting task's first step. A whole step of the batch does that too."""
-    reach_step(s, r)
-    if r.remembers:
-        remember(s, r, memories[slot], logs[slot])
-    show_step(s, r)
-    settle(s, r)
+    reach_step(state, params)
+    if params.remembers:
+        remember(state, params, memories[slot], logs[slot])
+    show_step(state, params)
+    settle(state, params)
 
 
 @rule
-def _open_episode(s: Record, r: Record, seed: int, task: int) -> None:
-    s.seed = seed if seed >= 0 else follow_on(draw(scramble(s.seed), Purpose.NEXT_SEED, 0, 0))
-    s.task = task if task >= 0 else s.seed
-    s.shortest = r.shortest
-    s.longest = r.longest
-    s.position = s.earlier_actions = s.earlier_steps = 0
-    erase_all(s.notes)
-    erase_all(s.lessons)
-
-
-@rule
-def _leave_feedback(s: Record, r: Record) -> None:
-    kind = lesson_kind(s, r)
-    if kind >= 0 and NotebookAction.NOTE_0 <= s.action <= NotebookAction.ERASE:
-        write_note(s, kind, s.action)
-    s.earlier_actions += s.actions + 1
-    s.position += 1
-    s.task = follow_on(draw(s.content, Purpose.NEXT_TASK, 0, 0))
-
-
-@rule
-def _start_task(s: Record, r: Record) -> None:
-    s.content = scramble(s.task)
-    s.luck = draw(scramble(s.seed), Purpose.LUCK, s.position, 0)
-    if s.position == 0 or r.control:
-        draw_workplace(s, r)
-    elif r.drift:
-        drift_workplace(s, r)
-    s.length = draw_length(s)
-    s.limit = min(int(r.step_allowance * s.length + r.extra_allowance + 0.5), deadline(s, r))
-    s.phase = Phase.STARTING
-    s.cause = s.verdict = Cause.RUNNING
-    s.began = s.now = s.until = s.actions = s.thoughts = s.interventions = s.rollbacks = 0
-    s.step = s.banked = s.checked = s.inbox = s.recalls = 0
-    s.mistake = s.furthest = s.shown_key = s.wanted_key = -1
-    s.asks_left = squash(r.asks, 1)
-    s.alarm = s.urgent = s.asked = s.reply_ready = s.waiting = s.doing = s.banking = False
-    start_world(s, r)
-    leave_step(s)
-
-
-@rule
-def end_task(s: Record, r: Record, ended: Record) -> None:
+def end_task(state: ChainState, params: Params, ended: EndedTask) -> None:
     """Write what is recorded of a task whose cause is set."""
-    s.phase = Phase.FEEDBACK if s.position + 1 < r.tasks else Phase.OVER
-    ended.seed = s.seed
-    ended.task = s.task
-    ended.actions = s.actions
-    ended.thoughts = s.thoughts
-    ended.ticks = s.now
-    ended.length = s.length
-    ended.progress = progress(s)
-    ended.interventions = s.interventions
-    ended.position = s.position
-    ended.cause = s.cause
-    ended.mistake_option = s.mistake_option if s.mistake >= 0 else -1
+    state.phase = Phase.FEEDBACK if state.position + 1 < params.tasks else Phase.OVER
+    ended.seed = state.seed
+    ended.task = state.task
+    ended.actions = state.actions
+    ended.thoughts = state.thoughts
+    ended.ticks = state.now
+    ended.length = state.length
+    ended.progress = progress(state)
+    ended.interventions = state.interventions
+    ended.position = state.position
+    ended.cause = state.cause
+    ended.mistake_option = state.mistake_option if state.mistake >= 0 else -1

@@ -5,7 +5,8 @@ from enum import IntEnum
 from ...core.jit import rule
 from ...core.keyed import below, draw, exponential
 from .actions import OPTIONS
-from .state import NEVER, Cause, Need, Purpose, Record
+from .params import Params
+from .state import NEVER, Cause, ChainState, Need, Purpose
 
 
 class Event(IntEnum):
@@ -19,112 +20,133 @@ class Event(IntEnum):
 
 
 @rule
-def start_world(s: Record, r: Record) -> None:
-    s.changes = s.requests = 0
-    s.change_due = _next_time(s, Purpose.CHANGE, 0, r.change_gap)
-    s.request_due = _next_time(s, Purpose.REQUEST, 0, r.request_gap)
-    s.distractor_due = next_distractor(s, r)
-    s.expiry_due = s.reply_due = NEVER
-    reschedule(s)
+def start_world(state: ChainState, params: Params) -> None:
+    state.changes = 0
+    state.requests = 0
+    state.change_due = _next_time(state, Purpose.CHANGE, 0, params.change_gap)
+    state.request_due = _next_time(state, Purpose.REQUEST, 0, params.request_gap)
+    state.distractor_due = next_distractor(state, params)
+    state.expiry_due = NEVER
+    state.reply_due = NEVER
+    reschedule(state)
 
 
 @rule
-def _next_time(s: Record, purpose: int, count: int, mean_gap: float) -> int:
+def _next_time(state: ChainState, purpose: int, count: int, mean_gap: float) -> int:
+    """When the next event of a Poisson stream comes, after ``count`` of them."""
     if mean_gap == 0:
         return NEVER
-    return s.now + exponential(draw(s.luck, purpose, 0, count), mean_gap)
+    return state.now + exponential(draw(state.luck, purpose, 0, count), mean_gap)
 
 
 @rule
-def next_distractor(s: Record, r: Record) -> int:
+def next_distractor(state: ChainState, params: Params) -> int:
     """The first distractor after now, in a stream that is the same whatever the agent does.
 
     A Poisson stream has no memory, so it can start afresh in each window of time. Then any moment's
     next arrival takes a few draws, however many came before it.
     """
-    if r.distractor_gap == 0:
+    if params.distractor_gap == 0:
         return NEVER
-    width = 1 + int(r.distractor_gap)
-    window = s.now // width
-    time, count = window * width, 0
+    width = 1 + int(params.distractor_gap)
+    window = state.now // width
+    time = window * width
+    count = 0
     while True:
-        time += exponential(draw(s.luck, Purpose.DISTRACTOR, window, count), r.distractor_gap)
+        bits = draw(state.luck, Purpose.DISTRACTOR, window, count)
+        time += exponential(bits, params.distractor_gap)
         count += 1
         if time > (window + 1) * width:
             window += 1
-            time, count = window * width, 0
-        elif time > s.now:
+            time = window * width
+            count = 0
+        elif time > state.now:
             return time
 
 
 @rule
-def reschedule(s: Record) -> None:
+def reschedule(state: ChainState) -> None:
     # What is done at the very deadline counts, so a deadline falls due one tick after it.
-    deadline = min(s.limit, s.expiry_due) + 1
-    s.next_due = min(deadline, s.reply_due, s.change_due, s.request_due, s.distractor_due)
+    due = min(state.limit, state.expiry_due) + 1
+    due = min(due, state.reply_due)
+    due = min(due, state.change_due)
+    due = min(due, state.request_due)
+    state.next_due = min(due, state.distractor_due)
 
 
 @rule
-def fire(s: Record, r: Record) -> int:
+def fire(state: ChainState, params: Params) -> int:
     """Let the next event happen, and return which it was."""
-    due = s.next_due
-    if due > min(s.limit, s.expiry_due):
-        if s.expiry_due < s.limit:
-            s.cause = Cause.REQUEST_EXPIRED
-        else:
-            s.cause = Cause.DEADLINE if s.limit == deadline(s, r) else Cause.TIMEOUT
-        s.now = s.until = due - 1
-        s.next_due = NEVER
+    due = state.next_due
+    if due > min(state.limit, state.expiry_due):
+        _run_out_of_time(state, params)
         return Event.END.value
-    s.now = due
-    if due == s.reply_due:
+    state.now = due
+    if due == state.reply_due:
         event = Event.REPLY
-        s.reply_due = NEVER
-        s.reply_ready = True
-        notify(s)
-    elif due == s.change_due:
+        state.reply_due = NEVER
+        state.reply_ready = True
+        notify(state)
+    elif due == state.change_due:
         event = Event.CHANGE
-        change_requirement(s, 0, s.changes)
-        s.changes += 1
-        s.change_due = _next_time(s, Purpose.CHANGE, s.changes, r.change_gap)
-    elif due == s.request_due:
+        change_requirement(state, 0, state.changes)
+        state.changes += 1
+        state.change_due = _next_time(state, Purpose.CHANGE, state.changes, params.change_gap)
+    elif due == state.request_due:
         event = Event.REQUEST
-        send_request(s, r.request_window)
-        s.requests += 1
-        s.request_due = _next_time(s, Purpose.REQUEST, s.requests, r.request_gap)
+        send_request(state, params.request_window)
+        state.requests += 1
+        state.request_due = _next_time(state, Purpose.REQUEST, state.requests, params.request_gap)
     else:
         event = Event.DISTRACTOR
-        notify(s)
-        s.distractor_due = NEVER  # No other can change anything until the inbox is read.
-    reschedule(s)
+        notify(state)
+        state.distractor_due = NEVER  # No other can change anything until the inbox is read.
+    reschedule(state)
     return event.value
 
 
 @rule
-def deadline(s: Record, r: Record) -> int:
-    return int(r.deadline_per_step * s.length + 0.5) if r.deadline_per_step else NEVER
+def _run_out_of_time(state: ChainState, params: Params) -> None:
+    if state.expiry_due < state.limit:
+        state.cause = Cause.REQUEST_EXPIRED
+    elif state.limit == deadline(state, params):
+        state.cause = Cause.DEADLINE
+    else:
+        state.cause = Cause.TIMEOUT
+    state.now = state.next_due - 1
+    state.until = state.now
+    state.next_due = NEVER
 
 
 @rule
-def notify(s: Record) -> None:
-    s.inbox = True
-    if s.waiting:
-        s.until = s.now
+def deadline(state: ChainState, params: Params) -> int:
+    """The time that a ``Deadline`` allows this task."""
+    if params.deadline_per_step == 0:
+        return NEVER
+    return int(params.deadline_per_step * state.length + 0.5)
 
 
 @rule
-def change_requirement(s: Record, source: int, count: int) -> None:
+def notify(state: ChainState) -> None:
+    """Put something in the inbox, which ends a ``WAIT``."""
+    state.inbox = True
+    if state.waiting:
+        state.until = state.now
+
+
+@rule
+def change_requirement(state: ChainState, source: int, count: int) -> None:
     """Move the current step's right option. ``source`` keeps a user's draws apart from ours."""
     # No thought could find where a fact's option had moved, so that stays.
-    if s.step < s.length and s.need != Need.FACT:
-        distance = 1 + below(draw(s.luck, Purpose.CHANGE, 1 + source, count), OPTIONS - 1)
-        s.shift = (s.shift + distance) % OPTIONS
-        s.stale = True
-        notify(s)
+    if state.step < state.length and state.need != Need.FACT:
+        distance = 1 + below(draw(state.luck, Purpose.CHANGE, 1 + source, count), OPTIONS - 1)
+        state.shift = (state.shift + distance) % OPTIONS
+        state.stale = True
+        notify(state)
 
 
 @rule
-def send_request(s: Record, window: int) -> None:
-    s.expiry_due = min(s.expiry_due, s.now + window)
-    s.urgent = True
-    notify(s)
+def send_request(state: ChainState, window: int) -> None:
+    state.expiry_due = min(state.expiry_due, state.now + window)
+    state.urgent = True
+    notify(state)

@@ -1,7 +1,8 @@
 """Where each value sits in an observation. Every value is in [0, 1], and marks in [-1, 1]."""
 
+from ...core.conditions import Conditions
 from .actions import OPTIONS
-from .settings import MAX_FACTS, MAX_KINDS
+from .settings import MAX_FACTS, MAX_KINDS, Settings
 
 SUPPORT = 0
 MARK = 4
@@ -18,6 +19,7 @@ READY = 17
 STEPS_LEFT = 18
 TIME_LEFT = 19
 BASE_SIZE = 20
+BASE_BYTES = 4 * BASE_SIZE
 
 MAX_LEAD = 16
 """An option this many votes behind the leader, or more, has support 0."""
@@ -29,38 +31,62 @@ LABEL_SCALE = 1024
 """Labels of clues are shown divided by this."""
 
 
-def _options(name: str, count: int = OPTIONS) -> tuple[str, ...]:
-    return tuple(f"{name}_{option}" for option in range(count))
+def _numbered(name: str, count: int = OPTIONS) -> tuple[str, ...]:
+    return tuple(f"{name}_{number}" for number in range(count))
 
 
 BASE = (
-    *_options("support"),
-    *_options("mark"),
-    *("clarity", "kind", "irreversible", "unchecked", "alarm", "inbox", "urgent"),
-    *("asks_left", "asked", "ready", "steps_left", "time_left"),
+    *_numbered("support"),
+    *_numbered("mark"),
+    "clarity",
+    "kind",
+    "irreversible",
+    "unchecked",
+    "alarm",
+    "inbox",
+    "urgent",
+    "asks_left",
+    "asked",
+    "ready",
+    "steps_left",
+    "time_left",
 )
-RECALL = (*_options("clue"), "needs_clue", "needs_result", "label", "wanted_label")
+RECALL = (*_numbered("clue"), "needs_clue", "needs_result", "label", "wanted_label")
 FACTS = (
-    *_options("shown_key", MAX_FACTS),
-    *_options("shown_option"),
-    *_options("wanted_key", MAX_FACTS),
+    *_numbered("shown_key", MAX_FACTS),
+    *_numbered("shown_option"),
+    *_numbered("wanted_key", MAX_FACTS),
 )
-CAREER = (*_options("lesson"), "house_rule", "feedback", "succeeded", "tasks_left", "changed")
-NOTEBOOK = (*_options("note"), "looked_up")
+CAREER = (*_numbered("lesson"), "house_rule", "feedback", "succeeded", "tasks_left", "changed")
+NOTEBOOK = (*_numbered("note"), "looked_up")
 
 # Places within their blocks.
-NEEDS_CLUE, NEEDS_RESULT, LABEL, WANTED_LABEL = range(OPTIONS, len(RECALL))
-HOUSE_RULE, FEEDBACK, SUCCEEDED, TASKS_LEFT, CHANGED = range(OPTIONS, len(CAREER))
-LOOKED_UP = OPTIONS
-SHOWN_OPTION, WANTED_KEY = MAX_FACTS, MAX_FACTS + OPTIONS
+NEEDS_CLUE = RECALL.index("needs_clue")
+NEEDS_RESULT = RECALL.index("needs_result")
+LABEL = RECALL.index("label")
+WANTED_LABEL = RECALL.index("wanted_label")
+SHOWN_OPTION = FACTS.index("shown_option_0")
+WANTED_KEY = FACTS.index("wanted_key_0")
+HOUSE_RULE = CAREER.index("house_rule")
+FEEDBACK = CAREER.index("feedback")
+SUCCEEDED = CAREER.index("succeeded")
+TASKS_LEFT = CAREER.index("tasks_left")
+CHANGED = CAREER.index("changed")
+LOOKED_UP = NOTEBOOK.index("looked_up")
 
 
-def observation_names(
-    kinds: int, recall: bool, career: bool, notebook: bool, facts: bool = False
-) -> tuple[str, ...]:
-    lessons = CAREER + _options("kind", kinds)
-    return BASE + RECALL * recall + FACTS * facts + lessons * career + NOTEBOOK * notebook
+def observation_names(settings: Settings, conditions: Conditions) -> tuple[str, ...]:
+    names = BASE
+    if settings.gap:
+        names += RECALL
+    if settings.facts:
+        names += FACTS
+    if conditions.tasks:
+        names += CAREER + _numbered("kind", settings.kind_slots or settings.kinds)
+    if conditions.notebook:
+        names += NOTEBOOK
+    return names
 
 
-EVERY_NAME = observation_names(MAX_KINDS, True, True, True, True)
+EVERY_NAME = BASE + RECALL + FACTS + CAREER + _numbered("kind", MAX_KINDS) + NOTEBOOK
 """All that any chain id can show, in order."""

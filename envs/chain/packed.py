@@ -4,19 +4,20 @@ An array with an item for each kind or action would need a variable index, which
 make fast. So these are bits and bytes of one number, and the rules never see how.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ...core.jit import exactly, rule
 from .actions import ACTION_SECONDS, OPTIONS
 
+
+def _actions_taking(seconds: int) -> int:
+    actions = [action for action, taken in enumerate(ACTION_SECONDS) if taken == seconds]
+    return sum(1 << action for action in actions)
+
+
 # Each duration, and the set of actions that take it.
 _SECONDS = tuple(sorted(set(ACTION_SECONDS)))
-_TAKEN_BY = tuple(
-    sum(1 << action for action, taken in enumerate(ACTION_SECONDS) if taken == seconds)
-    for seconds in _SECONDS
-)
+_TAKEN_BY = tuple(_actions_taking(seconds) for seconds in _SECONDS)
 NO_VOTES = np.uint32(0)
 EVERY_ACTION = np.uint32(0xFFFFFFFF)
 
@@ -29,26 +30,27 @@ def action_set(first: int, last: int, condition: bool) -> np.uint32:
 
 @rule
 def contains(actions: np.uint32 | int, action: int) -> bool:
-    return actions & np.uint32(1 << (action & 31)) != 0
+    return (actions & np.uint32(1 << (action & 31))) != 0
 
 
 @rule
 def seconds_for(action: int) -> np.int32:
     seconds = np.int32(0)
     for index in range(len(_SECONDS)):
-        seconds = np.int32(_SECONDS[index]) if contains(_TAKEN_BY[index], action) else seconds
+        if contains(_TAKEN_BY[index], action):
+            seconds = np.int32(_SECONDS[index])
     return seconds
 
 
 @rule
 def add_vote(tally: np.uint32, option: int) -> np.uint32:
     """A tally has a byte for each option. Narrow types fit more envs in a register."""
-    return np.uint32(tally + np.uint32(1 << 8 * np.uint8(option)))
+    return np.uint32(tally + np.uint32(1 << (8 * np.uint8(option))))
 
 
 @rule
-def votes_for(tally: np.uint32, option: int) -> Any:
-    return tally >> 8 * option & 255
+def votes_for(tally: np.uint32, option: int) -> np.uint32:
+    return (tally >> (8 * option)) & 255
 
 
 @rule
@@ -65,20 +67,21 @@ def squash_steps(count: int, scale: int) -> np.float32:
 
 
 @rule
-def option_for(pages: np.ndarray, kind: int) -> Any:
+def option_for(pages: np.ndarray, kind: int) -> int:
     """The option on this kind's page, or -1. Pages hold a set of kinds for each option."""
     found = np.int32(-1)
     for option in range(OPTIONS):
         if pages[option] & np.uint32(1 << (kind & 31)):
             found = np.int32(option)
-    return found
+    return found  # type: ignore[return-value]
 
 
 @rule
 def set_option(pages: np.ndarray, kind: int, chosen: int) -> None:
     """Put an option on this kind's page, or with -1 erase it."""
     for option in range(OPTIONS):
-        pages[option] = pages[option] & ~(1 << kind) | (option == chosen) << kind
+        others = pages[option] & ~(1 << kind)
+        pages[option] = others | (1 << kind) if option == chosen else others
 
 
 @rule

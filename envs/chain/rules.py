@@ -3,15 +3,17 @@
 ``act`` applies ``action`` at the moment it starts and sets ``until``. If it leads to a step,
 ``memory.remember`` gives that its facts, and ``show_step`` its first vote. The clock then runs the
 world's events up to ``until``, and ``settle`` ends the action. The functions here take the state of
-one env or a block of them, because they are made of the stages of ``core.simd``.
+one env or a block of them, because they are made of the stages of ``core.simd``. Stages join
+conditions with ``&`` and ``|``, because on a block every env would pay for a branch.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from ...core.clock import MINUTE, SECOND
-from ...core.jit import exactly, rule, sequence
+from ...core.jit import exactly, rule
 from ...core.keyed import below, draw, unit
 from .actions import (
     COST_PER_MINUTE,
@@ -22,125 +24,113 @@ from .actions import (
     Action,
     NotebookAction,
 )
-from .content import kind_of, leave_to_memory, load_step, look_back
+from .arrival import cast_votes, leave_step, reach_step, wipe_scratchpad
 from .events import next_distractor, reschedule
-from .layout import MAX_LEAD, PACE_MINUTES, STEPS_SCALE
-from .packed import (
-    NO_VOTES,
-    action_set,
-    add_vote,
-    contains,
-    seconds_for,
-    set_option,
-    squash,
-    squash_steps,
-    votes_for,
-)
-from .state import NEVER, Cause, Need, Phase, Purpose, Record, stage
+from .layout import PACE_MINUTES
+from .mistakes import blame, commit, required_option
+from .packed import action_set, contains, seconds_for, set_option, squash
+from .params import Params
+from .state import NEVER, Cause, ChainState, Need, Phase, Purpose, StateBlock, stage
 
 _TRIES = Action.TRY_0.value
 _NOTES = NotebookAction.NOTE_0.value
 _NO_EFFECT = 255
-_VOTES_PER_VISIT = 2**32
 
 
-def _chose(first: int, last: int | None = None) -> Callable[[Record, Record], bool]:
+@functools.cache
+def _chose(first: int, last: int | None = None) -> Callable[[ChainState, Params], bool]:
     """The condition that this action, or one of this run of actions, takes effect."""
-    low, high = int(first), int(first if last is None else last)
-    return lambda s, r: (low <= s.effect) & (s.effect <= high)
+    low = int(first)
+    high = low if last is None else int(last)
+    return lambda state, params: (low <= state.effect) & (state.effect <= high)
 
 
-@sequence
-def act(s: Record, r: Record) -> None:
-    _begin(s, r)
-    if r.action_failure:
-        _fail_at_random(s, r)
-    if r.remembers or r.practice:
-        _judge(s, r)
-    _make_mistake(s, r)
-    _do(s, r)
-    if r.practice:
-        _forgive(s, r)
-    _think(s, r)
-    _ponder(s, r)
-    _dry_run(s, r)
-    _verify(s, r)
-    _roll_back(s, r)
-    _ask(s, r)
-    _wait(s, r)
-    _read(s, r)
-    _submit(s, r)
-    if r.notebook:
-        _use_notebook(s, r)
-    reach_step(s, r)
+def _errs_first(state: ChainState, params: Params) -> bool:
+    """Whether a wrong option is done while all earlier work is right."""
+    is_wrong = (state.effect <= Action.DO_3) & (state.effect != required_option(state))
+    return is_wrong & (state.mistake < 0)
 
 
-@sequence
-def reach_step(s: Record, r: Record) -> None:
-    """Load the step that an action, or the start of a task, has led to."""
-    _arrive(s, r)
-    if r.gap:
-        _look_back(s, r)
+@rule
+def act(state: ChainState | StateBlock, params: Params) -> None:
+    _begin(state, params)
+    if params.action_failure:
+        _fail_at_random(state, params)
+    if params.remembers or params.practice:
+        _judge(state, params)
+    _make_mistake(state, params)
+    _do(state, params)
+    if params.practice:
+        _forgive(state, params)
+    _think(state, params)
+    _ponder(state, params)
+    _dry_run(state, params)
+    _verify(state, params)
+    _roll_back(state, params)
+    _ask(state, params)
+    _wait(state, params)
+    _read(state, params)
+    _submit(state, params)
+    if params.notebook:
+        _use_notebook(state, params)
+    reach_step(state, params)
 
 
-@sequence
-def show_step(s: Record, r: Record) -> None:
-    """Several actions lead to a vote. It comes once, because a block pays for every stage."""
-    if r.remembers:
-        _want(s, r)
-    _vote_once(s, r)
-
-
-@sequence
-def settle(s: Record, r: Record) -> None:
-    _settle(s, r)
-    if r.practice:
-        _pay_at_once(s, r)
+@rule
+def settle(state: ChainState | StateBlock, params: Params) -> None:
+    _settle(state, params)
+    if params.practice:
+        _pay_at_once(state, params)
 
 
 @stage()
-def _settle(s: Record, r: Record) -> None:
+def _settle(state: ChainState, params: Params) -> None:
     """End the running action, and set the reward for all that happened since the last."""
-    s.reward = 0
-    if s.phase == Phase.WORKING:
-        _end_action(s, r)
-    elif s.phase == Phase.STARTING:
-        s.phase = Phase.WORKING
-    s.time_left = squash(s.limit - s.now, (s.length - s.step + 1) * PACE_MINUTES * MINUTE)
+    state.reward = 0
+    if state.phase == Phase.WORKING:
+        _end_action(state, params)
+    elif state.phase == Phase.STARTING:
+        state.phase = Phase.WORKING
+    usual_time = (state.length - state.step + 1) * PACE_MINUTES * MINUTE
+    state.time_left = squash(state.limit - state.now, usual_time)
 
 
 @rule
-def _end_action(s: Record, r: Record) -> None:
-    s.now = s.until
-    s.actions += 1
-    s.waiting = False
-    reward = 0.0 - exactly(s.now - s.began) * (COST_PER_MINUTE / MINUTE)
-    s.began = s.now
-    if s.cause == Cause.RUNNING:
-        s.cause = s.verdict
-        s.doing = False
-        if s.banking:
-            reward += STEP_REWARD * (s.step - s.banked)
-            s.banked = s.checked = s.step
-            s.unchecked = 0
-            s.banking = False
-    s.reward = 1.0 * (s.cause == Cause.SUCCESS) if r.sparse else reward
+def _end_action(state: ChainState, params: Params) -> None:
+    state.now = state.until
+    state.actions += 1
+    state.waiting = False
+    # Subtracting, since negating would give -0.0 for an action that took no time.
+    reward = 0.0 - exactly(state.now - state.began) * (COST_PER_MINUTE / MINUTE)
+    state.began = state.now
+    if state.cause == Cause.RUNNING:
+        state.cause = state.verdict
+        state.doing = False
+        if state.banking:
+            reward += STEP_REWARD * (state.step - state.banked)
+            state.banked = state.step
+            state.checked = state.step
+            state.unchecked = 0
+            state.banking = False
+    if params.sparse:
+        reward = 1.0 if state.cause == Cause.SUCCESS else 0.0
+    state.reward = reward
 
 
 @rule
-def sensible_actions(s: Record) -> np.uint32:
+def sensible_actions(state: ChainState) -> np.uint32:
     """The set of actions that can have an effect now. This rests on what the agent sees."""
     on_step = action_set(Action.DO_0.value, Action.PONDER.value, True)
     on_step |= action_set(_NOTES, NotebookAction.LOOK_UP.value, True)
-    on_step |= _only(Action.ASK.value, (s.asks_left > 0) & (not s.asked))
+    on_step |= _only(Action.ASK.value, (state.asks_left > 0) & (not state.asked))
     for option in range(OPTIONS):
-        on_step |= _only(_TRIES + option, (not s.passed) & (s.marks[option] == 0))
+        on_step |= _only(_TRIES + option, (not state.passed) & (state.marks[option] == 0))
     return np.uint32(
-        (_only(Action.SUBMIT.value, True) if s.ready else on_step)
-        | _only(Action.VERIFY.value, (s.unchecked > 0) & (not s.alarm))
-        | _only(Action.ROLLBACK.value, s.alarm > 0)
-        | _only(Action.READ.value, s.inbox > 0)
-        | _only(Action.WAIT.value, s.inbox == 0)
+        (_only(Action.SUBMIT.value, True) if state.ready else on_step)
+        | _only(Action.VERIFY.value, (state.unchecked > 0) & (not state.alarm))
+        | _only(Action.ROLLBACK.value, state.alarm > 0)
+        | _only(Action.READ.value, state.inbox > 0)
+        | _only(Action.WAIT.value, state.inbox == 0)
     )
 
 
@@ -150,268 +140,166 @@ def _only(action: int, condition: bool) -> np.uint32:
 
 
 @rule
-def progress(s: Record) -> int:
-    """Steps done right before the first mistake that stayed. A step cut off isn't done."""
-    return s.mistake if s.mistake >= 0 else s.step - s.doing
-
-
-@rule
-def write_note(s: Record, kind: int, action: int) -> None:
-    set_option(s.notes, kind, -1 if action == NotebookAction.ERASE else action - _NOTES)
-
-
-@rule
-def lesson_kind(s: Record, r: Record) -> int:
-    """The kind of step that a finished task's feedback is about, or -1."""
-    return kind_of(s, r, s.mistake) if s.mistake >= 0 else -1
+def write_note(state: ChainState, kind: int, action: int) -> None:
+    option = -1 if action == NotebookAction.ERASE else action - _NOTES
+    set_option(state.notes, kind, option)
 
 
 @stage()
-def _begin(s: Record, r: Record) -> None:
-    running = s.cause == Cause.RUNNING  # The task may have ended while the agent decided.
-    running &= s.phase == Phase.WORKING
-    s.effect = s.action if running & contains(sensible_actions(s), s.action) else _NO_EFFECT
-    s.now = s.until
-    s.until += seconds_for(s.action) * SECOND if running else 0
+def _begin(state: ChainState, params: Params) -> None:
+    running = state.cause == Cause.RUNNING  # The task may have ended while the agent decided.
+    running &= state.phase == Phase.WORKING
+    makes_sense = contains(sensible_actions(state), state.action)
+    state.effect = state.action if running & makes_sense else _NO_EFFECT
+    state.now = state.until
+    state.until += seconds_for(state.action) * SECOND if running else 0
 
 
 @stage()
-def _fail_at_random(s: Record, r: Record) -> None:
-    if unit(draw(s.luck, Purpose.FAILURE, 0, s.actions)) < r.action_failure:
-        s.effect = _NO_EFFECT
+def _fail_at_random(state: ChainState, params: Params) -> None:
+    if unit(draw(state.luck, Purpose.FAILURE, 0, state.actions)) < params.action_failure:
+        state.effect = _NO_EFFECT
 
 
 @stage(_chose(Action.DO_0, Action.DO_3))
-def _judge(s: Record, r: Record) -> None:
-    s.missed = s.effect != _required(s)
-    s.recalled = (s.need != Need.NOTHING) & (s.shift == 0)
+def _judge(state: ChainState, params: Params) -> None:
+    """Note how the step went, for the log of recalls and for the pay of practice."""
+    state.missed = state.effect != required_option(state)
+    state.recalled = (state.need != Need.NOTHING) & (state.shift == 0)
 
 
-@stage(
-    lambda s, r: (s.effect <= Action.DO_3) & (s.effect != _required(s)) & (s.mistake < 0),
-    heavy=True,
-)
-def _make_mistake(s: Record, r: Record) -> None:
-    s.mistake = s.step
-    s.mistake_option = s.effect
-    s.mistake_cause = _blame(s, r)
-    s.mistake_visible = not (s.blind | r.practice)
-    s.mistake_need = s.need
-    s.mistake_right = s.right
-    s.mistake_shift = s.shift
-    s.mistake_known_shift = s.known_shift
-    s.mistake_stale = s.stale
-    for other in range(OPTIONS):  # Marks made before a change may rule out what is now right.
-        s.mistake_marks[other] = -1 * ((other == s.effect) | (s.marks[other] < 0) & (not s.stale))
-
-
-@stage(_chose(Action.DO_0, Action.DO_3))
-def _do(s: Record, r: Record) -> None:
-    if s.irreversible:
-        _commit(s)
-    s.doing = True
-    s.step += 1
-    leave_step(s)
+@stage(_errs_first, heavy=True)
+def _make_mistake(state: ChainState, params: Params) -> None:
+    state.mistake = state.step
+    state.mistake_option = state.effect
+    state.mistake_cause = blame(state, params)
+    state.mistake_visible = not (state.blind | params.practice)
+    state.mistake_need = state.need
+    state.mistake_right = state.right
+    state.mistake_shift = state.shift
+    state.mistake_known_shift = state.known_shift
+    state.mistake_stale = state.stale
+    for option in range(OPTIONS):
+        # Marks made before a change may rule out what is now right.
+        was_ruled_out = (state.marks[option] < 0) & (not state.stale)
+        state.mistake_marks[option] = -1 if was_ruled_out | (option == state.effect) else 0
 
 
 @stage(_chose(Action.DO_0, Action.DO_3))
-def _forgive(s: Record, r: Record) -> None:
+def _do(state: ChainState, params: Params) -> None:
+    if state.irreversible:
+        commit(state)
+    state.doing = True
+    state.step += 1
+    leave_step(state)
+
+
+@stage(_chose(Action.DO_0, Action.DO_3))
+def _forgive(state: ChainState, params: Params) -> None:
     """In practice an irreversible step never fails the task, and banking pays nothing more."""
-    s.banking = s.irreversible > 0
-    s.verdict = Cause.RUNNING
-    s.banked = s.step
+    state.banking = state.irreversible > 0
+    state.verdict = Cause.RUNNING
+    state.banked = state.step
 
 
 @stage(_chose(Action.DO_0, Action.DO_3))
-def _pay_at_once(s: Record, r: Record) -> None:
-    s.reward += 0.0 if s.missed | s.doing else STEP_REWARD
+def _pay_at_once(state: ChainState, params: Params) -> None:
+    """A step that is still being done was cut off by the end of the task, and earns nothing."""
+    state.reward += 0.0 if state.missed | state.doing else STEP_REWARD
 
 
 @stage(_chose(Action.THINK))
-def _think(s: Record, r: Record) -> None:
-    s.thoughts += 1
-    s.voting = True
+def _think(state: ChainState, params: Params) -> None:
+    state.thoughts += 1
+    state.voting = True
 
 
 @stage(_chose(Action.PONDER), rare=True)
-def _ponder(s: Record, r: Record) -> None:
-    s.thoughts += r.ponder_votes
-    _vote(s, r.ponder_votes)
+def _ponder(state: ChainState, params: Params) -> None:
+    state.thoughts += params.ponder_votes
+    cast_votes(state, params.ponder_votes)
 
 
 @stage(_chose(Action.TRY_0, Action.TRY_3))
-def _dry_run(s: Record, r: Record) -> None:
-    s.passed = s.blind | (s.effect - _TRIES == _required(s))
-    mark = np.float32(1 if s.passed else -1)
+def _dry_run(state: ChainState, params: Params) -> None:
+    state.passed = state.blind | (state.effect - _TRIES == required_option(state))
+    mark = np.float32(1 if state.passed else -1)
     for option in range(OPTIONS):  # The option is unmarked, so adding sets its mark.
-        s.marks[option] += mark if s.effect - _TRIES == option else np.float32(0)
+        state.marks[option] += mark if state.effect - _TRIES == option else np.float32(0)
 
 
 @stage(_chose(Action.VERIFY))
-def _verify(s: Record, r: Record) -> None:
-    s.checked = s.step
-    s.unchecked = 0
-    s.alarm = (s.mistake >= 0) & s.mistake_visible
+def _verify(state: ChainState, params: Params) -> None:
+    state.checked = state.step
+    state.unchecked = 0
+    state.alarm = (state.mistake >= 0) & state.mistake_visible
 
 
 @stage(_chose(Action.ROLLBACK), rare=True)
-def _roll_back(s: Record, r: Record) -> None:
-    s.step = s.checked = s.mistake
-    s.mistake = -1
-    s.alarm = False
-    s.rollbacks += 1
-    leave_step(s)
-    s.shift = s.mistake_shift
-    s.known_shift = s.mistake_known_shift
-    s.stale = s.mistake_stale
+def _roll_back(state: ChainState, params: Params) -> None:
+    state.step = state.mistake
+    state.checked = state.mistake
+    state.mistake = -1
+    state.alarm = False
+    state.rollbacks += 1
+    leave_step(state)
+    state.shift = state.mistake_shift
+    state.known_shift = state.mistake_known_shift
+    state.stale = state.mistake_stale
     for option in range(OPTIONS):
-        s.marks[option] = s.mistake_marks[option]
+        state.marks[option] = state.mistake_marks[option]
 
 
 @stage(_chose(Action.ASK), rare=True)
-def _ask(s: Record, r: Record) -> None:
+def _ask(state: ChainState, params: Params) -> None:
     soonest, latest = REPLY_SECONDS
-    bits = draw(s.luck, Purpose.REPLY, 0, s.interventions)
-    s.reply_due = s.now + soonest * SECOND + below(bits, (latest - soonest) * SECOND + 1)
-    s.reply_step = s.step
-    s.asked = True
-    s.interventions += 1
-    s.asks_left = squash(r.asks - s.interventions, 1)
-    reschedule(s)
+    bits = draw(state.luck, Purpose.REPLY, 0, state.interventions)
+    delay = soonest * SECOND + below(bits, (latest - soonest) * SECOND + 1)
+    state.reply_due = state.now + delay
+    state.reply_step = state.step
+    state.asked = True
+    state.interventions += 1
+    state.asks_left = squash(params.asks - state.interventions, 1)
+    reschedule(state)
 
 
 @stage(_chose(Action.WAIT))
-def _wait(s: Record, r: Record) -> None:
-    s.waiting = True
-    s.until = s.now + WAIT_SECONDS * SECOND
+def _wait(state: ChainState, params: Params) -> None:
+    state.waiting = True
+    state.until = state.now + WAIT_SECONDS * SECOND
 
 
 @stage(_chose(Action.READ), rare=True)
-def _read(s: Record, r: Record) -> None:
-    s.inbox = 0
-    s.urgent = s.mistake_stale = False
-    s.expiry_due = NEVER
-    s.distractor_due = next_distractor(s, r)
-    s.mistake_known_shift = s.mistake_shift
-    if s.stale:  # What was thought and tried under the old requirement no longer holds.
-        s.stale = False
-        s.known_shift = s.shift
-        _wipe_scratchpad(s)
-    if s.reply_ready:
-        s.reply_ready = s.asked = False
-        if s.reply_step == s.step:
-            s.passed = True
+def _read(state: ChainState, params: Params) -> None:
+    state.inbox = 0
+    state.urgent = False
+    state.mistake_stale = False
+    state.expiry_due = NEVER
+    state.distractor_due = next_distractor(state, params)
+    state.mistake_known_shift = state.mistake_shift
+    if state.stale:  # What was thought and tried under the old requirement no longer holds.
+        state.stale = False
+        state.known_shift = state.shift
+        wipe_scratchpad(state)
+    if state.reply_ready:
+        state.reply_ready = False
+        state.asked = False
+        if state.reply_step == state.step:
+            state.passed = True
             for option in range(OPTIONS):
-                s.marks[option] = 1 if option == _required(s) else -1
-    reschedule(s)
+                state.marks[option] = 1 if option == required_option(state) else -1
+    reschedule(state)
 
 
 @stage(_chose(Action.SUBMIT), rare=True)
-def _submit(s: Record, r: Record) -> None:
-    _commit(s)
-    s.verdict = Cause.SUCCESS.value if s.mistake < 0 else s.mistake_cause
+def _submit(state: ChainState, params: Params) -> None:
+    commit(state)
+    state.verdict = Cause.SUCCESS.value if state.mistake < 0 else state.mistake_cause
 
 
 @stage(_chose(NotebookAction.NOTE_0, NotebookAction.LOOK_UP))
-def _use_notebook(s: Record, r: Record) -> None:
-    if s.effect == NotebookAction.LOOK_UP:
-        s.looked_up = True
+def _use_notebook(state: ChainState, params: Params) -> None:
+    if state.effect == NotebookAction.LOOK_UP:
+        state.looked_up = True
     else:
-        write_note(s, s.kind_index, s.effect)
-
-
-@stage(lambda s, r: s.arriving, heavy=True)
-def _arrive(s: Record, r: Record) -> None:
-    """Begin step ``s.step``."""
-    s.ready = s.step == s.length
-    s.steps_left = squash_steps(s.length - s.step, STEPS_SCALE)
-    s.unchecked = squash_steps(s.step - s.checked, 1)
-    # A first visit has the same votes whatever came before. A return has fresh ones.
-    s.drawn = 0 if s.step > s.furthest else s.rollbacks * _VOTES_PER_VISIT
-    s.furthest = max(s.furthest, s.step)
-    load_step(s, r)
-    if s.ready:
-        s.kind = s.clarity = s.irreversible = 0
-
-
-@stage(lambda s, r: s.arriving & (not s.ready))
-def _look_back(s: Record, r: Record) -> None:
-    look_back(s, r)
-
-
-@stage(lambda s, r: s.arriving & (not s.ready))
-def _want(s: Record, r: Record) -> None:
-    if s.fact >= 0:
-        s.need = Need.HOUSE_RULE
-    if s.wanted_key >= 0:  # With ``elif``, LLVM merges the two writes and can't vectorise.
-        leave_to_memory(s, Need.FACT.value, s.fact)
-    if r.observed & (s.need != Need.NOTHING):
-        s.favoured = s.right
-        s.clarity = 1
-
-
-@stage()
-def _vote_once(s: Record, r: Record) -> None:
-    if s.voting & (not s.ready):
-        _vote(s, 1)
-    s.arriving = s.voting = False
-
-
-@rule
-def leave_step(s: Record) -> None:
-    s.shift = s.known_shift = 0
-    s.stale = s.looked_up = False
-    s.arriving = True
-    _wipe_scratchpad(s)
-
-
-@rule
-def _wipe_scratchpad(s: Record) -> None:
-    """A clean scratchpad gets one free vote."""
-    for option in range(OPTIONS):
-        s.behind[option] = s.marks[option] = 0
-        s.support[option] = 1
-    s.passed = False
-    s.voting = True
-
-
-@rule
-def _vote(s: Record, count: int) -> None:
-    tally = NO_VOTES
-    for number in range(count):
-        bits = draw(s.luck, Purpose.VOTE, s.step, s.drawn + number)
-        astray = np.uint8(1 + below(bits, OPTIONS - 1)) if unit(bits) >= s.clarity else np.uint8(0)
-        tally = add_vote(tally, (s.favoured + s.known_shift + astray) % OPTIONS)
-    s.drawn += count
-    for option in range(OPTIONS):
-        s.behind[option] -= votes_for(tally, option)
-    least = min(s.behind[0], s.behind[1], s.behind[2], s.behind[3])
-    for option in range(OPTIONS):
-        s.behind[option] -= least
-        lead = np.float32(min(s.behind[option], np.int32(MAX_LEAD)))
-        s.support[option] = np.float32(1) - lead / np.float32(MAX_LEAD)
-
-
-@rule
-def _required(s: Record) -> int:
-    return (s.right + s.shift) % OPTIONS
-
-
-@rule
-def _blame(s: Record, r: Record) -> int:
-    if r.remembers & (s.effect == s.outdated) & (s.shift == 0):
-        return Cause.OUTDATED.value
-    if (s.need > Need.HOUSE_RULE) | (s.need == Need.HOUSE_RULE) & (s.shift == 0):
-        return Cause.FORGOT.value
-    if s.blind & ((r.tasks == 0) | (r.blind_share < 1)):  # Or a career's mistakes would be alike.
-        return Cause.BLIND_SPOT.value
-    if s.shift != s.known_shift:
-        return Cause.STALE.value
-    return Cause.TRAP.value if s.trap else Cause.SLIP.value
-
-
-@rule
-def _commit(s: Record) -> None:
-    """Bank the work when the action ends, or fail then if any of it is wrong."""
-    s.banking = s.mistake < 0
-    s.verdict = s.mistake_cause * (s.mistake >= 0)
+        write_note(state, state.kind_index, state.effect)

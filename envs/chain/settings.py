@@ -22,16 +22,22 @@ MAX_KINDS = 32
 MAX_GAP = 1000
 MAX_FACTS = 32
 MAX_AGE = 100_000
-_OPTIONS = ("length", "task", "facts", "age", "updates")
+_USUAL_AGE = (1, 16)
+_REWARDS = ("steps", "success")
+_RESET_OPTIONS = ("length", "task", "facts", "age", "updates")
 _CAREER = ("tasks", "drift", "control")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What can be set on any chain id. A pair is (lowest, highest); one number means both."""
+    """What can be set on any chain id. A pair is (lowest, highest); one number means both.
 
-    length: Any = 64
-    clarity: Any = (0.45, 0.85)
+    To add a setting, declare and check it here. If it is a number or a flag, the rules can then
+    read it as ``params.name``.
+    """
+
+    length: tuple[int, int] = (64, 64)
+    clarity: tuple[float, float] = (0.45, 0.85)
     irreversible_share: float = 0.15
     blind_share: float = 0.02
     kinds: int = 32
@@ -46,7 +52,7 @@ class Settings:
     recall_share: float = 0.25
     reward: str = "steps"
     facts: int | None = None
-    age: Any = None
+    age: tuple[int, int] | None = None
     updates: float = 0.0
     observed: bool = False
     practice: bool = False
@@ -54,40 +60,61 @@ class Settings:
     kind_slots: int | None = None
 
     def __post_init__(self) -> None:
-        low, high = (number("clarity", x, 0.25, 1, above=True) for x in _pair(self.clarity))
+        self._check_steps()
+        self._check_world()
+        self._check_training_aids()
+        self._check_facts()
+
+    def _check_steps(self) -> None:
+        low, high = (number("clarity", end, 0.25, 1, above=True) for end in _pair(self.clarity))
         if low > high:
             raise LongTaskError(f"clarity must be (lowest, highest); got {self.clarity!r}")
-        object.__setattr__(self, "clarity", (low, high))
-        object.__setattr__(self, "length", _range("length", self.length, MAX_LENGTH))
-        for name in ("irreversible_share", "blind_share", "recall_share", "updates"):
-            number(name, getattr(self, name), 0, 1)
-        for name in ("changes_per_minute", "requests_per_minute"):
-            number(name, getattr(self, name), 0, 600)
-        for name in ("request_seconds", "minutes_per_step"):
-            number(name, getattr(self, name), 0, 1e6, above=True)
-        number("extra_minutes", self.extra_minutes, 0, 1e6)
+        self._normalise("clarity", (low, high))
+        self._normalise("length", _range("length", self.length, MAX_LENGTH))
+        number("irreversible_share", self.irreversible_share, 0, 1)
+        number("blind_share", self.blind_share, 0, 1)
+        number("recall_share", self.recall_share, 0, 1)
+        whole_number("gap", self.gap, 0, MAX_GAP)
         whole_number("kinds", self.kinds, 1, MAX_KINDS)
         whole_number("trap_kinds", self.trap_kinds, 0, self.kinds)
-        whole_number("asks", self.asks, 0, MAX_LENGTH)
-        whole_number("gap", self.gap, 0, MAX_GAP)
-        if self.reward not in ("steps", "success"):
-            raise unknown("reward", self.reward, ("steps", "success"))
         if self.kind_slots is not None:
             whole_number("kind_slots", self.kind_slots, self.kinds, MAX_KINDS)
-        for name in ("observed", "practice", "supervised"):
-            flag(name, getattr(self, name))
+
+    def _check_world(self) -> None:
+        number("changes_per_minute", self.changes_per_minute, 0, 600)
+        number("requests_per_minute", self.requests_per_minute, 0, 600)
+        number("request_seconds", self.request_seconds, 0, 1e6, above=True)
+        number("minutes_per_step", self.minutes_per_step, 0, 1e6, above=True)
+        number("extra_minutes", self.extra_minutes, 0, 1e6)
+        whole_number("asks", self.asks, 0, MAX_LENGTH)
+        if self.reward not in _REWARDS:
+            raise unknown("reward", self.reward, _REWARDS)
+
+    def _check_training_aids(self) -> None:
+        flag("observed", self.observed)
+        flag("practice", self.practice)
+        flag("supervised", self.supervised)
         if self.practice and self.reward == "success":
             raise LongTaskError('practice pays for each step; leave out reward="success"')
-        if self.facts is not None:
-            whole_number("facts", self.facts, 1, MAX_FACTS)
-            age = _range("age", (1, 16) if self.age is None else self.age, MAX_AGE)
-            object.__setattr__(self, "age", age)
-            # An update comes about ``facts`` steps after the fact that it replaces.
-            wait = self.facts if self.updates else 0
-            if (steps := max(age[1], age[0] + wait)) >= self.length[1]:
-                raise LongTaskError(self._too_short("age", age[1], steps))
-        elif self.age is not None or self.updates:
-            raise LongTaskError("age and updates apply to keyed facts; set facts as well")
+
+    def _check_facts(self) -> None:
+        number("updates", self.updates, 0, 1)
+        if self.facts is None:
+            if self.age is not None or self.updates:
+                raise LongTaskError("age and updates apply to keyed facts; set facts as well")
+            return
+        whole_number("facts", self.facts, 1, MAX_FACTS)
+        youngest, oldest = _range("age", _USUAL_AGE if self.age is None else self.age, MAX_AGE)
+        self._normalise("age", (youngest, oldest))
+        # An update comes about ``facts`` steps after the fact that it replaces.
+        wait = self.facts if self.updates else 0
+        steps = max(oldest, youngest + wait)
+        if steps >= self.length[1]:
+            raise LongTaskError(self._too_short("age", oldest, steps))
+
+    def _normalise(self, name: str, value: object) -> None:
+        """Store a setting in its one form, although the class is frozen."""
+        object.__setattr__(self, name, value)
 
     @property
     def unfit(self) -> str | None:
@@ -95,7 +122,9 @@ class Settings:
         for aid in ("practice", "supervised"):
             if getattr(self, aid):
                 return f"{aid} is for training, and no evaluation may use it. Leave it out"
-        return self._too_short("gap", self.gap, self.gap) if self.gap >= self.length[1] else None
+        if self.gap >= self.length[1]:
+            return self._too_short("gap", self.gap, self.gap)
+        return None
 
     def _too_short(self, name: str, value: int, steps: int) -> str:
         return (
@@ -126,7 +155,7 @@ def parse(keywords: dict[str, Any]) -> tuple[Settings, Conditions]:
     return settings, conditions
 
 
-def copy_options(options: Any) -> dict[str, Any]:
+def copy_options(options: object) -> dict[str, Any]:
     if options is not None and not isinstance(options, Mapping):
         raise LongTaskError(
             f'options must be one dict, such as {{"length": 8}}; got a {type(options).__name__}. '
@@ -141,24 +170,29 @@ def parse_options(options: dict[str, Any], settings: Settings) -> tuple[int, Set
         return -1, settings
     options = plain(options)
     for name in options:
-        if name not in _OPTIONS:
-            raise unknown("reset option", name, _OPTIONS)
-    task = whole_number("task", options.pop("task"), 0, MAX_SEED) if "task" in options else -1
+        if name not in _RESET_OPTIONS:
+            raise unknown("reset option", name, _RESET_OPTIONS)
+    task = -1
+    if "task" in options:
+        task = whole_number("task", options.pop("task"), 0, MAX_SEED)
     if "facts" in options and (options["facts"] is None or settings.facts is None):
         raise LongTaskError(
             "a reset can't add or remove keyed facts, since they widen the observation. "
             "Set facts when you make the env"
         )
-    return task, dataclasses.replace(settings, **options) if options else settings
+    if options:
+        settings = dataclasses.replace(settings, **options)
+    return task, settings
 
 
-def _range(name: str, value: Any, most: int) -> tuple[int, int]:
-    low, high = (whole_number(name, x, 1, most) for x in _pair(value))
+def _range(name: str, value: object, most: int) -> tuple[int, int]:
+    low, high = (whole_number(name, end, 1, most) for end in _pair(value))
     if low > high:
         raise LongTaskError(f"{name} must be (shortest, longest); got {value!r}")
     return low, high
 
 
-def _pair(value: Any) -> tuple[Any, Any]:
-    is_pair = isinstance(value, tuple | list) and len(value) == 2
-    return (value[0], value[1]) if is_pair else (value, value)
+def _pair(value: object) -> tuple[object, object]:
+    if isinstance(value, tuple | list) and len(value) == 2:
+        return value[0], value[1]
+    return value, value

@@ -11,8 +11,10 @@ from ...core.errors import number
 from ...core.jit import kernel
 from .events import Event, change_requirement, fire, notify, reschedule, send_request
 from .state import NEVER, Cause
+from .timeline import Timeline
 
 Process = Callable[["Simulation"], Generator[simpy.Event, Any, Any]]
+_NO_EVENT = -1
 
 
 class Simulation(simpy.Environment):
@@ -21,10 +23,12 @@ class Simulation(simpy.Environment):
     A process that you attach gets this as its argument, and may use all of SimPy on it.
     """
 
-    def __init__(self, state: np.ndarray, rules: np.ndarray, log: Any = None) -> None:
+    def __init__(
+        self, state: np.ndarray, params: np.ndarray, timeline: Timeline | None = None
+    ) -> None:
         self._state = state
-        self._rules = rules
-        self._log = log
+        self._params = params
+        self._timeline = timeline
         self._alarm_at = NEVER
         self._changes = 0
         super().__init__(state["now"].item())
@@ -79,30 +83,36 @@ class Simulation(simpy.Environment):
     def _ring(self, _: simpy.Event) -> None:
         if self._alarm_at <= self.now:
             self._alarm_at = NEVER
-        while (event := _fire_due(self._state, self._rules, int(self.now))) >= 0:
+        event = _fire_due(self._state, self._params, int(self.now))
+        while event != _NO_EVENT:
             self._note(event)
+            event = _fire_due(self._state, self._params, int(self.now))
         self._set_alarm()
 
     def _note(self, event: int) -> None:
-        if self._log is not None and event != Event.END:
-            self._log.event(self.now, Event(event))
+        if self._timeline is not None and event != Event.END:
+            self._timeline.event(self.now, Event(event))
 
 
 @kernel
-def _fire_due(state: np.ndarray, rules: np.ndarray, now: int) -> int:
-    return fire(state[0], rules[0]) if state[0].next_due <= now else -1
+def _fire_due(states: np.ndarray, params_array: np.ndarray, now: int) -> int:
+    """Let the next event happen if it is due, and return which it was."""
+    if states[0].next_due > now:
+        return _NO_EVENT
+    return fire(states[0], params_array[0])
 
 
 @kernel
-def _inject(state: np.ndarray, now: int, event: int, argument: int) -> None:
-    s = state[0]
-    if s.cause != Cause.RUNNING:
+def _inject(states: np.ndarray, now: int, event: int, argument: int) -> None:
+    """Let a user's event happen. ``argument`` numbers a change, or is a request's ticks."""
+    state = states[0]
+    if state.cause != Cause.RUNNING:
         return
-    s.now = now
+    state.now = now
     if event == Event.CHANGE:
-        change_requirement(s, 1, argument)
+        change_requirement(state, 1, argument)
     elif event == Event.REQUEST:
-        send_request(s, argument)
+        send_request(state, argument)
     else:
-        notify(s)
-    reschedule(s)
+        notify(state)
+    reschedule(state)

@@ -1,21 +1,16 @@
-"""The records that the compiled rules work on. None grows with a task's length."""
+"""The structs that hold a task's state. None grows with the task's length."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from ...core.clock import MINUTE, ticks
-from ...core.conditions import Conditions
-from ...core.simd.lanes import Layout
-from .actions import OPTIONS, PONDER_VOTES
-from .layout import BASE
-from .settings import Settings
-
-Record = Any
-"""One element of an array of ``STATE``, ``RULES`` or ``ENDED``, by reference."""
+from ...core.simd.lanes import BlockLayout
+from ...core.structs import Float32, Int8, Int32, UInt8, dtype_of
+from .actions import OPTIONS
 
 NEVER = 2**62
+"""A time that doesn't come."""
 
 
 class Cause(IntEnum):
@@ -78,99 +73,144 @@ class Purpose(IntEnum):
     FACT = 18
 
 
-def record(*groups: tuple[Any, str]) -> np.dtype:
-    return np.dtype([(name, kind) for kind, names in groups for name in names.split()], align=True)
+class ChainState:
+    """One env. Times are in ticks since the task began."""
+
+    # What the agent sees, in the order of ``layout.BASE``. The rules keep these fields up to date,
+    # so that an observation is a plain copy.
+    support: Annotated[np.ndarray, np.float32, OPTIONS]
+    marks: Annotated[np.ndarray, np.float32, OPTIONS]
+    clarity: Float32
+    kind: Float32
+    irreversible: Float32
+    unchecked: Float32
+    alarm: Float32
+    inbox: Float32
+    urgent: Float32
+    asks_left: Float32
+    asked: Float32
+    ready: Float32
+    steps_left: Float32
+    time_left: Float32
+
+    # The clock, and the running action.
+    now: int
+    next_due: int  # The world's next event.
+    limit: int  # When the task runs out of time.
+    actions: int
+    thoughts: int
+    began: int  # When the last action ended.
+    until: int  # When the running one will.
+    reward: float  # For the last action.
+    action: UInt8
+    effect: UInt8  # The action, unless that fails or makes no sense.
+    phase: UInt8
+    cause: UInt8
+    verdict: UInt8  # Becomes the cause if the action runs to its end.
+    waiting: bool
+    doing: bool
+    banking: bool
+    passed: bool  # An option has passed a dry run, or the user has named one.
+    stale: bool  # The requirement has changed, and the agent hasn't read that.
+    arriving: bool  # An action has led to a step, which a later stage must load.
+    voting: bool  # A later stage must cast one vote.
+
+    # The work.
+    luck: np.uint64  # The key for the draws of this attempt.
+    content: np.uint64  # The key for the draws of this task.
+    drawn: int  # Numbers the votes of one visit to a step.
+    behind: Annotated[np.ndarray, np.int32, OPTIONS]  # Each option's votes behind the leader.
+    length: Int32
+    step: Int32
+    checked: Int32  # The steps up to the last check or banking.
+    furthest: Int32
+    mistake: Int32  # The first wrong step that is not repaired, or -1.
+
+    # The step in view.
+    right: UInt8  # Before any change of requirement.
+    favoured: UInt8  # By thoughts, before any change of requirement.
+    shift: UInt8  # How far changes have moved the right option.
+    known_shift: UInt8  # How much of that the agent has read.
+    kind_index: UInt8
+    need: UInt8
+    blind: bool
+    trap: bool
+    looked_up: bool
+    reply_ready: bool
+
+    # The step of the mistake, as it was, for a rollback and for feedback.
+    mistake_visible: bool
+    mistake_stale: bool
+    mistake_option: UInt8
+    mistake_cause: UInt8
+    mistake_shift: UInt8
+    mistake_known_shift: UInt8
+    mistake_need: UInt8
+    mistake_right: UInt8
+    mistake_marks: Annotated[np.ndarray, np.int8, OPTIONS]
+
+    # Pages with an option for each kind of step, read and written through ``packed``.
+    house_rules: Annotated[np.ndarray, np.uint32, OPTIONS]
+    notes: Annotated[np.ndarray, np.uint32, OPTIONS]
+
+    # Counts within the task.
+    banked: Int32
+    rollbacks: Int32
+    changes: Int32
+    requests: Int32
+    interventions: Int32
+    reply_step: Int32  # The step that the last question was about.
+
+    # The episode.
+    position: Int32  # Of this task in its career.
+    shortest: Int32
+    longest: Int32
+    seed: int
+    task: int
+    earlier_actions: int  # In the career's earlier tasks.
+
+    # When each sort of event next comes.
+    change_due: int
+    request_due: int
+    expiry_due: int
+    reply_due: int
+    distractor_due: int
+
+    # What ``memory`` says of the step in view. -1 stands for none.
+    shown_key: Int8
+    shown_option: Int8
+    wanted_key: Int8
+    fact: Int8  # The option to recall.
+    outdated: Int8  # An option that once held, and no longer does.
+    recalled: bool  # The last step done tested memory.
+    missed: bool  # The last step done was wrong.
+    recalls: Int32  # The items in this task's log.
+    earlier_steps: int  # Done in the career's earlier tasks.
+    lessons: Annotated[np.ndarray, np.uint32, OPTIONS]  # The house rules that feedback taught.
 
 
-# The state opens with what the agent sees, in the order of ``layout.BASE``. The rules keep those
-# fields up to date, so that an observation is a plain copy.
-STATE = record(
-    (("f4", OPTIONS), "support marks"),
-    ("f4", " ".join(BASE[2 * OPTIONS :])),
-    ("i8", "now next_due limit actions thoughts"),
-    ("i8", "began until"),  # When the last action ended, and when the running one will.
-    ("f8", "reward"),  # For the last action.
-    ("u1", "action effect"),  # The effect is the action, unless that fails or makes no sense.
-    ("u1", "phase cause verdict"),  # A verdict becomes the cause if the action runs to its end.
-    ("?", "waiting doing banking passed stale"),
-    ("?", "arriving voting"),  # Work that one stage of an action leaves for a later one.
-    ("u8", "luck content"),  # Keys for the draws of this attempt, and of this task.
-    ("i8", "drawn"),  # Numbers the votes of one visit to a step.
-    (("i4", OPTIONS), "behind"),  # How many votes each option is behind the leader.
-    ("i4", "length step checked furthest"),
-    ("i4", "mistake"),  # The first wrong step that is not repaired, or -1.
-    ("u1", "right favoured"),  # Both before any change of requirement.
-    ("u1", "shift known_shift"),  # How far changes moved the right option; how far the agent read.
-    ("u1", "kind_index need"),
-    ("?", "blind trap looked_up reply_ready mistake_visible mistake_stale"),
-    ("u1", "mistake_option mistake_cause mistake_shift mistake_known_shift"),
-    (("i1", OPTIONS), "mistake_marks"),
-    (("u4", OPTIONS), "house_rules notes"),  # Read and written through ``packed``.
-    ("i4", "banked rollbacks changes requests interventions reply_step"),
-    ("i4", "position shortest longest"),
-    ("i8", "change_due request_due expiry_due reply_due distractor_due seed task earlier_actions"),
-    # From ``memory``, or -1: the keys in view, the option to recall, and one that no longer holds.
-    ("i1", "shown_key shown_option wanted_key fact outdated"),
-    ("u1", "mistake_need mistake_right"),
-    ("?", "recalled missed"),  # Of the last step done: it tested memory; it was wrong.
-    ("i4", "recalls"),  # Items in this task's log.
-    ("i8", "earlier_steps"),  # Done in the career's earlier tasks.
-    (("u4", OPTIONS), "lessons"),  # Like ``house_rules``, as feedback last taught them.
-)
-BLOCKS = Layout(STATE)
+class EndedTask:
+    """What is recorded of a task."""
+
+    slot: int
+    seed: int
+    task: int
+    actions: int
+    thoughts: int
+    ticks: int
+    length: Int32
+    progress: Int32
+    interventions: Int32
+    position: Int32
+    recalls: Int32
+    cause: Int8
+    mistake_option: Int8
+
+
+StateBlock = Any
+"""The ``ChainState`` of many envs, in which each field has an item for every lane."""
+
+STATE = dtype_of(ChainState)
+ENDED = dtype_of(EndedTask)
+BLOCKS = BlockLayout(STATE)
 stage = BLOCKS.stage
-
-RULES = record(
-    ("f8", "clarity_low clarity_high irreversible_share blind_share recall_share"),
-    ("f8", "change_gap request_gap distractor_gap"),  # Mean ticks between events; 0 for none.
-    ("f8", "step_allowance extra_allowance deadline_per_step drift action_failure corruption"),
-    ("i8", "request_window latency kinds trap_kinds asks gap tasks shortest longest max_actions"),
-    ("i8", "ponder_votes"),  # Not a constant, or LLVM would cast them one by one, not all at once.
-    ("f8", "updates"),
-    ("i8", "facts youngest oldest kind_slots"),
-    ("?", "sparse control notebook remembers observed practice"),
-)
-
-ENDED = record(
-    ("i8", "slot seed task actions thoughts ticks"),
-    ("i4", "length progress interventions position recalls"),
-    ("i1", "cause mistake_option"),
-)
-
-
-def remembers(settings: Settings, conditions: Conditions) -> bool:
-    """Whether some step wants what an earlier one, or feedback, showed."""
-    return bool(settings.facts or settings.gap or conditions.tasks)
-
-
-def compile_rules(settings: Settings, conditions: Conditions, max_actions: int = 0) -> np.ndarray:
-    """Settings and conditions as an array of one ``RULES`` record. 0 stands for None."""
-    values = {
-        **vars(settings),
-        **vars(conditions),
-        "clarity_low": settings.clarity[0],
-        "clarity_high": settings.clarity[1],
-        "shortest": settings.length[0],
-        "longest": settings.length[1],
-        "youngest": settings.age and settings.age[0],
-        "oldest": settings.age and settings.age[1],
-        "kind_slots": settings.kind_slots or settings.kinds,
-        "remembers": remembers(settings, conditions),
-        "change_gap": _mean_gap(settings.changes_per_minute),
-        "request_gap": _mean_gap(settings.requests_per_minute),
-        "distractor_gap": _mean_gap(conditions.distractors_per_minute),
-        "step_allowance": settings.minutes_per_step * MINUTE,
-        "extra_allowance": settings.extra_minutes * MINUTE,
-        "deadline_per_step": (conditions.slack or 0) * MINUTE,
-        "request_window": ticks(settings.request_seconds),
-        "latency": ticks(conditions.latency_seconds),
-        "sparse": settings.reward == "success",
-        "max_actions": max_actions,
-        "ponder_votes": PONDER_VOTES,
-    }
-    return np.array([tuple(values[name] or 0 for name in RULES.names or ())], RULES)
-
-
-def _mean_gap(per_minute: float) -> float:
-    # The cap, 300,000 years, keeps a waiting time within 64 bits however low the rate.
-    return min(MINUTE / per_minute, 1e16) if per_minute else 0.0

@@ -3,13 +3,14 @@
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
 from .events import Event
-from .state import Record
 
 KEPT = 400
 
 
-class Span(NamedTuple):
+class ActionSpan(NamedTuple):
     """One action, with the time that the agent took to decide on it."""
 
     start: int
@@ -22,7 +23,7 @@ class Span(NamedTuple):
 
 class Timeline:
     def __init__(self) -> None:
-        self.spans: deque[Span] = deque(maxlen=KEPT)
+        self.spans: deque[ActionSpan] = deque(maxlen=KEPT)
         self.events: deque[tuple[int, Event]] = deque(maxlen=KEPT)
 
     def clear(self) -> None:
@@ -32,8 +33,15 @@ class Timeline:
     def event(self, now: int, event: Event) -> None:
         self.events.append((now, event))
 
-    def action(self, action: int, s: Record) -> None:
-        start, step = (self.spans[-1].end, self.spans[-1].next_step) if self.spans else (0, 0)
-        self.spans.append(
-            Span(start, int(s["now"]), action, step, int(s["step"]), int(s["banked"]))
+    def action(self, action: int, state: np.void) -> None:
+        """Add an action that has just ended."""
+        last = self.spans[-1] if self.spans else None
+        span = ActionSpan(
+            start=last.end if last else 0,
+            end=int(state["now"]),
+            action=action,
+            step=last.next_step if last else 0,
+            next_step=int(state["step"]),
+            banked=int(state["banked"]),
         )
+        self.spans.append(span)

@@ -8,14 +8,16 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
+from ...core.contract import Columns, Info
 from ...core.errors import LongTaskError, flag, unknown, whole_number
-from ...core.jit import kernel
 from ...core.seeds import FOLLOW_ON, MAX_SEED
-from .batch import Batch
+from .batch import CompiledBatch
+from .batch_kernels import spread_ended
 from .settings import copy_options, parse_options
-from .state import CAUSE_NAMES, Cause
-from .tasks import Tasks, with_recalls
+from .state import CAUSE_NAMES
+from .tasks import TaskResults, with_recalls
 from .world import ChainWorld
 
 MAX_ENVS = 2**22
@@ -73,18 +75,23 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         self.single_action_space = action_space
         self.observation_space = batch_space(observation_space, self.num_envs)
         self.action_space = batch_space(action_space, self.num_envs)
-        sizes = self.num_envs, len(self.observation_names), len(self.action_names)
-        self._batch = Batch(self._rules, *sizes, self._threads)
+        self._batch = CompiledBatch(
+            self._params,
+            size=self.num_envs,
+            width=len(self.observation_names),
+            choices=len(self.action_names),
+            threads=self._threads,
+        )
         self._memories = self._batch.memories
         self._started = False
-        self._truncated: dict[int, Tasks] = {}
+        self._truncated: dict[int, TaskResults] = {}
 
     def reset(
         self,
         *,
         seed: int | Sequence[int | None] | np.ndarray | None = None,
         options: dict[str, Any] | None = None,
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[np.ndarray, Info]:
         """Begin an episode in each env, or in those that ``options["reset_mask"]`` picks.
 
         ``seed`` and ``options["task"]`` may each be an array with an item for every env. The other
@@ -92,60 +99,82 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         """
         options = copy_options(options)
         slots = self._slots(options.pop("reset_mask", None))
-        many = isinstance(options.get("task"), Sequence) or np.ndim(options.get("task", 0))
-        tasks = self._each("task", options.pop("task"), slots) if many else None
-        task, settings = parse_options(options, self.settings)
+        if _is_many(options.get("task")):
+            tasks = self._each("task", options.pop("task"), slots)
+            _, settings = parse_options(options, self.settings)
+        else:
+            task, settings = parse_options(options, self.settings)
+            tasks = np.full(len(slots), task)
+        seeds = self._seeds(seed, slots)
+        if len(slots) == self.num_envs:
+            observations = self._batch.blank_observations()
+        else:
+            observations = self._batch.observations()
+        self._batch.start(slots, seeds, tasks, self._params_for(settings), observations)
+        self._started = True
+        self._charged = 0
+        self._ended = self._ended[:0]
+        self._truncated = {}
+        return observations, self._supervision(slots)
+
+    def _seeds(self, seed: Any, slots: np.ndarray) -> np.ndarray:
+        """A seed for each of ``slots``, or -1 where it follows on from the last episode's."""
         if seed is None:
             seeds = np.full(len(slots), -1)
-        elif isinstance(seed, Sequence) or np.ndim(seed):
+        elif _is_many(seed):
             seeds = self._each("seed", seed, slots)
         else:
             first = whole_number("seed", seed, 0, MAX_SEED - self.num_envs)
             super().reset(seed=first)
             seeds = first + slots
-        if not self._started:
-            fresh = self.np_random.integers(FOLLOW_ON, MAX_SEED, self.num_envs)
-            seeds = np.where(seeds < 0, fresh, seeds)
-        observations = self._batch.observations()
-        tasks = np.full(len(slots), task) if tasks is None else tasks
-        self._batch.start(slots, seeds, tasks, self._rules_for(settings), observations)
-        self._started = True
-        self._charged = 0
-        self._ended, self._truncated = self._ended[:0], {}
-        return observations, self._supervision(slots)
+        if self._started:
+            return seeds
+        fresh = self.np_random.integers(FOLLOW_ON, MAX_SEED, self.num_envs)
+        return np.where(seeds < 0, fresh, seeds)
 
     def restart(
         self, slots: np.ndarray, seeds: np.ndarray, tasks: np.ndarray, observations: np.ndarray
     ) -> None:
         """A ``reset`` of these slots without its checks and copies, as ``RestartsSlots`` asks."""
-        self._batch.start(slots, seeds, tasks, self._rules, observations)
+        self._batch.start(slots, seeds, tasks, self._params, observations)
 
     def step(
-        self, actions: Any
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        self, actions: ArrayLike
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         if not self._started:
             raise ResetNeeded("call reset() before step()")
-        mode = self._mode
-        if mode is AutoresetMode.DISABLED and self._batch.any_over():
+        if self._mode is AutoresetMode.DISABLED and self._batch.any_over():
             raise ResetNeeded('reset finished envs first: reset(options={"reset_mask": done})')
-        outcome = self._batch.step(actions, self._charged)
-        observations, rewards, terminated, truncated, self._ended = outcome
+        observations, rewards, terminated, truncated, ended = self._batch.step(
+            actions, self._charged
+        )
+        self._ended = ended
         self._charged = 0
-        if mode is not AutoresetMode.SAME_STEP:
-            info = self._info(self._ended) | self._supervision()
-            return observations, rewards, terminated, truncated, info
-        cut = np.flatnonzero(truncated)  # Their tasks are about to be replaced.
-        self._truncated = {slot[0]: self._batch.running(slot) for slot in cut[:, None]}
+        if self._mode is AutoresetMode.SAME_STEP:
+            info = self._autoreset_now(observations, terminated, truncated)
+        else:
+            info = self._info(ended)
+        return observations, rewards, terminated, truncated, info | self._supervision()
+
+    def _autoreset_now(
+        self, observations: np.ndarray, terminated: np.ndarray, truncated: np.ndarray
+    ) -> Info:
+        """Replace the episodes that have ended, and return the info that keeps their last step."""
+        self._truncated = {}
+        for slot in np.flatnonzero(truncated):
+            self._truncated[slot] = self._batch.running(np.array([slot]))
         done = terminated | truncated
-        final = done[self._ended["slot"]]
-        info = self._info(self._ended[~final])
-        if len(slots := np.flatnonzero(done)):
+        ends_episode = done[self._ended["slot"]]
+        info = self._info(self._ended[~ends_episode])
+        slots = np.flatnonzero(done)
+        if len(slots):
             info["final_obs"] = np.empty(self.num_envs, object)
             info["final_obs"][slots] = np.fromiter(observations[slots], object, len(slots))
-            info["final_info"] = self._info(self._ended[final]) | self._supervision(slots)
-            info["_final_obs"], info["_final_info"] = done, done.copy()
+            info["final_info"] = self._info(self._ended[ends_episode]) | self._supervision(slots)
+            info["_final_obs"] = done
+            info["_final_info"] = done.copy()
             self._batch.follow_on(slots, observations)
-        return observations, rewards, terminated, truncated, info | self._supervision()
+        return info
 
     def action_masks(self) -> np.ndarray:
         """For each env and action, whether the action makes sense now."""
@@ -153,32 +182,41 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
             raise ResetNeeded("call reset() before action_masks()")
         return self._batch.masks()
 
-    def last_tasks(self) -> Tasks:
+    def last_tasks(self) -> TaskResults:
         """What the last step ended, cheaply. ``task_columns`` makes columns of a list of these."""
         return with_recalls(self._ended, self._memories)
 
-    def running_tasks(self, slots: np.ndarray) -> dict[str, Any]:
+    def running_tasks(self, slots: np.ndarray) -> Columns:
         """The tasks in play in these envs, or that the last step truncated, with no outcome."""
         cut = [self._truncated[slot] for slot in slots if slot in self._truncated]
         return self._running_columns([self._batch.running(slots), *cut])
 
-    def _supervision(self, slots: Any = slice(None)) -> dict[str, Any]:
+    def _supervision(self, slots: np.ndarray | slice = slice(None)) -> Info:
         if not self.settings.supervised:
             return {}
         mask = np.zeros(self.num_envs, bool)
         mask[slots] = True
-        return {"right_option": self._batch.right_options() * mask, "_right_option": mask}
+        right_options = np.where(mask, self._batch.right_options(), 0)
+        return {"right_option": right_options, "_right_option": mask}
 
-    def _info(self, ended: np.ndarray) -> dict[str, Any]:
+    def _info(self, ended: np.ndarray) -> Info:
+        """Gymnasium's form: an array for each key, and one that marks the envs that have it."""
         if not len(ended):
             return {}
         size = self.num_envs
-        mask, success = np.zeros(size, bool), np.zeros(size, bool)
-        length, progress = np.zeros(size, np.int64), np.zeros(size, np.int64)
-        slots, causes = np.empty(len(ended), np.int64), np.empty(len(ended), np.int64)
-        _spread(ended, mask, success, length, progress, slots, causes)
-        cause = np.zeros(size, np.int64) if self._cause_codes else np.empty(size, object)
-        cause.put(slots, causes if self._cause_codes else _CAUSES.take(causes))
+        mask = np.zeros(size, bool)
+        success = np.zeros(size, bool)
+        length = np.zeros(size, np.int64)
+        progress = np.zeros(size, np.int64)
+        slots = np.empty(len(ended), np.int64)
+        codes = np.empty(len(ended), np.int64)
+        spread_ended(ended, mask, success, length, progress, slots, codes)
+        if self._cause_codes:
+            cause = np.zeros(size, np.int64)
+            cause.put(slots, codes)
+        else:
+            cause = np.empty(size, object)
+            cause.put(slots, _CAUSES.take(codes))
         info = {
             "cause": cause,
             "_cause": mask,
@@ -190,11 +228,12 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
             "_progress": mask.copy(),
         }
         if self.conditions.tasks:
-            info["position"], info["_position"] = np.zeros(size, np.int64), mask.copy()
+            info["position"] = np.zeros(size, np.int64)
             info["position"][slots] = ended["position"]
+            info["_position"] = mask.copy()
         return info
 
-    def _slots(self, mask: Any) -> np.ndarray:
+    def _slots(self, mask: ArrayLike | None) -> np.ndarray:
         if mask is None:
             return np.arange(self.num_envs)
         mask = np.asarray(mask)
@@ -204,7 +243,9 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
             raise ResetNeeded("reset all the envs once before resetting some of them")
         return np.flatnonzero(mask)
 
-    def _each(self, name: str, values: Any, slots: np.ndarray) -> np.ndarray:
+    def _each(
+        self, name: str, values: Sequence[int | None] | np.ndarray, slots: np.ndarray
+    ) -> np.ndarray:
         """Of seeds or tasks given for each env, those of ``slots``; -1 where there is none."""
         if len(values) != self.num_envs:
             raise LongTaskError(f"give one {name}, or one for each of {self.num_envs} envs")
@@ -212,27 +253,13 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
             chosen = values[slots].astype(np.int64)
             if chosen.min(initial=0) >= 0:
                 return chosen
-        given = (values[slot] for slot in slots)
-        checked = [-1 if x is None else whole_number(name, x, 0, MAX_SEED) for x in given]
-        return np.array(checked, np.int64)
+        checked = np.full(len(slots), -1, np.int64)
+        for index, slot in enumerate(slots):
+            if values[slot] is not None:
+                checked[index] = whole_number(name, values[slot], 0, MAX_SEED)
+        return checked
 
 
-@kernel
-def _spread(
-    ended: np.ndarray,
-    mask: np.ndarray,
-    success: np.ndarray,
-    length: np.ndarray,
-    progress: np.ndarray,
-    slots: np.ndarray,
-    causes: np.ndarray,
-) -> None:
-    """Write each ended task at its slot, and list the slots and causes."""
-    for index in range(len(ended)):
-        task = ended[index]
-        mask[task.slot] = True
-        success[task.slot] = task.cause == Cause.SUCCESS
-        length[task.slot] = task.length
-        progress[task.slot] = task.progress
-        slots[index] = task.slot
-        causes[index] = task.cause
+def _is_many(value: Any) -> bool:
+    """Whether a seed or a task is given for each env, and not once for all."""
+    return isinstance(value, Sequence) or np.ndim(value) > 0

@@ -8,27 +8,29 @@ from gymnasium.vector import VectorEnv
 
 from ...core.clock import ticks
 from ...core.conditions import ALL_CONDITIONS, Conditions
+from ...core.contract import Columns
 from ...core.errors import number
 from ...core.traits import Traits
 from . import layout
 from .actions import ACTION_NAMES, OPTIONS, Action
-from .memory import Memories
+from .memory_state import MemoryStore
+from .params import make_params, remembers
 from .settings import Settings, parse
-from .state import CAUSE_NAMES, ENDED, compile_rules, remembers
-from .tasks import OUTCOME_COLUMNS, Tasks, record_columns, with_recalls
+from .state import CAUSE_NAMES, ENDED
+from .tasks import OUTCOME_COLUMNS, TaskResults, record_columns, with_recalls
 
 _REFERENCES = ("random", "hasty", "thinker", "checker", "careful")
 
 
 class ChainWorld:
-    """The ``core.conditions.World`` side of both envs."""
+    """What both envs offer of ``core.contract``: traits, conditions, a clock and records."""
 
     observation_names: tuple[str, ...]
     """The name of each value in an observation."""
     action_names: tuple[str, ...]
     cause_names = CAUSE_NAMES
     max_episode_steps: int | None = None
-    _memories: Memories
+    _memories: MemoryStore
 
     def _configure(self, keywords: dict[str, Any]) -> None:
         self.settings, conditions = parse(keywords)
@@ -37,27 +39,31 @@ class ChainWorld:
     @property
     def traits(self) -> Traits:
         settings = self.settings
-        solver = "solver" if settings.facts or settings.kind_slots else "rememberer"
+        solver = "careful"
+        references: tuple[str, ...] = _REFERENCES
+        twin = None
+        if self._remembers:
+            solver = "solver" if settings.facts or settings.kind_slots else "rememberer"
+            references += (solver,)
+            if not settings.observed:
+                twin = {"observed": True}
         return Traits(
             family="chain",
             enforces=ALL_CONDITIONS,
             lengths=settings.length,
             takes_task=True,
             floor=None if settings.observed else settings.floor,
-            references=_REFERENCES + (solver,) * self._remembers,
-            solver=solver if self._remembers else "careful",
-            twin={"observed": True} if self._remembers and not settings.observed else None,
+            references=references,
+            solver=solver,
+            twin=twin,
             unfit=settings.unfit,
         )
 
     def impose(self, conditions: Conditions) -> None:
-        self.conditions, settings = conditions, self.settings
-        self._remembers = remembers(settings, conditions)
-        self._rules = compile_rules(settings, conditions, self.max_episode_steps or 0)
-        self.observation_names = layout.observation_names(
-            settings.kind_slots or settings.kinds,
-            *map(bool, (settings.gap, conditions.tasks, conditions.notebook, settings.facts)),
-        )
+        self.conditions = conditions
+        self._remembers = remembers(self.settings, conditions)
+        self._params = make_params(self.settings, conditions, self.max_episode_steps or 0)
+        self.observation_names = layout.observation_names(self.settings, conditions)
         self.action_names = ACTION_NAMES if conditions.notebook else ACTION_NAMES[: len(Action)]
         self._ended = np.zeros(0, ENDED)
         self._charged = 0
@@ -69,26 +75,27 @@ class ChainWorld:
         """Take on new spaces and conditions. No episode is running afterwards."""
         raise NotImplementedError
 
-    def _rules_for(self, settings: Settings) -> np.ndarray:
-        """The rules that begin an episode whose reset may have changed the settings."""
-        return (
-            self._rules if settings is self.settings else compile_rules(settings, self.conditions)
-        )
+    def _params_for(self, settings: Settings) -> np.ndarray:
+        """The parameters that begin an episode whose reset may have changed the settings."""
+        if settings is self.settings:
+            return self._params
+        return make_params(settings, self.conditions)
 
     def charge(self, seconds: float) -> None:
+        """Let this much world time pass before the next action takes effect."""
         self._charged += ticks(number("seconds", seconds, 0, 1e9))
 
-    def finished_tasks(self) -> dict[str, Any]:
+    def finished_tasks(self) -> Columns:
         """The tasks that the last step ended, as columns of the episode record."""
         return self.task_columns([with_recalls(self._ended, self._memories)])
 
-    def task_columns(self, parts: list[Tasks]) -> dict[str, Any]:
+    def task_columns(self, parts: list[TaskResults]) -> Columns:
         columns = record_columns(parts, career=bool(self.conditions.tasks))
         return columns if isinstance(self, VectorEnv) else _without(columns, "slot")
 
-    def _running_columns(self, parts: list[Tasks]) -> dict[str, Any]:
+    def _running_columns(self, parts: list[TaskResults]) -> Columns:
         return _without(self.task_columns(parts), *OUTCOME_COLUMNS)
 
 
-def _without(columns: dict[str, Any], *names: str) -> dict[str, Any]:
+def _without(columns: Columns, *names: str) -> Columns:
     return {name: values for name, values in columns.items() if name not in names}

@@ -17,7 +17,12 @@ from stable_baselines3.common.env_checker import check_env as check_sb3_env
 
 from longtask.agents import make_agent
 from longtask.core import keyed
+from longtask.core.conditions import Conditions
 from longtask.envs import Action
+from longtask.envs.chain import layout
+from longtask.envs.chain.params import make_params
+from longtask.envs.chain.settings import Settings
+from longtask.envs.chain.state import STATE
 from longtask.train import evaluate
 
 PINS = json.loads((Path(__file__).parent / "pinned.json").read_text())
@@ -52,8 +57,20 @@ def test_an_id_keeps_its_trajectories(env_id):
     assert digest(env_id) == PINS[env_id]
 
 
+def test_the_state_opens_with_the_observation():
+    fields = [name for name in layout.BASE if name[-1].isalpha()]
+    assert list(STATE.names[: 2 + len(fields)]) == ["support", "marks", *fields]
+    assert STATE.fields[fields[-1]][1] == layout.BASE_BYTES - 4
+
+
+def test_a_plain_setting_reaches_the_rules_by_its_own_name():
+    params = make_params(Settings(asks=7, blind_share=0.5, practice=True), Conditions(drift=0.25))
+    assert params[["asks", "blind_share", "practice", "drift"]].item() == (7, 0.5, True, 0.25)
+
+
 def test_scramble_is_splitmix64():
-    first_outputs = [keyed.scramble(np.uint64(n * 0x9E3779B97F4A7C15 % 2**64)) for n in (1, 2)]
+    with np.errstate(over="ignore"):
+        first_outputs = [keyed.scramble(n * 0x9E3779B97F4A7C15 % 2**64) for n in (1, 2)]
     assert first_outputs == [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4]
 
 

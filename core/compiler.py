@@ -1,0 +1,123 @@
+"""The parts of Numba's compiler that ``jit`` replaces, so that a first run waits less.
+
+Left to itself, Numba optimises each small function, makes machine code of it and wraps it for
+Python, and then does all that again wherever it is inlined. Here a rule is only translated, and
+LLVM optimises each kernel once, whole.
+"""
+
+import gc
+import graphlib
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite.binding import ModuleRef
+from numba.core import codegen, compiler, typed_passes, types, untyped_passes
+from numba.core.compiler_machinery import CompilerPass, PassManager
+from numba.core.registry import cpu_target
+
+# Passes for what our compiled code never has: closures, array expressions, unrolled tuples.
+_NEEDLESS_PASSES = (
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    typed_passes.InlineOverloads,
+    typed_passes.NopythonRewrites,
+)
+
+
+class _UntracedPasses(PassManager):
+    """Numba describes the arguments before each pass, which is slow for a large struct."""
+
+    def _runPass(self, index: int, step: CompilerPass, state: compiler.StateDict) -> None:
+        step.analysis = self._analysis
+        step.run_pass(state)
+
+
+class _UnoptimisedCode(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: ModuleRef) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _RuleCode(_UnoptimisedCode):
+    """Never optimised or run by itself: it is only linked into kernels."""
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class _KernelCode(_UnoptimisedCode):
+    def finalize(self) -> None:
+        # Linking takes only the functions that are called so far, so callers must come first.
+        callees_first = list(graphlib.TopologicalSorter(_calls(self)).static_order())
+        callees_first.remove(self)
+        self._linking_libraries = callees_first[::-1]
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        """Only Numba's last round. The earlier one serves reference counts, and we have none."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+def _calls(kernel: _KernelCode) -> dict[codegen.CodeLibrary, list[codegen.CodeLibrary]]:
+    """For a kernel and each rule that it reaches, the code that this calls."""
+    calls = {}
+    pending = [kernel]
+    while pending:
+        code = pending.pop()
+        if code not in calls and isinstance(code, _UnoptimisedCode):
+            calls[code] = code._linking_libraries
+            pending += code._linking_libraries
+    return calls
+
+
+class KernelCompiler(compiler.CompilerBase):
+    """Numba's ``pipeline_class`` for kernels and rules."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        usual = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        ours = _UntracedPasses("longtask")
+        ours.passes = [entry for entry in usual.passes if entry[0] not in _NEEDLESS_PASSES]
+        ours.finalize()
+        return [ours]
+
+    def compile_extra(self, function: Callable[..., Any]) -> compiler.CompileResult:
+        if self.state.library is None:
+            self.state.library = _KernelCode(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+        # Compiling makes millions of objects that stay in use, so searching them is wasted.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+def translate_rule(
+    function: Callable[..., Any], argument_types: tuple[types.Type, ...]
+) -> compiler.CompileResult:
+    """The function in LLVM's language, to be inlined into its callers."""
+    flags = compiler.Flags()
+    flags.forceinline = True
+    flags.error_model = "numpy"
+    flags.nrt = False
+    flags.no_compile = True
+    flags.no_cpython_wrapper = True
+    flags.no_cfunc_wrapper = True
+    target = cpu_target.target_context
+    return compiler.compile_extra(
+        cpu_target.typing_context,
+        target,
+        function,
+        argument_types,
+        return_type=None,
+        flags=flags,
+        locals={},
+        library=_RuleCode(target.codegen(), function.__name__),
+        pipeline_class=KernelCompiler,
+    )

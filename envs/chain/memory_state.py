@@ -1,0 +1,82 @@
+"""What an env keeps of the things that it asks an agent to remember.
+
+This lies beside the batch's blocks, so rules may loop over it and index it freely. A visit there
+misses the cache, so a career keeps what it needs at every step in ``ChainState``.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from ...core.structs import Int8, Int16, Int32, dtype_of
+from .settings import MAX_FACTS, MAX_KINDS
+
+CURRENT = 0
+AT_MISTAKE = 1
+"""The places of an env's two ``MemoryState``: the one in use, and the one to roll back to."""
+FREE = -1
+"""The ``wanted_at`` of a key that no step has wanted yet."""
+_FIRST_LOG_SIZE = 32
+
+
+class MemoryState:
+    # The episode's settings, which its reset may have changed.
+    updates: float
+    facts: Int32
+    youngest: Int32
+    oldest: Int32
+
+    # The step in view. A key of -1 stands for none.
+    dealt: Int32  # The last step that was given its facts.
+    shown_key: Int8
+    wanted_key: Int8
+    age: Int32  # Of what is wanted.
+    load: Int32
+    is_first_visit: bool
+
+    taught_at: Annotated[np.ndarray, np.int64, MAX_KINDS]  # The career's step, for each lesson.
+
+    # For each key.
+    option: Annotated[np.ndarray, np.int8, MAX_FACTS]
+    replaced: Annotated[np.ndarray, np.int8, MAX_FACTS]  # The option before an update, or -1.
+    shown_at: Annotated[np.ndarray, np.int32, MAX_FACTS]
+    wanted_at: Annotated[np.ndarray, np.int32, MAX_FACTS]
+    next_age: Annotated[np.ndarray, np.int32, MAX_FACTS]  # Drawn and not yet used, or 0.
+
+
+class LoggedRecall:
+    age: Int32
+    load: Int16
+    missed: bool
+    answered: bool
+
+
+MEMORY = dtype_of(MemoryState)
+RECALL = dtype_of(LoggedRecall)
+
+
+class MemoryStore:
+    """For each env: its two ``MemoryState``, and the log of its task's recalls."""
+
+    def __init__(self, size: int) -> None:
+        self.states = np.zeros((size, 2), MEMORY)
+        self.logs = np.zeros((size, _FIRST_LOG_SIZE), RECALL)
+        self._actions_until_full = 0
+
+    def make_room(self, states: np.ndarray) -> None:
+        """Call before each action. It logs at most one recall, and compiled code can't allocate."""
+        if self._actions_until_full <= 0:
+            fullest = int(states["recalls"].max())
+            if 2 * fullest > self.logs.shape[1]:
+                self.logs = np.hstack([self.logs, np.zeros_like(self.logs)])
+            self._actions_until_full = self.logs.shape[1] - fullest
+        self._actions_until_full -= 1
+
+    def recalls(self, tasks: np.ndarray) -> np.ndarray:
+        """A copy of the logs of these ``ENDED`` tasks, end to end. Call before the next action."""
+        counts = tasks["recalls"]
+        starts_in_logs = tasks["slot"] * self.logs.shape[1]
+        starts_in_copy = counts.cumsum() - counts
+        shifts = np.repeat(starts_in_logs - starts_in_copy, counts)
+        places = np.arange(len(shifts)) + shifts
+        return self.logs.view(np.int64).take(places).view(RECALL)  # Structs would copy slowly.
