@@ -6,7 +6,6 @@ LLVM optimises each kernel once, whole.
 """
 
 import gc
-import graphlib
 from collections.abc import Callable
 from typing import Any
 
@@ -47,31 +46,16 @@ class _RuleCode(_UnoptimisedCode):
     def finalize(self) -> None:
         self._finalized = True
 
+    def with_callees(self) -> list[codegen.CodeLibrary]:
+        """All that a caller must link. Callers come first, as linking skips uncalled code."""
+        return [self, *dict.fromkeys(self._linking_libraries)]
+
 
 class _KernelCode(_UnoptimisedCode):
-    def finalize(self) -> None:
-        # Linking takes only the functions that are called so far, so callers must come first.
-        callees_first = list(graphlib.TopologicalSorter(_calls(self)).static_order())
-        callees_first.remove(self)
-        self._linking_libraries = callees_first[::-1]
-        super().finalize()
-
     def _optimize_final_module(self) -> None:
         """Only Numba's last round. The earlier one serves reference counts, and we have none."""
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
-
-
-def _calls(kernel: _KernelCode) -> dict[codegen.CodeLibrary, list[codegen.CodeLibrary]]:
-    """For a kernel and each rule that it reaches, the code that this calls."""
-    calls = {}
-    pending = [kernel]
-    while pending:
-        code = pending.pop()
-        if code not in calls and isinstance(code, _UnoptimisedCode):
-            calls[code] = code._linking_libraries
-            pending += code._linking_libraries
-    return calls
 
 
 class KernelCompiler(compiler.CompilerBase):

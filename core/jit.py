@@ -83,7 +83,7 @@ def call_rule(
 ) -> ir.Value:
     """Write a call of a rule, and return its result."""
     translated = _translated(function, argument_types)
-    context.add_linking_libs([translated.library])
+    context.add_linking_libs(translated.library.with_callees())
     return context.call_internal(builder, translated.fndesc, translated.signature, values)
 
 

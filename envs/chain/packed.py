@@ -23,7 +23,7 @@ EVERY_ACTION = np.uint32(0xFFFFFFFF)
 
 
 @rule
-def action_set(first: int, last: int, condition: bool) -> np.uint32:
+def action_set(first: int, last: int, condition: bool | np.bool_) -> np.uint32:
     """The set of a run of actions if the condition holds, or else the empty set. ``|`` unites."""
     return np.uint32((2 << last) - (1 << first) if condition else 0)
 
@@ -43,7 +43,7 @@ def seconds_for(action: int) -> np.int32:
 
 
 @rule
-def add_vote(tally: np.uint32, option: int) -> np.uint32:
+def add_vote(tally: np.uint32, option: int | np.uint8) -> np.uint32:
     """A tally has a byte for each option. Narrow types fit more envs in a register."""
     return np.uint32(tally + np.uint32(1 << (8 * np.uint8(option))))
 

@@ -135,7 +135,7 @@ def sensible_actions(state: ChainState) -> np.uint32:
 
 
 @rule
-def _only(action: int, condition: bool) -> np.uint32:
+def _only(action: int, condition: bool | np.bool_) -> np.uint32:
     return action_set(action, action, condition)
 
 
@@ -152,7 +152,7 @@ def _begin(state: ChainState, params: Params) -> None:
     makes_sense = contains(sensible_actions(state), state.action)
     state.effect = state.action if running & makes_sense else _NO_EFFECT
     state.now = state.until
-    state.until += seconds_for(state.action) * SECOND if running else 0
+    state.until += seconds_for(state.action) * SECOND if running else 0  # type: ignore[assignment]
 
 
 @stage()
@@ -197,7 +197,7 @@ def _do(state: ChainState, params: Params) -> None:
 @stage(_chose(Action.DO_0, Action.DO_3))
 def _forgive(state: ChainState, params: Params) -> None:
     """In practice an irreversible step never fails the task, and banking pays nothing more."""
-    state.banking = state.irreversible > 0
+    state.banking = bool(state.irreversible > 0)
     state.verdict = Cause.RUNNING
     state.banked = state.step
 

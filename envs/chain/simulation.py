@@ -91,7 +91,7 @@ class Simulation(simpy.Environment):
 
     def _note(self, event: int) -> None:
         if self._timeline is not None and event != Event.END:
-            self._timeline.event(self.now, Event(event))
+            self._timeline.event(int(self.now), Event(event))
 
 
 @kernel

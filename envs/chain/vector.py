@@ -138,6 +138,13 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         """A ``reset`` of these slots without its checks and copies, as ``RestartsSlots`` asks."""
         self._batch.start(slots, seeds, tasks, self._params, observations)
 
+    def advance(self, actions: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """A ``step`` that makes no info, as ``RestartsSlots`` asks."""
+        step = self._batch.step(actions, self._charged)
+        self._ended = step.ended
+        self._charged = 0
+        return step.observations, step.terminated
+
     def step(
         self, actions: ArrayLike
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
@@ -161,7 +168,7 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
     ) -> Info:
         """Replace the episodes that have ended, and return the info that keeps their last step."""
         self._truncated = {}
-        for slot in np.flatnonzero(truncated):
+        for slot in np.flatnonzero(truncated).tolist():
             self._truncated[slot] = self._batch.running(np.array([slot]))
         done = terminated | truncated
         ends_episode = done[self._ended["slot"]]

@@ -119,7 +119,7 @@ def test_an_ensemble_votes_away_fumbles_and_pays_for_each_sample():
         ("oracle", "plays only the LongTaskAssistant ids"),
         ("no_such_module:Agent", "No module named"),
         ("math:pi", "is no agent"),
-        ("runs/missing", "a run folder"),
+        ("runs/missing", "no such folder"),
     ],
 )
 def test_a_bad_agent_is_named(name, message):
