@@ -77,7 +77,13 @@ class KeepsBatchRecords(Protocol):
 
 @runtime_checkable
 class RestartsSlots(Protocol):
-    """A vector env that enforces every condition, and can begin a few episodes cheaply."""
+    """A vector env that enforces every condition, and can be played without making any info.
+
+    It is used with ``KeepsBatchRecords``, where there is no ``max_episode_steps``.
+    """
+
+    def advance(self, actions: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A ``step`` that returns only the observations and ``terminated``."""
 
     def restart(
         self, slots: np.ndarray, seeds: np.ndarray, tasks: np.ndarray, observations: np.ndarray

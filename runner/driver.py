@@ -32,6 +32,7 @@ from .replay import COMPARED, acts_otherwise
 from .shards import CRASHED, EPISODE_COST, IN_PLAY, PLAYED, SPENT, Report, Shard
 from .sources import AgentSource, Source
 from .store import Store
+from .text.episode import STOPPED
 from .worker import Died, Hung, Lost, NotLoaded
 
 Key = TypeVar("Key", bound=Hashable)
@@ -43,7 +44,7 @@ ATTEMPTS = 3
 TRIES = 10
 """How often an episode is played again, to get as far as the try that an outage cut."""
 _MOST_WARNINGS = 10
-_INTERRUPTED = "the run was stopped before the episode ended"
+
 _log = logging.getLogger("longtask")
 
 
@@ -159,7 +160,7 @@ class _Driver:
     def keep_interrupted(self) -> None:
         """Record the episodes in play as cut off, since the run ends here."""
         for shard in self._started.values():
-            keep_cut_episodes(self._store, shard, _INTERRUPTED)
+            keep_cut_episodes(self._store, shard, STOPPED)
 
     def _ask(self, key: Hashable, answer: Any) -> None:
         """Take the procedure on, until it has its result or needs episodes that aren't stored."""
@@ -175,7 +176,7 @@ class _Driver:
             answer = self._store
 
     def _take(self, key: Hashable, shard: Shard) -> None:
-        keep_cut_episodes(self._store, shard, _INTERRUPTED)  # By a kill, in an earlier run.
+        keep_cut_episodes(self._store, shard, STOPPED)  # By a kill, in an earlier run.
         missing = self._missing(shard)
         self._advance(len(shard.episodes) - len(missing.episodes))
         if len(missing.episodes) < len(shard.episodes):

@@ -16,7 +16,7 @@ from ..core.records import join_tables
 from .actions import check_actions
 from .config import EnvConfig
 from .played import Played
-from .slots import BatchSlots, SingleSlots, Slots
+from .slots import BatchSlots, QuickBatchSlots, SingleSlots, Slots
 
 NUM_ENVS = 4096
 """Slots of an env's own batch."""
@@ -35,7 +35,9 @@ def play_batch(
     slots: Slots
     if config.has_batch and not config.measures_latency:
         size = min(num_envs, len(seeds))
-        slots = BatchSlots(config, size)
+        envs = config.make_vec(size)
+        kind = QuickBatchSlots if QuickBatchSlots.can_play(config, envs) else BatchSlots
+        slots = kind(config, envs)
     else:
         size = min(num_envs, SINGLE_ENVS, len(seeds))
         slots = SingleSlots(config, size)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from ..core.contract import RestartsSlots, broken
-from ..core.records import join_tables, make_table
+from ..core.contract import KeepsBatchRecords, RestartsSlots, broken
+from ..core.records import SCHEMA, join_tables, make_table
 from ..wrappers.base import find
 from ..wrappers.task_log import TaskLog
 from .actions import action_names
@@ -24,14 +25,12 @@ MAX_ACTIONS = 50_000
 class BatchSlots:
     """An env's own vector env. A resting slot plays on, with seeds that no evaluation uses."""
 
-    def __init__(self, config: EnvConfig, size: int) -> None:
+    def __init__(self, config: EnvConfig, envs: VectorEnv) -> None:
         self._config = config
-        self._envs = config.make_vec(size)
+        self._envs = envs
         self._log = TaskLog(self._envs)
-        inner = self._envs.unwrapped
-        self._restart = inner.restart if isinstance(inner, RestartsSlots) else None
-        self._seeds = np.zeros(size, np.int64)
-        self._tasks = np.zeros(size, np.int64)
+        self._seeds = np.zeros(envs.num_envs, np.int64)
+        self._tasks = np.zeros(envs.num_envs, np.int64)
         self._observations: Any = None
         self._actions: Any = None
         self.action_space = self._envs.single_action_space
@@ -41,10 +40,6 @@ class BatchSlots:
 
     def start(self, slots: np.ndarray, seeds: np.ndarray, tasks: np.ndarray) -> None:
         """The first call starts every slot."""
-        if self._restart is not None and self._observations is not None:
-            self._restart(slots, seeds, tasks, self._observations)
-            self._log.restarted(slots)
-            return
         self._seeds[slots] = seeds
         self._tasks[slots] = tasks
         options = {"task": self._tasks}
@@ -67,7 +62,10 @@ class BatchSlots:
         else:  # The others repeat their last.
             self._actions = np.array(self._actions, self.action_space.dtype)
             self._actions[shown] = actions
-        self._observations, _, terminated, truncated, infos = self._envs.step(self._actions)
+        return self._play(self._actions)
+
+    def _play(self, actions: Any) -> np.ndarray:
+        self._observations, _, terminated, truncated, infos = self._envs.step(actions)
         self._log.step(terminated, truncated, infos)
         return terminated | truncated
 
@@ -76,6 +74,41 @@ class BatchSlots:
 
     def close(self) -> None:
         self._envs.close()
+
+
+class QuickBatchSlots(BatchSlots):
+    """A vector env that keeps its own records, and can be played without making any info."""
+
+    def __init__(self, config: EnvConfig, envs: VectorEnv) -> None:
+        super().__init__(config, envs)
+        self._batch: Any = envs.unwrapped
+        self._ended_tasks: list[Any] = []
+
+    @staticmethod
+    def can_play(config: EnvConfig, envs: VectorEnv) -> bool:
+        """A truncated task has no record of the env's own."""
+        batch = envs.unwrapped
+        truncates = config.settings.get("max_episode_steps") or config.spec.max_episode_steps
+        has_parts = isinstance(batch, RestartsSlots) and isinstance(batch, KeepsBatchRecords)
+        return has_parts and not truncates
+
+    def start(self, slots: np.ndarray, seeds: np.ndarray, tasks: np.ndarray) -> None:
+        if self._observations is None:
+            super().start(slots, seeds, tasks)
+        else:
+            self._batch.restart(slots, seeds, tasks, self._observations)
+
+    def _play(self, actions: Any) -> np.ndarray:
+        self._observations, terminated = self._batch.advance(actions)
+        self._ended_tasks.append(self._batch.last_tasks())
+        return terminated
+
+    def take_records(self) -> pa.Table:
+        if not self._ended_tasks:
+            return SCHEMA.empty_table()
+        columns = self._batch.task_columns(self._ended_tasks)
+        self._ended_tasks = []
+        return make_table(columns, env=self._config.env)
 
 
 class SingleSlots:

@@ -106,10 +106,6 @@ class TaskLog:
                 self._starts[slot] = _start_of(slot, seed, task)
         return observation, info
 
-    def restarted(self, slots: np.ndarray) -> None:
-        """Hear that a batch has begun new episodes in these slots, by its ``restart``."""
-        self._began[slots] = self._now
-
     def step(self, terminated: Any, truncated: Any, info: Info) -> None:
         self._now += 1
         self._info = info
