@@ -10,12 +10,10 @@ from gymnasium import spaces
 from ..core.errors import CannotPlay
 
 MAX_COUNTED = 256
-_ROUNDING = 1e-6
-"""An action that was clipped in 64 bits may pass a bound of 32 bits by this share of it."""
 
 
 def check_actions(actions: Any, space: gym.Space, rows: int) -> None:
-    """Raise unless these are ``rows`` actions of the space, batched as Gymnasium batches them."""
+    """Raise unless these are ``rows`` actions for the space, batched as Gymnasium batches them."""
     if _are_plain_choices(actions, space, rows):
         return
     fault = _fault(actions, space, rows)
@@ -78,7 +76,7 @@ def _fault_in_array(actions: Any, space: gym.Space, rows: int) -> str | None:
     if given.dtype.kind == "f" and not np.isfinite(given).all():
         return "an action can't be NaN or infinite"
     if isinstance(space, spaces.Box):
-        return _fault_in_box(given, space)
+        return None  # Many envs clip an action themselves, so its bounds are left to them.
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         choices = space.n if isinstance(space, spaces.Discrete) else space.nvec
         if given.dtype.kind == "f":
@@ -87,12 +85,3 @@ def _fault_in_array(actions: Any, space: gym.Space, rows: int) -> str | None:
             return "each action must lie in that space"
         return None
     return None if np.isin(given, (0, 1)).all() else "each value must be 0 or 1"
-
-
-def _fault_in_box(given: np.ndarray, space: spaces.Box) -> str | None:
-    if np.dtype(space.dtype).kind != "f" and (given % 1).any():
-        return "each value must be a whole number"
-    slack = _ROUNDING * np.abs(given)
-    if (given + slack < space.low).any() or (given - slack > space.high).any():
-        return "each value must lie within its bounds, as after np.clip(actions, low, high)"
-    return None
