@@ -23,8 +23,12 @@ class VoteFeatures(BaseFeaturesExtractor):
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         frames = observations.unflatten(1, (self._frames, -1))
         support = frames[..., layout.SUPPORT : layout.SUPPORT + OPTIONS]
-        informed = frames[..., layout.CLARITY, None] != 1 / OPTIONS  # Uniform votes mean nothing.
-        # A leader's support is 1, and each other option's is less by how far it trails.
-        leaders = support.floor() * informed
-        lead = (OPTIONS - support.sum(-1, keepdim=True)) * support.amax(-1, keepdim=True)
+        # A leader's support is 1, and each other option's is less by how far it trails. In a blank
+        # frame, such as those that pad a stack, every support is 0.
+        has_votes = support.amax(-1, keepdim=True)
+        is_leader = support.floor()
+        total_trailing = OPTIONS - support.sum(-1, keepdim=True)
+        votes_tell_something = frames[..., layout.CLARITY, None] != 1 / OPTIONS
+        leaders = is_leader * votes_tell_something
+        lead = total_trailing * has_votes
         return torch.cat([frames, leaders, lead], -1).flatten(1)

@@ -38,10 +38,11 @@ _OUTPUT_LAYERS = ("action_net.", "q_net.q_net.", "log_std")
 
 
 def policy_of(recipe: Recipe, inputs: Sequence[str]) -> tuple[type[BasePolicy], dict[str, Any]]:
-    """The policy's class, and its ``policy_kwargs``."""
+    """The policy's class, and its ``policy_kwargs``. ``inputs`` names the observation's values."""
     policy = _POLICIES[recipe.model]
     keywords: dict[str, Any] = {"net_arch": list(recipe.net_arch), "activation_fn": torch.nn.ReLU}
-    if inputs[0] == layout.BASE[0]:
+    is_chain_env = inputs[0] == layout.BASE[0]
+    if is_chain_env:
         keywords["features_extractor_class"] = VoteFeatures
         keywords["features_extractor_kwargs"] = {"frames": recipe.n_stack}
     if issubclass(policy, RecurrentActorCriticPolicy):
@@ -49,14 +50,15 @@ def policy_of(recipe: Recipe, inputs: Sequence[str]) -> tuple[type[BasePolicy], 
     if layout.CAREER[0] not in inputs:
         return policy, keywords
 
-    career = inputs.index(layout.CAREER[0])
+    career_start = inputs.index(layout.CAREER[0])
     if recipe.model == NOTEBOOK_PPO:
         policy = NotebookPolicy
-        keywords |= {"career": career, "notebook": inputs.index(layout.NOTEBOOK[0])}
+        notebook_start = inputs.index(layout.NOTEBOOK[0])
+        keywords |= {"career": career_start, "notebook": notebook_start}
     elif recipe.model == CAREER_LSTM_PPO:
         kinds = sum(name.startswith("kind_") for name in inputs)
         keywords["features_extractor_class"] = CareerFeatures
-        keywords["features_extractor_kwargs"] = {"career": career, "kinds": kinds}
+        keywords["features_extractor_kwargs"] = {"career": career_start, "kinds": kinds}
     return policy, keywords
 
 

@@ -204,7 +204,7 @@ class Forgetful(Oracle):
         super().__init__()
         self.window_chars = whole_number("window_chars", window_chars, 0, 10**9)
         self._window = _TextWindow(self.window_chars)
-        """That of the episode whose action is being chosen."""
+        """The window of the episode whose action is being chosen."""
 
     def bind(self, env: Any) -> None:
         super().bind(env)

@@ -72,7 +72,7 @@ class _Playthrough:
     env: gym.Env
     seed: int
     _steps: int = 0
-    """Of the task in play."""
+    """The steps taken so far in the task in play."""
     _seconds: float = 0.0
     _transcript: list[Any] = field(default_factory=list)
 

@@ -72,7 +72,8 @@ def number(name: str, value: Any, low: float, high: float, *, above: bool = Fals
     """Return ``value`` as a float if it lies in the range; ``above`` leaves ``low`` out."""
     given = plain(value)
     real = isinstance(given, Real) and not isinstance(given, bool)
-    if not (real and low <= given <= high) or (above and given == low):
+    is_in_range = real and low <= given <= high
+    if not is_in_range or (above and given == low):
         start = "above" if above else "at least"
         raise LongTaskError(
             f"{name} must be a number {start} {low:,.10g} and at most {high:,.10g}; got {given!r}"

@@ -49,7 +49,8 @@ def load_attribute(reference: str, what: str) -> Any:
 
 def portable_path(path: str | Path) -> str:
     """Where a file lies in a copy of the user's code: a path that stays inside its folder."""
-    return re.sub(r"^/+|(?<![^/])\.\.(?=/)", "_", Path(path).as_posix())
+    root_or_parent = r"^/+|(?<![^/])\.\.(?=/)"
+    return re.sub(root_or_parent, "_", Path(path).as_posix())
 
 
 def _is_dotted_name(text: str) -> bool:
@@ -57,7 +58,10 @@ def _is_dotted_name(text: str) -> bool:
 
 
 def _import_file(name: str) -> ModuleType:
-    """As ``python FILE`` would find it and its neighbours. A cluster's node has only a copy."""
+    """Import a file, so that it finds its neighbours as it would under ``python FILE``.
+
+    A cluster's node lacks the file itself, and has a copy of it somewhere on ``sys.path``.
+    """
     copies = [Path(root, portable_path(name)) for root in sys.path]
     found = [path for path in (Path(name).expanduser(), *copies) if path.is_file()]
     if not found:
@@ -76,7 +80,17 @@ def _enter_script_folder(folder: Path) -> None:
     Otherwise ``b/agent.py`` would get the module that ``a/agent.py`` has left behind.
     """
     others = _script_folders - {folder}
-    for name, module in list(sys.modules.items()) if others else ():
+    if others:
+        _forget_namesakes(folder, others)
+    _script_folders.add(folder)
+    if str(folder) in sys.path:
+        sys.path.remove(str(folder))
+    sys.path.insert(0, str(folder))
+
+
+def _forget_namesakes(folder: Path, others: set[Path]) -> None:
+    """Forget each module that came from one of ``others``, if ``folder`` has one of its name."""
+    for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         top = name.partition(".")[0]
         is_ours_too = (folder / f"{top}.py").is_file() or (folder / top).is_dir()
@@ -85,7 +99,3 @@ def _enter_script_folder(folder: Path) -> None:
         path = Path(file)
         if any(path == other / f"{top}.py" or path.is_relative_to(other / top) for other in others):
             del sys.modules[name]
-    _script_folders.add(folder)
-    if str(folder) in sys.path:
-        sys.path.remove(str(folder))
-    sys.path.insert(0, str(folder))

@@ -25,12 +25,14 @@ _ALWAYS_SECRET = re.compile(
 _PERHAPS_SECRET = re.compile(r"(?:key|token)$")
 """Such as ``openai_key`` and ``sort_key``. The value tells which of the two it is."""
 _ORDINARY_VALUE = re.compile(r"(?:[a-z]{1,12}[_. ]?){1,2}|<.*>|\[.*\]")
+"""One or two lower-case words, or a tokenizer's special token such as ``<s>`` or ``[PAD]``."""
 _KEY_SHAPE = re.compile(
     r"(?<![\w-])(?:(?:sk-|xai-|gsk_|hf_|gh[pos]_|github_pat_|AIza)(?=[\w-]*[A-Z\d])[\w-]{20,}"
     r"|AKIA[A-Z\d]{16})|(?<=Bearer )[\w.~+/=-]{8,}"
 )
+"""A well-known provider's key, or a bearer token. These are secrets under any name."""
 _URL_PASSWORD = re.compile(r"(?P<start>://[^/\s:@]*:)(?P<value>[^/\s]+)(?=@)")
-_URL_PARAMETER = re.compile(r"(?<=[?&])(?P<name>[\w-]+)=(?P<value>[^&#\s,]+)")
+_URL_PARAMETER = re.compile(r"(?<=[?&])(?P<start>(?P<name>[\w-]+)=)(?P<value>[^&#\s,]+)")
 _KEYWORD = re.compile(r"(?<![\w?&-])(?P<name>[A-Za-z_][\w-]*) *= *")
 _KEYWORD_VALUE = re.compile(r".*?(?=,\s*[A-Za-z_]\w*=|$)", re.DOTALL)
 """As ``parse_keywords`` reads it: a comma belongs to the value unless ``KEY=`` follows."""
@@ -38,8 +40,11 @@ _QUOTED_ENTRY = re.compile(
     r"""(?P<start>["'](?P<name>[\w-]+)["'] *: *(?P<quote>["']))(?P<value>.*?)(?=(?P=quote))"""
 )
 _BLANKED = re.compile(r"\[[\w-]+\]")
+_SECRET_LOOKING_VALUE = "a long secret: 0"
+"""It stands in for a value that is gone, so that the setting's name alone decides."""
 
 _given: dict[str, str] = {}
+"""From each secret that ``add_secret`` was given to its name."""
 
 
 def add_secret(value: str, name: str = "key") -> None:
@@ -71,7 +76,7 @@ def holds_blank(settings: Any) -> bool:
     if not isinstance(settings, str):
         return False
     names = [mark[1:-1] for mark in _BLANKED.findall(settings)]
-    return any(_is_secret(name, "a long secret: 0") for name in names)
+    return any(_is_secret(name, _SECRET_LOOKING_VALUE) for name in names)
 
 
 def redact(text: str) -> str:
@@ -94,7 +99,11 @@ def _spellings(character: str) -> str:
     if character.isalnum():
         return character
     code = ord(character)
-    return rf"(?:\\{{0,8}}{re.escape(character)}|(?i:%{code:02x}|\\{{1,8}}u{code:04x}))"
+    # JSON inside JSON doubles the backslashes at each level.
+    after_backslashes = r"\\{0,8}" + re.escape(character)
+    url_escape = f"%{code:02x}"
+    json_escape = r"\\{1,8}" + f"u{code:04x}"
+    return f"(?:{after_backslashes}|(?i:{url_escape}|{json_escape}))"
 
 
 def _is_secret(name: str, value: str) -> bool:
@@ -102,12 +111,16 @@ def _is_secret(name: str, value: str) -> bool:
         return False
     if value.startswith(f"[{name}]"):  # Blanked already, perhaps with a label added since.
         return False
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
+    name = _snake_case(name)
     if _ALWAYS_SECRET.search(name):
         return True
     if len(value) < _SHORTEST or _ORDINARY_VALUE.fullmatch(value):
         return False
     return bool(_PERHAPS_SECRET.search(name))
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
 
 
 def _hide(name: str, value: str) -> str:
@@ -124,18 +137,26 @@ def _blank_setting(name: str, value: Any) -> Any:
 
 
 def _blank_text(text: str) -> str:
+    def blank_entry(match: re.Match[str]) -> str:
+        return match["start"] + _blank_setting(match["name"], match["value"])
+
+    def blank_password(match: re.Match[str]) -> str:
+        return match["start"] + _blank_setting("password", match["value"])
+
     text = _blank_keywords(text)
-    text = _QUOTED_ENTRY.sub(lambda x: x["start"] + _blank_setting(x["name"], x["value"]), text)
-    text = _URL_PARAMETER.sub(
-        lambda x: f"{x['name']}={_blank_setting(x['name'], x['value'])}", text
-    )
-    text = _URL_PASSWORD.sub(lambda x: x["start"] + _blank_setting("password", x["value"]), text)
-    text = _KEY_SHAPE.sub(lambda x: _hide("key", x[0]), text)
+    text = _QUOTED_ENTRY.sub(blank_entry, text)
+    text = _URL_PARAMETER.sub(blank_entry, text)
+    text = _URL_PASSWORD.sub(blank_password, text)
+    text = _KEY_SHAPE.sub(lambda match: _hide("key", match[0]), text)
     return redact(text)
 
 
 def _blank_keywords(text: str) -> str:
-    """One keyword's value may hold others, as in ``ensemble:of=mine:Agent:api_key=KEY``."""
+    """Blank each secret ``NAME=VALUE``.
+
+    The search goes on inside each value, which may hold further keywords, as in
+    ``ensemble:of=mine:Agent:api_key=KEY``.
+    """
     position = 0
     while keyword := _KEYWORD.search(text, position):
         position = keyword.end()

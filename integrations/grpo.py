@@ -32,7 +32,8 @@ require("trl", "trl")
 if "HF_HUB_DISABLE_TELEMETRY" not in os.environ:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     # The hub's library reads the variable once, when it is first imported.
-    vars(require("huggingface_hub.constants", "trl"))["HF_HUB_DISABLE_TELEMETRY"] = True
+    _hub_constants: Any = require("huggingface_hub.constants", "trl")
+    _hub_constants.HF_HUB_DISABLE_TELEMETRY = True
 
 _STOPPED_EARLY = "the rollout stopped before the episode ended"
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "null": type(None)}
@@ -65,13 +66,15 @@ def environment(env: str = "LongTask-v0", *, leaving: str = FAILURE, **settings:
             raise LongTaskError(
                 "noise renames this env's tools, and TRL's are fixed. Leave noise out"
             )
-        members: dict[str, Any] = {tool["name"]: _method(tool) for tool in trial.offer.functions}
-    members |= {"_config": config, "_leaving": check_rule(leaving), "_pays_progress": pays_progress}
-    return type("Progress", (_Environment,), members)
+        methods = {tool["name"]: _method(tool) for tool in trial.offer.functions}
+    # TRL makes instances with no arguments, and takes their methods for tools. So this env gets a
+    # subclass of its own, which holds its settings and has a method for each tool.
+    fixed = {"_config": config, "_leaving": check_rule(leaving), "_pays_progress": pays_progress}
+    return type("Progress", (_Environment,), {**methods, **fixed})
 
 
 class _Environment:
-    """TRL takes each other public method for a tool."""
+    """One rollout. TRL takes every public method but ``reset`` and ``get_reward`` for a tool."""
 
     _config: ClassVar[EnvConfig]
     _leaving: ClassVar[str]
@@ -82,8 +85,10 @@ class _Environment:
         """The rollouts of a group share a row, and so meet the same task with the same luck."""
         if seed is None:
             raise LongTaskError("each row needs a seed. Give train_dataset=grpo.dataset(1000)")
-        offset = seed % MAX_EPISODES
-        seed = self._config.first_seed(seed - offset) + offset  # An env may take only 31 bits.
+        # Some envs take only 31 bits. The block's start is narrowed, so its seeds stay distinct.
+        place_in_block = seed % MAX_EPISODES
+        block_start = seed - place_in_block
+        seed = self._config.first_seed(block_start) + place_in_block
         self._session = TextSession(self._config, seed, seed)
         self._fault: Exception | None = None
         for name in self._session.offer.names:
@@ -106,12 +111,14 @@ class _Environment:
         leave(session, self._leaving, STOPPED, _STOPPED_EARLY)
         session.close()
         forfeits_rest = session.stop_reason == _STOPPED_EARLY and self._leaving == FAILURE
-        if any(row["success"] is None for row in session.rows) and not forfeits_rest:
+        has_unscored_task = any(row["success"] is None for row in session.rows)
+        # If the model just stopped, the career's later tasks earn 0. Anything else is an outage.
+        if has_unscored_task and not forfeits_rest:
             return None
         return fmean(self._earned(row) for row in session.rows)
 
     def _earned(self, row: Row) -> float:
-        """Only a success earns 1: a task that fails after its last step loses that step."""
+        """A task's reward. Only success earns 1: failing after the last step loses that step."""
         if row["success"]:
             return 1.0
         if not (self._pays_progress and row["progress"] and row["length"]):
@@ -127,7 +134,10 @@ class _Environment:
 
 
 def _method(tool: dict[str, Any]) -> Callable[..., str]:
-    """TRL reads a tool's schema from its signature and its docstring. The env checks the call."""
+    """A method that calls this tool, with the signature and docstring that TRL reads as its schema.
+
+    It passes on any arguments, since the env checks the call.
+    """
     name = tool["name"]
     schemas = tool["parameters"].get("properties", {})
     required = tool["parameters"].get("required", ())
@@ -150,7 +160,7 @@ def _method(tool: dict[str, Any]) -> Callable[..., str]:
     method.__name__ = name
     method.__doc__ = "\n".join(doc)
     method.__annotations__ = hints
-    vars(method)["__signature__"] = Signature(parameters)
+    method.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return method
 
 

@@ -61,7 +61,7 @@ _UNSCORED = {"success": math.nan}
 steps that the sample survived."""
 
 _in_play: dict[str, "TextSession"] = {}
-"""By the sample's uuid. Its store can hold only JSON."""
+"""Each sample's session, by its uuid. Inspect's own store for a sample can hold only JSON."""
 F = TypeVar("F", bound=Callable[..., Any])
 
 

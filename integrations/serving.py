@@ -74,7 +74,7 @@ class _Seat:
     session: TextSession
     number: int
     restarts: Counter[int] = field(default_factory=Counter)
-    """By the task's place in the episode."""
+    """How often each task was restarted, by its place in the episode."""
     has_acted: bool = False
     """Whether the client has made a move since it last began the task."""
     connection: str = ""

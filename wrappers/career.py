@@ -109,5 +109,5 @@ def _last_step_space(actions: gym.Space) -> spaces.Box:
 
 
 def _without_position(info: Info) -> Info:
-    """In a career, that key marks the end of a task."""
+    """The info less the env's own ``position``, as in a career that key marks a task's end."""
     return {key: value for key, value in info.items() if key != "position"}

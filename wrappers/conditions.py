@@ -116,7 +116,7 @@ class NoiseMixin(ConditionMixin):
 
 class DeadlineMixin(ConditionMixin):
     _limit: float | None = None
-    """In steps. None if the env enforces the deadline itself."""
+    """The deadline in steps, or None if the env enforces it itself."""
 
     def __init__(self, env: AnyEnv, slack: float, *, steps: int | None = None) -> None:
         slack = number("slack", slack, 0, 1e6, above=True)

@@ -37,7 +37,10 @@ class NoiseStream:
         return self._previous
 
     def end_step(self, feedback: bool) -> None:
-        """In a career, the action after a task's feedback is ignored, and none to repeat."""
+        """Note whether this step showed a task's feedback.
+
+        A career ignores the action that follows feedback, so the next task must not repeat it.
+        """
         if self._feedback:
             self._previous = None
         self._feedback = feedback

@@ -47,7 +47,7 @@ class Episode:
     terminated: bool
     truncated: bool
     steps: int
-    """Of the world. Under ``Latency`` there are more of them than actions."""
+    """The world's steps. Under ``Latency`` there are more of them than actions."""
 
     def split_rewards(self) -> tuple[np.ndarray, float]:
         """The rewards before the world's last step, and the reward of that step."""
@@ -299,7 +299,7 @@ def _only_the_end_pays(earlier: np.ndarray, last: float) -> bool:
 
 
 def _each_step_pays(earlier: np.ndarray, last: float) -> bool:
-    """With no bonus at the end, as in CartPole."""
+    """Whether every step has a reward above 0, with no bonus at the end, as in CartPole."""
     return len(earlier) > 0 and earlier.min() > 0 and last <= earlier.max()
 
 

@@ -16,7 +16,7 @@ from .truncation import TruncationCheck
 _RECALLED_SHARE = 0.25
 """The most of a request that a memory may fill."""
 _SHARE_AFTER_REFUSAL = 0.9
-"""Of a request that was refused as too long, how much later ones may have."""
+"""After a request is refused as too long, later ones may have this share of its length."""
 _LITTLE_ROOM_SHARE = 1 / 8
 """A reply that had less than this share of the context was cut off by our prompt's length."""
 _COUNTING_SLACK_TOKENS = 8

@@ -49,7 +49,7 @@ class BudgetSpent(ModelError):
 
 
 class Prices(NamedTuple):
-    """Of a million tokens."""
+    """The prices of a million input tokens and of a million output tokens."""
 
     input_price: float
     output_price: float

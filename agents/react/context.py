@@ -35,6 +35,7 @@ class Turn(NamedTuple):
     told: tuple[str, ...] = ()
     """The user's messages in the observation, while their task lasts."""
     size: int = 0
+    """The characters that it adds to a request, once ``measured``."""
     in_earlier_task: bool = False
 
     def measured(self) -> "Turn":
@@ -48,11 +49,13 @@ class Turn(NamedTuple):
         return f"Your action: {self.action}\n{self.observation}"
 
     def messages(self) -> list[dict[str, Any]]:
+        """The turn as chat messages. After a tool call, the observation is the tool's result."""
         answer = user(self.observation)
         if self.reply is None:
             return [answer]
-        for call in self.reply.get("tool_calls", ()):
-            answer |= {"role": "tool", "tool_call_id": call["id"]}
+        calls = self.reply.get("tool_calls")
+        if calls:  # The history keeps at most one call of a reply.
+            answer |= {"role": "tool", "tool_call_id": calls[-1]["id"]}
         return [self.reply, answer]
 
 
@@ -84,7 +87,7 @@ class Conversation:
     remark: str = ""
     """What to tell the model about that message."""
     met_recurring_error: bool = False
-    """Whether the last decision did."""
+    """Whether the endpoint failed at every attempt on the last decision's prompt."""
     last_prompt: PromptSize = PromptSize()  # noqa: RUF009
     decisions: int = 0
     task_over: bool = False
@@ -97,7 +100,7 @@ class Conversation:
         return replace(self, memory=copy_of(self.memory, "each sample of a decision", fix))
 
     def opened(self, rules: str, listing: str) -> "Conversation":
-        """At a task's start. What the user said in other tasks is no safer than any other text."""
+        """A copy for a new task. The user's messages in earlier tasks may now be cut freely."""
         return replace(
             self,
             rules=rules,
@@ -110,7 +113,7 @@ class Conversation:
         )
 
     def heard(self, observation: str, requests: tuple[str, ...]) -> "Conversation":
-        """With one more turn. ``requests`` are those that are open after it."""
+        """A copy with one more turn. ``requests`` are those that are open after it."""
         told = tuple(request for request in requests if request not in self.requests)
         text = self.remark + observation
         if not text.strip():
@@ -119,7 +122,7 @@ class Conversation:
         return replace(self, turns=turns, requests=requests, reply=None, action="", remark="")
 
     def without_earlier_tasks(self, room: int) -> "Conversation":
-        """With earlier tasks cut as far as a past of ``room`` characters needs."""
+        """A copy in which earlier tasks' turns are cut, if the past exceeds ``room`` characters."""
         kept = deque(self.turns)
         size = sum(turn.size for turn in kept)
         if size <= room or not kept[0].in_earlier_task:
@@ -129,10 +132,10 @@ class Conversation:
         return replace(self, turns=tuple(kept), was_cut=True)
 
     def trimmed(self, room: int) -> tuple["Conversation", tuple[Turn, ...]]:
-        """With a past of at most ``room`` characters, and the turns that went.
+        """A copy whose past fits ``room`` characters, and the turns that were cut from it.
 
-        Old turns go first, and leave the user's messages behind. Those go only when nothing else
-        is left but the work on the latest one. The last turn always stays.
+        Three kinds of cut are tried, each only if the past is still too long. The last turn always
+        stays.
         """
         kept = deque(self.turns)
         told = deque(self.told)
@@ -141,32 +144,40 @@ class Conversation:
         if turns_size + told_size <= room:
             return self, ()
 
-        work_start = max((index for index, turn in enumerate(kept) if turn.told), default=0)
+        # First, cut the oldest turns, but save the user's messages that are in them. The turns
+        # since the user's latest message keep a share of the room.
+        with_message = [index for index, turn in enumerate(kept) if turn.told]
+        latest_message = max(with_message, default=0)
         for index in range(len(kept) - 1):
             if turns_size + told_size <= _KEPT_SHARE * room:
                 break
-            if index >= work_start and turns_size <= _WORK_SHARE * room:
+            if index >= latest_message and turns_size <= _WORK_SHARE * room:
                 break
             turn = kept.popleft()
             turns_size -= turn.size
             told += turn.told
             told_size += _size(turn.told)
 
+        # Second, drop the model's reasoning from the oldest turn that is left.
         first = kept[0]
         if turns_size + told_size > room and first.reply is not None:
-            kept[0] = Turn(None, "", first.text, first.told).measured()
+            shortened = Turn(reply=None, action="", observation=first.text, told=first.told)
+            kept[0] = shortened.measured()
             turns_size += kept[0].size - first.size
 
+        # Last, drop the saved messages, oldest first.
         lost_told = self.lost_told
         while told and turns_size + told_size > room:
             message = told.popleft()
             told_size -= _size([message])
-            lost_told = lost_told or message not in self.requests
+            if message not in self.requests:  # An open request is shown in any case.
+                lost_told = True
 
         turns = tuple(kept)
         was_cut = self.was_cut or turns != self.turns
         state = replace(self, turns=turns, told=tuple(told), was_cut=was_cut, lost_told=lost_told)
-        return state, self.turns[: -len(turns)]
+        cut_turns = self.turns[: -len(turns)]
+        return state, cut_turns
 
     def messages(self, tools: str, before: str = "", after: str = "") -> list[dict[str, Any]]:
         """The prompt, with ``tools`` after the rules, and two texts around the last observation."""
@@ -182,8 +193,12 @@ class Conversation:
         return messages
 
     def frame(self) -> "Conversation":
-        """What would be left if every turn were cut, with each heading that a cut can bring."""
-        return replace(self, turns=(Turn(None, "", ""),), told=("",), was_cut=True)
+        """A copy with no past, for measuring the part of a request that no cut can remove.
+
+        Its one saved message is empty, and is there to bring out the heading above such messages.
+        """
+        empty_turn = Turn(reply=None, action="", observation="")
+        return replace(self, turns=(empty_turn,), told=("",), was_cut=True)
 
     def _saved_from_cuts(self) -> list[str]:
         """The passages that stand in for the cut turns."""

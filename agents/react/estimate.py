@@ -58,7 +58,9 @@ class CostModel:
         most_with_earlier_tasks = (self.context_chars or CAREER_CHARS) / CHARS_PER_TOKEN
         sent = 0.0
         for task_tokens, career_tokens in self._uncut_prompts(decision, sizes):
-            sent += min(max(task_tokens, min(career_tokens, most_with_earlier_tasks)), most)
+            with_earlier_tasks = min(career_tokens, most_with_earlier_tasks)
+            wanted = max(task_tokens, with_earlier_tasks)
+            sent += min(wanted, most)
         used = {
             "calls": decision.calls * len(sizes),
             "input_tokens": decision.calls * sent,

@@ -183,7 +183,7 @@ class ScriptedExpert:
 
 
 def _oracles_calls_to_apps(task: TaskInPlay) -> list[list[str]]:
-    """As actions, for each subtask of this turn that has any."""
+    """The oracle's calls to apps in this turn, as actions: a list for each subtask with any."""
     by_subtask: dict[int, list[str]] = {}
     for milestone in task.turn.milestones:
         subtask = task.scenario.subtask_of[milestone.name]

@@ -29,6 +29,10 @@ class Entry(NamedTuple):
     def tool(self) -> str:
         return self.call[0]
 
+    @property
+    def args(self) -> dict[str, Any]:
+        return self.call[1]
+
 
 @dataclass
 class PlayLog:

@@ -19,7 +19,7 @@ class Menu:
         self.tools = {tool.name: tool for tool in tools}
         self._abilities = abilities or {}
         self._versions: dict[str, int] = {}
-        """Of the tools that have been renamed, by original name."""
+        """From each renamed tool's original name to its current version."""
 
     def current_name(self, original: str) -> str:
         version = self._versions.get(original)

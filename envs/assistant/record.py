@@ -34,7 +34,7 @@ RECALL_COLUMNS = ("recall_ages", "recall_loads", "recall_misses", "recall_chance
 def task_row(
     task: Task, content_seed: int, progress: int, verdict: Verdict | None, recalls: Sequence[Recall]
 ) -> TaskRow:
-    """With no verdict, the task's outcome is null."""
+    """The task's row of the episode record. With no verdict, its outcome is null."""
     scenario = task.scenario
     seed, position = task.seeds
     task_id = f"{task.settings.family()}-{scenario.length}-{content_seed}"

@@ -114,7 +114,7 @@ class Scenario:
         self.turns: list[ScenarioTurn] = []
         self.bans: list[Forbidden] = []
         self.subtask_of: dict[str, int] = {}
-        """By the name of a milestone."""
+        """From each milestone's name to the number of its subtask."""
         self.length = 0
         self._split_into_turns()
         for index, turn in enumerate(self.turns):

@@ -69,7 +69,7 @@ class ScenarioTimeline:
         self._open: dict[str, AgentDoes] = {}
         self._watched: dict[str, When] = {}
         self._milestone_met_by: dict[int, str] = {}
-        """By the place of a write."""
+        """From a write's place in the log to the name of the milestone that it met."""
         self._transcript = transcript
         self._simulation = _CopyableEnvironment(universe.now)
         for event in scenario.events.values():

@@ -24,6 +24,7 @@ class SampledEpisode:
     told_chars: int = 0
     """The most characters that the user's messages have in any one task."""
     is_whole: bool = False
+    """Whether it was played to its end. If not, an estimate from it is a lower bound."""
 
 
 class _Measurer:
@@ -62,6 +63,7 @@ def sample_episodes(config: EnvConfig, episodes: int) -> list[SampledEpisode]:
 
     samples: list[SampledEpisode] = []
     decisions_left = _MOST_DECISIONS
+    # A further episode starts only if more decisions are left than the others took together.
     while len(samples) < _MOST_EPISODES and decisions_left > _MOST_DECISIONS / 2:
         sample = SampledEpisode(config)
         seed = len(samples)
@@ -84,11 +86,17 @@ def sample_episodes(config: EnvConfig, episodes: int) -> list[SampledEpisode]:
 
 
 def _at_one_action_a_step(config: EnvConfig, episodes: int) -> SampledEpisode:
-    """For an env with no solver. Only its first observation is known."""
+    """A guessed episode, for an env that has no solver to play one.
+
+    Each step is taken to need one action, and each observation to be as long as the first.
+    """
     with closing(TextSession(config, 0, 0)) as session:
         lengths = [row["length"] or 1 for row in session.rows_if_stopped()]
+        # Unless the rules stand apart from it, the first observation says nothing of later ones.
         size = len(session.opening.task) if session.opening.rules else 0
     sample = SampledEpisode(config, weight=episodes)
     for length in lengths:
-        sample.sizes += [None] + [size] * (min(length, _MOST_DECISIONS) - 1)
+        later_decisions = min(length, _MOST_DECISIONS) - 1
+        sample.sizes.append(None)  # The task's opening.
+        sample.sizes += [size] * later_decisions
     return sample

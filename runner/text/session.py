@@ -87,7 +87,7 @@ class TextSession:
         options = {"task": self.task} if traits_of(self.env).takes_task else None
         observation, _ = self._log.reset(self.seed, options)
         self._tools: list[ToolSchema] | None = check_text_env(self.env, observation)
-        """As they have been since the last step, or None if nobody has asked."""
+        """The env's tools since the last step, or None if they haven't been read since."""
         self.observation: str = observation
         self.opening = split_opening(observation)
         """The first observation of the latest task."""

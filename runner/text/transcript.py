@@ -13,7 +13,7 @@ class Transcript:
         self._env_part = find_part(env, HasTranscript)
         self._heard: list[TranscriptLine] = []
         self._remarks: dict[int, list[TranscriptLine]] = defaultdict(list)
-        """By the number of lines that came before them."""
+        """Remarks, keyed by the number of lines that came before them."""
         self.hear(0.0, "task", opening)
 
     def hear(self, seconds: float, kind: str, text: str) -> None:

@@ -67,7 +67,10 @@ class Measurement:
         return self.tasks[self.curve.lengths[index_before + 1]]
 
     def success_at_horizon(self) -> pd.Series:
-        """By seed, each task's part in the estimate. Two agents' parts correlate if paired."""
+        """Each seed's success, interpolated between the two lengths around the horizon.
+
+        Two agents played the same seeds, so these show how their horizons' errors correlate.
+        """
         crossing = self.curve.crossing() if self.status == MEASURED else None
         if crossing is None:
             return pd.Series(dtype=float)
@@ -90,7 +93,7 @@ class Measurement:
 
 @dataclass
 class MemoryMeasurement(Measurement):
-    """Of a memory axis, whose ``tasks`` are by rung.
+    """A measurement on a memory axis. Its ``tasks`` are by rung.
 
     Attributes:
         crossing: The age or load at which the miss rate is halfway to chance.

@@ -148,7 +148,10 @@ def _check_growth(axis: Axis, shown: Mapping[int, int]) -> None:
 
 
 def _check_effort(axis: Axis, successes: TasksByLength) -> None:
-    """For an env that tells no length: a longer task looks different, or takes more actions."""
+    """Check that the length keyword does something, in an env that tells no length.
+
+    A much longer task must start differently, or take more actions.
+    """
     if not successes:
         return
     lowest = min(successes)

@@ -59,6 +59,7 @@ class MemoryAxis(Axis):
     settings: Callable[[int], dict[str, Any]]
 
     def at(self, length: int) -> EnvConfig:
+        """The world for one rung. Here ``length`` is that rung: an age or a load."""
         return self.world.with_settings(**self.settings(length))
 
 
@@ -91,7 +92,7 @@ QUICK_SIZES = {
     "text": SampleSize(tasks=24, pilot=8, fixed=24, longest=32, episodes=6),
 }
 QUICK_RUNGS = 3
-"""Of a memory axis."""
+"""A quick run plays only this many of a memory axis's lowest rungs."""
 
 
 def _assistant(**settings: Any) -> EnvConfig:
@@ -185,19 +186,23 @@ _ASSISTANT_CAREER = _assistant(difficulty="easy", length=2, kinds="recall", task
 
 
 def _facts_aged(steps: int) -> dict[str, Any]:
+    """Ages from just above the rung below up to ``steps``, in a task over twice as long."""
     youngest = 1 if steps == _AGE_RUNGS[0] else steps // 4 + 1
     return {"age": (youngest, steps), "length": 2 * steps + 32}
 
 
 def _facts_held(facts: int) -> dict[str, Any]:
+    """Ages and length grow with the number of facts, so that they can all be held at once."""
     return {"facts": facts, "age": (1, 6 * facts), "length": 16 * facts + 32}
 
 
 def _house_rules(rules: int) -> dict[str, Any]:
+    """Each house rule is one kind of step that is a trap. The career grows with their number."""
     return {"trap_kinds": rules, "kinds": min(4 * rules, 32), "tasks": 8 * rules}
 
 
 def _user_facts_aged(characters: int) -> dict[str, Any]:
+    """Gaps from the rung below up to ``characters``, with a further task for each 12,000."""
     youngest = 1 if characters == _GAP_RUNGS[0] else characters // 4
     return {"gap_chars": (youngest, characters), "tasks": characters // 12_000 + 14}
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Entry = dict[str, Any]
 """A JSON object: the whole results, an agent's, or an agent's on one axis."""
 Measurements = Mapping[tuple[str, str], Measurement]
-"""By the names of the agent and the axis."""
+"""Measurements, keyed by the agent's name and the axis's."""
 
 BASELINES = "baselines.json"
 MARKS = {

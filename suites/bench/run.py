@@ -175,7 +175,7 @@ def _check_success_was_reported(measured: Measurements, axes: Sequence[Axis]) ->
 
 
 def _headline_values(results: Entry) -> dict[str, float | None]:
-    """For W&B, under ``AGENT/AXIS/KEY``."""
+    """The main figures for W&B, each under the name ``AGENT/AXIS/KEY``."""
     values = {}
     for name, row in rows(results).items():
         for axis, entry in (row["axes"] | row["fixed"]).items():

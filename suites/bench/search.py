@@ -201,7 +201,7 @@ class _HorizonSearch:
         return rungs(self._axis.shortest, self._longest)
 
     def _first_rung(self) -> int:
-        """Going by the two lengths between which the pilot's success last fell."""
+        """The length to score first, guessed from the two between which the pilot last fell."""
         if not self._pilot:
             return self._axis.shortest
         curve = SuccessCurve.of(self._pilot)
@@ -235,7 +235,7 @@ class _HorizonSearch:
         return self._axis.outlasts_time_limit(self._pilot | self._scored | {length: tasks})
 
     def _is_cut_by_the_env(self, length: int, tasks: pd.DataFrame) -> bool:
-        """As against by outages."""
+        """Whether the env's own limit cut these tasks off, rather than outages."""
         counts = count(tasks)
         return counts["censored"] > counts["unscored"] or self._outlasts_time_limit(length, tasks)
 
@@ -278,7 +278,10 @@ class _HorizonSearch:
 
 
 def _last_tasks(records: pd.DataFrame, career_tasks: int | None) -> pd.DataFrame:
-    """Of a career, only the last task counts. In one that was cut off earlier, it never began."""
+    """Each episode's last task, which is the only one of a career that is scored.
+
+    If a career stopped before its last task, its row becomes that of a task that never began.
+    """
     last = records.drop_duplicates("seed", keep="last").copy()
     if career_tasks:
         never_begun = last["position"] < career_tasks - 1

@@ -37,7 +37,7 @@ class Level:
 
     @property
     def block(self) -> int:
-        """Of test seeds."""
+        """The number of this level's block of test seeds."""
         return _FIRST_BLOCK + list(LEVELS).index(self.name)
 
     def quick(self) -> "Level":

@@ -23,10 +23,12 @@ _RULE = (
 )
 
 
-def _share(key: str, digits: int = 2) -> Callable[[Entry], str]:
+def _decimal_cell(key: str, digits: int = 2) -> Callable[[Entry], str]:
+    """A function that writes an entry's estimate of ``key`` with a fixed number of decimals."""
+
     def cell(entry: Entry) -> str:
         found = Estimate.read(entry, key)
-        if None in found:
+        if None in found:  # The value or an end of its interval is unknown.
             return str(found)
         value, low, high = (f"{number:z.{digits}f}" for number in found)
         return f"{value} ({low} to {high})"
@@ -34,7 +36,7 @@ def _share(key: str, digits: int = 2) -> Callable[[Entry], str]:
     return cell
 
 
-def _size(key: str) -> Callable[[Entry], str]:
+def _estimate_cell(key: str) -> Callable[[Entry], str]:
     return lambda entry: str(Estimate.read(entry, key))
 
 
@@ -51,13 +53,13 @@ def _training(entry: Entry) -> str:
 
 
 TABLES = {
-    "Miss rate (a guess has 0.75)": _share("miss_rate"),
-    "Memory half-life, in steps": _size("memory_half_life"),
-    "Hazard on a career's last task, over that on its first": _share("last_over_first"),
+    "Miss rate (a guess has 0.75)": _decimal_cell("miss_rate"),
+    "Memory half-life, in steps": _estimate_cell("memory_half_life"),
+    "Hazard on a career's last task, over that on its first": _decimal_cell("last_over_first"),
     "Miss rate of each training seed": _by_seed,
-    "Miss rate on the twin": _share("twin_miss_rate", 3),
-    "Share of hazard from forgetting": _share("forgetting_share"),
-    "Cost of the model: hazard on the twin, less that of none": _share("memory_cost", 4),
+    "Miss rate on the twin": _decimal_cell("twin_miss_rate", 3),
+    "Share of hazard from forgetting": _decimal_cell("forgetting_share"),
+    "Cost of the model: hazard on the twin, less that of none": _decimal_cell("memory_cost", 4),
     "Training, with the mean CPU time of a run": _training,
 }
 
@@ -65,14 +67,14 @@ TABLES = {
 def tables(results: Entry) -> Iterator[tuple[str, pd.DataFrame]]:
     """Models by levels. A row or a column with nothing in it is left out."""
     for caption, cell in TABLES.items():
-        rows = {
-            name: {level: cell(entry) for level, entry in levels.items()}
-            for name, levels in _rows(results).items()
-        }
+        rows = {}
+        for name, levels in _entries_by_model(results).items():
+            rows[name] = {level: cell(entry) for level, entry in levels.items()}
         table = pd.DataFrame(rows).T
         known = table != MISSING
-        if known.any(axis=None):
-            yield caption, table.loc[known.any(axis=1), known.any()].reset_index(names="Model")
+        filled = table.loc[known.any(axis="columns"), known.any(axis="index")]
+        if not filled.empty:
+            yield caption, filled.reset_index(names="Model")
 
 
 def picture(results: Entry) -> Figure:
@@ -88,7 +90,7 @@ def warnings(results: Entry) -> list[str]:
     found = []
     if results["quick"]:
         found.append("This is a quick run, with a tenth of the tasks and of the training.")
-    entries = [entry for levels in _rows(results).values() for entry in levels.values()]
+    entries = [entry for levels in _entries_by_model(results).values() for entry in levels.values()]
     if len({entry["steps"] for entry in entries}) > 1:
         found.append(
             "The published rows were trained for another number of steps, so they don't rank "
@@ -122,8 +124,8 @@ def write_report(run: RunFolder, results: Entry) -> None:
     write_text(run.path / "tables.tex", "\n\n".join(latex) + "\n")
 
 
-def _rows(results: Entry) -> dict[str, Entry]:
-    """By a model's name in the tables, its entry on each level."""
+def _entries_by_model(results: Entry) -> dict[str, Entry]:
+    """From each model's name, as the tables show it, to its entries by level."""
     return {
         f"{name} (published)" if model["published"] else name: model["levels"]
         for name, model in results["models"].items()

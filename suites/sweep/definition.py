@@ -20,7 +20,7 @@ from .reading import Count, Keys, Number, Text, Value, read, within
 
 MAX_COMBINATIONS = 256
 MAX_EPISODES = 5_000_000
-"""In a whole experiment, counting repeats and checkpoints."""
+"""The most tasks in a whole experiment, counting repeats and checkpoints."""
 MIN_EPISODES = 20
 QUICK = 10
 """A quick run divides episodes and training steps by this."""
@@ -99,8 +99,10 @@ class Experiment(Keys):
     plot: PlotSpec | None = None
 
     def check(self) -> None:
-        """What no single key shows. It makes each env, and tries each formula."""
-        if bool(self.agent) == ("agent" in self.vary):
+        """Check what no single key shows. This makes each env, and tries each formula."""
+        has_one_agent = bool(self.agent)
+        varies_agent = "agent" in self.vary
+        if has_one_agent == varies_agent:  # Both, or neither.
             raise LongTaskError("give `agent` once: by itself, or as a list in vary")
         if not (self.claims or self.plot):
             raise LongTaskError("it would show nothing. Add `claims` or a `plot`")
@@ -132,7 +134,9 @@ class Experiment(Keys):
 
     def _complete_plot(self, plot: PlotSpec) -> None:
         """Fill in what the plot leaves out, and try its formulas."""
-        if (plot.x in self.variables) == bool(plot.at):
+        is_variable = plot.x in self.variables
+        has_own_values = bool(plot.at)
+        if is_variable == has_own_values:  # Both, or neither.
             known = ", ".join(self.variables)
             raise LongTaskError(f"x must be one of {known}, or a new name with values in `at`")
         plot.at = plot.at or self.variables[plot.x]
@@ -240,7 +244,7 @@ def load(name: str, quick: bool = False, success: str | None = None) -> Sweep:
 
 
 def describe(point: Point) -> str:
-    """As in ``thinker, length=8``, with no secret."""
+    """The point in words, as in ``thinker, length=8``, with any secret blanked."""
     return ", ".join(
         str(value) if key == "agent" else f"{key}={_written(value)}"
         for key, value in blank(point).items()
@@ -262,7 +266,7 @@ def points(variables: dict[str, list], keys: list[str]) -> list[Point]:
 
 
 def _written(value: object) -> str:
-    """As on a command line."""
+    """The value as it would be typed on a command line."""
     if value is None or isinstance(value, bool):
         return str(value).lower()
     return str(value)

@@ -48,7 +48,10 @@ _OPERATORS: dict[type, Callable[[Draws, Draws], Draws]] = {
 
 
 class Formula:
-    """``variables`` holds the values that a measure's keywords may choose from.
+    """A parsed formula, such as ``hazard(1, 8, length=64) / hazard(9, 64, length=64)``.
+
+    Each call but ``log`` is a measure. Its numbers are its own arguments, here a span of steps, and
+    its keywords choose the tasks. ``variables`` holds the values that they may choose from.
 
     Attributes:
         always_set: The variables that every measure in it gives a value.
@@ -85,7 +88,7 @@ class Formula:
         return self._evaluate(self._tree, point, measure, 0)
 
     def _evaluate(self, node: ast.expr, point: Point, measure: Measure | None, depth: int) -> Draws:
-        """``measure`` is None among a measure's own numbers, which can't hold another."""
+        """A node's value. Measures can't nest, so ``measure`` is None inside one's arguments."""
         if depth > MAX_DEPTH:
             raise LongTaskError(f"a formula nests at most {MAX_DEPTH} deep")
 
@@ -110,12 +113,14 @@ class Formula:
                     float(self._evaluate(argument, point, None, depth + 1))
                     for argument in arguments
                 ]
-                return measure(name, self._numbers(name, numbers), self._choice(keywords, point))
+                return measure(
+                    name, self._checked_numbers(name, numbers), self._chosen_tasks(keywords, point)
+                )
         raise LongTaskError(
             f"a formula can't hold {ast.unparse(node)} there. Use numbers, + - * /, log or measures"
         )
 
-    def _numbers(self, name: str, numbers: list[float]) -> tuple[float, ...]:
+    def _checked_numbers(self, name: str, numbers: list[float]) -> tuple[float, ...]:
         signature = MEASURES[name]
         if len(numbers) not in signature.counts:
             wanted = " or ".join(map(str, signature.counts))
@@ -129,8 +134,12 @@ class Formula:
             for given in numbers
         )
 
-    def _choice(self, keywords: list[ast.keyword], point: Point) -> Point:
-        """A value for every variable. Pooling is never silent: it has to be asked for with all."""
+    def _chosen_tasks(self, keywords: list[ast.keyword], point: Point) -> Point:
+        """The variables' values that choose a measure's tasks: its keywords, or else the point's.
+
+        A variable that is set to ``all`` is pooled, and left out. Only ``position`` is pooled
+        without being asked for.
+        """
         chosen = {"position": ALL} | point
         for keyword in keywords:
             if keyword.arg not in self._variables:
@@ -150,7 +159,7 @@ class Formula:
 
 
 def _keyword_value(node: ast.expr) -> object:
-    """It means what it would in ``vary``, with or without quotes."""
+    """A keyword's value, read as it would be in ``vary``. Quotes make no difference."""
     text = str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
     value = parse_value(text)
     return tuple(value) if isinstance(value, list) else value

@@ -27,7 +27,7 @@ class AsTask(AsTaskMixin, VectorWrapper):
         self._actions = np.zeros(env.num_envs, np.int64)
         self._world_steps = np.zeros(env.num_envs, np.int64)
         self._rewards = np.zeros((env.num_envs, 16))
-        """For each slot, a reward for each of its ``_actions``."""
+        """A row for each slot, with the rewards of its task so far. It widens as needed."""
         self._infos: list[list[Info]] = [[] for _ in range(env.num_envs)]
 
     def move_to_singles(self) -> None:

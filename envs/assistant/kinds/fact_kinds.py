@@ -18,7 +18,7 @@ MEMORY_KINDS = (
 ASKING_KINDS = ("never_told", "forget_on_request")
 """The agent must ask. One with no memory gets these right, so they stay out of the miss rate."""
 DRIFTING_KINDS = ("recall", "updated_fact")
-"""Those whose facts ``drift`` may change."""
+"""The kinds whose facts ``drift`` may change."""
 
 _NOUNS = ("locker code", "member number", "policy number", "gate code", "account number")
 _EXTRA_STEPS = {
@@ -34,7 +34,7 @@ class Telling(NamedTuple):
 
     chars_before: int
     sentences_before: int
-    """Those about facts."""
+    """How many sentences about any fact were shown before it."""
 
 
 @dataclass(eq=False)
@@ -53,7 +53,7 @@ class Fact:
     tellings: list[Telling] = field(default_factory=list)
     """One for each sentence that has been shown."""
     extra_step: str = ""
-    """Of a learned procedure, a key of ``_EXTRA_STEPS``."""
+    """A key of ``_EXTRA_STEPS``, if the fact is a learned procedure."""
 
     @property
     def lesson(self) -> str:

@@ -58,6 +58,7 @@ class _Want(NamedTuple):
 
     fact: Fact
     path: str
+    """The file that the subtask appends to."""
     milestones: list[AgentDoes]
 
 
@@ -91,11 +92,11 @@ class CareerFacts:
         self._at_once = at_once
         self._remind = remind
         self._chars = 0
-        """Of all observations and actions so far."""
+        """The characters of all observations and actions so far: the clock by which facts age."""
         self._sentences_shown = 0
         self._half_told: list[Fact] = []
         self._waiting: list[_Waiting] = []
-        """A heap."""
+        """A heap, with the fact that falls due next on top."""
         self._due: list[Fact] = []
         self.begin_task()
 
@@ -103,7 +104,7 @@ class CareerFacts:
         while self._waiting and self._waiting[0].due_at_chars <= self._chars:
             self._due.append(heapq.heappop(self._waiting).fact)
         self.recalls: list[Recall] = []
-        """Those of this task's turns that have ended."""
+        """The recalls in this task's finished turns."""
         # Reversed, so that the oldest is popped first.
         self._to_continue = self._half_told[::-1]
         self._to_want = self._due[::-1]
@@ -131,7 +132,8 @@ class CareerFacts:
     def maybe_write_subtask(self, builder: Builder, turn: int) -> str | None:
         """Perhaps write a subtask that wants a fact or teaches one. Returns its kind."""
         chance_of_no_want = (1 - _WANT) ** len(self._to_want)
-        if not builder.rng.chance(chance_of_no_want):
+        wants_a_fact = not builder.rng.chance(chance_of_no_want)
+        if wants_a_fact:
             fact = self._to_want.pop()
             first_event = len(builder.events)
             path = want_fact(builder, fact, self._remind)
@@ -173,18 +175,26 @@ class CareerFacts:
         self._chars += len(action)
 
     def show(self, observation: str, turn: int) -> None:
-        """Count an observation, and note what it tells and what it wants."""
+        """Count an observation, and note which facts it tells and which it asks for."""
         chars_before = self._chars
         self._chars += len(observation)
+        self._note_sentences(observation, turn, chars_before)
+        self._note_wants(turn)
+
+    def _note_sentences(self, observation: str, turn: int, chars_before: int) -> None:
+        """Note the planned sentences that the observation holds. The others wait for the next."""
         expected = self._not_yet_shown + self._sentences_by_turn.pop(turn, [])
         self._not_yet_shown = []
         for sentence in expected:
-            if sentence.fact is None:
+            if sentence.fact is None:  # A decoy only adds to the load.
                 self._sentences_shown += 1
             elif sentence.text in observation:
                 self._note_telling(sentence.fact, chars_before + observation.index(sentence.text))
             else:
                 self._not_yet_shown.append(sentence)
+
+    def _note_wants(self, turn: int) -> None:
+        """Note the age and the load of each fact that this turn asks for."""
         for want in self._wants_by_turn.pop(turn, ()):
             telling = want.fact.tellings[want.fact.first_needed]
             age_chars = self._chars - telling.chars_before
@@ -192,6 +202,7 @@ class CareerFacts:
             self._asked.append(_Asked(want, age_chars, load))
 
     def _note_telling(self, fact: Fact, chars_before: int) -> None:
+        """One more sentence of the fact's script was shown. After the last, its gap begins."""
         if fact in self._half_told:
             self._half_told.remove(fact)
         fact.tellings.append(Telling(chars_before, self._sentences_shown))
@@ -199,7 +210,9 @@ class CareerFacts:
         if len(fact.tellings) == len(fact.script):
             due_at_chars = chars_before + fact.gap_chars
             heapq.heappush(self._waiting, _Waiting(due_at_chars, self._sentences_shown, fact))
-        elif fact.kind != LEARNED_PROCEDURE:  # Its second sentence answers an attempt, or is lost.
+        elif fact.kind != LEARNED_PROCEDURE:
+            # No later task goes on with a procedure: its second sentence is the feedback on an
+            # attempt in the same task.
             self._half_told.append(fact)
 
     def pass_turn(self) -> None:
@@ -221,6 +234,7 @@ class CareerFacts:
         ]
 
     def _measured(self) -> list[_Asked]:
+        """The subtasks asked in this turn that count towards the miss rate."""
         return [asked for asked in self._asked if asked.want.fact.kind not in ASKING_KINDS]
 
     def _use_up_asked(self) -> None:
@@ -236,21 +250,26 @@ def _missed(want: _Want, writes: list[Entry]) -> bool | None:
     """
     topic = want.fact.topic
     attempts = [write for write in writes if _is_to_file(write, want.path)]
-    questions = [write.call[1]["question"] for write in writes if write.tool == ASK]
-    if len(attempts) > 1 or any(map(Question(topic).accepts, questions)):
+    questions = [write.args["question"] for write in writes if write.tool == ASK]
+    asked_for_it = any(Question(topic).accepts(question) for question in questions)
+    if len(attempts) > 1 or asked_for_it:
         return True
-    if all(any(fits(milestone, write) for write in writes) for milestone in want.milestones):
+    if all(_is_met(milestone, writes) for milestone in want.milestones):
         return False
-    if attempts and not fits(want.milestones[0], attempts[0]):
+    wrote_wrong_value = bool(attempts) and not fits(want.milestones[0], attempts[0])
+    if wrote_wrong_value:
         return True
     # The answer is absent or partial. A reply shows that it was meant so, if the agent began the
     # subtask or speaks of the fact. Otherwise the agent has just stopped.
-    replies = [" ".join(write.call[1].values()) for write in writes if write.tool == REPLY]
+    replies = [" ".join(write.args.values()) for write in writes if write.tool == REPLY]
     if replies and (attempts or names(replies[0], topic)):
         return True
     return None
 
 
+def _is_met(milestone: AgentDoes, writes: list[Entry]) -> bool:
+    return any(fits(milestone, write) for write in writes)
+
+
 def _is_to_file(write: Entry, path: str) -> bool:
-    _, args = write.call
-    return str(args.get("path", "")).strip("/") == path.strip("/")
+    return str(write.args.get("path", "")).strip("/") == path.strip("/")

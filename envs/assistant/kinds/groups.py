@@ -46,7 +46,7 @@ class Criterion(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Those who meet one criterion, or all or any of two."""
+    """The people who meet one criterion, or both or either of two."""
 
     criteria: tuple[Criterion, ...]
     needs_all: bool = True

@@ -91,7 +91,7 @@ class History:
         self._latest_by_deed: dict[str, list[SubtaskRecord]] = {}
         """Newest first, and as many as there are ranks."""
         self._last_sending: dict[tuple[str, str], SubtaskRecord] = {}
-        """By what was sent, and the recipient's id."""
+        """From what was sent and the recipient's id to the latest subtask that sent it."""
         self._taken_ids: set[str] = set()
         """The things that a request of this turn is about."""
 

@@ -157,5 +157,5 @@ class RuleEffects:
 
 
 def _starting_hour(args: Row) -> int:
-    """Of an event whose ``start`` is YYYY-MM-DD HH:MM."""
+    """The hour in an event's ``start``, which is written YYYY-MM-DD HH:MM."""
     return int(args["start"][11:13])

@@ -27,7 +27,7 @@ class StandingRule:
     last: int | None = None
     exempt_ids: set[str] = field(default_factory=set)
     former_terms: Terms | None = None
-    """Those before the latest announcement, if that changed one."""
+    """The terms before the latest announcement, if it changed one of them."""
 
 
 class Rulebook:
@@ -141,7 +141,7 @@ class Rulebook:
         return text
 
     def _ways_to_revise(self, rule: StandingRule) -> list[str]:
-        """Each is listed as often as its weight."""
+        """The revisions that this rule can have. One that is listed twice is twice as likely."""
         if not self._context.difficulty.fine_print:
             return ["change", "change", "drop"]
         ways = ["change", "change", "drop", "change"]
