@@ -9,7 +9,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(
+    r"(?:KEYS?|TOKEN|SECRETS?|PASSWORD|CREDENTIALS?)(?![A-Z])(?!.*_(?:NAME|PATH|FILE|DIR)$)",
+    re.IGNORECASE,
+)
+"""Not ``TOKENIZER`` or ``KEY_FILE``, whose values may be what tells two agents apart."""
 _SHORTEST = 8
 """A shorter value is a placeholder or a setting, and blanking it would spoil ordinary text."""
 

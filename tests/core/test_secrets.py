@@ -56,3 +56,12 @@ def test_ordinary_settings_stay_so_that_they_still_tell_agents_apart(settings):
 
 def test_a_label_after_a_blanked_name_survives_a_second_blanking():
     assert blank("mine:Agent:api_key=[api_key] / noise") == "mine:Agent:api_key=[api_key] / noise"
+
+
+@pytest.mark.parametrize(
+    ("variable", "is_secret"),
+    [("OPENAI_API_KEY", True), ("API_KEY_2", True), ("TOKENIZER", False), ("KEY_FILE", False)],
+)
+def test_a_variable_is_secret_only_if_its_name_says_so(variable, is_secret, monkeypatch):
+    monkeypatch.setenv(variable, "Qwen/Qwen2.5-7B")
+    assert ("Qwen" not in blank("react:model=Qwen/Qwen2.5-7B")) == is_secret
