@@ -4,6 +4,7 @@ import ast
 import graphlib
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,37 @@ def test_imports_point_one_way(layer):
     found = {name for path in (ROOT / layer).rglob("*.py") for name in imported_layers(path)}
     assert found - {layer} <= ALLOWED[layer]
     assert found or layer == "core"
+
+
+WRITTEN_FOR_A_WORLD = (
+    "agents/",
+    "cli/play.py",
+    "suites/bench/",
+    "train/",
+    "wrappers/features.py",
+    "wrappers/text",
+)
+
+
+def test_only_code_that_is_written_for_a_world_imports_one():
+    files = (path for layer in set(ALLOWED) - {"envs"} for path in (ROOT / layer).rglob("*.py"))
+    importers = {str(x.relative_to(ROOT)) for x in files if "envs" in set(imported_layers(x))}
+    assert importers
+    assert {name for name in importers if not name.startswith(WRITTEN_FOR_A_WORLD)} == set()
+    assert not any(name.startswith("agents/react") for name in importers)
+
+
+def test_each_class_name_has_one_meaning():
+    """A wrapper's vector twin has its name on purpose."""
+    files = (path for layer in ALLOWED for path in (ROOT / layer).rglob("*.py"))
+    names = Counter(
+        node.name
+        for path in files
+        if path.parent != ROOT / "wrappers" / "vector"
+        for node in ast.parse(path.read_bytes()).body
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def imported_files(path):
