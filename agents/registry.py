@@ -53,6 +53,7 @@ BUILT_IN: dict[str, BuiltIn] = {
     "rememberer": BuiltIn(CHAIN, "scripted:Rememberer", {}),
     "amnesiac": BuiltIn(CHAIN, "scripted:Rememberer", {"amnesia": True}),
     "solver": BuiltIn(CHAIN, "scripted:Rememberer", {"wary": False}),
+    "last-shown": BuiltIn(CHAIN, "scripted:LastShown", {}),
     "optimal": BuiltIn(CHAIN, "optimal:Optimal", {}),
     "oracle": BuiltIn(ASSISTANT, "simulated:Oracle", {}),
     "idle": BuiltIn(ASSISTANT, "simulated:Idle", {}),

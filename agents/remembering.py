@@ -1,17 +1,27 @@
 """What ``Rememberer`` keeps, and how it reads and writes that, as compiled code."""
 
+from enum import IntEnum
 from typing import Annotated
 
 import numpy as np
 
 from ..core.jit import kernel, rule
-from ..core.structs import Int32, dtype_of
+from ..core.structs import Float32, Int32, dtype_of
 from ..envs.chain import layout
 from ..envs.chain.actions import OPTIONS, Action
-from ..envs.chain.settings import MAX_FACTS, MAX_KINDS
+from ..envs.chain.settings import MAX_FACTS, MAX_KINDS, Operation
 from .habits import UNKNOWN, Habits, decide, is_on, is_ruled_out
 
 _MOST_COUNTED = 100
+_FACTS_SIZE = len(layout.FACTS)
+
+
+class Shortcut(IntEnum):
+    """What an agent answers in place of what it should remember."""
+
+    NONE = 0
+    LAST_SHOWN = 1
+    LAST_SHOWN_WITH_KEY = 2
 
 
 class Recollection:
@@ -29,7 +39,15 @@ class Recollection:
 
     # For each key.
     options: Annotated[np.ndarray, np.int8, MAX_FACTS]
-    shown_at: Annotated[np.ndarray, np.int32, MAX_FACTS]
+    shown_at: Annotated[np.ndarray, np.int32, MAX_FACTS]  # In a vote, for the first time.
+    depths: Annotated[np.ndarray, np.int32, MAX_FACTS]
+    tallies: Annotated[np.ndarray, np.int32, (MAX_FACTS, OPTIONS)]
+    last_shown_with: Annotated[np.ndarray, np.int8, MAX_FACTS]
+    last_shown: Int32  # With any key, or as a clue.
+
+    # These tell a step that is done again, whose operation must not count twice.
+    steps_left: Float32  # As shown on the last step done.
+    has_moved_on: Int32
 
     # For each label of a task with a gap.
     clues: Annotated[np.ndarray, np.int8, layout.LABEL_SCALE]
@@ -46,6 +64,9 @@ class Temperament:
     wary: bool
     window: int
     capacity: int
+    depth: int
+    shortcut: int  # A ``Shortcut``.
+    operation: int  # An ``Operation``.
     keeps_clues: bool  # The env's gap is within both the window and the capacity.
     # Where each block of values starts, or ``UNKNOWN`` if the env has none.
     recall_start: int
@@ -102,6 +123,10 @@ def _work(seen: np.ndarray, memory: Recollection, temperament: Temperament) -> i
         if seen[layout.ALARM] < 0.5:
             _learn(memory, memory.guess_kind, memory.guess)
         memory.guess = UNKNOWN
+    if seen[layout.UNCHECKED] > 0:
+        memory.has_moved_on = True
+    if is_on(seen, layout.ALARM):
+        memory.has_moved_on = False
 
     wanted_key = UNKNOWN
     if temperament.facts_start != UNKNOWN:
@@ -109,10 +134,11 @@ def _work(seen: np.ndarray, memory: Recollection, temperament: Temperament) -> i
     remembered = UNKNOWN
     goes_by_kind = False
     if wanted_key != UNKNOWN:
-        if _holds(memory, memory.shown_at, wanted_key, temperament):
-            remembered = memory.options[wanted_key]
+        remembered = _recall_fact(memory, wanted_key, temperament)
     elif _looks_back(seen, temperament.recall_start):
-        if temperament.keeps_clues:
+        if temperament.shortcut != Shortcut.NONE:
+            remembered = memory.last_shown
+        elif temperament.keeps_clues:
             remembered = _recall_clue(seen, memory, temperament.recall_start)
     elif not _has_changed(seen, temperament.career_start):
         goes_by_kind = True
@@ -139,6 +165,17 @@ def _looks_back(seen: np.ndarray, recall: int) -> bool:
 def _has_changed(seen: np.ndarray, career: int) -> bool:
     """Whether a change of requirement has overruled any house rule."""
     return career != UNKNOWN and is_on(seen, career + layout.CHANGED)
+
+
+@rule
+def _recall_fact(memory: Recollection, key: int, temperament: Temperament) -> int:
+    if temperament.shortcut == Shortcut.LAST_SHOWN:
+        return memory.last_shown
+    if temperament.shortcut == Shortcut.LAST_SHOWN_WITH_KEY:
+        return memory.last_shown_with[key]
+    if memory.depths[key] > temperament.depth:
+        return UNKNOWN
+    return memory.options[key] if _holds(memory, memory.shown_at, key, temperament) else UNKNOWN
 
 
 @rule
@@ -174,12 +211,54 @@ def _memorise_step(
         label = _index(seen[recall + layout.LABEL], layout.LABEL_SCALE)
         memory.clues[label] = _highest(seen, recall)
         memory.results[label] = option_done
-    facts = temperament.facts_start
-    if facts != UNKNOWN:
-        key = _key_in_view(seen, facts)
-        if key != UNKNOWN:
-            memory.options[key] = _highest(seen, facts + layout.SHOWN_OPTION)
+        memory.last_shown = memory.clues[label]
+
+    # In a very long task, ``steps_left`` is too coarse to tell neighbouring steps apart by itself.
+    is_repeat = not memory.has_moved_on and seen[layout.STEPS_LEFT] == memory.steps_left
+    memory.steps_left = seen[layout.STEPS_LEFT]
+    memory.has_moved_on = False
+    if temperament.facts_start == UNKNOWN:
+        return
+    key = _key_in_view(seen, temperament.facts_start)
+    if key != UNKNOWN and (temperament.operation == Operation.SET or not is_repeat):
+        _memorise_key(seen, memory, temperament, key)
+
+
+@rule
+def _memorise_key(
+    seen: np.ndarray, memory: Recollection, temperament: Temperament, key: int
+) -> None:
+    """Take in what the step does to the key that it shows."""
+    operand = temperament.facts_start + _FACTS_SIZE
+    if temperament.operation == Operation.COUNT and is_on(seen, operand):
+        memory.options[key] = (memory.options[key] + 1) % OPTIONS
+        memory.depths[key] += 1
+        return
+    if temperament.operation == Operation.SWAP:
+        other = _key_in_view(seen, operand)
+        if other != UNKNOWN:
+            _swap(memory, key, other)
+            return
+
+    option = _highest(seen, temperament.facts_start + layout.SHOWN_OPTION)
+    memory.last_shown = option
+    memory.last_shown_with[key] = option
+    if temperament.operation == Operation.VOTE:
+        memory.tallies[key, option] += 1
+        memory.options[key] = _highest(memory.tallies[key], 0)
+        if memory.shown_at[key] < 0:
             memory.shown_at[key] = memory.now
+    else:
+        memory.options[key] = option
+        memory.shown_at[key] = memory.now
+        memory.depths[key] = 0
+
+
+@rule
+def _swap(memory: Recollection, key: int, other: int) -> None:
+    memory.options[key], memory.options[other] = memory.options[other], memory.options[key]
+    memory.shown_at[key], memory.shown_at[other] = memory.shown_at[other], memory.shown_at[key]
+    memory.depths[key], memory.depths[other] = memory.depths[other] + 1, memory.depths[key] + 1
 
 
 @rule
@@ -218,11 +297,11 @@ def _index(value: float, scale: int) -> int:
 
 
 @rule
-def _highest(seen: np.ndarray, start: int) -> int:
+def _highest(values: np.ndarray, start: int) -> int:
     """The option with the highest of the values that begin at ``start``."""
     best = 0
     for option in range(1, OPTIONS):
-        if seen[start + option] > seen[start + best]:
+        if values[start + option] > values[start + best]:
             best = option
     return best
 

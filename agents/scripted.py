@@ -8,14 +8,15 @@ import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import ArrayLike
 
-from ..core.errors import LongTaskError, number, whole_number
+from ..core.errors import LongTaskError, flag, number, whole_number
 from ..core.structs import struct_of
 from ..core.traits import AnyEnv
 from ..envs.chain import layout
 from ..envs.chain.actions import OPTIONS, Action
+from ..envs.chain.settings import OPERATION_NAMES
 from ..envs.chain.world import ChainWorld
 from .habits import UNKNOWN, Habits, decide_all
-from .remembering import RECOLLECTION, TEMPERAMENT, blank_recollections, remember_all
+from .remembering import RECOLLECTION, TEMPERAMENT, Shortcut, blank_recollections, remember_all
 
 _NO_LIMIT = 2**31 - 1
 
@@ -139,6 +140,7 @@ class Rememberer(Scripted):
             following them. Then a workplace that keeps changing doesn't go on misleading it.
         window: Keep each thing for exactly this many steps.
         capacity: Hold exactly this many facts, rules or clues, and drop the oldest first.
+        depth: Follow exactly this many counts or swaps of a fact, and guess after more.
     """
 
     def __init__(
@@ -148,6 +150,7 @@ class Rememberer(Scripted):
         wary: bool = True,
         window: int = _NO_LIMIT,
         capacity: int = _NO_LIMIT,
+        depth: int = _NO_LIMIT,
     ) -> None:
         super().__init__(lead=7, verify_every=1, dry_runs=True)
         world = cast(ChainWorld, env.unwrapped)
@@ -163,6 +166,9 @@ class Rememberer(Scripted):
             wary=bool(wary),
             window=window,
             capacity=capacity,
+            depth=whole_number("depth", depth, 0, _NO_LIMIT),
+            shortcut=Shortcut.NONE,
+            operation=OPERATION_NAMES.index(world.settings.operation),
             keeps_clues=world.settings.gap <= min(window, capacity),
             recall_start=_start_of(layout.RECALL, names),
             facts_start=_start_of(layout.FACTS, names),
@@ -193,6 +199,25 @@ class Rememberer(Scripted):
             starts[:] = episode_start
         remember_all(rows, starts, state, self._blank, self._temperament, actions)
         return state
+
+
+class LastShown(Rememberer):
+    """Where memory is wanted, it answers with the last option that an earlier step showed.
+
+    It is the shortcut that a model learns first, and the row to beat.
+
+    Args:
+        env: An env like the one that it will play.
+        per_key: Answer with the last option shown with the wanted key. That solves ``set``, and
+            ignores every other operation.
+    """
+
+    def __init__(self, env: AnyEnv, per_key: bool = False) -> None:
+        super().__init__(env, window=0)
+        if flag("per_key", per_key):
+            self._temperament["shortcut"] = Shortcut.LAST_SHOWN_WITH_KEY
+        else:
+            self._temperament["shortcut"] = Shortcut.LAST_SHOWN
 
 
 def _start_of(block: tuple[str, ...], names: tuple[str, ...]) -> int:

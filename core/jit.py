@@ -6,7 +6,7 @@ call, with its arguments by position. Neither may allocate an array.
 
 import functools
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,24 +50,44 @@ def rule(function: Function) -> Function:
     if function in _rules:
         return function
     _rules.add(function)
+    _make_callable(function, lambda argument_types: function)
+    return function
+
+
+def rule_by_struct(rules: Mapping[np.dtype, Callable[..., None]]) -> Callable[..., None]:
+    """Stands for one of these rules, by the struct in its last argument.
+
+    The choice is made when the caller compiles, so the other rules cost it nothing.
+    """
+    by_type = {numba.from_dtype(dtype): function for dtype, function in rules.items()}
+
+    def stand_in(*arguments: object) -> None:
+        raise TypeError("only compiled code can call this")
+
+    _make_callable(stand_in, lambda argument_types: by_type[argument_types[-1]])
+    return stand_in
+
+
+def _make_callable(
+    name: Callable[..., Any], choose: Callable[[Sequence[types.Type]], Callable[..., Any]]
+) -> None:
+    """Have a call of ``name`` in compiled code run the function chosen for its arguments' types."""
 
     class RuleCall(AbstractTemplate):
-        key = staticmethod(function)
+        key = staticmethod(name)
 
         def generic(self, arguments: Sequence[types.Type], keywords: object) -> Signature | None:
             if keywords:
                 return None
-            return _translated(function, tuple(map(_without_enum, arguments))).signature
+            return _translated(choose(arguments), tuple(map(_without_enum, arguments))).signature
 
-    infer_global(function, types.Function(RuleCall))
+    infer_global(name, types.Function(RuleCall))
 
-    @lower_builtin(function, types.VarArg(types.Any))
+    @lower_builtin(name, types.VarArg(types.Any))
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]
     ) -> ir.Value:
-        return call_rule(context, builder, function, signature.args, values)
-
-    return function
+        return call_rule(context, builder, choose(signature.args), signature.args, values)
 
 
 def is_rule(value: object) -> bool:

@@ -2,6 +2,8 @@
 
 import gymnasium as gym
 
-for env in (gym.make("longtask:LongTask-v0"), gym.make_vec("longtask:LongTask-v0", 2)):
-    env.reset(seed=0)
-    env.step(env.action_space.sample())
+# Facts with operations have kernels of their own.
+for env_id in ("longtask:LongTask-v0", "longtask:LongTaskCount-v0"):
+    for env in (gym.make(env_id), gym.make_vec(env_id, 2)):
+        env.reset(seed=0)
+        env.step(env.action_space.sample())

@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space
 from ..core.contract import Info
 from ..core.errors import CannotPlay, LongTaskError
 from ..core.traits import AnyEnv, traits_of
-from ..envs.chain import layout as at
+from ..envs.chain import layout
 from ..envs.chain.actions import ACTION_NAMES, OPTIONS
 from ..envs.chain.settings import MAX_KINDS
 from .base import Step, WorldWrapper, autoreset_mode, reset_slots
@@ -24,6 +24,8 @@ GROUPS = ("leader", "lead", "kind", "last_action")
 """What can be added to an observation."""
 _LEADERS = tuple(f"leader_{option}" for option in range(OPTIONS))
 _KINDS = tuple(f"kind_{kind}" for kind in range(MAX_KINDS))
+_OPERANDS = (*layout.COUNT, *layout.SWAP)
+_COMMON = tuple(name for name in layout.EVERY_NAME if name not in _OPERANDS)
 _LEAD_UNIT = 4  # In votes.
 
 
@@ -75,14 +77,14 @@ def _last_action_names(choices: int) -> list[str]:
 def _leaders_and_lead(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For chain observations, a flag for each option with the most votes, and a column of leads."""
     # Options go down the rows, because NumPy is slow along a short last axis.
-    support = seen[:, at.SUPPORT : at.SUPPORT + OPTIONS].T.copy()
+    support = seen[:, layout.SUPPORT : layout.SUPPORT + OPTIONS].T.copy()
     # A knockout between two pairs finds the best two of four, far faster than a sort.
     winners = np.maximum(support[:2], support[2:])
     losers = np.minimum(support[:2], support[2:])
     best = np.maximum(*winners)
     second = np.maximum(np.minimum(*winners), np.maximum(*losers))
-    informed = seen[:, at.CLARITY] > 1 / OPTIONS  # Uniform votes mean nothing.
-    lead = np.where(informed, best - second, 0) * (at.MAX_LEAD / _LEAD_UNIT)
+    informed = seen[:, layout.CLARITY] > 1 / OPTIONS  # Uniform votes mean nothing.
+    lead = np.where(informed, best - second, 0) * (layout.MAX_LEAD / _LEAD_UNIT)
     return ((support == best) & informed).T, lead[:, None]
 
 
@@ -91,8 +93,8 @@ class Encoder:
 
     Args:
         env: A single or vector env.
-        names: The inputs. One that this chain env doesn't show is 0. By default, all that any
-            chain env can show; for another env, its flat observation and the last action.
+        names: The inputs. One that this chain env doesn't show is 0. By default, those
+            that ``Features`` describes.
     """
 
     def __init__(self, env: AnyEnv, names: Sequence[str] | None = None) -> None:
@@ -114,7 +116,10 @@ class Encoder:
 
         if names is None and self.is_chain:
             last_actions = _last_action_names(max(choices, len(ACTION_NAMES)))
-            names = (*at.EVERY_NAME, *_LEADERS, "lead", *last_actions)
+            names = (*_COMMON, *_LEADERS, "lead", *last_actions)
+            # A stored network's width is fixed, so only envs that show operands get room for them.
+            if set(_OPERANDS) & set(self.shown):
+                names += _OPERANDS
         self.names = tuple(names or self.with_groups(GROUPS))
         self._used = [group for group, part in self.groups.items() if set(part) & set(self.names)]
         self._columns = self._columns_of_names()
@@ -170,8 +175,8 @@ class Encoder:
             if "lead" in self._used:
                 parts.append(lead)
         if "kind" in self._used:
-            on_a_step = seen[:, at.CLARITY] > 0
-            kinds = np.where(on_a_step, np.rint(seen[:, at.KIND] * MAX_KINDS), -1)
+            on_a_step = seen[:, layout.CLARITY] > 0
+            kinds = np.where(on_a_step, np.rint(seen[:, layout.KIND] * MAX_KINDS), -1)
             parts.append(_one_hot(kinds, MAX_KINDS))
         if "last_action" in self._used:
             parts.append(_one_hot(last_actions, len(self.groups["last_action"])))
@@ -189,17 +194,19 @@ class Encoder:
     def box(self) -> spaces.Box:
         shape = (len(self.names),)
         if self.is_chain:
-            return spaces.Box(-1, at.MAX_LEAD / _LEAD_UNIT, shape, np.float32)
+            return spaces.Box(-1, layout.MAX_LEAD / _LEAD_UNIT, shape, np.float32)
         return spaces.Box(-np.inf, np.inf, shape, np.float32)
 
 
 class Features(WorldWrapper, gym.Wrapper):
     """Shows a flat observation that a plain network picks up quickly.
 
-    On every chain id it has the same width: all that any of them can show, the leading option, its
-    lead in fours of votes, the kind and the last action. Choices are one-hot. What an id does not
-    show is 0. On another env it is the flat observation and the last action. Nothing comes from
-    outside the observations and the agent's own actions. ``feature_names`` names the values.
+    On a chain id it holds all that the ids can show, the leading option, its lead in fours of
+    votes, the kind and the last action. Choices are one-hot. What an id does not show is 0. So all
+    have one width, but that ``count`` and ``swap`` append the values of their operations.
+
+    On another env it is the flat observation and the last action. Nothing comes from outside the
+    observations and the agent's own actions. ``feature_names`` names the values.
     """
 
     def __init__(self, env: gym.Env) -> None:

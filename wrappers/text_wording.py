@@ -45,6 +45,29 @@ _MEANINGS = {
     "look_up": "Show the notebook's page for the current step's kind.",
 }
 
+_FACT_RULES = {
+    "set": (
+        "A step may show a fact: a key and its option. A later step of the task names the key, "
+        "and its right option is the one last shown with that key."
+    ),
+    "count": (
+        "A step may show a fact: a key and its option. Or it may count a key one up, which adds 1 "
+        f"to that key's option; {OPTIONS - 1} becomes 0. A later step of the task names the key, "
+        "and its right option is the one last shown with that key, counted up as often as the key "
+        "was since."
+    ),
+    "swap": (
+        "A step may show a fact: a key and its option, which replaces what the key held. Or it may "
+        "swap two keys, which then hold each other's options. A later step of the task names a "
+        "key, and its right option is the one that the key then holds."
+    ),
+    "vote": (
+        "A step may show a fact: a key and an option. A key comes many times, with different "
+        "options. A later step names the key, and its right option is the one shown most often "
+        "with that key in the whole task so far."
+    ),
+}
+
 
 class ChainTool(NamedTuple):
     description: str
@@ -109,9 +132,8 @@ def briefing(settings: Settings, conditions: Conditions, tools: dict[str, ChainT
         )
     if settings.facts:
         rules.append(
-            "A step may show a fact: a key and its option. A later step of the task names the key, "
-            "and its right option is the one last shown with that key. Only your memory helps "
-            "there: votes are random, and no check sees a mistake."
+            f"{_FACT_RULES[settings.operation]} Only your memory helps there: votes are random, "
+            "and no check sees a mistake."
         )
     if settings.observed:
         rules.append("Despite the rules above, thoughts are always right where memory would be.")
@@ -270,8 +292,16 @@ def _facts(seen: Seen) -> list[str]:
     lines = []
     key = _chosen(seen, "shown_key", MAX_FACTS)
     option = _chosen(seen, "shown_option")
-    if key is not None or option is not None:  # Noise may hide either.
-        lines.append(f"Fact: key {_or_unreadable(key)} has option {_or_unreadable(option)}.")
+    swapped_key = _chosen(seen, "swapped_key", MAX_FACTS) if "swapped_key_0" in seen else None
+    # Noise may hide any of these values, or add one.
+    changes = []
+    if _is_on(seen, "counted"):
+        changes.append("counts one up")
+    if swapped_key is not None:
+        changes.append(f"swaps with key {swapped_key}")
+    if option is not None or (key is not None and not changes):
+        changes.append(f"has option {_or_unreadable(option)}")
+    lines += [f"Fact: key {_or_unreadable(key)} {change}." for change in changes]
     wanted_key = _chosen(seen, "wanted_key", MAX_FACTS)
     if wanted_key is not None:
         lines.append(f"The right option here is that of key {wanted_key}.")

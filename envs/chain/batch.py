@@ -50,7 +50,7 @@ class CompiledBatch:
         self._choices = choices
         self._threads = threads
         self._remembers = bool(params["remembers"][0])
-        self.memories = MemoryStore(size if self._remembers else 0)
+        self.memories = MemoryStore(size, params)
         self._blocks = BLOCKS.zeros(size)
         self._blocks["phase"] = Phase.VACANT.value
         self._ended = np.zeros(size, ENDED)

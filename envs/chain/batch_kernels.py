@@ -147,6 +147,7 @@ def _remember_block(
         # Only what ``remember`` changes is written back, since the whole state would be slow.
         block.shown_key[lane] = state.shown_key
         block.shown_option[lane] = state.shown_option
+        block.swapped_key[lane] = state.swapped_key
         block.wanted_key[lane] = state.wanted_key
         block.fact[lane] = state.fact
         block.outdated[lane] = state.outdated

@@ -64,7 +64,7 @@ class LongTaskEnv(ChainWorld, gym.Env):
     def _rebuild(self, observation_space: spaces.Box, action_space: spaces.Discrete) -> None:
         self.observation_space = observation_space
         self.action_space = action_space
-        self._memories = MemoryStore(1 if self._remembers else 0)
+        self._memories = MemoryStore(1, self._params)
         self._earlier_ticks = 0
         self._latency = self._params["latency"].item()
         self._state = np.zeros(1, STATE)
@@ -80,7 +80,8 @@ class LongTaskEnv(ChainWorld, gym.Env):
     ) -> tuple[np.ndarray, Info]:
         """``options["task"]`` fixes the content, ``seed`` the luck.
 
-        ``length``, ``facts``, ``age`` and ``updates`` are options too, for this episode only.
+        ``length``, ``facts``, ``age``, ``updates``, ``depth`` and ``vote_noise`` are options too,
+        for this episode only.
         """
         task, settings = parse_options(copy_options(options), self.settings)
         if seed is not None:
@@ -155,7 +156,7 @@ class LongTaskEnv(ChainWorld, gym.Env):
         from . import render
 
         if self.render_mode == "ansi":
-            return render.text(self._timeline, self._state[0])
+            return render.text(self._timeline, self._state[0], self.settings.operation)
         return render.picture(self._timeline, self._state[0])
 
     def _supervision(self) -> Info:

@@ -21,10 +21,18 @@ def clear_facts(state: ChainState, params: Params, memory: MemoryState) -> None:
         memory.oldest = params.oldest
         memory.updates = params.updates
     memory.dealt = -1
+    memory.swapped_key = -1
     for key in range(memory.facts):
         memory.wanted_at[key] = FREE
         memory.shown_at[key] = -1
         memory.next_age[key] = 0
+
+
+@rule
+def deal_facts(state: ChainState, params: Params, memory: MemoryState) -> None:
+    """Decide what a new step wants, and what it shows."""
+    want_fact(state, memory)
+    _deal_fact(state, params, memory)
 
 
 @rule
@@ -47,7 +55,7 @@ def want_fact(state: ChainState, memory: MemoryState) -> None:
 
 
 @rule
-def deal_fact(state: ChainState, params: Params, memory: MemoryState) -> None:
+def _deal_fact(state: ChainState, params: Params, memory: MemoryState) -> None:
     """Pick a key at random, and show a fact for it unless it is waiting to be wanted.
 
     A step wants one fact at most. When a fact's step is taken, its key keeps the age that it drew
@@ -74,6 +82,7 @@ def deal_fact(state: ChainState, params: Params, memory: MemoryState) -> None:
         memory.replaced[key] = -1
         memory.option[key] = below(bits, OPTIONS)
     memory.shown_key = key
+    memory.shown_option = memory.option[key]
     memory.shown_at[key] = step
     if not is_update and unit(bits) < memory.updates:
         memory.wanted_at[key] = _AWAITS_UPDATE
@@ -99,7 +108,8 @@ def show_facts(state: ChainState, memory: MemoryState) -> None:
     """Put the keys of the step in view in the state."""
     if memory.shown_key >= 0:
         state.shown_key = memory.shown_key
-        state.shown_option = memory.option[memory.shown_key]
+        state.shown_option = memory.shown_option
+        state.swapped_key = memory.swapped_key
     if memory.wanted_key >= 0:
         state.wanted_key = memory.wanted_key
         state.fact = memory.option[memory.wanted_key]

@@ -57,6 +57,8 @@ FACTS = (
     *_numbered("shown_option"),
     *_numbered("wanted_key", MAX_FACTS),
 )
+COUNT = ("counted",)
+SWAP = _numbered("swapped_key", MAX_FACTS)
 CAREER = (*_numbered("lesson"), "house_rule", "feedback", "succeeded", "tasks_left", "changed")
 NOTEBOOK = (*_numbered("note"), "looked_up")
 
@@ -81,6 +83,10 @@ def observation_names(settings: Settings, conditions: Conditions) -> tuple[str, 
         names += RECALL
     if settings.facts:
         names += FACTS
+    if settings.operation == "count":
+        names += COUNT
+    if settings.operation == "swap":
+        names += SWAP
     if conditions.tasks:
         names += CAREER + _numbered("kind", settings.kind_slots or settings.kinds)
     if conditions.notebook:
@@ -88,5 +94,5 @@ def observation_names(settings: Settings, conditions: Conditions) -> tuple[str, 
     return names
 
 
-EVERY_NAME = BASE + RECALL + FACTS + CAREER + _numbered("kind", MAX_KINDS) + NOTEBOOK
+EVERY_NAME = BASE + RECALL + FACTS + COUNT + SWAP + CAREER + _numbered("kind", MAX_KINDS) + NOTEBOOK
 """All that any chain id can show, in order."""

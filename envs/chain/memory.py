@@ -6,16 +6,18 @@ These are plain rules for one env. They tell the others only what the step in vi
 
 import numpy as np
 
-from ...core.jit import rule
+from ...core.jit import rule, rule_by_struct
 from .actions import Action
 from .content import kind_of
-from .facts import clear_facts, deal_fact, show_facts, want_fact
-from .memory_state import AT_MISTAKE, CURRENT, LoggedRecall, MemoryState
+from .facts import clear_facts, deal_facts, show_facts
+from .memory_state import AT_MISTAKE, CURRENT, MEMORY, OPERATION_MEMORY, LoggedRecall, MemoryState
+from .operations import deal_operations
 from .packed import option_for, set_option
 from .params import Params
 from .state import ChainState, EndedTask, Need, Phase
 
 _OLDEST_AGE = 2**31 - 1
+_deal = rule_by_struct({MEMORY: deal_facts, OPERATION_MEMORY: deal_operations})
 
 
 @rule
@@ -51,8 +53,7 @@ def remember(state: ChainState, params: Params, copies: np.ndarray, log: np.ndar
     if params.facts:
         if state.step > memory.dealt:
             memory.dealt = state.step
-            want_fact(state, memory)
-            deal_fact(state, params, memory)
+            _deal(state, params, memory)
         show_facts(state, memory)
     if state.need != Need.NOTHING:
         memory.age = params.gap
@@ -91,6 +92,7 @@ def _log_recall(
         recall: LoggedRecall = log[state.recalls]
         recall.age = memory.age
         recall.load = memory.load
+        recall.depth = memory.depth
         recall.missed = missed
         recall.answered = answered
         state.recalls += 1

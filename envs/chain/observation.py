@@ -11,11 +11,13 @@ from .mistakes import lesson_kind
 from .packed import EVERY_ACTION, contains, option_for
 from .params import Params
 from .rules import sensible_actions
-from .settings import MAX_KINDS
+from .settings import MAX_KINDS, Operation
 from .state import Cause, ChainState, Need, Phase, Purpose
 
 _RECALL_SIZE = len(layout.RECALL)
 _FACTS_SIZE = len(layout.FACTS)
+_COUNT_SIZE = len(layout.COUNT)
+_SWAP_SIZE = len(layout.SWAP)
 _CAREER_SIZE = len(layout.CAREER)
 
 
@@ -61,6 +63,13 @@ def observe_memory(state: ChainState, params: Params, out: np.ndarray) -> None:
         if on_a_step:
             _observe_facts(state, out, start)
         start += _FACTS_SIZE
+        is_operated_on = on_a_step & (state.shown_key >= 0) & (state.shown_option < 0)
+        if params.operation_code == Operation.COUNT:
+            out[start] = is_operated_on
+            start += _COUNT_SIZE
+        elif params.operation_code == Operation.SWAP:
+            out[start + max(state.swapped_key, 0)] = is_operated_on
+            start += _SWAP_SIZE
     if params.tasks:
         out[start + layout.TASKS_LEFT] = (params.tasks - 1 - state.position) / params.tasks
         if in_feedback:
@@ -89,9 +98,10 @@ def _observe_clue(state: ChainState, params: Params, out: np.ndarray, start: int
 
 @rule
 def _observe_facts(state: ChainState, out: np.ndarray, start: int) -> None:
-    """A key of -1 writes a 0 over a 0, which is faster than a branch."""
+    """A key or option of -1 writes a 0 over a 0, which is faster than a branch."""
     out[start + max(state.shown_key, 0)] = state.shown_key >= 0
-    out[start + layout.SHOWN_OPTION + state.shown_option] = state.shown_key >= 0
+    shows_option = (state.shown_key >= 0) & (state.shown_option >= 0)
+    out[start + layout.SHOWN_OPTION + max(state.shown_option, 0)] = shows_option
     out[start + layout.WANTED_KEY + max(state.wanted_key, 0)] = state.wanted_key >= 0
 
 

@@ -6,7 +6,7 @@ from ...core.clock import MINUTE, ticks
 from ...core.conditions import Conditions
 from ...core.structs import dtype_of, struct_of
 from .actions import PONDER_VOTES
-from .settings import Settings
+from .settings import OPERATION_NAMES, Settings
 
 _LONGEST_MEAN_GAP = 1e16  # 300,000 years. It keeps a waiting time within 64 bits at any rate.
 
@@ -18,6 +18,7 @@ class Params(Settings, Conditions):
     facts: int
     tasks: int
     kind_slots: int
+    vote_noise: float
 
     # The two ends of each pair.
     shortest: int
@@ -26,6 +27,8 @@ class Params(Settings, Conditions):
     clarity_high: float
     youngest: int
     oldest: int
+    shallowest: int
+    deepest: int
 
     # The mean time between two events, or 0 if there are none.
     change_gap: float
@@ -37,6 +40,7 @@ class Params(Settings, Conditions):
     deadline_per_step: float
     request_window: int
     latency: int
+    operation_code: int  # An ``Operation``.
     max_actions: int  # 0 for no limit.
     ponder_votes: int  # Not a constant, or LLVM would cast them one by one, not all at once.
     sparse: bool  # Only a success is paid.
@@ -54,18 +58,22 @@ def remembers(settings: Settings, conditions: Conditions) -> bool:
 def make_params(settings: Settings, conditions: Conditions, max_actions: int = 0) -> np.ndarray:
     """An array that holds one ``Params``."""
     youngest, oldest = settings.age or (0, 0)
+    shallowest, deepest = settings.depth or (0, 0)
     values = {
         **vars(settings),
         **vars(conditions),
         "facts": settings.facts or 0,
         "tasks": conditions.tasks or 0,
         "kind_slots": settings.kind_slots or settings.kinds,
+        "vote_noise": settings.vote_noise or 0.0,
         "shortest": settings.length[0],
         "longest": settings.length[1],
         "clarity_low": settings.clarity[0],
         "clarity_high": settings.clarity[1],
         "youngest": youngest,
         "oldest": oldest,
+        "shallowest": shallowest,
+        "deepest": deepest,
         "change_gap": _mean_gap(settings.changes_per_minute),
         "request_gap": _mean_gap(settings.requests_per_minute),
         "distractor_gap": _mean_gap(conditions.distractors_per_minute),
@@ -74,6 +82,7 @@ def make_params(settings: Settings, conditions: Conditions, max_actions: int = 0
         "deadline_per_step": (conditions.slack or 0) * MINUTE,
         "request_window": ticks(settings.request_seconds),
         "latency": ticks(conditions.latency_seconds),
+        "operation_code": OPERATION_NAMES.index(settings.operation),
         "max_actions": max_actions,
         "ponder_votes": PONDER_VOTES,
         "sparse": settings.reward == "success",

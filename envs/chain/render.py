@@ -41,15 +41,17 @@ _ROW_OF_VERB = {
     **dict.fromkeys(("ASK", "WAIT", "READ"), "inbox"),
 }
 _ROW_TOPS = {row: 168 + 20 * number for number, row in enumerate([*_ROW_COLOURS, "events"])}
+_WANTED = {"set": "latest", "count": "current", "swap": "current", "vote": "most shown"}
 _MARKS = {-1: "  ruled out", 0: "", 1: "  passed"}
 
 
-def text(timeline: Timeline, state: np.void) -> str:
+def text(timeline: Timeline, state: np.void, operation: str) -> str:
     # The middle item puts an event before an action that starts at the same time.
     moments = [(time, 0, f"! {_EVENTS[event]}") for time, event in timeline.events]
     moments += [(span.start, 1, _describe(span)) for span in timeline.spans]
     rows = [f"{_clock(time):>9}  {words}" for time, _, words in sorted(moments)[-_ROWS:]]
-    return "\n".join([*rows, "", _headline(state), *_scratchpad(state)]).lstrip("\n") + "\n"
+    lines = [*rows, "", _headline(state), *_scratchpad(state, operation)]
+    return "\n".join(lines).lstrip("\n") + "\n"
 
 
 def picture(timeline: Timeline, state: np.void) -> np.ndarray:
@@ -151,16 +153,16 @@ def _headline(state: np.void) -> str:
     return f"{where}   banked {state['banked']:,}   time {now}   left {left}"
 
 
-def _scratchpad(state: np.void) -> Iterator[str]:
+def _scratchpad(state: np.void, operation: str) -> Iterator[str]:
     if state["cause"] != Cause.RUNNING:
         return
     if not state["ready"]:
         warning = "   CAN'T BE UNDONE" if state["irreversible"] else ""
         yield f"kind {state['kind_index']}   clarity {state['clarity']:.2f}{warning}"
         if state["need"] == Need.FACT:
-            yield f"wanted: the latest option of key {state['wanted_key']}"
+            yield f"wanted: the {_WANTED[operation]} option of key {state['wanted_key']}"
         if state["shown_key"] >= 0:
-            yield f"shown: key {state['shown_key']} has option {state['shown_option']}"
+            yield f"shown: key {state['shown_key']} {_what_happens(state)}"
         support = [round(state["support"][option] * MAX_LEAD) for option in range(OPTIONS)]
         for option, votes in enumerate(support):
             mark = _MARKS[int(state["marks"][option])]
@@ -174,6 +176,15 @@ def _scratchpad(state: np.void) -> Iterator[str]:
     }
     if any(flags.values()):
         yield "   ".join(words for words, shown in flags.items() if shown)
+
+
+def _what_happens(state: np.void) -> str:
+    """To the key that is shown."""
+    if state["shown_option"] >= 0:
+        return f"has option {state['shown_option']}"
+    if state["swapped_key"] >= 0:
+        return f"swaps with key {state['swapped_key']}"
+    return "counts one up"
 
 
 def _clock(time: int) -> str:

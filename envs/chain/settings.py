@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 from ...core.conditions import Conditions
@@ -22,10 +23,28 @@ MAX_KINDS = 32
 MAX_GAP = 1000
 MAX_FACTS = 32
 MAX_AGE = 100_000
+MAX_DEPTH = 10_000
+FEWEST_SHOWINGS = 5
+"""Before a vote is wanted. Among fewer, any one showing would mostly be the winner."""
+_USUAL_DEPTH = (0, 8)
+_USUAL_VOTE_NOISE = 0.7
+_LEAST_VOTE_NOISE = 0.1  # With less, a key's showings would seldom disagree, and none be wanted.
 _USUAL_AGE = (1, 16)
 _REWARDS = ("steps", "success")
-_RESET_OPTIONS = ("length", "task", "facts", "age", "updates")
+_RESET_OPTIONS = ("length", "task", "facts", "age", "updates", "depth", "vote_noise")
 _CAREER = ("tasks", "drift", "control")
+
+
+class Operation(IntEnum):
+    """What can happen to a keyed fact. The setting is the name in lower case."""
+
+    SET = 0
+    COUNT = 1
+    SWAP = 2
+    VOTE = 3
+
+
+OPERATION_NAMES = tuple(operation.name.lower() for operation in Operation)
 
 
 @dataclass(frozen=True)
@@ -58,12 +77,16 @@ class Settings:
     practice: bool = False
     supervised: bool = False
     kind_slots: int | None = None
+    operation: str = "set"
+    depth: tuple[int, int] | None = None
+    vote_noise: float | None = None
 
     def __post_init__(self) -> None:
         self._check_steps()
         self._check_world()
         self._check_training_aids()
         self._check_facts()
+        self._check_operation()
 
     def _check_steps(self) -> None:
         low, high = (number("clarity", end, 0.25, 1, above=True) for end in _pair(self.clarity))
@@ -112,9 +135,62 @@ class Settings:
         if steps >= self.length[1]:
             raise LongTaskError(self._too_short("age", oldest, steps))
 
+    def _check_operation(self) -> None:
+        if self.operation not in OPERATION_NAMES:
+            raise unknown("operation", self.operation, OPERATION_NAMES)
+        if self.depth is not None and not self.has_depth:
+            raise LongTaskError(
+                f'depth applies to operation "count" or "swap"; this env\'s is "{self.operation}"'
+            )
+        if self.vote_noise is not None and self.operation != "vote":
+            raise LongTaskError(
+                f'vote_noise applies to operation "vote"; this env\'s is "{self.operation}"'
+            )
+        if self.operation == "set":
+            return
+        if self.facts is None:
+            raise LongTaskError("operation applies to keyed facts; set facts as well")
+        if self.updates:
+            raise LongTaskError(
+                f'"{self.operation}" changes facts in its own way; set updates to 0'
+            )
+        if self.operation == "swap" and self.facts < 3:
+            raise LongTaskError("between two keys, a swap only undoes the last; set facts above 2")
+        if self.has_depth:
+            self._check_depth(self.facts)
+        else:
+            self._check_vote(self.facts)
+
+    def _check_vote(self, keys: int) -> None:
+        noise = _USUAL_VOTE_NOISE if self.vote_noise is None else self.vote_noise
+        self._normalise("vote_noise", number("vote_noise", noise, _LEAST_VOTE_NOISE, 1))
+        steps = self._steps_until_wanted(keys, FEWEST_SHOWINGS)
+        if steps >= self.length[1]:
+            raise LongTaskError(self._too_short("facts", keys, steps))
+
+    def _check_depth(self, keys: int) -> None:
+        given = _USUAL_DEPTH if self.depth is None else self.depth
+        shallowest, deepest = _range("depth", given, MAX_DEPTH, least=0)
+        self._normalise("depth", (shallowest, deepest))
+        # Half of a fact's swaps come on another key's turn.
+        operations = deepest if self.operation == "count" else (deepest + 1) // 2
+        steps = self._steps_until_wanted(keys, 1 + operations)
+        if steps >= self.length[1]:
+            raise LongTaskError(self._too_short("depth", deepest, steps))
+
+    def _steps_until_wanted(self, keys: int, turns: int) -> int:
+        """About how long a fact takes that needs this many of its key's turns."""
+        youngest, _ = self.age or _USUAL_AGE
+        return keys * turns + youngest
+
     def _normalise(self, name: str, value: object) -> None:
         """Store a setting in its one form, although the class is frozen."""
         object.__setattr__(self, name, value)
+
+    @property
+    def has_depth(self) -> bool:
+        """Whether a recall's answer depends on a number of operations."""
+        return self.operation in ("count", "swap")
 
     @property
     def unfit(self) -> str | None:
@@ -185,8 +261,8 @@ def parse_options(options: dict[str, Any], settings: Settings) -> tuple[int, Set
     return task, settings
 
 
-def _range(name: str, value: object, most: int) -> tuple[int, int]:
-    low, high = (whole_number(name, end, 1, most) for end in _pair(value))
+def _range(name: str, value: object, most: int, least: int = 1) -> tuple[int, int]:
+    low, high = (whole_number(name, end, least, most) for end in _pair(value))
     if low > high:
         raise LongTaskError(f"{name} must be (shortest, longest); got {value!r}")
     return low, high

@@ -71,6 +71,8 @@ class Purpose(IntEnum):
     CORRUPTION = 16
     DISTRACTOR = 17
     FACT = 18
+    OPERATION = 19
+    OPERATION_AGE = 20
 
 
 class ChainState:
@@ -178,7 +180,8 @@ class ChainState:
 
     # What ``memory`` says of the step in view. -1 stands for none.
     shown_key: Int8
-    shown_option: Int8
+    shown_option: Int8  # -1 if the key is counted or swapped.
+    swapped_key: Int8
     wanted_key: Int8
     fact: Int8  # The option to recall.
     outdated: Int8  # An option that once held, and no longer does.

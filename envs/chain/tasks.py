@@ -55,7 +55,7 @@ def join(parts: list[np.ndarray]) -> np.ndarray:
     return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
 
 
-def record_columns(parts: list[TaskResults], career: bool) -> Columns:
+def record_columns(parts: list[TaskResults], career: bool, has_depth: bool) -> Columns:
     """The columns, and each task's ``slot``."""
     import pyarrow as pa
 
@@ -72,7 +72,7 @@ def record_columns(parts: list[TaskResults], career: bool) -> Columns:
     columns["target"] = pa.repeat(_CORRECT, len(ended))
     logs = [part.recalls for part in parts if part.recalls is not None]
     if logs:
-        columns |= _recall_columns(join(logs), ended["recalls"])
+        columns |= _recall_columns(join(logs), ended["recalls"], has_depth)
     return columns
 
 
@@ -91,7 +91,7 @@ def _answers(ended: np.ndarray, causes: "pa.Array") -> "pa.Array":
     return pc.if_else(ended["mistake_option"] >= 0, mistakes, endings)
 
 
-def _recall_columns(recalls: np.ndarray, counts: np.ndarray) -> Columns:
+def _recall_columns(recalls: np.ndarray, counts: np.ndarray, has_depth: bool) -> Columns:
     """Cut the recalls into a list for each task."""
     import pyarrow as pa
 
@@ -100,6 +100,8 @@ def _recall_columns(recalls: np.ndarray, counts: np.ndarray) -> Columns:
         "recall_loads": recalls["load"].copy(),
         "recall_misses": pa.array(recalls["missed"].copy(), mask=~recalls["answered"]),
     }
+    if has_depth:
+        items["recall_depths"] = recalls["depth"].copy()
     edges = pa.array(np.append(0, counts.cumsum()), pa.int32())
     columns = {name: pa.ListArray.from_arrays(edges, values) for name, values in items.items()}
     columns["recall_chance"] = np.full(len(counts), 1 - 1 / OPTIONS)

@@ -90,7 +90,7 @@ class ChainWorld:
         return self.task_columns([with_recalls(self._ended, self._memories)])
 
     def task_columns(self, parts: list[TaskResults]) -> Columns:
-        columns = record_columns(parts, career=bool(self.conditions.tasks))
+        columns = record_columns(parts, bool(self.conditions.tasks), self.settings.has_depth)
         return columns if isinstance(self, VectorEnv) else _without(columns, "slot")
 
     def _running_columns(self, parts: list[TaskResults]) -> Columns:

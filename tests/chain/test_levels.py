@@ -1,4 +1,4 @@
-"""Every wrapper, text and rendering on the memory and career levels, as they are registered."""
+"""Every wrapper, text and rendering on the memory tasks and the careers, as they are registered."""
 
 import re
 
@@ -12,7 +12,8 @@ from longtask import wrappers
 from longtask.agents import make_agent
 
 LEVELS = [f"LongTask{x}{y}-v0" for x in ("Memory", "Career") for y in ("Easy", "Medium", "Hard")]
-FACT = r"key \d+(?: has option \d)?"
+LEVELS += [f"LongTask{kind}-v0" for kind in ("Count", "Swap", "Vote")]
+FACT = r"key \d+(?: has option \d| counts one up| swaps with key \d+)?"
 pytestmark = pytest.mark.parametrize("env_id", LEVELS)
 
 
@@ -72,7 +73,7 @@ def test_text_and_both_renderings_follow_an_episode(env_id):
     words, frames = [text.reset(seed=0)[0]], set()
     picture.reset(seed=0)
     for number, action in zip(range(40), solve(env), strict=False):
-        if "Memory" in env_id:
+        if "Career" not in env_id:
             assert set(re.findall(FACT, env.render())) == set(re.findall(FACT, words[-1]))
         tool, _, option = env.unwrapped.action_names[action].lower().partition("_")
         arguments = f'{{"option": {option}}}' if option else "{}"
@@ -82,4 +83,4 @@ def test_text_and_both_renderings_follow_an_episode(env_id):
         if number % 10 == 0:
             frames.add(picture.render().tobytes())
     assert len(frames) == 4
-    assert ("Fact: key" if "Memory" in env_id else "house rule") in " ".join(words[1:])
+    assert ("Fact: key" if "Career" not in env_id else "house rule") in " ".join(words[1:])

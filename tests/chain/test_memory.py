@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow.compute as pc
 import pytest
 from playing import Hand, Mixed, assert_parity, assert_same
+from recalling import first_episodes, in_view
 
-from longtask.agents import make_agent
-from longtask.core.records import join_tables, make_table
+from longtask.core.records import make_table
 from longtask.core.traits import traits_of
 from longtask.envs import Action
 from longtask.train import evaluate
@@ -18,29 +18,8 @@ EASY = MEMORY[0]
 FACTS = {"facts": 5, "age": (1, 9), "updates": 0.4, "length": (8, 30)}
 
 
-def played(agent, env_id, size=100, options=None, **settings):
-    """The records of the first episode in each env of a batch."""
-    envs = gym.make_vec(env_id, size, **settings)
-    agent, tables, live, state = make_agent(agent, envs), [], np.ones(size, bool), None
-    observations, _ = envs.reset(seed=0, options=options)
-    while live.any():
-        actions, state = agent.predict(observations, state)
-        observations, _, over, _, info = envs.step(actions)
-        if info:
-            ended = envs.unwrapped.finished_tasks()
-            tables.append(make_table(ended).filter(live[ended["slot"]]))
-        live &= ~over
-    return join_tables(tables)
-
-
 def recalls(table):
     return [pc.list_flatten(table[f"recall_{x}"]).to_numpy() for x in ("ages", "loads", "misses")]
-
-
-def in_view(hand, name, count=32):
-    marked = [n for n in range(count) if hand[f"{name}_{n}"]]
-    assert len(marked) <= 1
-    return marked[0] if marked else None
 
 
 def test_records_list_what_a_reader_of_observations_works_out():
@@ -65,7 +44,10 @@ def test_records_list_what_a_reader_of_observations_works_out():
 
 @pytest.mark.parametrize("env_id", [*MEMORY, *CAREER, "LongTaskRecall-v0"])
 def test_the_solver_never_misses_and_on_the_twin_nor_does_an_agent_without_memory(env_id):
-    solved, twin = played("solver", env_id, 30), played("hasty", env_id, 30, observed=True)
+    solved, twin = (
+        first_episodes("solver", env_id, 30),
+        first_episodes("hasty", env_id, 30, observed=True),
+    )
     for table in (solved, twin):
         assert len(missed := recalls(table)[2]) > 100 and not missed.any()
         assert set(table["cause"].to_pylist()) <= {"success", "trap", "outdated"}
@@ -77,7 +59,7 @@ def test_the_solver_never_misses_and_on_the_twin_nor_does_an_agent_without_memor
     ("env_id", "facts", "oldest"), [(EASY, 4, 16), (MEMORY[1], 16, 64), (MEMORY[2], 32, 1024)]
 )
 def test_without_memory_every_age_and_load_is_reached_and_is_a_guess(env_id, facts, oldest):
-    ages, loads, missed = recalls(played("hasty", env_id, 300))
+    ages, loads, missed = recalls(first_episodes("hasty", env_id, 300))
     assert (ages.min(), loads.min(), loads.max()) == (1, 1, facts)
     assert 0.97 * oldest < ages.max() <= oldest
     for groups in (np.log2(ages).astype(int), loads):
@@ -89,15 +71,15 @@ def test_without_memory_every_age_and_load_is_reached_and_is_a_guess(env_id, fac
 def test_ages_are_log_uniform_whatever_the_facts_and_updates():
     expected = np.diff(np.log(np.arange(1, 18))) / np.log(17)
     for settings in ({"facts": 1}, {"facts": 32}, {"facts": 8, "updates": 1}):
-        ages = recalls(played("hasty", EASY, 10, length=4000, **settings))[0]
+        ages = recalls(first_episodes("hasty", EASY, 10, length=4000, **settings))[0]
         assert np.bincount(ages)[1:] / len(ages) == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("env_id", [MEMORY[1], CAREER[1]])
 def test_an_agents_window_and_capacity_are_where_its_misses_begin(env_id):
-    ages, _, missed = recalls(played("solver:window=11", env_id))
+    ages, _, missed = recalls(first_episodes("solver:window=11", env_id))
     assert ages[missed].min() == 12 and missed[ages > 11].mean() > 0.7
-    _, loads, missed = recalls(played("solver:capacity=2", env_id))
+    _, loads, missed = recalls(first_episodes("solver:capacity=2", env_id))
     assert loads[missed].min() == 3 and missed[loads > 2].mean() > 0.7
 
 
@@ -143,7 +125,7 @@ def test_updates_is_the_share_of_facts_that_are_replaced_and_the_old_option_is_o
 
 def test_a_careers_mistakes_are_told_apart():
     def causes(agent, env_id="LongTaskCareer-v0", **settings):
-        table = played(agent, env_id, **settings).to_pandas()
+        table = first_episodes(agent, env_id, **settings).to_pandas()
         return [set(table.cause[rows]) - {"success"} for rows in (table.position == 0, slice(None))]
 
     assert causes("hasty") == [{"slip", "trap"}, {"slip", "trap", "forgot"}]
@@ -155,8 +137,8 @@ def test_a_careers_mistakes_are_told_apart():
 def test_a_rollback_shows_the_same_facts_again_and_counts_each_recall_once():
     settings = {"facts": 4, "age": (1, 12), "updates": 0.3, "length": 60, "irreversible_share": 0}
     world = {"env_id": "LongTaskCalm-v0", "blind_share": 0, "trap_kinds": 0, "observed": True}
-    straight = played("hasty", **world, **settings, clarity=1).sort_by("seed")
-    redone = played("thinker:lead=0,verify_every=5", **world, **settings).sort_by("seed")
+    straight = first_episodes("hasty", **world, **settings, clarity=1).sort_by("seed")
+    redone = first_episodes("thinker:lead=0,verify_every=5", **world, **settings).sort_by("seed")
     assert pc.min(redone["actions"]).as_py() > 100
     done = redone["success"]
     assert pc.sum(done).as_py() > 50
@@ -165,7 +147,7 @@ def test_a_rollback_shows_the_same_facts_again_and_counts_each_recall_once():
 
 @pytest.mark.parametrize("extra", [{"gap": 3}, {"tasks": 3}, {"changes_per_minute": 0.3}])
 def test_facts_can_be_solved_beside_other_settings(extra):
-    missed = recalls(played("solver", EASY, **extra))[2]
+    missed = recalls(first_episodes("solver", EASY, **extra))[2]
     assert len(missed) > 1000 and not missed.any()
 
 
@@ -239,8 +221,8 @@ def test_the_batch_lists_the_same_recalls_as_single_envs():
 
 def test_reset_options_act_as_the_settings_for_one_episode():
     chosen = {"facts": 9, "age": 20, "updates": 0.5, "length": 90}
-    by_option = played("hasty", EASY, 20, options=chosen)
-    assert by_option.equals(played("hasty", EASY, 20, **chosen))
+    by_option = first_episodes("hasty", EASY, 20, options=chosen)
+    assert by_option.equals(first_episodes("hasty", EASY, 20, **chosen))
     assert set(recalls(by_option)[0]) == {20}
     env = gym.make(EASY)
     env.reset(seed=0, options=chosen)

@@ -49,10 +49,12 @@ def test_text_plays_the_same_episode_as_numbers(env_id):
             over = rest[1]
 
 
-def test_every_value_of_the_observation_shows_in_the_words():
-    env = Notebook(gym.make("LongTask-v0", tasks=4, gap=2, kinds=4, trap_kinds=1, facts=2))
+@pytest.mark.parametrize(("operation", "absent"), [("count", "swapped_"), ("swap", "counted")])
+def test_every_value_of_the_observation_shows_in_the_words(operation, absent):
+    settings = {"tasks": 4, "gap": 2, "kinds": 4, "trap_kinds": 1, "facts": 3}
+    env = Notebook(gym.make("LongTask-v0", operation=operation, **settings))
     names = env.unwrapped.observation_names
-    assert {x for x in EVERY_NAME if not x.startswith("kind_")} <= set(names)
+    assert {x for x in EVERY_NAME if not x.startswith(("kind_", absent))} <= set(names)
 
     def words(**values):
         seen = np.array([values.get(name, 0) for name in names], np.float32)

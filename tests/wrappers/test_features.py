@@ -15,7 +15,8 @@ def test_every_chain_id_has_the_same_inputs_and_keeps_its_own_values():
     for env_id in CHAIN_PRESETS:
         env, bare = Features(gym.make(env_id)), gym.make(env_id)
         assert env.feature_names[: len(names)] == names[: len(env.feature_names)]
-        assert env.observation_space == Features(gym.make("LongTask-v0")).observation_space
+        operands = 33 if env_id in ("LongTaskCount-v0", "LongTaskSwap-v0") else 0
+        assert env.observation_space.shape == (169 + operands,)
         seen = dict(zip(env.feature_names, env.reset(seed=1)[0], strict=True))
         own = dict(zip(bare.unwrapped.observation_names, bare.reset(seed=1)[0], strict=True))
         assert own.items() <= seen.items()
