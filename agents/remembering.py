@@ -100,6 +100,8 @@ def remember_all(
             memories[row] = blank[0]
         if career != UNKNOWN and is_on(seen, career + layout.FEEDBACK):
             _read_feedback(seen, memories[row], career)
+            if temperament.operation == Operation.VOTE:
+                _clear_votes(memories[row])
             if temperament.amnesia:
                 memories[row] = blank[0]
             actions[row] = Action.DO_0.value  # Any action moves on.
@@ -114,6 +116,15 @@ def _read_feedback(seen: np.ndarray, memory: Recollection, career: int) -> None:
     if is_on(seen, career + lesson):
         is_house_rule = is_on(seen, career + layout.HOUSE_RULE)
         _learn(memory, _kind(seen), lesson if is_house_rule else UNKNOWN)
+
+
+@rule
+def _clear_votes(memory: Recollection) -> None:
+    """Each task of a career holds its own votes."""
+    for key in range(MAX_FACTS):
+        memory.shown_at[key] = -1
+        for option in range(OPTIONS):
+            memory.tallies[key, option] = -1
 
 
 @rule

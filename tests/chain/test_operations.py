@@ -85,7 +85,7 @@ def test_records_list_what_the_rules_of_the_manual_give(operation):
         if operation == "vote":
             expected["recall_depths"] = None
         record = hand.play(Action.SUBMIT).record
-        assert {name: record[name] for name in expected} == expected
+        assert {name: record.get(name) for name in expected} == expected
     assert asked > 80
 
 
@@ -118,7 +118,7 @@ def test_a_rollback_replays_the_same_operations(operation):
     done = redone["success"]
     assert pc.min(redone["actions"]).as_py() > 100
     assert pc.sum(done).as_py() > 50
-    columns = ["recall_ages", "recall_loads", "recall_depths"]
+    columns = [name for name in straight.column_names if name.startswith("recall_")]
     assert straight.filter(done).select(columns).equals(redone.filter(done).select(columns))
 
 
@@ -163,11 +163,11 @@ def test_an_age_is_the_window_that_its_recall_needs(env_id):
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_the_batch_equals_single_envs_in_a_moving_world(mode, operation):
-    settings = {"facts": 3, "operation": operation, "age": (1, 4), "length": (20, 30), "gap": 2}
+    settings = {"facts": 3, "operation": operation, "age": (1, 4), "length": (17, 30), "gap": 2}
     settings |= {"practice": True, "supervised": True, "tasks": 2}
     batch = gym.make_vec("LongTask-v0", 66, autoreset_mode=mode, **settings)
     singles = gym.make_vec("LongTask-v0", 66, "sync", {"autoreset_mode": mode}, **settings)
-    assert assert_parity(batch, singles, 100, 0.3) > 10
+    assert assert_parity(batch, singles, 130, 0.3) > 10
 
 
 @pytest.mark.parametrize("env_id", IDS)

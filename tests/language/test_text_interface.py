@@ -27,7 +27,10 @@ def as_text(name):
 
 def wrapped(env_id):
     young = {"facts": 2, "age": (1, 2)} if "Memory" in env_id else {}
-    env = Notebook(SequentialMemory(gym.make(env_id, length=6, **young), 3, drift=0.5))
+    if "operation" in CHAIN_PRESETS[env_id]:
+        young = {"length": 18, "facts": 3, "age": (1, 4)}
+        young |= {} if "Vote" in env_id else {"depth": (0, 2)}
+    env = Notebook(SequentialMemory(gym.make(env_id, **{"length": 6} | young), 3, drift=0.5))
     return Latency(Deadline(Noise(env, "high"), 6), 2)
 
 
@@ -36,7 +39,7 @@ def test_text_plays_the_same_episode_as_numbers(env_id):
     numbers, text = wrapped(env_id), TextInterface(wrapped(env_id))
     rng, names = np.random.default_rng(0), numbers.unwrapped.action_names
     for seed in range(3):
-        options = {"task": seed + 50, "length": 5}
+        options = {"task": seed + 50, "length": numbers.unwrapped.settings.length[1] - 1}
         numbers.reset(seed=seed, options=options)
         text.reset(seed=seed, options=options)
         over = False
