@@ -13,7 +13,7 @@ from torch.nn.functional import linear
 from ..core.traits import AnyEnv
 from ..envs.chain import layout
 from ..wrappers.features import NO_ACTION, Encoder
-from .memory import make_memory
+from .memory import make_memory, width_of
 from .recipe import Recipe
 
 BARRED = -1e4
@@ -38,8 +38,9 @@ class Network(nn.Module):
         self.embed = None
         latent = inputs
         if self.memory is not None:
-            self.embed = _layer(inputs, recipe.width, _RELU_GAIN)
-            latent += recipe.width
+            width = width_of(recipe.memory, recipe.width)
+            self.embed = _layer(inputs, width, _RELU_GAIN)
+            latent += width
         self.actor = _Mlp([latent, *recipe.layers], choices, gain=0.01)
         # A value for each part of a mixture. With one for all, an agent in a hard part would seem
         # to gain by putting off its failure, and would learn to stall.

@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from ..core.errors import LongTaskError, plain, unknown, whole_number
 from ..core.trained import CAREER_LSTM_PPO, FAST, NOTEBOOK_PPO, migrated_recipe
+from .memory_name import MemoryName
 
 MAX_STEPS = 10**11
 _MAX_ROLLOUT_SIZE = 2**22
@@ -184,6 +185,7 @@ class Recipe:
 
     # fast-ppo
     memory: str = "none"
+    """The model's name, with its settings."""
     width: _Count = 64
     """Of the memory model."""
     window: _Count | None = None
@@ -231,6 +233,8 @@ class Recipe:
             values[name] = plain(value)
         if "memory" in values and values["memory"] is None:  # So a command line reads "none".
             values["memory"] = "none"
+        if isinstance(values.get("memory"), str):
+            values |= _sizes_in_name(values["memory"], changes)
         return _checked(values)
 
     @property
@@ -256,6 +260,16 @@ class Recipe:
             greedy=max(_between(self.greedy, done), 0),
             exploration_rate=_between(epsilons, min(done / self.exploration_fraction, 1)),
         )
+
+
+def _sizes_in_name(memory: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The memory model's settings that are hyperparameters too, and must be the same."""
+    settings = MemoryName.parse(memory).settings
+    sizes = {name: settings[name] for name in ("width", "window") if name in settings}
+    for name, size in sizes.items():
+        if changes.get(name, size) != size:
+            raise LongTaskError(f"give {name} once: with --memory or with --hyper")
+    return sizes
 
 
 def _between(ends: tuple[float, float], done: float) -> float:

@@ -34,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--memory",
         metavar="MODEL",
-        help="for fast-ppo: none (default), stack, gru, lstm, mingru, attention, module:attribute",
+        help="none, stack, gru, lstm, mingru, attention, delta, lru or module:attribute, with any "
+        "settings, as in delta:heads=4,layers=2. It implies --algo fast-ppo",
     )
     add("--preset", metavar="NAME", help="default or tuned; for fast-ppo also general or memory")
     add(
@@ -200,7 +201,8 @@ def _new_settings(args: argparse.Namespace) -> dict[str, Any]:
     from ..train.training import describe
 
     preset = args.preset or "default"
-    algo = args.algo or ("fast-ppo" if preset == "general" else "ppo")
+    has_memory = args.memory is not None or "memory" in parse_settings(args.hyper)
+    algo = args.algo or ("fast-ppo" if has_memory or preset == "general" else "ppo")
     config, hyper = _env_and_hyper(args, EnvConfig(find_recipe(algo, preset).env))
     memory = hyper.pop("memory", None)
     recipe = find_recipe(algo, preset, memory, config.traits).with_hyper(hyper)

@@ -27,6 +27,9 @@ CAREER_LSTM_PPO = "CareerLstmPPO"
 RETIRED = (NOTEBOOK_PPO, CAREER_LSTM_PPO)
 """Models whose networks were built for one task. Stored ones play, and none is trained."""
 
+TRAINED = {scale: f"max_trained_{scale}" for scale in ("age", "load", "depth")}
+"""The keys that say where training ended, for an agent that is measured in another env."""
+
 _RENAMED = {
     "num_envs": "n_envs",
     "batch": "batch_size",
@@ -121,6 +124,8 @@ def references_in(settings: Any, name: str = "") -> Iterator[str]:
             yield from references_in(value, name)
     elif isinstance(settings, str) and ":" in settings:
         if name == "success" and settings.startswith(("info:", "any:")):
+            return
+        if name == "memory" and "=" in settings.split(":")[1]:  # Such as delta:heads=4.
             return
         if name in ("env", "success", "memory") or _REFERENCE.search(settings):
             yield settings

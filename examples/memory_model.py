@@ -1,6 +1,6 @@
 """A memory model of your own: a leaky average of the inputs, at a learned pace for each.
 
-longtask train --algo fast-ppo --env LongTaskMemoryEasy-v0 --memory examples.memory_model:Leaky
+longtask train --env LongTaskMemoryEasy-v0 --memory examples.memory_model:Leaky
 """
 
 import torch

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..agents.registry import is_built_in, settings_in
+from ..agents.registry import settings_in
 from ..core.errors import LongTaskError
 from ..core.loading import is_module, portable_path
 from ..core.secrets import blank
@@ -65,11 +65,8 @@ def modules_named(settings: Any) -> list[str]:
     for key, text in named_values(settings):
         module, _, attribute = text.partition(":")
         is_rule = key == "success" and module in ("info", "any")
-        if (
-            attribute[:1].isidentifier()
-            and is_module(module)
-            and not (is_rule or is_built_in(text))
-        ):
+        is_setting = "=" in attribute.partition(":")[0]  # As in delta:heads=4.
+        if attribute[:1].isidentifier() and is_module(module) and not (is_rule or is_setting):
             modules.append(module)
     return modules
 

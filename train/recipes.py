@@ -176,7 +176,7 @@ def find_recipe(
     if memory is not None and memory != "none":
         if recipe.model != FAST:
             raise LongTaskError(f"--memory is for --algo fast-ppo, not {algo}")
-        recipe = replace(recipe, memory=str(memory))
+        recipe = recipe.with_hyper({"memory": str(memory)})
         if preset != "memory":
             recipe = replace(recipe, features=(*recipe.features, "kind", "last_action"))
     if is_other_env:
@@ -214,7 +214,7 @@ def agent_name(algo: str, preset: str, recipe: Recipe, hyper: Mapping[str, Any])
     if recipe.model == FAST and preset != "default":
         parts.append(preset)
     if recipe.memory != "none":
-        parts.append(recipe.memory)
+        parts.append(blank(recipe.memory))
     shown = blank(hyper)
     parts += [f"{name}={shown[name]}" for name in sorted(shown)]
     return f"{algo} ({', '.join(parts)})" if parts else algo

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..agents.memory_name import MemoryName
 from ..core.errors import LongTaskError
 from ..core.files import whole_file
 from ..core.runs import RunFolder
@@ -101,7 +102,8 @@ def _code_of(settings: dict[str, Any], known: dict[str, AgentSource]) -> AgentSo
     memory = settings["recipe"].get("memory", "none")
     key = json.dumps([memory, settings["world"]])
     if key not in known:
-        known[key] = AgentSource.pack(memory if ":" in memory else "", [_config(settings)])
+        is_users_own = ":" in MemoryName.parse(memory).model
+        known[key] = AgentSource.pack(memory if is_users_own else "", [_config(settings)])
     return known[key]
 
 

@@ -32,6 +32,7 @@ from .recipes import fit_to_steps
 from .tracking import Tracker, track
 
 CHECKPOINTS = 14
+_MEMORY_SIZE = "The memory has {parameters:,} parameters, and {state:,} numbers in its state."
 
 
 def describe(
@@ -116,6 +117,9 @@ def train(
     with claim_run(out, settings, resume) as run:
         curve = TrainingCurve(run, EnvConfig(**settings["world"]))
         learner = _open_learner(run, settings, device, steps)
+        size = run.manifest.get("memory_size")
+        if size and not one_of_several:
+            Console(stderr=True).print(_MEMORY_SIZE.format(**size), highlight=False)
         with track(run, wandb) as tracker:
             try:
                 is_finished = _learn(learner, curve, tracker, one_of_several, pause_at)
@@ -172,6 +176,10 @@ def _open_learner(
         )
     if recipe.steps != planned:
         run.update(settings=with_steps(run.settings, recipe.steps))
+    if recipe.memory != "none" and "memory_size" not in run.manifest:
+        from ..agents.memory import memory_size
+
+        run.update(memory_size=memory_size(recipe.memory, recipe.width, recipe.window)._asdict())
     return learner
 
 

@@ -6,12 +6,20 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from longtask.agents import memory
+from longtask.agents import memory_models
+from longtask.agents.delta_rule import DeltaInputs, delta_rule
 from longtask.agents.memory import MODELS, Gru, make_memory
+from longtask.cli import main
+from longtask.core.errors import LongTaskError
+from longtask.core.runs import RunFolder
+from longtask.train import evaluate, memory_size
+from longtask.train.recipes import find_recipe
 
-WIDTH, STEPS, ENVS = 8, 24, 5
+WIDTH, STEPS, ENVS = 8, 40, 5  # More steps than in one chunk of the delta rule.
 OWN = "examples.memory_model:Leaky"
-NAMES = [*(name for name in MODELS if name != "none"), OWN]
+PLAIN = [*(name for name in MODELS if name != "none"), OWN]
+WITH_SETTINGS = ["delta:heads=3,size=5", "attention:heads=3,size=5", "lru:size=3,min_radius=0.9"]
+NAMES = [*PLAIN, *WITH_SETTINGS, *(f"{name}:layers=2" for name in PLAIN)]
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +43,46 @@ def test_a_sequence_in_pieces_gives_what_the_whole_does(name, size):
         outputs, state = model(*piece, state)
         pieces.append(outputs)
     assert_close((torch.cat(pieces), state), whole)
+
+
+@pytest.mark.parametrize("name", ["delta", "lru", "delta:layers=2", "lru:layers=2"])
+def test_gradients_are_the_same_step_by_step(name):
+    model, inputs, starts, blank = setting(name)
+    model, inputs = model.double(), inputs.double()
+    state = first = torch.randn_like(blank).double()
+    whole = model(inputs.requires_grad_(), starts, first)[0]
+    steps = []
+    for step in zip(inputs.split(1), starts.split(1), strict=True):
+        output, state = model(*step, state)
+        steps.append(output)
+    by = [inputs, *model.parameters()], torch.randn_like(inputs)
+    expected = torch.autograd.grad(torch.cat(steps), *by)
+    assert_close(torch.autograd.grad(whole, *by), expected)
+
+
+@pytest.mark.parametrize(("strength", "expected"), [(1, [5.0, 7.0]), (2, [9.0, 12.0])])
+@pytest.mark.parametrize("steps", [1, 3])
+def test_a_delta_write_replaces_or_reflects_its_keys_value_alone(steps, strength, expected):
+    def each_step(*values):
+        return torch.tensor(values).expand(1, 1, steps, -1)
+
+    key = each_step(1.0, 0.0)
+    writes = DeltaInputs(
+        key, key, each_step(5.0, 7.0), each_step(strength), each_step(0.0), each_step(False)
+    )
+    outputs, matrix = delta_rule(writes, torch.tensor([[[[1.0, 2.0], [3.0, 4.0]]]]))
+    assert matrix[0, 0].tolist() == [expected, [3.0, 4.0]]
+    assert outputs[0, 0, -1].tolist() == expected
+
+
+@pytest.mark.parametrize("retention_logit", [-200, 200])
+def test_a_delta_rule_stays_finite_with_its_gates_at_their_ends(retention_logit):
+    model, inputs, starts, blank = setting("delta")
+    torch.nn.init.constant_(model.retention.bias, retention_logit)
+    torch.nn.init.constant_(model.strength.bias, 200)
+    outputs = model(inputs, starts, blank)[0]
+    gradients = torch.autograd.grad(outputs.sum(), list(model.parameters()))
+    assert all(tensor.isfinite().all() for tensor in (outputs, *gradients))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -62,13 +110,13 @@ def test_attention_does_not_saturate_as_its_inputs_grow():
 
 
 def test_attention_hands_contiguous_keys_to_torchs_kernel(monkeypatch):
-    real, given = memory.scaled_dot_product_attention, []
+    real, given = memory_models.scaled_dot_product_attention, []
 
     def spy(queries, keys, values, bias):
         given.extend([keys, values])
         return real(queries, keys, values, bias)
 
-    monkeypatch.setattr(memory, "scaled_dot_product_attention", spy)
+    monkeypatch.setattr(memory_models, "scaled_dot_product_attention", spy)
     model, *arguments = setting("attention")
     model(*arguments)
     assert [tensor.is_contiguous() for tensor in given] == [True, True]
@@ -122,3 +170,78 @@ class Peeking(Gru):
 def test_a_faulty_model_is_refused_with_the_cause(name, message):
     with pytest.raises(ValueError, match=message):
         make_memory(name, WIDTH)
+
+
+class Tuned(torch.nn.Module):
+    """Its weights and its state are complex, and it stacks nothing."""
+
+    def __init__(self, width, copies=1, layers=1):
+        super().__init__()
+        self.state_size = copies * layers
+        self.turn = torch.nn.Parameter(torch.ones(3, dtype=torch.cfloat))
+
+    def forward(self, inputs, starts, state):
+        return inputs, state * self.turn[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "state"),
+    [
+        ("none", 0, 0),
+        ("gru", 6 * 64 * 65, 64),
+        ("gru:width=10,layers=3", 3 * 6 * 10 * 11 + 2 * 10 * 11, 30),
+        ("delta:heads=4", 65 * (3 * 64 + 2 * 4 + 64), 4 * 16 * 16),
+        ("lru:size=5", 3 * 5 + 64 * 10 + 11 * 64 + 64, 10),
+        ("stack:window=3,size=2", 65 * 2 + 7 * 64, 5),
+        (f"{OWN}:layers=2", 2 * 64 + 64 * 65, 128),
+        (f"{__name__}:Tuned:copies=2,layers=5", 6, 20),
+    ],
+)
+def test_settings_reach_the_model_whose_size_is_counted(name, parameters, state):
+    assert memory_size(name) == (parameters, state)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("gru:heads=4", "unknown setting of gru 'heads'.*width, layers$"),
+        ("delta:head=4", "Did you mean 'heads'"),
+        ("delta:heads", "write delta:heads=VALUE"),
+        ("delta:heads=0", "heads must be a whole number"),
+        ("delta:size=4000", "heads times the square of size"),
+        ("delta:heads=2,heads=3", "given twice"),
+        ("deltas:heads=2", "Did you mean 'delta'"),
+        ("attention:window=1.5", "window must be a whole number"),
+        ("lru:max_radius=1", "max_radius must be"),
+        ("lru:layers=1000", "layers must be a whole number from 1 to 16"),
+        ("lstm:width=wide", "width must be a whole number"),
+        ("none:layers=2", "none has no layers"),
+        (f"{OWN}:pace=2", "unknown setting of examples.memory_model:Leaky 'pace'"),
+        (f"{__name__}:Tuned:copies=many", "doesn't work as a memory model"),
+    ],
+)
+def test_a_setting_that_a_model_lacks_or_cant_take_is_refused(name, message):
+    with pytest.raises(LongTaskError, match=message):
+        make_memory(name, WIDTH)
+
+
+def test_a_width_in_the_name_is_the_recipes_too():
+    recipe = find_recipe("fast-ppo", "memory", "stack:width=12,window=3")
+    assert (recipe.width, recipe.window) == (12, 3)
+    with pytest.raises(LongTaskError, match="give width once"):
+        recipe.with_hyper({"width": 32})
+
+
+def test_memory_implies_fast_ppo_and_a_stock_models_settings_need_no_trust(tmp_path, capsys):
+    name = "delta:width=8,heads=1,layers=2"
+    out = tmp_path / "run"
+    command = ["train", "--env", "LongTaskMemoryEasy-v0", "--steps", "64", "--out", str(out)]
+    command += ["--wandb", "disabled", "--hyper", "n_envs=2"]
+    assert main([*command, "--memory", "delta:window=3"]) == 2
+    assert not out.exists()
+    assert main([*command, "--memory", name]) == 0
+    run = RunFolder.open(out)
+    assert run.settings["algo"] == "fast-ppo" and not run.manifest.get("code")
+    assert run.manifest["memory_size"] == memory_size(name)._asdict()
+    assert "8 numbers in its state" in capsys.readouterr().err
+    assert len(evaluate(out, episodes=2)) == 2

@@ -122,7 +122,7 @@ def test_a_damaged_checkpoint_is_named(seeds, tmp_path, capsys):
         ("--hyper steps=64", "give the steps once"),
         ("--hyper mixture=({},", "write it as in"),
         ("--hyper mixture={'trap_kind':1}", "Did you mean 'trap_kinds'"),
-        ("--hyper window=4 --memory gru", "has no window"),
+        ("--hyper window=4 --memory gru", "unknown setting of gru"),
         ("--memory grue", "Did you mean 'gru'"),
         ("--memory torch.nn:Identity", "doesn't work as a memory model"),
         ("--memory gru --algo ppo", "--memory is for --algo fast-ppo"),
