@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _env_of_resumed_run(args: argparse.Namespace) -> dict[str, str]:
-    """An evaluation before format 3 played the default env, whatever its agent trained on."""
+    """The env flag that resuming a run of format 1 or 2 implies: those played the default env."""
     from ..core.runs import MANIFEST, RunFolder
     from ..runner.config import DEFAULT_ENV
 

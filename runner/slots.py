@@ -96,6 +96,7 @@ class QuickBatchSlots(BatchSlots):
         if self._observations is None:
             super().start(slots, seeds, tasks)
         else:
+            # Quicker than a masked reset.
             self._batch.restart(slots, seeds, tasks, self._observations)
 
     def _play(self, actions: Any) -> np.ndarray:
@@ -189,6 +190,7 @@ class SingleSlots:
         return list(range(len(self._envs))) if shown is None else shown.tolist()
 
     def _unbatched(self, actions: Any, rows: int) -> Any:
+        """A batch of actions as one for each row. Dict and Tuple spaces have no shape."""
         if self.action_space.shape is not None:
             return np.asarray(actions)
         if rows not in self._batched_actions:

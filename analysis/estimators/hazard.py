@@ -69,7 +69,10 @@ class HazardRatio:
 
 
 class StepRate(NamedTuple):
-    """Failures over the steps known to have been at risk, and how many more there may have been."""
+    """Failures over the steps known to have been at risk, and how many more there may have been.
+
+    ``untold`` is the most steps that tasks cut off with no progress may have survived.
+    """
 
     known: Tally
     untold: float = 0
@@ -94,7 +97,10 @@ class StepRate(NamedTuple):
                 failed[rows], steps[rows], rank(cluster[rows]), own_seed
             )
         untold = pd.Series(untold_by_task(records)).groupby(records["position"].to_numpy()).sum()
-        return {place: cls(known.get(place, Tally()), most) for place, most in untold.items()}
+        rates = {}
+        for position, untold_there in untold.items():
+            rates[position] = cls(known.get(position, Tally()), untold_there)
+        return rates
 
     @classmethod
     def pool(cls, batches: Sequence["StepRate"]) -> "StepRate":
@@ -109,6 +115,7 @@ class StepRate(NamedTuple):
         value, low, high = self.known.estimate()
         if value is None or not self.untold:
             return Estimate(value, low, high)
+        # Had the untold steps all been survived, the rate would be this much lower.
         low *= self.known.trials / (self.known.trials + self.untold)
         return Estimate(value if self.has_value else None, low, high)
 
@@ -142,12 +149,13 @@ def _with_counts(rate: StepRate, counts: Mapping[str, int]) -> Hazard:
 
 
 def without_zeros(level: Estimate) -> Estimate:
-    """No failures show no hazard of 0. They give only its upper bound."""
+    """Replace a value or a lower end of 0 by None: seeing no failures gives only an upper bound."""
     return Estimate(level.value or None, level.low or None, level.high)
 
 
 def half_life(level: Estimate, success: float = 0.5) -> Estimate:
     """The `horizon` of a hazard, with its interval."""
+    # A higher hazard gives a shorter horizon, so the ends swap.
     ends = (level.value, level.high, level.low)
     return Estimate(*(horizon(end, success) if end else None for end in ends))
 
@@ -192,8 +200,11 @@ def hazard_ratio(a: pd.DataFrame, b: pd.DataFrame) -> HazardRatio:
     """The hazard in ``a`` over that in ``b``. Records that share a seed or task are paired."""
     top, bottom = paired_rates([a, b])
     paired = bool(((top.runs > 0) & (bottom.runs > 0)).any())
-    if not (top.runs.any() and bottom.runs.any()) or top.value == bottom.value == 0:
+    if not (top.runs.any() and bottom.runs.any()):
         return HazardRatio(None, None, None, paired)
+    if top.value == 0 and bottom.value == 0:
+        return HazardRatio(None, None, None, paired)
+    # Pairing by cluster can't cover training seeds or untold steps, so the sides count as apart.
     has_seeds = training_seeds(a) is not None or training_seeds(b) is not None
     if has_seeds or untold_steps(a) or untold_steps(b):
         return HazardRatio(*ratio(StepRate.of(a).estimate(), StepRate.of(b).estimate()), False)
@@ -205,11 +216,15 @@ def hazard_ratio(a: pd.DataFrame, b: pd.DataFrame) -> HazardRatio:
     return HazardRatio(*ratio(top.estimate(), bottom.estimate(), correlation), paired)
 
 
-def _ratio_bound(none: Rate, some: Rate) -> float:
-    """Given the failures seen in all, the largest ratio at which one side could have had none."""
-    trials = some.effective_trials()
-    failures = some.value * trials
-    return math.expm1(-math.log(0.05) / failures) * trials / none.effective_trials()
+def _ratio_bound(without_failures: Rate, with_failures: Rate) -> float:
+    """The one-sided 95% upper bound on the first hazard over the second.
+
+    At a ratio r, each failure falls on the second side with the chance t2 / (t2 + r * t1), where t
+    is the effective trials. This solves for the r at which all do so with a chance of 0.05.
+    """
+    trials = with_failures.effective_trials()
+    failures = with_failures.value * trials
+    return math.expm1(-math.log(0.05) / failures) * trials / without_failures.effective_trials()
 
 
 def paired_rates(sets: list[pd.DataFrame]) -> list[Rate]:

@@ -32,22 +32,22 @@ class TaskMeans(NamedTuple):
 
 
 def task_means(runs: pd.DataFrame) -> TaskMeans:
-    """All agents share the numbers in ``task_id`` and ``cluster``."""
+    """Average an agent's tries of each task. Agents number ``task_id`` and ``cluster`` alike."""
     account = Account.of(runs)
     names = [name for name in ("task_id", "length", "position") if name in runs]
     keys = pd.util.hash_pandas_object(runs[names], index=False).to_numpy()
-    task, first, row = np.unique(keys, return_index=True, return_inverse=True)
-    tries = np.maximum(np.bincount(row, account.begun), 1)
+    task, first, task_of_run = np.unique(keys, return_index=True, return_inverse=True)
+    tries = np.maximum(np.bincount(task_of_run, account.begun), 1)
 
-    def means(tasks: WeightedTasks) -> WeightedTasks:
-        weight = np.bincount(row, tasks.weight)
-        won = np.bincount(row, tasks.weight * np.nan_to_num(tasks.success))
+    def mean_by_task(tasks: WeightedTasks) -> WeightedTasks:
+        weight = np.bincount(task_of_run, tasks.weight)
+        won = np.bincount(task_of_run, tasks.weight * np.nan_to_num(tasks.success))
         return WeightedTasks(won / np.where(weight > 0, weight, 1), weight / tries)
 
-    likely = worst = best = means(account.likely)
+    likely = worst = best = mean_by_task(account.likely)
     if account.is_open:
-        worst = means(account.worst)
-        best = means(account.best)
+        worst = mean_by_task(account.worst)
+        best = mean_by_task(account.best)
     cluster = runs["cluster"].to_numpy()[first]
     return TaskMeans(task, cluster, likely, worst, best, account.has_value, account.whole_share)
 
@@ -59,7 +59,7 @@ def success_difference(a: TaskMeans | None, b: TaskMeans | None) -> dict[str, An
     _, in_a, in_b = np.intersect1d(a.task, b.task, assume_unique=True, return_indices=True)
 
     def lead(own: WeightedTasks, other: WeightedTasks) -> Tally:
-        """As a rate from 0 to 1, the difference keeps an interval even if every task is a tie."""
+        """The difference d as the rate (1 + d) / 2, which has an interval even if all tasks tie."""
         weight = own.weight[in_a] * other.weight[in_b]
         both = weight > 0
         if not both.any():
@@ -70,6 +70,7 @@ def success_difference(a: TaskMeans | None, b: TaskMeans | None) -> dict[str, An
 
     likely = least = most = lead(a.likely, b.likely)
     if a.worst is not a.likely or b.worst is not b.likely:
+        # Some outcomes are open: take the readings that are worst and best for a.
         least = lead(a.worst, b.best)
         most = lead(a.best, b.worst)
     if not least.trials:
@@ -78,12 +79,15 @@ def success_difference(a: TaskMeans | None, b: TaskMeans | None) -> dict[str, An
         likely.estimate(), least.estimate(), most.estimate(), a.has_value and b.has_value
     )
     gap = Estimate(*(None if end is None else 2 * end - 1 for end in share))
-    p = 1.0 if least.value < 0.5 < most.value else max(_p_of_a_tie(least), _p_of_a_tie(most))
+    p = max(_p_of_a_tie(least), _p_of_a_tie(most))
+    if least.value < 0.5 < most.value:  # The open tasks alone could make it a tie.
+        p = 1.0
     shared = np.count_nonzero(a.worst.weight[in_a] * b.worst.weight[in_b])
     return _as_fields(int(shared), gap, p)
 
 
 def _p_of_a_tie(lead: Tally) -> float:
+    """The two-sided p-value for a rate of 0.5: Jeffreys', or with no losses the binomial tail."""
     share = max(lead.value, 1 - lead.value)
     if share == 1:
         tail = 0.5**lead.effective

@@ -14,7 +14,7 @@ from .columns import is_filled, numbers
 from .hazard import StepRate, half_life, without_zeros
 from .intervals import Estimate
 from .success import TaskRate
-from .survival import Durations, unsteady
+from .survival import Durations, unsteady_hazard_warning
 
 COLUMNS = (
     *("task_id", "seed", "length", "success", "progress", "cause"),
@@ -105,7 +105,7 @@ class _Steps:
         if not self._all_told:
             return
         if not self._whole:
-            self._unsteady = unsteady(Durations.of(tasks))
+            self._unsteady = unsteady_hazard_warning(Durations.of(tasks))
         self._whole.append(StepRate.of(records))
         if is_filled(records, "position"):
             for position, rate in StepRate.by_position(records).items():

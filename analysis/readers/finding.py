@@ -13,6 +13,7 @@ import pandas as pd
 from ...core.errors import LongTaskError, unknown
 from ...core.loading import is_reference, load_attribute
 from ...core.runs import MANIFEST
+from ..words import count
 from . import formats, strangers, tables
 from .cells import Cells, NoRuns, listing
 from .headers import NotAHeader
@@ -101,6 +102,7 @@ class Finder:
                 cells = read_folder(path, top.choose, among_seeds=True)
                 reading = Reading(path, RUN_FOLDER, [cells])
             elif is_table or TABLE not in self._readers:
+                # --reader table reads only files with a table's suffix. Others are offered all.
                 log = replace(top, path=path)
                 try:
                     reading = self._as_known_format(log)
@@ -119,7 +121,11 @@ class Finder:
         self._note_left_out(top.path, unknown_files, problems, readers_used)
 
     def _may_skip(self, log: LogFile, error: LongTaskError) -> bool:
-        """An evaluation may have failed to start, and an agent's own files may be anything."""
+        """Whether a folder's file may be left out after this error.
+
+        It may if it holds no runs, as when an evaluation failed to start, or if it is unreadable
+        and no reader was named, since an agent's own files may be anything.
+        """
         if isinstance(error, NoRuns):
             return True
         return not self._is_forced and _is_unreadable_text(log)
@@ -146,7 +152,7 @@ class Finder:
             self.notes.append(f"In {folder}, these aren't known logs: {listing(names, 3)}.")
         if problems:
             self.notes.append(
-                f"In {folder}, {len(problems):,} files can't be read, and are left out. "
+                f"In {folder}, {count(len(problems), 'file')} can't be read, and so won't count. "
                 f"The first: {problems[0]}."
             )
 
@@ -173,6 +179,7 @@ class Finder:
         return sorted(found)
 
     def _is_trial(self, files: set[str]) -> bool:
+        """Whether these are the files of one trial's folder, in some harness's format."""
         marks = (getattr(module, "TRIAL_FILES", None) for module in self._formats.values())
         return any(names <= files for names in marks if names)
 
@@ -185,7 +192,7 @@ def _is_unreadable_text(log: LogFile) -> bool:
     """Whether this is JSON or CSV that can't be read far enough to tell its format."""
     try:
         if log.is_json:
-            log.get("")
+            log.get("")  # It parses the file.
         elif log.path.suffix.lower() in (".csv", ".tsv"):
             next(lines(log.path, log.encoding), None)
     except LongTaskError:

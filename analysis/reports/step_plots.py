@@ -73,12 +73,13 @@ def log_scale(axes: Axes) -> None:
         axes.set_yscale("log", nonpositive="mask")
 
 
-def step_axis(axes: Axes, wide: bool = True) -> None:
-    """Whole numbers along x. It is logarithmic only for long tasks, in a ``wide`` range."""
-    if wide and axes.dataLim.x1 > _SHORT and axes.dataLim.x0 > 0:
+def step_axis(axes: Axes, may_be_log: bool = True) -> None:
+    """Whole numbers along x. It is logarithmic only for long tasks, if it ``may_be_log``."""
+    is_log = may_be_log and axes.dataLim.x1 > _SHORT
+    if is_log and axes.dataLim.x0 > 0:
         axes.set_xscale("log")
         return
-    if wide and axes.dataLim.x1 > _SHORT:
+    if is_log:
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
         axes.set_xlim(left=0)
     else:
@@ -108,31 +109,32 @@ def training(
     references: Mapping[str, float],
     seeds: Sequence[pd.DataFrame] = (),
 ) -> Figure:
-    figure, (left, right) = new_figure(2, height=4.2)
+    """Hazard and half-life over training, with fitted curves, single seeds and reference levels."""
+    figure, (hazard_axes, t50_axes) = new_figure(2, height=4.2)
     handles = {}
     for i, (name, (table, fit)) in enumerate(runs.items()):
         x = table["train_steps"]
-        handles[name] = band(left, x, table, ("hazard", "low", "high"), colour(i))
-        band(right, x, table, ("t50", "t50_low", "t50_high"), colour(i))
+        handles[name] = band(hazard_axes, x, table, ("hazard", "low", "high"), colour(i))
+        band(t50_axes, x, table, ("t50", "t50_low", "t50_high"), colour(i))
         if fit.curve:
             fitted = x[table["hazard"].notna().cummin()]  # Up to the first with no failures.
             span = np.linspace(fit.curve_first or 0, fitted.max(), 200)
-            line = left.plot(span, fit.hazard_at(span), "--", color="black", linewidth=1)
+            line = hazard_axes.plot(span, fit.hazard_at(span), "--", color="black", linewidth=1)
             handles["fitted curve" if len(runs) > 1 else f"{fit.curve} fit"] = line[0]
     for table in seeds:
-        for axes, y in ((left, "hazard"), (right, "t50")):
-            (handles["each seed"],) = axes.plot(table["train_steps"], table[y], color=GREY, lw=0.5)
+        for axes, y in ((hazard_axes, "hazard"), (t50_axes, "t50")):
+            handles["each seed"] = axes.plot(table["train_steps"], table[y], color=GREY, lw=0.5)[0]
     ordered = sorted(references.items(), key=lambda item: -item[1])
     for i, (name, level) in enumerate(ordered):
         style: dict[str, Any] = {"color": colour(i + len(runs)), "linestyle": ":", "linewidth": 1.5}
         if name == "floor":
             style |= {"color": GREY, "linestyle": "-.", "linewidth": 1}
         label = f"{name} (reference)" if name in handles else name
-        handles[label] = left.axhline(level, **style)
-        right.axhline(horizon(level), **style)
-    for axes, label in ((left, "Hazard per step"), (right, "Half-life (steps)")):
+        handles[label] = hazard_axes.axhline(level, **style)
+        t50_axes.axhline(horizon(level), **style)
+    for axes, label in ((hazard_axes, "Hazard per step"), (t50_axes, "Half-life (steps)")):
         axes.set(xlabel="Training steps", ylabel=label)
-        step_axis(axes, wide=False)
+        step_axis(axes, may_be_log=False)
         log_scale(axes)
     legend(figure, handles)
     return figure
@@ -156,7 +158,8 @@ def survival(curves: Mapping[str, pd.DataFrame], title: str | None = None) -> Fi
     }
     axes.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
     ends = [curve["step"].iloc[-1] for curve in curves.values()]
-    step_axis(axes, max(ends) > 30 * min(ends))
+    lengths_vary_widely = max(ends) > 30 * min(ends)
+    step_axis(axes, may_be_log=lengths_vary_widely)
     axes.set(xlabel="Step", ylabel="Chance of getting past it", ylim=(0, 1.02), xlim=(0, None))
     legend(figure, handles, title)
     return figure
@@ -182,7 +185,7 @@ def by_position(tables: Mapping[str, pd.DataFrame], measure: str = "hazard") -> 
         for i, (name, table) in enumerate(tables.items())
     }
     axes.set(xlabel="Position in the career (0 is the first task)", ylabel=LABELS[measure])
-    step_axis(axes, wide=False)
+    step_axis(axes, may_be_log=False)
     axes.set_ylim(bottom=0)
     legend(figure, handles)
     return figure
@@ -195,7 +198,7 @@ def success_in_training(tables: Mapping[str, pd.DataFrame]) -> Figure:
         for i, (name, table) in enumerate(tables.items())
     }
     axes.set(xlabel="Training steps", ylabel=LABELS["success_rate"])
-    step_axis(axes, wide=False)
+    step_axis(axes, may_be_log=False)
     legend(figure, handles)
     return figure
 
@@ -207,7 +210,7 @@ def incidence(curves: pd.DataFrame) -> Figure:
     heights = np.vstack([np.zeros(curves.shape[1]), curves, curves.iloc[-1]]).T
     areas = axes.stackplot(steps, heights, step="post", colors=COLOURS)
     axes.set(xlabel="Step", ylabel="Chance of having failed", xlim=(0, steps[-1]))
-    step_axis(axes, wide=False)
+    step_axis(axes, may_be_log=False)
     legend(figure, _top_first(curves.columns, areas), "Cause")
     return figure
 

@@ -7,7 +7,7 @@ from browser import inspect_page
 from simulated import episodes, run_folder
 
 from longtask.analysis import analyze, hazard
-from longtask.analysis.estimators.survival import Durations, hazard_by_step
+from longtask.analysis.estimators.survival import Durations, failures_by_cause, hazard_by_step
 from longtask.analysis.reports.page import Section, figure_bytes
 from longtask.analysis.reports.run_report import write_run_report
 from longtask.analysis.reports.step_plots import by_step
@@ -156,3 +156,20 @@ def test_a_key_in_a_stored_run_reaches_neither_the_page_nor_its_pictures(tmp_pat
     drawn = b"".join(map(figure_bytes, figures.values())).decode()
     assert "Zq7Zq7" not in text(tmp_path) + drawn and "abc&#34;" not in text(tmp_path)
     assert "api_key=[api_key]" in text(tmp_path)
+
+
+def test_hazard_by_step_is_the_same_when_many_tasks_are_dealt_into_groups(monkeypatch):
+    steps = np.random.default_rng(0).geometric(0.05, 20_000)
+    tasks = Durations(np.minimum(steps, 150), steps <= 150, np.arange(len(steps)))
+    exact = hazard_by_step(tasks)
+    monkeypatch.setattr("longtask.analysis.estimators.survival._MANY_TASKS", 0)
+    dealt = hazard_by_step(tasks)
+    pd.testing.assert_frame_equal(dealt.iloc[:, :5], exact.iloc[:, :5])
+    widths = (dealt["high"] - dealt["low"]) / (exact["high"] - exact["low"])
+    assert widths.between(0.85, 1.15).all() and widths.iloc[0] != 1 == widths.iloc[-1]
+
+
+def test_causes_that_read_alike_are_one_and_none_is_lost():
+    causes = pd.Series([None, "not given", 1, "1"])
+    table, _ = failures_by_cause(Durations(np.arange(1, 5), np.ones(4, bool), np.arange(4)), causes)
+    assert dict(zip(table["cause"], table["failures"], strict=True)) == {"1": 2, "not given": 2}
