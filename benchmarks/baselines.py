@@ -51,7 +51,7 @@ DECISION_SECONDS = 600
 """``optimal`` solves its world before its first decision."""
 
 SHIPPED_KEYS = ("protocol", "quick", "agents", "groups", "optimum")
-DETAILS = ("causes", "lengths", "miss_rate_by_age", "miss_rate_by_load")
+DETAILS = ("causes", "lengths", "miss_rate_by_age", "miss_rate_by_load", "miss_rate_by_depth")
 
 
 def learners():

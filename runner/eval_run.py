@@ -26,6 +26,7 @@ from .references import control_of, references, twin_of
 from .sources import AgentSource, Live, Source, run_behind
 from .store import Store
 from .text.preflight import preflight
+from .trained_env import where_training_ended
 
 BATCH_EPISODES = 2000
 TEXT_EPISODES = 20
@@ -87,7 +88,7 @@ def run_eval(
         seeds = {"evaluation": plan.seeds_in(config)}
         claimed = claim(folder, "eval", settings, seeds, resume=resume, code=packed.fingerprints)
         run = stack.enter_context(claimed)
-        about = _about_agent(packed, able)
+        about = _about_agent(packed, able, config)
         run.update(**about)
         evaluation = _Evaluation(run, Store(run, bill), config, plan, able, has_report=bool(out))
         label = label_for(name)
@@ -104,10 +105,13 @@ def _settings(source: AgentSource, config: EnvConfig, plan: EvaluationPlan) -> d
     return settings
 
 
-def _about_agent(source: AgentSource, able: Abilities) -> dict[str, Any]:
+def _about_agent(source: AgentSource, able: Abilities, config: EnvConfig) -> dict[str, Any]:
     run = run_behind(source.name)
     about = {"unfinished": run and unfinished(run), "scaler": source.scaler}
-    return {"simulated": able.reads_key} | {key: value for key, value in about.items() if value}
+    about = {key: value for key, value in about.items() if value}
+    if run is not None:
+        about |= where_training_ended(run, config)
+    return {"simulated": able.reads_key} | about
 
 
 class _Evaluation:

@@ -1,11 +1,14 @@
-"""The env in which a run folder's agent is played, unless the user names another."""
+"""The env that a run folder's agent trained on. It is played there unless another is named."""
 
 from typing import Any
 
+import pyarrow.compute as pc
+
+from ..analysis.estimators.account import RECALL_SCALES
 from ..core.errors import LongTaskError
 from ..core.runs import RunFolder
-from ..core.secrets import holds_blank
-from ..core.trained import check_trusted
+from ..core.secrets import blank, holds_blank
+from ..core.trained import TRAINED, check_trusted, migrated_recipe
 from .config import EnvConfig
 from .sources import run_behind
 
@@ -36,6 +39,26 @@ def env_for(agent: object, given: dict[str, Any], trust: bool = False) -> EnvCon
                     f"Give it with --set {name}=VALUE"
                 )
         return EnvConfig(**kept | given | {"settings": kept["settings"] | given_settings})
+
+
+def where_training_ended(run: RunFolder, config: EnvConfig) -> dict[str, int]:
+    """The greatest age, load and depth that the run's checkpoints met in the env of its training.
+
+    It is empty if ``config`` is that env, or if training also had envs that no checkpoint played.
+    """
+    if run.manifest["command"] != "train" or run.settings.get("world") == blank(config.to_json()):
+        return {}
+    with run.fields():
+        mixture = migrated_recipe(run.settings.get("recipe") or {}).get("mixture", ())
+        if any(set(changes) - {"observed"} for changes in mixture):  # The twin has the same facts.
+            return {}
+    records = run.records(list(RECALL_SCALES.values()))
+    greatest = {
+        TRAINED[scale]: pc.max(pc.list_flatten(records[column])).as_py()
+        for scale, column in RECALL_SCALES.items()
+        if column in records.column_names
+    }
+    return {key: value for key, value in greatest.items() if value is not None}
 
 
 def _with_world(run: RunFolder, world: dict[str, Any]) -> RunFolder:

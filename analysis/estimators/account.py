@@ -26,6 +26,8 @@ from .columns import is_filled, need, numbers, rows_of
 
 FEW_OPEN = 0.05
 """Tasks with an open outcome may be this share before a rate of tasks has no one value."""
+RECALL_SCALES = {"age": "recall_ages", "load": "recall_loads", "depth": "recall_depths"}
+"""What a recall is measured by, and the column of each. Only the ages are required."""
 _STRATUM_TASKS = 50
 _RECALL_CHUNK = 2**21
 
@@ -256,12 +258,16 @@ class AskedRecalls(NamedTuple):
     Attributes:
         row: The place of its task in the records.
         missed: 1 for a wrong answer, 0 for a right one, and NaN for none.
-        scales: Its ``age`` and, if the records have it, its ``load``.
+        scales: Its ``age`` and, if the records have them, its ``load`` and its ``depth``.
     """
 
     row: np.ndarray
     missed: np.ndarray
     scales: dict[str, np.ndarray]
+
+    def where(self, kept: np.ndarray) -> "AskedRecalls":
+        scales = {scale: values[kept] for scale, values in self.scales.items()}
+        return AskedRecalls(self.row[kept], self.missed[kept], scales)
 
 
 def has_recalls(records: pd.DataFrame) -> bool:
@@ -273,9 +279,12 @@ def asked_recalls(records: pd.DataFrame, rows: np.ndarray) -> Iterator[AskedReca
     rows = rows[records["recall_misses"].notna().to_numpy()[rows]]
     if not len(rows):
         return
-    names = ["recall_misses", "recall_ages"]
-    if "recall_loads" in records and records["recall_loads"].notna().to_numpy()[rows].all():
-        names.append("recall_loads")
+    columns = {
+        scale: name
+        for scale, name in RECALL_SCALES.items()
+        if scale == "age" or (name in records and records[name].notna().to_numpy()[rows].all())
+    }
+    names = ["recall_misses", *columns.values()]
     try:
         lists = {name: _as_lists(records[name]).take(rows) for name in names}
         sizes = {name: pc.list_value_length(lists[name]).to_numpy() for name in names}
@@ -290,9 +299,7 @@ def asked_recalls(records: pd.DataFrame, rows: np.ndarray) -> Iterator[AskedReca
         if not counts[start:end].any():
             continue
         items = {name: _items(name, lists[name][start:end]) for name in names}
-        scales = {"age": items["recall_ages"]}
-        if "recall_loads" in items:
-            scales["load"] = items["recall_loads"]
+        scales = {scale: items[name] for scale, name in columns.items()}
         row = np.repeat(rows[start:end], counts[start:end])
         yield AskedRecalls(row, items["recall_misses"], scales)
 

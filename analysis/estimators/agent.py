@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.trained import TRAINED
 from ..words import cut_notes
 from . import account, forgetting, repeats, seeds, survival
 from .account import Account
@@ -127,6 +128,9 @@ class AgentAnalysis:
             elif found:
                 self.tables[key] = pd.DataFrame(found)
         self.notes += filter(None, [self.summary.get("memory_warning")])
+        for key in TRAINED.values():
+            if key in runs and not runs[key].hasnans:
+                self.summary[key] = int(runs[key].max())
 
     def _describe(self, runs: pd.DataFrame) -> None:
         """What needs no curve: counts, rates, times and budgets."""

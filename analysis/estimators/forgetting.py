@@ -1,10 +1,10 @@
-"""What an agent forgets: its miss rate by the age of a fact and by load, and where it gives way.
+"""What an agent forgets: its miss rate by age, by load and by depth, and where it gives way.
 
 A recall is a step that wants a fact. Every rate here is misses over answered recalls. Unlike
 hazard, that doesn't fall when a harder setting leaves room for fewer recalls.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...core.errors import LongTaskError
 from ..words import count
-from .account import AskedRecalls, asked_recalls, has_recalls
+from .account import RECALL_SCALES, AskedRecalls, asked_recalls, has_recalls
 from .clusters import clusters
 from .columns import numbers
 from .hazard import StepRate
@@ -20,8 +20,10 @@ from .intervals import Estimate, jeffreys
 from .recall_counts import GROUPS, RecallCounts, RecallItems
 from .twin import against_twin
 
-COLUMNS = ("recall_ages", "recall_loads", "recall_misses", "recall_chance")
-CROSSINGS = {"age": "memory_half_life", "load": "memory_capacity"}
+COLUMNS = (*RECALL_SCALES.values(), "recall_misses", "recall_chance")
+CROSSINGS = {"age": "memory_half_life", "load": "memory_capacity", "depth": "memory_depth"}
+_DEPTHS_APART = 32
+"""Up to this depth, ages and loads are counted for each depth. Past it, for each doubling."""
 _NEARLY_ALWAYS = 0.85
 _ANY_CHANCE = (0.5, 1.0)
 """The miss rate of a guess between two answers, and among very many."""
@@ -30,9 +32,10 @@ _ANY_CHANCE = (0.5, 1.0)
 def forgetting(records: pd.DataFrame, twin: pd.DataFrame | None = None) -> dict[str, Any]:
     """The measures of memory, under the keys of ``longtask eval --json``.
 
-    ``miss_rate``, ``memory_half_life`` and ``memory_capacity`` each come with ``_low`` and
-    ``_high``, and ``miss_rate_by_age`` and ``miss_rate_by_load`` are lists. Intervals count
-    episodes and training seeds, not recalls. ``memory_warning`` says why a value is withheld.
+    ``miss_rate``, ``memory_half_life``, ``memory_capacity`` and ``memory_depth`` each come with
+    ``_low`` and ``_high``. ``miss_rate_by_age``, ``miss_rate_by_load`` and ``miss_rate_by_depth``
+    are lists. Intervals count episodes and training seeds, not recalls. ``memory_warning`` says
+    why a value is withheld, or rests on only some of the recalls.
 
     Args:
         records: One row a task, with ``recall_ages``, ``recall_misses`` and ``recall_chance``.
@@ -57,6 +60,11 @@ class Recalls:
 
     def __init__(self) -> None:
         self._counts = {scale: RecallCounts() for scale in CROSSINGS}
+        # The counts of ages and of loads again, under the most depth that each holds.
+        self._by_depth: dict[str, dict[int, RecallCounts]] = {
+            "age": defaultdict(RecallCounts),
+            "load": defaultdict(RecallCounts),
+        }
         self._endings = _Endings()
         self._seen = False
         self._clusters = 0
@@ -67,7 +75,7 @@ class Recalls:
     def add(self, records: pd.DataFrame, **above: float) -> "Recalls":
         """Take in records that share no cluster with earlier ones.
 
-        With ``age=N`` or ``load=N``, the recalls up to that are left out.
+        With ``age=N``, ``load=N`` or ``depth=N``, the recalls up to that are left out.
         """
         if not has_recalls(records):
             return self
@@ -101,16 +109,25 @@ class Recalls:
         counted = answered | tasks.ended[asked.row]
         if not counted.any():
             return
-        row = asked.row[counted]
+        asked = asked.where(counted)
         answered = answered[counted]
+        group = tasks.group[asked.row]
         items = RecallItems(
             answered=answered,
-            missed=np.nan_to_num(asked.missed[counted]),
+            missed=np.nan_to_num(asked.missed),
             unanswered=~answered,
-            forfeited=np.where(answered, 0, tasks.steps_left[row]),
+            forfeited=np.where(answered, 0, tasks.steps_left[asked.row]),
         )
         for scale, values in asked.scales.items():
-            self._counts[scale].add(seed, tasks.group[row], values[counted], items)
+            self._counts[scale].add(seed, group, values, items)
+        if "depth" not in asked.scales:
+            return
+        depths = _rounded_up(asked.scales["depth"])
+        for depth in np.unique(depths):
+            here = depths == depth
+            for scale in self._by_depth.keys() & asked.scales.keys():
+                counts = self._by_depth[scale][int(depth)]
+                counts.add(seed, group[here], asked.scales[scale][here], items.where(here))
 
     def summary(self) -> dict[str, Any]:
         """It is empty if there was nothing to remember."""
@@ -121,20 +138,39 @@ class Recalls:
         if self._chance_total > 0:
             chance = round(self._chance_total / (self._answered + self._unanswered), 9)
         least, most = _ANY_CHANCE if chance is None else (chance, chance)
+        halfway = (least / 2, most / 2)
         found: dict[str, Any] = {
             "recalls": self._answered,
             "unanswered_recalls": self._unanswered,
             "chance_miss_rate": chance,
             **self._counts["age"].miss_rate(self._clusters, stalls).fields("miss_rate"),
         }
-        for scale, counts in self._counts.items():
-            found |= counts.crossing((least / 2, most / 2), stalls).fields(CROSSINGS[scale])
-        found["memory_warning"] = " ".join(self._warnings(found, stalls)) or None
+        followed = self._depth_followed(halfway, stalls)
+        for scale, key in CROSSINGS.items():
+            found |= self._up_to_depth(scale, followed).crossing(halfway, stalls).fields(key)
+        found["memory_warning"] = " ".join(self._warnings(found, stalls, followed)) or None
         for scale, counts in self._counts.items():
             found[f"miss_rate_by_{scale}"] = counts.curve(scale, self._clusters, stalls)
         return found
 
-    def _warnings(self, found: dict[str, Any], stalls: bool) -> list[str]:
+    def _depth_followed(self, halfway: tuple[float, float], stalls: bool) -> int | None:
+        """The depth that every training seed clearly follows, or 0. None if none gives way."""
+        seeds = self._counts["depth"].crossing_by_seed(halfway, stalls)
+        gave_way = [seed for seed in seeds if seed.value is not None or seed.high is not None]
+        return min((int(seed.low or 0) for seed in gave_way), default=None)
+
+    def _up_to_depth(self, scale: str, followed: int | None) -> RecallCounts:
+        """The counts for a crossing.
+
+        Older facts have been through more operations. So an agent that forgets nothing, but loses
+        track of operations, would get a half-life from the recalls that are too deep for it.
+        """
+        if followed is None or scale == "depth":
+            return self._counts[scale]
+        by_depth = self._by_depth[scale]
+        return RecallCounts.joined(by_depth[depth] for depth in by_depth if depth <= followed)
+
+    def _warnings(self, found: dict[str, Any], stalls: bool, followed: int | None) -> list[str]:
         sentences = []
         if stalls:
             sentences.append(
@@ -154,6 +190,11 @@ class Recalls:
                 "Some tasks have no recall_chance, so the memory half-life has only bounds, which "
                 "hold for a guess that misses half of the time or more."
             )
+        if followed is not None:
+            sentences.append(
+                "Older facts have been through more operations, so the memory half-life and "
+                f"capacity leave out the recalls of a depth above {followed:,}. The curves don't."
+            )
         if not stalls and Estimate.read(found, CROSSINGS["age"]) == Estimate():
             sentences.append("The recalls are too few to bound the memory half-life.")
         return sentences
@@ -163,8 +204,12 @@ def _above(asked: AskedRecalls, limits: dict[str, float]) -> AskedRecalls:
     if not limits:
         return asked
     kept = np.all([asked.scales[scale] > limit for scale, limit in limits.items()], axis=0)
-    scales = {scale: values[kept] for scale, values in asked.scales.items()}
-    return AskedRecalls(asked.row[kept], asked.missed[kept], scales)
+    return asked.where(kept)
+
+
+def _rounded_up(depths: np.ndarray) -> np.ndarray:
+    powers_of_two = 2 ** np.ceil(np.log2(np.maximum(depths, 1)))
+    return np.where(depths <= _DEPTHS_APART, depths, powers_of_two)
 
 
 class _RecallsByTask:

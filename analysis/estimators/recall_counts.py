@@ -1,4 +1,4 @@
-"""Recalls counted by age or by load: the forgetting curve, and where it passes a level.
+"""Recalls counted by age, load or depth: the forgetting curve, and where it passes a level.
 
 An unanswered recall is no miss, but it may hide one. So each figure is read twice: from the
 answered recalls, and with the unanswered ones as misses. Its interval spans both readings.
@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from .intervals import Estimate, jeffreys
-from .lengths import horizon_over_seeds
+from .lengths import horizon_over_seeds, point
 from .rates import Rate
 
 GROUPS = 2003
@@ -34,6 +34,9 @@ class RecallItems(NamedTuple):
     missed: np.ndarray
     unanswered: np.ndarray
     forfeited: np.ndarray
+
+    def where(self, kept: np.ndarray) -> "RecallItems":
+        return RecallItems(*(amounts[kept] for amounts in self))
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class _Misses(NamedTuple):
 
 
 class RecallCounts:
-    """For each training seed, recalls by group and by narrow cell of age, or of load."""
+    """For each training seed, recalls by group and by narrow cell of age, of load or of depth."""
 
     def __init__(self) -> None:
         self._by_seed: dict[Hashable, _Grids] = {}
@@ -89,7 +92,19 @@ class RecallCounts:
             entries = amounts[some].astype(float), (group[some], cell[some])
             return sparse.csc_array(entries, shape=(GROUPS, _CELLS))
 
-        more = _Grids(*map(grid, items))
+        self._add_grids(seed, _Grids(*map(grid, items)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["RecallCounts"]) -> "RecallCounts":
+        whole = cls()
+        for part in parts:
+            whole._first = np.minimum(whole._first, part._first)
+            whole._last = np.maximum(whole._last, part._last)
+            for seed, grids in part._by_seed.items():
+                whole._add_grids(seed, grids)
+        return whole
+
+    def _add_grids(self, seed: Hashable, more: _Grids) -> None:
         self._by_seed[seed] = self._by_seed[seed] + more if seed in self._by_seed else more
 
     def miss_rate(self, clusters: int, stalls: bool) -> Estimate:
@@ -131,6 +146,18 @@ class RecallCounts:
         Training seeds are joined as the benchmark joins them.
         """
         lowest, highest = levels
+        each = self.crossing_by_seed(levels, stalls)
+        if not each or Estimate() in each:
+            return Estimate()
+        if len(each) == 1:
+            return each[0]
+        if all(seed.high is None and not point(seed) for seed in each):
+            return Estimate(low=0.0)  # Joining would take a bound of 0 for an upper one.
+        joined = horizon_over_seeds(each)
+        return joined._replace(value=None) if stalls or lowest < highest else joined
+
+    def crossing_by_seed(self, levels: tuple[float, float], stalls: bool) -> list[Estimate]:
+        lowest, highest = levels
         each = []
         for grids in self._by_seed.values():
             late = early = self._crossing(grids.plain(), highest)
@@ -140,12 +167,7 @@ class RecallCounts:
             has_interval = early.low is not None or late.high is not None
             has_value = agree and has_interval and lowest == highest and not stalls
             each.append(Estimate(late.value if has_value else None, early.low, late.high))
-        if not each or Estimate() in each:
-            return Estimate()
-        if len(each) == 1:
-            return each[0]
-        joined = horizon_over_seeds(each)
-        return joined._replace(value=None) if stalls or lowest < highest else joined
+        return each
 
     def _readings(self, stalls: bool) -> tuple[list[_Misses], list[_Misses]]:
         """Each seed's counts of the answered recalls, and with the unanswered ones as misses."""

@@ -9,13 +9,14 @@ import pandas as pd
 
 from ...core.errors import LongTaskError, unknown
 from ...core.secrets import blank
+from ...core.trained import TRAINED
 from . import conditions, inspect_tables, values
 from .cells import Cells, NoRuns, quote
 from .headers import Chooser, NotAHeader, plain
 
 MAX_RUNS = 20_000_000
 
-LISTS = ("recall_ages", "recall_loads", "recall_misses")
+LISTS = ("recall_ages", "recall_loads", "recall_depths", "recall_misses")
 SCORED_ERROR = "scored_error"
 """1 for a run that ended in an error, and that its harness scores all the same."""
 _TALLIES = ("actions", "restarts")
@@ -23,7 +24,7 @@ _TALLIES = ("actions", "restarts")
 _UNDER_ONE_NAME = (
     *("env", "seed", "cause", "answer", "target", "progress", "thoughts", "interventions"),
     *("world_seconds", "cost", "position", "train_steps", "run_id", "kind", "simulated"),
-    *(*LISTS, *_TALLIES, "recall_chance", "identity", SCORED_ERROR),
+    *(*LISTS, *_TALLIES, "recall_chance", "identity", SCORED_ERROR, *TRAINED.values()),
 )
 # The first header that a table has wins: METR's files have both alias and model, and both scores.
 HEADERS: dict[str, tuple[str, ...]] = {

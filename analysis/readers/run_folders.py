@@ -14,7 +14,7 @@ from ...core.errors import LongTaskError
 from ...core.identity import Identity
 from ...core.loading import is_reference
 from ...core.runs import MANIFEST, RunFolder
-from ...core.trained import unfinished
+from ...core.trained import TRAINED, unfinished
 from .cells import Cells
 from .columns import check_runs
 from .headers import Chooser
@@ -54,6 +54,10 @@ def read_folder(path: Path, choose: Chooser, among_seeds: bool) -> Cells:
     if seed is not None and "train_seed" not in frame and "train_seed" not in choose.given:
         frame["train_seed"] = seed
         headers["train_seed"] = f"seed in {MANIFEST}"
+    for key in TRAINED.values():
+        if key in run.manifest:
+            frame[key] = run.manifest[key]
+            headers[key] = MANIFEST
     shortfall = _shortfall(run)
     if "agent" in frame:
         agents = frame["agent"].astype("category").cat

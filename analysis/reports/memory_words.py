@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from ...core.trained import TRAINED
+from ..estimators.forgetting import CROSSINGS
 from ..estimators.intervals import Estimate
 from ..words import MISSING
 
@@ -13,11 +15,13 @@ TITLES = {
     "miss_rate": "Miss rate",
     "memory_half_life": "Memory half-life",
     "memory_capacity": "Memory capacity",
+    "memory_depth": "Memory depth",
     "twin_hazard": "Hazard on the twin",
     "twin_miss_rate": "Miss rate on the twin",
     "forgetting_share": "Share of hazard from forgetting",
 }
 _NONE = "0: play never reached a step that wants a fact"
+_DEPTHS_SHOWN_SINGLY = 8
 
 
 def rows(summary: Summary) -> list[tuple[str, str]]:
@@ -29,10 +33,37 @@ def rows(summary: Summary) -> list[tuple[str, str]]:
     else:
         found = [("Recalls", f"{summary['recalls']:,}" if summary["recalls"] else _NONE)]
     for key, title in TITLES.items():
-        text = str(Estimate.read(summary, key))
+        text = measure(summary, key)
         if text != MISSING:
             found.append((title, text))
+    ends = {by: training_end(summary, by) for by in CROSSINGS}
+    passed = [f"{by} {end:,}" for by, end in ends.items() if end is not None]
+    if passed:
+        found.append(("Training ended at", ", ".join(passed)))
     return found
+
+
+def measure(summary: Summary, key: str) -> str:
+    """An estimate as text. A crossing that lies "below 0" is put in words."""
+    for by, crossing in CROSSINGS.items():
+        if key == crossing and summary.get(f"{key}_high") == 0:
+            return f"none: it misses at {by} 0"
+    return str(Estimate.read(summary, key))
+
+
+def points(summary: Summary, by: str) -> list[dict[str, Any]]:
+    return summary.get(f"miss_rate_by_{by}", [])
+
+
+def training_end(summary: Summary, by: str) -> int | None:
+    """The greatest age, load or depth in training, if the curve goes past it."""
+    end = summary.get(TRAINED[by])
+    return end if any(is_past_training(summary, x, by) for x in points(summary, by)) else None
+
+
+def is_past_training(summary: Summary, point: Summary, by: str) -> bool:
+    end = summary.get(TRAINED[by])
+    return end is not None and point[f"last_{by}"] > end
 
 
 def notes(summary: Summary) -> list[str]:
@@ -42,15 +73,23 @@ def notes(summary: Summary) -> list[str]:
 
 
 def curve_rows(summary: Summary) -> list[tuple[str, str]]:
-    """The first point of each curve, and the last of each doubling."""
     found = []
-    for by in ("age", "load"):
-        curve = summary.get(f"miss_rate_by_{by}", [])
-        last_of_doubling = {(point[f"last_{by}"] - 1).bit_length(): point for point in curve[1:]}
-        for point in [*curve[:1], *last_of_doubling.values()]:
-            rate = Estimate.read(point, "miss_rate")
-            found.append((f"Miss rate at {by} {span(point, by)}", str(rate)))
+    for by in CROSSINGS:
+        for point in _few_points(points(summary, by), by):
+            text = str(Estimate.read(point, "miss_rate"))
+            if is_past_training(summary, point, by):
+                text += ", past training"
+            found.append((f"Miss rate at {by} {span(point, by)}", text))
     return found
+
+
+def _few_points(curve: list[dict[str, Any]], by: str) -> list[dict[str, Any]]:
+    """The first point, or each of the first depths, and then the last of each doubling."""
+    singly = 1
+    if by == "depth":
+        singly = max(sum(point["last_depth"] <= _DEPTHS_SHOWN_SINGLY for point in curve), 1)
+    last_of_doubling = {(point[f"last_{by}"] - 1).bit_length(): point for point in curve[singly:]}
+    return [*curve[:singly], *last_of_doubling.values()]
 
 
 def span(point: Summary, by: str) -> str:

@@ -15,7 +15,7 @@ from ...core.identity import differences
 from ...core.records import SCHEMA, join_tables, label, part_paths, read_part, read_parts
 from ...core.runs import MANIFEST, RunFolder
 from ...core.secrets import blank
-from ...core.trained import unfinished
+from ...core.trained import TRAINED, unfinished
 from ..estimators import account, hazard, seeds, summary
 from ..estimators.halving import halving_time
 from ..estimators.intervals import Estimate
@@ -261,6 +261,7 @@ class _Report:
         twin = summary.summarise_frames(self.twin_frames())
         if twin["episodes"]:
             found = found | against_twin(found, twin)
+        found = found | {key: self.run.manifest.get(key) for key in TRAINED.values()}
         yield from memory.blocks(self.figures, {self.agent: found})
 
     def twin_frames(self) -> Iterable[pd.DataFrame]:
