@@ -4,9 +4,10 @@
 secrets that are known, from the environment or from ``blank``, from any other text.
 """
 
+import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 _SECRET_VARIABLE = re.compile(
@@ -19,7 +20,7 @@ _SHORTEST = 8
 
 _ALWAYS_SECRET = re.compile(
     r"""(?:
-        (?:^|_)(?:pass|pwd|auth|bearer|cookie|signature|sig)
+        (?:^|_)(?:pass|pat|pwd|auth|bearer|cookie|signature|sig)
         | ^token | password | passwd | passphrase | secret | credentials? | authorization
         | (?:api|access|secret|private|auth|license)_?keys?
         | (?:api|access|auth|bearer|refresh|session|hf|hub)_?token
@@ -28,6 +29,10 @@ _ALWAYS_SECRET = re.compile(
 )
 _PERHAPS_SECRET = re.compile(r"(?:key|token)$")
 """Such as ``openai_key`` and ``sort_key``. The value tells which of the two it is."""
+_NEVER_SECRET = re.compile(
+    r"(?:^|_)(?:obs|observation|info|image|camera|state|action|goal|input|output|memory|cache|sort"
+    r"|eos|bos|pad|stop)_(?:key|token)$"
+)
 _ORDINARY_VALUE = re.compile(r"(?:[a-z]{1,12}[_. ]?){1,2}|<.*>|\[.*\]")
 """One or two lower-case words, or a tokenizer's special token such as ``<s>`` or ``[PAD]``."""
 _KEY_SHAPE = re.compile(
@@ -35,8 +40,23 @@ _KEY_SHAPE = re.compile(
     r"|AKIA[A-Z\d]{16})|(?<=Bearer )[\w.~+/=-]{8,}"
 )
 """A well-known provider's key, or a bearer token. These are secrets under any name."""
+_SHAPE_MARKS = (
+    "sk-",
+    "xai-",
+    "gsk_",
+    "hf_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "github_pat_",
+    "AIza",
+    "AKIA",
+    "Bearer ",
+)
+"""Looking for these first spares most long texts a slow search."""
+_URL_TOKEN = re.compile(r"(?P<start>://)(?P<value>[\w.~%-]{16,})(?=@)")
 _URL_PASSWORD = re.compile(r"(?P<start>://[^/\s:@]*:)(?P<value>[^/\s]+)(?=@)")
-_URL_PARAMETER = re.compile(r"(?<=[?&])(?P<start>(?P<name>[\w-]+)=)(?P<value>[^&#\s,]+)")
+_URL_PARAMETER = re.compile(r"""(?P<start>[?&](?P<name>[\w-]+)=)(?P<value>[^&#\s,"'\\)]+)""")
 _KEYWORD = re.compile(r"(?<![\w?&-])(?P<name>[A-Za-z_][\w-]*) *= *")
 _KEYWORD_VALUE = re.compile(r".*?(?=,\s*[A-Za-z_]\w*=|$)", re.DOTALL)
 """As ``parse_keywords`` reads it: a comma belongs to the value unless ``KEY=`` follows."""
@@ -46,6 +66,9 @@ _QUOTED_ENTRY = re.compile(
 _BLANKED = re.compile(r"\[[\w-]+\]")
 _SECRET_LOOKING_VALUE = "a long secret: 0"
 """It stands in for a value that is gone, so that the setting's name alone decides."""
+
+_Hider = Callable[[str, str], str]
+"""From a secret's name and value to what stands in its place."""
 
 _given: dict[str, str] = {}
 """From each secret that ``add_secret`` was given to its name."""
@@ -86,8 +109,10 @@ def holds_blank(settings: Any) -> bool:
 def redact(text: str) -> str:
     """The text with each secret blanked, also where JSON or a URL has escaped it.
 
+    So is anything that has the shape of a key, or stands where a URL holds one.
     Lone surrogates, which no file can hold, become escapes.
     """
+    text = _blank_shapes(text, _mark)
     secrets = {value: name for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
     secrets.update(_given)
     # The longest goes first, since one secret may hold another.
@@ -120,7 +145,7 @@ def _is_secret(name: str, value: str) -> bool:
         return True
     if len(value) < _SHORTEST or _ORDINARY_VALUE.fullmatch(value):
         return False
-    return bool(_PERHAPS_SECRET.search(name))
+    return bool(_PERHAPS_SECRET.search(name)) and not _NEVER_SECRET.search(name)
 
 
 def _snake_case(name: str) -> str:
@@ -128,8 +153,16 @@ def _snake_case(name: str) -> str:
 
 
 def _hide(name: str, value: str) -> str:
+    """The mark for a secret in a setting, which ``redact`` knows from now on."""
     add_secret(value.strip("'\""), name)
-    return f"[{name}]"
+    return _mark(name, value)
+
+
+def _mark(name: str, value: str) -> str:
+    if name == "key" or _ALWAYS_SECRET.search(_snake_case(name)) or _KEY_SHAPE.search(value):
+        return f"[{name}]"
+    # It may be no secret, but all that tells two agents apart. So few bits give nothing away.
+    return f"[{name}]#{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:4]}"
 
 
 def _blank_setting(name: str, value: Any) -> Any:
@@ -141,18 +174,31 @@ def _blank_setting(name: str, value: Any) -> Any:
 
 
 def _blank_text(text: str) -> str:
-    def blank_entry(match: re.Match[str]) -> str:
-        return match["start"] + _blank_setting(match["name"], match["value"])
-
-    def blank_password(match: re.Match[str]) -> str:
-        return match["start"] + _blank_setting("password", match["value"])
-
     text = _blank_keywords(text)
-    text = _QUOTED_ENTRY.sub(blank_entry, text)
-    text = _URL_PARAMETER.sub(blank_entry, text)
-    text = _URL_PASSWORD.sub(blank_password, text)
-    text = _KEY_SHAPE.sub(lambda match: _hide("key", match[0]), text)
-    return redact(text)
+    text = _blank_entries(_QUOTED_ENTRY, text, _hide)
+    return redact(_blank_shapes(text, _hide))
+
+
+def _blank_shapes(text: str, hide: _Hider) -> str:
+    text = _blank_entries(_URL_PARAMETER, text, hide)
+    if "://" in text:
+        text = _blank_entries(_URL_PASSWORD, text, hide)
+        text = _blank_entries(_URL_TOKEN, text, hide)
+    if any(mark in text for mark in _SHAPE_MARKS):
+        text = _KEY_SHAPE.sub(lambda match: hide("key", match[0]), text)
+    return text
+
+
+def _blank_entries(pattern: re.Pattern[str], text: str, hide: _Hider) -> str:
+    """Blank the ``value`` of each match, if its ``name`` is secret or the pattern finds none."""
+
+    def replace(match: re.Match[str]) -> str:
+        name = match.groupdict().get("name", "password")
+        if not _is_secret(name, match["value"]):
+            return match[0]
+        return match["start"] + hide(name, match["value"])
+
+    return pattern.sub(replace, text)
 
 
 def _blank_keywords(text: str) -> str:

@@ -344,6 +344,8 @@ def _fitting_rules(episode: Episode) -> list[str]:
         return []
     if _only_the_end_pays(earlier, last):
         return ["rewarded"]
+    if len(earlier) and earlier.max() < 0 and last < earlier.min():
+        return []  # Steps cost and this end costs more, so only its user knows which ends are good.
     if _each_step_costs(earlier, last):
         # Until an episode reaches the goal, nothing shows whether that pays.
         return ["terminated"] if episode.terminated else ["terminated", "rewarded"]
