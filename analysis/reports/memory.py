@@ -100,10 +100,12 @@ def curves(
         chances = {summary.get("chance_miss_rate") for summary in summaries.values()}
         for chance in filter(None, chances):
             handles["chance"] = axes.axhline(chance, color=GREY, linestyle=":", linewidth=1.2)
-        for name, summary in summaries.items():
-            end = words.training_end(summary, by)
+        ends = {name: words.training_end(summary, by) for name, summary in summaries.items()}
+        is_one_end = len(set(ends.values())) == 1
+        for name, end in ends.items():
             if end is not None:
-                axes.axvline(end, color=styles[name][1], linestyle="--", linewidth=1)
+                shade = GREY if is_one_end else styles[name][1]
+                axes.axvline(end, color=shade, linestyle="--", linewidth=1)
                 handles[_TRAINING_ENDED] = Line2D([], [], color=GREY, linestyle="--", linewidth=1)
         _scale_axis(axes, by)
         axes.set(xlabel=AXES[by], ylim=(-0.03, 1.03))

@@ -13,6 +13,7 @@ from longtask.analysis.reports import memory_words
 from longtask.analysis.reports.memory import curves
 from longtask.cli import main
 from longtask.core.errors import LongTaskError
+from longtask.train import evaluate
 
 
 def tracking(lost, seed=0, episodes=120, oldest=64, operations=0.2):
@@ -47,6 +48,14 @@ def test_the_depth_of_an_agent_that_follows_so_many_operations_is_recovered(dept
     assert [point["depth"] for point in curve[:10]] == list(range(10))
     assert [point["miss_rate"] > 0 for point in curve[:10]] == [x > depth for x in range(10)]
     assert sum(point["recalls"] for point in curve) == found["recalls"]
+
+
+@pytest.mark.parametrize("depth", [0, 5])
+@pytest.mark.parametrize("env", ["LongTaskCount-v0", "LongTaskSwap-v0"])
+def test_the_solvers_depth_is_recovered_and_is_no_half_life(env, depth):
+    found = forgetting(evaluate(f"solver:depth={depth}", env, episodes=100))
+    assert depth_of(found) == (pytest.approx(depth + 0.5, abs=0.1), depth, depth + 1)
+    assert found["memory_half_life"] is found["memory_half_life_high"] is None
 
 
 def test_an_answer_that_is_right_again_every_fourth_count_keeps_the_depth():
@@ -154,11 +163,11 @@ def test_a_trained_agent_is_told_where_its_training_ended(tmp_path, capsys):
     run, out = str(tmp_path / "run"), tmp_path / "eval"
     train = "train --memory none --env LongTaskMemoryEasy-v0 --steps 8 --wandb disabled"
     main([*train.split(), "--hyper", "n_envs=1", "--hyper", "n_steps=8", "--out", run])
-    evaluate = ["eval", "--agent", run, "--episodes", "20", "--json"]
+    command = ["eval", "--agent", run, "--episodes", "20", "--json"]
     capsys.readouterr()
-    main(evaluate)
+    main(command)
     assert "max_trained_age" not in json.loads(capsys.readouterr().out)
-    main([*evaluate, "--env", "LongTaskMemoryMedium-v0", "--out", str(out)])
+    main([*command, "--env", "LongTaskMemoryMedium-v0", "--out", str(out)])
     found = json.loads(capsys.readouterr().out)
     assert found["max_trained_age"] == 16 < found["miss_rate_by_age"][-1]["age"]
     assert "Training ended at" in (out / "report.html").read_text()
