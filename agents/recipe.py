@@ -265,7 +265,7 @@ class Recipe:
 def _sizes_in_name(memory: str, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The memory model's settings that are hyperparameters too, and must be the same."""
     settings = MemoryName.parse(memory).settings
-    sizes = {name: settings[name] for name in ("width", "window") if name in settings}
+    sizes = {name: size for name, size in settings.items() if name in ("width", "window")}
     for name, size in sizes.items():
         if changes.get(name, size) != size:
             raise LongTaskError(f"give {name} once: with --memory or with --hyper")

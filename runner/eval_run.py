@@ -107,7 +107,7 @@ def _settings(source: AgentSource, config: EnvConfig, plan: EvaluationPlan) -> d
 
 def _about_agent(source: AgentSource, able: Abilities, config: EnvConfig) -> dict[str, Any]:
     run = run_behind(source.name)
-    about = {"unfinished": run and unfinished(run), "scaler": source.scaler}
+    about: dict[str, Any] = {"unfinished": run and unfinished(run), "scaler": source.scaler}
     about = {key: value for key, value in about.items() if value}
     if run is not None:
         about |= where_training_ended(run, config)
