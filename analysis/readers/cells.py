@@ -49,6 +49,8 @@ class Cells:
         home: A path whose last part names the agent, if no column does. The file by default.
         place: A file or folder beyond which the agent's name isn't known to mean one agent.
         revision: Sorts the copies of a run from oldest to newest. The files' times break a tie.
+        task_digests: A checksum of what each task asks, by its id. Two logs may use one id for
+            different tasks.
         stated: The file's own figures, against which the runs are checked.
         rate_by_task: Whether the harness averages each task's runs first, and then the tasks.
     """
@@ -64,6 +66,7 @@ class Cells:
     home: Path | None = None
     place: Path | None = None
     revision: tuple[str, ...] = ()
+    task_digests: Mapping[str, int] = field(default_factory=dict)
     stated: tuple[StatedFigure, ...] = ()
     rate_by_task: bool = False
 

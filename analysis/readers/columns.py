@@ -10,7 +10,7 @@ import pandas as pd
 from ...core.errors import LongTaskError, unknown
 from ...core.secrets import blank
 from ...core.trained import TRAINED
-from . import conditions, inspect_tables, values
+from . import conditions, inspect_tables, outcomes, values
 from .cells import Cells, NoRuns, quote
 from .headers import Chooser, NotAHeader, plain
 
@@ -63,6 +63,8 @@ _OF_A_TASK = (
 _SUMS = ("total", "totals", "grandtotal", "subtotal")
 _OTHER_SUMMARIES = ("sum", "average", "mean")
 """A task may well have such a name, but no agent does."""
+_ROW_ID = re.compile(r".*, row \d+")
+"""What `_expand` calls the task of a row of counts that names none."""
 _AFTER_SETTINGS = re.compile(r"( / |(?<=\]) \()")
 """Where a benchmark's axis, or a mark of ours, follows a name. It is no part of a secret."""
 
@@ -105,8 +107,8 @@ class RunColumns(Chooser):
         return super().wants(header) or inspect_tables.wants(header)
 
     def may_hold_condition(self, header: Any) -> bool:
-        if "condition" in self.given:
-            return False
+        if "condition" in self.given and "condition" not in self.named:
+            return outcomes.may_be_outcome(header)
         return bool(plain(header)) and plain(header) not in self._ignored_headers
 
 
@@ -129,7 +131,9 @@ def to_runs(cells: Cells, agent: str, decimal: str | None = None) -> pd.DataFram
     if "length" not in columns:
         columns["length"] = np.full(rows, np.nan)
     columns["agent"] = _without_secrets(columns["agent"])
-    columns |= {conditions.PREFIX + header: column for header, column in cells.others.items()}
+    for header, column in cells.others.items():
+        if not outcomes.may_be_outcome(header):
+            columns[conditions.PREFIX + header] = column
 
     filled = {
         name: column
@@ -144,6 +148,16 @@ def to_runs(cells: Cells, agent: str, decimal: str | None = None) -> pd.DataFram
     if "progress" in runs:
         _check_progress(cells, runs)
     return runs
+
+
+def names_tasks(runs: pd.DataFrame) -> bool:
+    """Whether the runs have task ids that came from their files."""
+    if "task_id" not in runs:
+        return False
+    ids = runs["task_id"]
+    if not isinstance(ids.dtype, pd.CategoricalDtype):
+        return True
+    return not all(_ROW_ID.fullmatch(str(name)) for name in ids.cat.categories)
 
 
 def check_runs(source: str, runs: float) -> None:

@@ -1,5 +1,6 @@
 """The checked runs of one identity in one file or run folder, and how such parts are stacked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Part:
     grading: Identity
     home: Path | None
     revision: tuple[str, ...]
+    task_digests: Mapping[str, int]
     rate_by_task: bool
 
     @property

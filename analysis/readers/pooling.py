@@ -6,8 +6,10 @@ frames that are read one by one, and then joined, stay apart too.
 
 import json
 import os
+import shlex
+import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,8 +19,10 @@ import pandas as pd
 
 from ...core.errors import LongTaskError
 from ...core.identity import UNKNOWN, Identity, differences, distinctions
+from ...core.secrets import blank
 from . import conditions, values
 from .cells import listing
+from .columns import names_tasks
 from .parts import Part
 
 PATH = "path"
@@ -51,6 +55,24 @@ def name_by_paths(parts: list[Part]) -> None:
         if part.home and uses[part.home.name] > 1:
             name = part.home.relative_to(common).as_posix()
             part.runs["agent"] = values.repeated(name, len(part.runs))
+
+
+def mark_other_tasks(parts: list[Part]) -> None:
+    """Where logs that would be pooled give one id to different tasks, add their tasks as a fact.
+
+    Then nothing shows which shards belong together, so only logs with the very same tasks pool.
+    """
+    alike: dict[Hashable, list[Part]] = defaultdict(list)
+    for part in parts:
+        if part.task_digests:
+            envs = tuple(part.runs["env"].unique()) if "env" in part.runs else ()
+            alike[part.identity, part.grading, tuple(part.agents), envs].append(part)
+    for logs in alike.values():
+        tasks = {task for part in logs for task in part.task_digests.items()}
+        if len(tasks) > len(dict(tasks)):
+            for part in logs:
+                checksum = zlib.crc32(json.dumps(sorted(part.task_digests.items())).encode())
+                part.identity |= Identity.of({"inputs_and_targets": f"{checksum:08x}"})
 
 
 def give_name(parts: list[Part], agent: str) -> list[str]:
@@ -97,13 +119,22 @@ def write_identity(part: Part) -> None:
         part.runs["identity"] = values.repeated(_to_text(identity), len(part.runs))
 
 
-def tell_apart(runs: pd.DataFrame, folders: Mapping[Identity, Path]) -> list[dict[str, Any]]:
+def tell_apart(
+    runs: pd.DataFrame, folders: Mapping[Identity, Path], notes: list[str]
+) -> list[dict[str, Any]]:
     """Give agents that share a name, but not an identity, names of their own.
 
     Returns an entry for each name that was shared: the new names, each with the facts that differ.
-    ``folders`` has a run folder for each identity that came from one.
+    ``folders`` has a run folder for each identity that came from one. ``notes`` gains a line for
+    each column that may hold a condition, and is pooled all the same.
     """
     condition_headers = _find_conditions(runs)
+    notes += _about_suspects(runs, condition_headers)
+    for name in list(runs):
+        if name in condition_headers:
+            runs[name] = _told_apart_when_blanked(name, runs[name])
+        elif name.startswith(conditions.PREFIX):
+            del runs[name]
     has_several = "identity" in runs and runs["identity"].nunique(dropna=False) > 1
     if not has_several and not condition_headers:
         return []
@@ -175,32 +206,77 @@ def _from_text(text: Any) -> Identity:
 
 
 def _find_conditions(runs: pd.DataFrame) -> list[str]:
-    """Keep of the other columns only what holds conditions, and only for the agents concerned."""
+    """The columns that hold conditions. Each is left filled only for the agents concerned."""
     headers = ["condition"] if "condition" in runs else []
-    others = [name for name in runs if name.startswith(conditions.PREFIX)]
-    varying = [name for name in others if runs[name].nunique() > 1]
-    if varying and runs["agent"].nunique() <= conditions.MAX_VALUES:
-        task = _task_numbers(runs)
-        agent = runs.filter(["agent", "env", "identity", *headers])
-        agents = agent.groupby(list(agent), observed=True, dropna=False).ngroup().to_numpy()
-        for name in varying:
-            concerned = np.zeros(len(runs), bool)
-            for number in range(agents.max() + 1):
-                own = agents == number
-                header = name.removeprefix(conditions.PREFIX)
-                own_tasks = None if task is None else task[own]
-                concerned[own] = conditions.is_condition(header, runs[name][own], own_tasks)
-            if concerned.any():
-                runs[name] = runs[name].where(concerned)
-                headers.append(name)
-    for name in others:
-        if name not in headers:
-            del runs[name]
+    varying = _varying_others(runs)
+    agents = _agents(runs, headers) if varying else []
+    for name in varying:
+        concerned = np.zeros(len(runs), bool)
+        header = name.removeprefix(conditions.PREFIX)
+        for rows, task in agents:
+            concerned[rows] = conditions.is_condition(header, runs[name].iloc[rows], task)
+        if concerned.any():
+            runs[name] = runs[name].where(concerned)
+            headers.append(name)
     return headers
 
 
+def _about_suspects(runs: pd.DataFrame, condition_headers: list[str]) -> Iterator[str]:
+    names = [name for name in _varying_others(runs) if name not in condition_headers]
+    if "run_id" in runs and conditions.has_few_values(runs["run_id"]):
+        names.append("run_id")  # It may name whole experiments.
+    agents = _agents(runs, condition_headers) if names else []
+    success = runs["success"].to_numpy()
+    for name in names:
+        header = name.removeprefix(conditions.PREFIX)
+        reasons = (
+            conditions.suspicion(header, runs[name].iloc[rows], task, success[rows])
+            for rows, task in agents
+        )
+        reason = next(filter(None, reasons), None)
+        if reason:
+            yield (
+                f"Column {header!r} {reason}, and its values are pooled. If it is a setting, keep "
+                f"them apart with --column condition={shlex.quote(header)} or, in a data frame, by "
+                "adding it to the agent's name."
+            )
+
+
+def _varying_others(runs: pd.DataFrame) -> list[str]:
+    others = [name for name in runs if name.startswith(conditions.PREFIX)]
+    return [name for name in others if runs[name].nunique() > 1]
+
+
+def _agents(
+    runs: pd.DataFrame, condition_headers: list[str]
+) -> list[tuple[np.ndarray, np.ndarray | None]]:
+    """Each agent's rows, and the numbers of their tasks if they name any."""
+    if runs["agent"].nunique() > conditions.MAX_VALUES:  # They are refused later.
+        return []
+    keys = runs.filter(["agent", "env", "identity", *condition_headers])
+    agent = keys.groupby(list(keys), observed=True, dropna=False).ngroup()
+    task = _task_numbers(runs)
+    agents = []
+    for rows in map(np.asarray, agent.groupby(agent.to_numpy()).indices.values()):
+        if task is None or task[rows].max() < 0:
+            agents.append((rows, None))
+        else:
+            agents.append((rows, task[rows]))
+    return agents
+
+
+def _told_apart_when_blanked(name: str, column: pd.Series) -> pd.Series:
+    """Values that differ only in a secret, as two URLs may, get numbers in its place."""
+    header = name.removeprefix(conditions.PREFIX)
+    column = column.astype("category")
+    shown = [str(blank({header: value})[header]) for value in column.cat.categories]
+    if len(set(shown)) == len(shown):
+        return column
+    return column.cat.rename_categories([f"{n}: {text}" for n, text in enumerate(shown, 1)])
+
+
 def _task_numbers(runs: pd.DataFrame) -> np.ndarray | None:
-    if "task_id" not in runs:
+    if not names_tasks(runs):
         return None
     task = runs.filter(["family", "task_id"])
     numbers = task.groupby(list(task), observed=True, dropna=False).ngroup().to_numpy()

@@ -10,7 +10,7 @@ import pandas as pd
 from ...core.errors import LongTaskError, unknown
 from ...core.identity import Identity
 from ...core.secrets import blank
-from . import copies, inspect_tables, pooling, stated, values
+from . import copies, inspect_tables, outcomes, pooling, stated, values
 from .cells import Cells
 from .columns import RUN_KEYS, RunColumns, check_runs, refuse_missing, to_runs
 from .finding import TABLE, Finder, Reading
@@ -77,7 +77,11 @@ def read_runs(
     total = 0
     for given, reading in _readings(paths, options, Finder(reader), notes):
         while reading.cells:  # Each is let go of as soon as it is converted.
-            part = _part(given, reading, reading.cells.pop(0), decimal, notes, table is not None)
+            cells = reading.cells.pop(0)
+            part = _part(given, reading, cells, decimal, notes, table is not None)
+            if part.reader == TABLE and "success" not in columns:
+                notes += outcomes.check_rivals(cells, part.runs)
+            del cells
             parts.append(part)
             total += len(part.runs)
             check_runs("the input", total)
@@ -102,7 +106,8 @@ def from_frame(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
     cells = inspect_tables.adapt(frame_cells(frame, RunColumns(), "the table"))
     about["notes"] += cells.notes
     runs = to_runs(cells, "agent")
-    kept_apart = pooling.tell_apart(runs, {})
+    about["notes"] += outcomes.check_rivals(cells, runs)
+    kept_apart = pooling.tell_apart(runs, {}, about["notes"])
     runs = copies.drop_repeated_ids(runs, about["notes"])
     about["kept_apart"] += kept_apart
     about["notes"] += map(pooling.describe, kept_apart)
@@ -180,6 +185,7 @@ def _part(
         grading=cells.grading,
         home=home,
         revision=cells.revision,
+        task_digests=cells.task_digests,
         rate_by_task=cells.rate_by_task,
     )
 
@@ -202,6 +208,7 @@ def _pool(
     parts = copies.drop_copied_files(parts, notes)
     parts = copies.drop_replays(parts, notes)
     parts = copies.drop_superseded(parts, notes)
+    pooling.mark_other_tasks(parts)
     if agent:
         notes += pooling.give_name(parts, blank(agent))
     for part in parts:
@@ -215,7 +222,7 @@ def _pool(
             folders.setdefault(part.identity, part.path)
 
     runs = stack(parts)
-    kept_apart = pooling.tell_apart(runs, folders)
+    kept_apart = pooling.tell_apart(runs, folders, notes)
     runs = copies.drop_repeated_ids(runs, notes)
     for entry in kept_apart:
         notes.append(pooling.describe(entry))

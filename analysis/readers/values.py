@@ -161,6 +161,18 @@ def numbers(cells: Cells, name: str, marks: set[str], fix: str) -> np.ndarray:
     return np.append(np.array(converted, float), np.nan)[codes]
 
 
+def as_scores(column: pd.Categorical) -> np.ndarray | None:
+    """A column that wasn't chosen, as scores. None unless all its cells are verdicts or 0 to 1."""
+    scores = []
+    for name in column.categories:
+        text = name.casefold()
+        score = _OUTCOMES.get(text, min(_readings(text).values(), default=math.nan))
+        if text not in NULLS and not 0 <= score <= 1:
+            return None
+        scores.append(score)
+    return np.array([*scores, math.nan])[column.codes]
+
+
 def _outcome_words(cells: Cells) -> dict[str, float]:
     """The words that score a run. P is partial credit beside C or I, and a pass beside F."""
     _, seen = each(cells, "success", lambda cell: label(cell).casefold())

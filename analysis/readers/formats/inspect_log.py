@@ -6,6 +6,8 @@ first, and counts any sample that has a score, even after an error.
 
 import math
 import re
+import string
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -36,6 +38,8 @@ _LIMITS = (
 )
 _SAMPLE = "eval.task_id and id"
 _RUN = "eval.task_id, id and epoch"
+_COMPARED_CHARS = 5000
+"""How much of a sample's text is compared. A summary in an ``.eval`` log has little more."""
 _LENGTH = "metadata.length"
 _POSITIVE_NUMBER = re.compile(r"(?=.*[1-9])[\d.]+")
 _OWN_RECORDS = "scores.verdict.metadata.tasks"
@@ -107,7 +111,10 @@ def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
             f"them with `inspect score`, or count each epoch as a run with --column success={score}"
         )
 
+    task_digests: dict[str, int] = {}  # Filled as the samples are read, to spare a second pass.
+
     def derive(sample: Record) -> Record:
+        task_digests[f"{sample.get('id')} {_own_length(log, sample)}"] = _digest(sample)
         derived = {
             _SAMPLE: _sample_key(log, spec, sample),
             _RUN: _run_key(log, spec, sample),
@@ -130,6 +137,11 @@ def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
         "run_key": _RUN,
     }
     has_lengths = "length" in log.choose.named or _length(_first_sample(evaluation)) is not None
+    # One agent at several lengths gives its horizon, and each length may have its own data set.
+    identity = _identity(header, ("length",) if has_lengths else ())
+    if not (has_lengths and get(spec, "task_args.length")):
+        identity |= Identity.of({"dataset": get(spec, "dataset.name")})
+    grading = {"score": score, "reducer": reducer, "scorer": _scorer_options(header, score)}
     return log.cells(
         samples,
         fields,
@@ -138,9 +150,9 @@ def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
         is_unscored=lambda sample: bool(sample.get("invalidation")),
         is_scored_error=is_scored_error,
         notes=tuple(notes),
-        # One agent at several lengths gives its horizon.
-        identity=_identity(header, ("length",) if has_lengths else ()),
-        grading=Identity.of({"score": score, "reducer": reducer}),
+        identity=identity,
+        grading=Identity.of(grading),
+        task_digests=task_digests,
         revision=_revision(log, evaluation),
         stated=() if is_users_choice else _stated(headline),
         rate_by_task=True,
@@ -203,6 +215,41 @@ def _role_facts(models: Any) -> Any:
     if not isinstance(models, Mapping):
         return models
     return without(models, ["base_url"]) | {"config": without(models.get("config"), _TRANSPORT)}
+
+
+def _scorer_options(header: Record, field: str) -> dict[str, Any]:
+    """The arguments of the scorer that fills this field. An unfinished log has no results."""
+    for score in get(header, "results.scores") or ():
+        if field.startswith(f"scores.{score.get('scorer') or score.get('name')}."):
+            return without(score.get("params"), ())
+    for scorer in get(header, "eval.scorers") or ():
+        if field.startswith(f"scores.{scorer['name'].rpartition('/')[2]}."):
+            return without(scorer.get("options"), ())
+    return {}
+
+
+def _digest(sample: Record) -> int:
+    """A checksum of what a sample asks and expects, whatever the order of its choices."""
+    choices = sample.get("choices") or []
+    choice_of = dict(zip(string.ascii_uppercase, choices, strict=False))
+    targets = [choice_of.get(text, text) for text in _texts(sample.get("target"))]
+    texts = [*_texts(sample.get("input")), *sorted(choices), *sorted(targets)]
+    return zlib.crc32("\0".join(texts).encode(errors="replace"))
+
+
+def _texts(content: Any) -> Iterator[str]:
+    """The texts in an input or a target, as a summary has them. Messages' ids are random."""
+    if isinstance(content, list):
+        for item in content:
+            yield from _texts(item)
+    elif not isinstance(content, Mapping):
+        yield str(content)[:_COMPARED_CHARS]
+    elif "role" in content:
+        yield from _texts(content.get("content"))
+    elif content.get("type") == "text":
+        yield from _texts(content.get("text"))
+    else:
+        yield f"({str(content.get('type')).capitalize()})"
 
 
 def _revision(log: LogFile, evaluation: InspectLog) -> tuple[str, ...]:
@@ -320,6 +367,12 @@ def _length(sample: Record) -> Any:
         if value is not None and _POSITIVE_NUMBER.fullmatch(str(value)):
             return value
     return None
+
+
+def _own_length(log: LogFile, sample: Record) -> Any:
+    """The sample's length, from the user's field if there is one."""
+    field = log.choose.named.get("length")
+    return get(sample, field) if field else _length(sample)
 
 
 def _first_sample(evaluation: InspectLog) -> Record:
