@@ -256,7 +256,7 @@ def _agents(
     keys = runs.filter(["agent", "env", "identity", *condition_headers])
     agent = keys.groupby(list(keys), observed=True, dropna=False).ngroup()
     task = _task_numbers(runs)
-    agents = []
+    agents: list[tuple[np.ndarray, np.ndarray | None]] = []
     for rows in map(np.asarray, agent.groupby(agent.to_numpy()).indices.values()):
         if task is None or task[rows].max() < 0:
             agents.append((rows, None))
