@@ -153,10 +153,13 @@ def cartpole():
         row(name, *(estimate(*end) for end in ends.to_numpy()))
 
 
+def never_wrong(rewards, infos, terminated):
+    return min(rewards) >= 0
+
+
 def popgym():
     """The mean return of 200 episodes. Guessing earns -0.5, and the best is 1."""
-    # Only its return is measured, so any rule that fits its rewards will do.
-    config = EnvConfig("popgym:popgym-RepeatPreviousEasy-v0", success="terminated")
+    config = EnvConfig("popgym:popgym-RepeatPreviousEasy-v0", success="learning:never_wrong")
     for memory in ("gru", "none"):
         recipe = find_recipe("fast-ppo", "default", memory, config.traits).with_hyper(POPGYM)
         for seed in range(30, 35):

@@ -138,7 +138,8 @@ def _spellings(character: str) -> str:
 def _is_secret(name: str, value: str) -> bool:
     if value.lower() in ("", "none", "null", "true", "false"):
         return False
-    if value.startswith(f"[{name}]"):  # Blanked already, perhaps with a label added since.
+    # It is blanked already, perhaps with a label added or inside other settings since.
+    if value.startswith((f"[{name}]", f"[{name.rpartition('.')[2]}]")):
         return False
     name = _snake_case(name)
     if _ALWAYS_SECRET.search(name):

@@ -39,6 +39,8 @@ def cell(entry: Entry | None, key: str) -> str:
 
 
 def _horizon_text(horizon: Estimate) -> str:
+    if horizon.value is None and horizon.high == 0:
+        return "none"
     if horizon.low and horizon.value is None and horizon.high is None:
         return f"above {figures(math.floor(horizon.low * 10) / 10)}"  # Rounding up would flatter.
     return str(horizon)
