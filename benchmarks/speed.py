@@ -68,6 +68,8 @@ def rows(folder):
     for family, level in product(("Memory", "Career"), ("Easy", "Medium", "Hard")):
         name = family + level
         yield f"{name} / batch", 1 / 3, partial(batch, f"LongTask{name}-v0"), batch
+    for name in ("Count", "Swap", "Vote"):
+        yield f"{name} / batch", 1 / 3, partial(batch, f"LongTask{name}-v0"), batch
 
 
 def main():
