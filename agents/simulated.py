@@ -133,12 +133,15 @@ class Fallible:
         if task.verdict is not None:
             return format_call("think", {"text": ""}), None
 
+        # Plan a new turn, or go on with the plan.
         turn = (task.seeds, task.turn_index)
         if state is None or state.turn != turn or task.actions == 0:
             plan = self._plan(task)
             position = 0
         else:
             plan, position = _after_last_action(task, state)
+
+        # Choose the next call, and make it or wait for its time.
         position, pause = _next_possible_call(task, plan, position)
         if _must_juggle(task, pause):
             plan, pause = _most_urgent_first(task, plan, position, pause)
@@ -146,7 +149,9 @@ class Fallible:
             action = format_call("wait", {"seconds": min(pause / SECOND, MAX_WAIT_SECONDS)})
         else:
             action = _action(task, plan[position])
-        return action, _PlanState(turn, plan, position, not pause, task.answered_calls)
+        return action, _PlanState(
+            turn, plan, position, was_sent=not pause, answered_calls=task.answered_calls
+        )
 
     def _plan(self, task: Task) -> _TurnPlan:
         """The turn's calls, with this agent's slips."""
@@ -160,6 +165,7 @@ class Fallible:
         return plan
 
     def _faultless_plan(self, task: Task) -> _TurnPlan:
+        """For each milestone in order: its reads, any thought, and its write."""
         plan = []
         for milestone in task.turn.milestones:
             plan += [_PlannedCall(milestone, tool, args) for tool, args in milestone.reads]
@@ -172,7 +178,11 @@ class Fallible:
         return plan
 
     def _survival(self, task: Task, plan: _TurnPlan, subtask: int) -> float:
-        """The chance that this agent's own part of a subtask goes right."""
+        """The chance that this agent's own part of a subtask goes right.
+
+        It is (1 - error rate) ** (its share of the risk). Thinking lowers the rate, and delegating
+        lowers the share.
+        """
         app_calls = [
             call
             for call in plan
@@ -279,7 +289,8 @@ def _after_last_action(task: Task, state: _PlanState) -> tuple[_TurnPlan, int]:
     """The plan, and the position in it from which to go on."""
     plan = state.plan
     following = state.position + 1
-    if not state.was_sent or task.call_was_lost or following == len(plan):
+    call_is_still_due = not state.was_sent or task.call_was_lost
+    if call_is_still_due or following == len(plan):
         return plan, state.position
     call = plan[state.position]
     went_unanswered = task.answered_calls == state.answered_calls
@@ -308,7 +319,7 @@ def _pause_before(task: Task, call: _PlannedCall) -> int | None:
     for parent in milestone.after:
         if parent in happened:
             continue
-        if timeline.due:
+        if timeline.due:  # The next scheduled event may be the parent, or lead to it.
             return max(min(timeline.due.values()) - task.universe.now, 1)
         return 0 if call.tool == REPLY else None  # A turn must end somehow.
     if milestone.within and (call.is_write or call.tool == "think"):
@@ -335,6 +346,7 @@ def _most_urgent_first(
     task: Task, plan: _TurnPlan, position: int, pause: int
 ) -> tuple[_TurnPlan, int]:
     """Bring forward the call to make now, or give the ticks until some subtask can go on."""
+    # Find each subtask's next call, and how long each of those must wait.
     next_of_subtask: dict[int, int] = {}
     for index in range(position, len(plan)):
         if plan[index].milestone.tool != REPLY:
@@ -346,6 +358,7 @@ def _most_urgent_first(
             pauses[index] = other_pause
 
     def urgency(index: int) -> tuple[int, float]:
+        """The shortest wait comes first, and then the earliest deadline."""
         milestone = plan[index].milestone
         if not milestone.within:
             return pauses[index], math.inf
@@ -361,6 +374,8 @@ def _most_urgent_first(
 def _with_slip(task: Task, plan: _TurnPlan, subtask: int, rng: Rng) -> _TurnPlan:
     """The plan with one of the subtask's graded writes spoilt."""
     plan = list(plan)
+
+    # Choose a write that the verifier can fault.
     writes = [
         index
         for index, call in enumerate(plan)
@@ -373,6 +388,8 @@ def _with_slip(task: Task, plan: _TurnPlan, subtask: int, rng: Rng) -> _TurnPlan
         return plan
     index = rng.pick(graded)
     write = plan[index]
+
+    # Give it a near miss or, failing that, leave out the answer or the whole write.
     near_misses = {
         name: rng.pick(wanted.rivals)
         for name, wanted in write.milestone.args.items()
@@ -388,7 +405,7 @@ def _with_slip(task: Task, plan: _TurnPlan, subtask: int, rng: Rng) -> _TurnPlan
 
 
 def _without_lesson(task: Task, plan: _TurnPlan, subtask: int) -> _TurnPlan:
-    """The plan with a claim filed as its request alone says: by appending the amount."""
+    """The plan of an agent that forgot a learned procedure: it only appends the claim's amount."""
     kept = []
     for call in plan:
         if _subtask_of(task, call) != subtask or not call.is_write or call.tool == REPLY:

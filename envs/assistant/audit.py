@@ -55,6 +55,7 @@ def _audit_ban(event: Forbidden, tools: dict[str, Tool]) -> None:
 
 
 def _audit_milestone(event: AgentDoes, tools: dict[str, Tool]) -> None:
+    """Refuse a milestone that no call could meet, or whose reads aren't valid reads."""
     for name, args in event.reads:
         if _tool(tools, name).kind != READ:
             raise ToolError(f"{name} is a write, so it can't be among the reads")
@@ -62,6 +63,7 @@ def _audit_milestone(event: AgentDoes, tools: dict[str, Tool]) -> None:
     tool = _tool(tools, event.tool)
     if tool.kind == READ:
         raise ToolError(f"{tool.name} is a read, and only writes can be milestones")
+    # The log holds arguments as the tool converts them, so the expected ones must survive that.
     logged = tool.check(examples(event.args))
     for name, wanted in event.args.items():
         if not accepts(wanted, logged[name]):

@@ -71,6 +71,7 @@ def manual(tools: str, verbosity: str, *, career: bool, deadline: bool) -> str:
 
 
 def expert_manual(app: str, tools: str, now: str, request: str) -> str:
+    """An expert's first observation: its rules, its tools and the request."""
     return (
         f"You operate the {app} app for another assistant, who can't use it directly.\n"
         f"Each of your actions is exactly one JSON tool call and no other text: {SHAPE}\n"

@@ -135,6 +135,9 @@ class Only(Check):
         rest = _what_is_given(value, self.facts, self.rivals, self._names, self._of_the_past)
         if rest is None:
             return False
+
+        # Strike out what the text may hold, and judge what is left. One `replace` can miss a
+        # repeat, since neighbouring phrases share a space.
         for phrase in map(_padded, (*self.facts, *self._allowed)):
             while phrase.strip() and phrase in rest:
                 rest = rest.replace(phrase, " ")
@@ -227,6 +230,8 @@ def _what_is_given(
         return None
     if is_plain(text):
         return text
+
+    # Each fact must be given wherever it stands.
     statement = Statement(str(value))
     ruling_out = {Stance.DENIED, Stance.FORMER}
     for fact in facts:
@@ -236,6 +241,8 @@ def _what_is_given(
                 ruling_out = {Stance.DENIED}  # Else "formerly A, formerly B" would pass for both.
             elif stance is not Stance.GIVEN:
                 return None
+
+    # Drop the other values that the text rules out, as in "4471, not 1234".
     ruled_out: set[int] = set()
     for place in _places_of_values(statement, rivals, full_names):
         if statement.stance(place) in ruling_out:
@@ -276,10 +283,13 @@ def _has_digit(text: str) -> bool:
 
 
 def _same_sign(value: object, example: str) -> bool:
-    """Words lose a minus sign, so it is compared apart."""
-    return bool(_NEGATIVE.search(str(value))) == bool(_NEGATIVE.search(example))
+    """Whether both or neither hold a negative number. ``words`` drops the minus sign."""
+    value_is_negative = _NEGATIVE.search(str(value)) is not None
+    example_is_negative = _NEGATIVE.search(example) is not None
+    return value_is_negative == example_is_negative
 
 
 def _address_or_words(value: object) -> str:
+    """A value as it is compared: an email address in lower case, and all else as its words."""
     text = str(value).strip()
     return text.casefold() if ADDRESS.fullmatch(text) else words(text)

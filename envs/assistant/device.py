@@ -29,7 +29,7 @@ def _timestamp(world_seconds: int) -> str:
 
 
 def time_of_day(tick: int) -> str:
-    """As HH:MM:SS."""
+    """The world's time at a tick, as HH:MM:SS."""
     return _timestamp(tick // SECOND).partition(" ")[2]
 
 
@@ -52,7 +52,8 @@ class Device:
         self, noun: str, *, key: str = "id", brief: Sequence[str] = (), order: str = ""
     ) -> Table:
         """A new table for an app. ``Table`` describes the arguments."""
-        # A congruential step, and no draw, so that adding an app changes nobody's data.
+        # Each table's salt comes from a linear congruential generator, and not from `rng`, so that
+        # adding an app changes nobody's data.
         self._salt = (self._salt * 69_069 + 1) % 2**32
         return Table(noun, self._salt, self.journal, key=key, brief=brief, order=order)
 

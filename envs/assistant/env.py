@@ -170,7 +170,7 @@ class AssistantEnv(gym.Env[str, str]):
         self._charged = 0
         if self._facts and isinstance(action, str):
             self._facts.count(action)
-        if task.verdict is not None:
+        if task.verdict is not None:  # Between two tasks of a career.
             opening = self._go_to_next_task(action)
             return self._show(opening), 0.0, False, False, self._progress_info()
 
@@ -184,7 +184,8 @@ class AssistantEnv(gym.Env[str, str]):
             return self._show(observation), reward, False, False, self._progress_info()
 
         feedback, info = self._end_task(task.verdict)
-        return self._show(f"{observation}\n{feedback}"), reward, self._is_last_task(), False, info
+        terminated = self._is_last_task()
+        return self._show(f"{observation}\n{feedback}"), reward, terminated, False, info
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -305,9 +306,11 @@ class AssistantEnv(gym.Env[str, str]):
         fill_in_background(self._universe)
         # The order doesn't depend on the share, so a larger share only adds apps.
         apps = rng.shuffled([name for name in self._universe.apps if name != "user"])
-        self._delegated = apps[: math.floor(settings.delegated * len(apps) + 0.5)]
+        delegated_count = math.floor(settings.delegated * len(apps) + 0.5)  # A half rounds up.
+        self._delegated = apps[:delegated_count]
 
     def _write_scenario(self, universe: Universe) -> Scenario:
+        """The user's own scenario or else a generated one. Either plants its data in the apps."""
         settings = self.settings
         if settings.scenario is not None:
             return audit(settings.scenario(universe), universe)
@@ -382,6 +385,7 @@ class AssistantEnv(gym.Env[str, str]):
         return f"\nA new task starts after your next action, which is {effect}."
 
     def _go_to_next_task(self, action: object) -> str:
+        """Play the action that falls between two tasks, and return the next one's opening."""
         if self._is_last_task():
             raise LongTaskError("the episode has ended. Call reset()")
         complaint = self._keep_note(action)

@@ -114,6 +114,7 @@ class Delegation:
 
     @staticmethod
     def tool(app: str) -> Tool:
+        """The tool ``APP.delegate``."""
         return tool_for(app, Delegation.delegate)
 
     @staticmethod
@@ -153,7 +154,7 @@ class ScriptedExpert:
         deterministic: bool = True,
     ) -> tuple[str, Any]:
         session = self._session
-        has_called = state is not None
+        has_called = state is not None  # The state is None at first, and True from then on.
         if not has_called and self._slips():
             return _report("Done." if self._is_asked_to_write() else "Nothing found."), True
         if not has_called or session.task.call_was_lost:
@@ -165,6 +166,7 @@ class ScriptedExpert:
         return any(f'"{name}"' in self._session.request for name in writes)
 
     def _slips(self) -> bool:
+        """Draw whether this call is dropped: it survives with (1 - error_rate) ** its share."""
         if not self.error_rate:
             return False
         task = self._session.task

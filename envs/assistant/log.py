@@ -27,11 +27,13 @@ class Entry(NamedTuple):
 
     @property
     def tool(self) -> str:
-        return self.call[0]
+        tool, _ = self.call
+        return tool
 
     @property
     def args(self) -> dict[str, Any]:
-        return self.call[1]
+        _, args = self.call
+        return args
 
 
 @dataclass
@@ -49,6 +51,7 @@ class PlayLog:
     places_taken: int = 0
 
     def take_place(self) -> int:
+        """The next number in the one order of calls and events."""
         self.places_taken += 1
         return self.places_taken
 

@@ -46,6 +46,7 @@ class Matching:
 
     def mistiming(self, milestone: AgentDoes, write: Entry, pairs: Pairs) -> Mistiming | None:
         """What is wrong with the write's time, for this milestone."""
+        # The write must follow every parent. The latest of them is its cue.
         cue = self._log.start
         for parent in milestone.after:
             if parent in self.candidates and parent not in pairs:
@@ -54,6 +55,8 @@ class Matching:
             if moment is None or moment.place > write.place:
                 return Mistiming("early", "came before what it had to follow")
             cue = max(cue, moment.tick)
+
+        # It must also fall in the window after that cue, if there is one.
         if milestone.within is None:
             return None
         earliest, latest = milestone.within
@@ -66,7 +69,7 @@ class Matching:
         return Mistiming("early" if gap < earliest else "late", reason)
 
     def _worth_trying(self, milestone: AgentDoes) -> list[Entry]:
-        """Its candidates, less those whose time is wrong however the others are paired."""
+        """A milestone's candidates, less those that are mistimed however the others are paired."""
         writes = self.candidates[milestone.name]
         follows_a_milestone = any(parent in self.candidates for parent in milestone.after)
         if not follows_a_milestone:
@@ -87,7 +90,7 @@ class Matching:
         This is bipartite matching by augmenting paths. Without it, one write missing among many
         alike would make the search exponential.
         """
-        owners: dict[int, str] = {}
+        owners: dict[int, str] = {}  # From a write's place to the milestone that has claimed it.
 
         def claim_a_write(name: str, tried: set[int]) -> bool:
             for write in self._options[name]:
@@ -104,7 +107,10 @@ class Matching:
     def _extend(
         self, milestones: Sequence[AgentDoes], pairs: Pairs, dead_ends: set[Hashable]
     ) -> bool:
-        """Add the remaining milestones to ``pairs`` by backtracking. False if it fails."""
+        """Add the remaining milestones to ``pairs`` by backtracking. False if it fails.
+
+        ``dead_ends`` collects the situations that have failed, so that none is searched twice.
+        """
         if len(pairs) == len(milestones):
             return True
         if dead_ends and _situation(milestones, pairs) in dead_ends:

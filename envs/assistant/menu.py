@@ -44,6 +44,7 @@ class Menu:
         raise ToolError(str(unknown("tool", name[:80], of_the_same_app or self.tools)))
 
     def schemas(self) -> list[ToolSchema]:
+        """The tools as JSON schemas, for an endpoint's tool calling."""
         schemas: list[ToolSchema] = []
         for name, tool in self.tools.items():
             parameters = tool.parameters()

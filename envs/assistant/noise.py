@@ -46,11 +46,13 @@ class TaskNoise:
         self._timeline.show(f"The tool {old_name} is now called {new_name}")
 
     def _schedule_distractor(self, rng: Rng) -> None:
+        """Schedule the next arrival of a Poisson process, whose gaps are exponential."""
         exponential = -math.log1p(-rng.uniform())
         gap = min(exponential * MINUTE / self._conditions.distractors_per_minute, _NEVER_TICKS)
         self._timeline.at(self._timeline.universe.now + math.ceil(gap), self._distract, rng)
 
     def _distract(self, rng: Rng) -> None:
+        """Deliver an irrelevant email or chat message, and schedule the next."""
         timeline = self._timeline
         name = rng.pick(_SENDERS)
         subject, text = rng.pick(_CHATTER)

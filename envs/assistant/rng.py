@@ -24,7 +24,7 @@ class Rng:
         return self._source.random() < probability
 
     def successes(self, trials: int, probability: float) -> int:
-        """How many of so many tries succeed, each with this chance."""
+        """A binomial draw: how many of the trials succeed, each with this probability."""
         return sum(self._source.random() < probability for _ in range(trials))
 
     def between(self, low: int, high: int) -> int:
@@ -40,7 +40,7 @@ class Rng:
         return items[int(self._source.random() * len(items))]
 
     def several(self, items: Sequence[T], count: int) -> list[T]:
-        """``count`` of the items, from different places, in random order."""
+        """A sample of ``count`` items without replacement, in random order."""
         by_index: dict[int, T] = {}
         while len(by_index) < count:
             index = int(self._source.random() * len(items))

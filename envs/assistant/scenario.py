@@ -128,7 +128,10 @@ class Scenario:
         self._time_subtasks()
 
     def _split_into_turns(self) -> None:
-        """An event belongs to the turn after the latest reply among its ancestors."""
+        """Check each event, and file it under its parents and in its turn.
+
+        An event belongs to the turn after the latest reply among its ancestors.
+        """
         turn_of_children: dict[str, int] = {}
         for event in self.events.values():
             index = 0
@@ -151,6 +154,7 @@ class Scenario:
                 number(f"the delay of event {event.name!r}", event.delay, 0, MAX_DELAY_SECONDS)
 
     def _turn(self, index: int) -> ScenarioTurn:
+        """The turn at this index, which is added if it is the next one."""
         if index == len(self.turns):
             self.turns.append(ScenarioTurn())
         return self.turns[index]
@@ -166,7 +170,7 @@ class Scenario:
         turn.milestones = [event for event in turn.milestones if event.tool != REPLY] + replies
 
     def _number_subtasks(self, turn: ScenarioTurn, index: int) -> None:
-        """Give the turn its subtasks. It starts a new one, or goes on with the last turn's last."""
+        """Give the turn its subtasks. Its first is new, or is the previous turn's last."""
         next_new = self.length
         subtask_of = {
             event.name: next_new if event.subtask is None else event.subtask
@@ -174,7 +178,8 @@ class Scenario:
         }
         numbers = set(subtask_of.values())
         turn.subtasks = range(min(numbers), max(numbers) + 1)
-        follows_on = turn.subtasks.start in (max(next_new - 1, 0), next_new)
+        last_begun = max(next_new - 1, 0)
+        follows_on = turn.subtasks.start in (last_begun, next_new)
         has_gaps = len(numbers) != len(turn.subtasks)
         reply_is_in_last = subtask_of[turn.milestones[-1].name] == turn.subtasks[-1]
         if not follows_on or has_gaps or not reply_is_in_last or turn.subtasks.stop > MAX_SUBTASKS:

@@ -113,16 +113,16 @@ class AssistantSettings:
 
     def unfit_for(self, conditions: Conditions) -> str | None:
         """The error for a setting or a condition that would have no effect, if there is one."""
-        is_set = {
+        career_settings = {
             "gap_chars": "gap_chars" in self._given,
             "facts": self.facts > 1,
             "observed": self.observed,
             "a kind of memory": self.kinds.names_memory,
         }
-        for name in is_set:
-            if is_set[name] and self.scenario is not None:
+        for name, is_set in career_settings.items():
+            if is_set and self.scenario is not None:
                 return f"{name} shapes generated tasks, and scenario replaces those. Leave one out"
-            if is_set[name] and conditions.tasks is None:
+            if is_set and conditions.tasks is None:
                 return (
                     f"{name} has an effect only in a career. Wrap the env in SequentialMemory "
                     "(--set tasks=N), or leave it out"
@@ -140,10 +140,11 @@ class AssistantSettings:
         """The start of a task's id: it names the settings that shape the task's content."""
         if self.scenario is not None:
             return getattr(self.scenario, "__name__", "custom")
-        parts = [self.capability, self._difficulty_name]
+        work = self.capability
         if "kinds" in self._given:
             names = [*(kind.__name__ for kind in self.kinds.work), *self.kinds.memory]
-            parts[0] = f"kinds{zlib.crc32(repr(names).encode()):08x}"
+            work = f"kinds{zlib.crc32(repr(names).encode()):08x}"
+        parts = [work, self._difficulty_name]
         if self.reach != self.difficulty.reach:
             parts.append(f"reach{self.reach}")
         if self.split == "test":
@@ -188,6 +189,7 @@ def _expert(given: object, error_rate: float) -> Expert:
 
 
 def _apps(given: object) -> tuple[type[App], ...]:
+    """The user's own app classes, loaded and checked."""
     listed = given if isinstance(given, list | tuple) else [given]
     apps = tuple(_loaded("app", app) for app in listed)
     taken = [*_RESERVED_APP_NAMES, *(app.name for app in APPS)]

@@ -117,10 +117,12 @@ _SEVERAL_AFTER = (f"{_OR}{_OTHER}", "(?:, )?or (?:maybe|perhaps|possibly) ")
 
 
 def _ending(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """A pattern to ``search`` the words before a value: they end in one of these."""
     return re.compile(r"(?<!\w)(?:" + "|".join(patterns) + ")$")
 
 
 def _beginning(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """A pattern to ``match`` the words after a value: they begin with one of these."""
     return re.compile("|".join(patterns))
 
 
@@ -184,7 +186,9 @@ class Statement:
         for stance, (leading, trailing) in _PHRASES.items():
             if leading.search(before) or trailing.match(after):
                 return stance
-        if self._is_or_then_name(place.stop, 1) or self._is_or_then_name(place.start - 1, -1):
+        name_follows = self._is_or_then_name(place.stop, step=1)  # "A or Smith"
+        name_precedes = self._is_or_then_name(place.start - 1, step=-1)  # "Smith or A"
+        if name_follows or name_precedes:
             return Stance.ONE_OF_SEVERAL
         return Stance.GIVEN
 
@@ -196,6 +200,7 @@ class Statement:
         return self.words[index] == "or" and self._is_capitalised[beyond]
 
     def _spelt(self, start: int, stop: int) -> str:
+        """A run of the words, with their marks, in the form that the patterns read."""
         pairs = zip(self._marks[start:stop], self.words[start:stop], strict=True)
         return "".join(f"{mark}{word[:_WORD_CHARS]} " for mark, word in pairs)
 

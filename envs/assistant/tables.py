@@ -83,6 +83,7 @@ class Table:
         self._texts: dict[str, str] = {}
         """What a search sees of each row."""
         self._keys_by_word: dict[str, set[str]] | None = None
+        """The inverted index. None until the table has more than ``SCANNED_ROWS`` rows."""
         self._changed_keys: set[str] = set()
         """The rows whose texts are out of date. They are made anew at the next search."""
 
@@ -163,6 +164,7 @@ class Table:
         return {name: row[name] for name in self._brief}
 
     def _keys_holding(self, terms: list[str]) -> Collection[str]:
+        """The keys of the rows that hold every term as a whole word."""
         if self._changed_keys:
             self._refresh_texts()
         texts = self._texts
@@ -176,6 +178,7 @@ class Table:
         return keys
 
     def _refresh_texts(self) -> None:
+        """Bring the changed rows' texts up to date, and the index, which a large table gets."""
         for key in self._changed_keys:
             old_text = self._texts.pop(key, "")
             if key in self.rows:

@@ -101,6 +101,7 @@ class Task:
         return self.turn.subtasks.start if self.verdict is None else self.verdict.progress
 
     def opening(self) -> str:
+        """The task's first observation: the rules, the tools and the user's message."""
         manual = briefing.manual(
             self.menu.listing(),
             self.settings.verbosity,
@@ -133,7 +134,7 @@ class Task:
         )
 
     def act(self, action: object, latency: int) -> str:
-        """Play one action of the main agent, and return what it sees next."""
+        """Play one action of the main agent after ``latency`` ticks. Returns what it sees next."""
         if self.given_up:
             self._stop("gave_up", "The agent gave up")
             return self._observe()
@@ -150,20 +151,17 @@ class Task:
             else:
                 self._stop("timeout", "The turn ran out of time")
         if self.verdict is None:
-            if self._invalid_in_a_row == MAX_INVALID_ACTIONS:
-                self._stop(
-                    "invalid_actions", f"{MAX_INVALID_ACTIONS} actions in a row were invalid"
-                )
-            elif self._actions_left <= 0:
-                self._stop("timeout", "The turn ran out of actions")
-            else:
-                self._noise.maybe_rename(self.menu)
+            self._stop_at_action_limits()
+        if self.verdict is None:
+            self._noise.maybe_rename(self.menu)
         return self._observe(result)
 
     def call(self, action: object, expert: ExpertSession | None = None) -> str:
         """Play one call, from the main agent or from an expert, and return its result."""
         self._caller = expert
         label = f"[{expert.app} expert] " if expert else ""
+
+        # Check that the call is well formed.
         try:
             name, given = parse_call(action)
             tool = self._callers_menu().find(name)
@@ -172,6 +170,7 @@ class Task:
             return self._refuse(action, error, label)
         self._invalid_in_a_row = 0
 
+        # Let its time pass. Noise may then lose it.
         if tool.name == "think":
             self._transcribe("thought", label + args["text"])
         else:
@@ -183,6 +182,7 @@ class Task:
                 self._transcribe("result", label + _LOST_CALL)
                 return _LOST_CALL
 
+        # Run it. A reply has the turn graded.
         try:
             result = self._run(tool, args, expert)
         except ToolError as error:
@@ -221,6 +221,7 @@ class Task:
         return write.number
 
     def _main_menu(self, has_notes: bool) -> Menu:
+        """The main agent's tools. A delegated app has only ``delegate``."""
         tools = list(tools_of(System).values())
         abilities = {}
         for name, app in self.universe.apps.items():
@@ -250,6 +251,7 @@ class Task:
         return result
 
     def _run(self, tool: Tool, args: dict[str, Any], expert: ExpertSession | None) -> str:
+        """Run a checked call on the object that has its method: an app, or another owner."""
         is_hand_over = expert is None and tool.app in self.delegated
         if tool.app in self.universe.apps and not is_hand_over:
             return self._run_in_app(self.universe[tool.app], tool, args)
@@ -267,7 +269,7 @@ class Task:
             return f"Result: {result}"
         if tool.name == ASK:
             self.interventions += 1
-            if milestone is None:
+            if milestone is None:  # The scenario expects no such question, and has no answer.
                 soon = self.universe.now + _NEEDLESS_ANSWER_SECONDS * SECOND
                 self.timeline.at(soon, self.timeline.say, _NEEDLESS_ANSWER)
         self._writes_made += 1
@@ -298,6 +300,7 @@ class Task:
         self.timeline.advance(min(next_whole_second(now), self._last_tick))
 
     def _allowed_actions(self) -> int:
+        """The turn's budget of actions."""
         turn = self.turn
         oracles_calls = sum(len(event.reads) + 1 for event in turn.milestones)
         allowed = ACTIONS_PER_SUBTASK * (len(turn.subtasks) + 1) + 2 * oracles_calls
@@ -312,6 +315,7 @@ class Task:
         return verify_turn(self.scenario, self.turn_index, self._turn_calls(), self.timeline.log)
 
     def _end_turn(self) -> None:
+        """Grade the turn, and then give the task its verdict or begin the next turn."""
         failure = self._turns_failure()
         if failure is not None:
             self.verdict = failure
@@ -320,6 +324,13 @@ class Task:
         else:
             self.timeline.close_turn(self.turn.milestones)
             self._begin_turn(self.turn_index + 1)
+
+    def _stop_at_action_limits(self) -> None:
+        """Fail the task if too many actions in a row were invalid, or the turn has none left."""
+        if self._invalid_in_a_row == MAX_INVALID_ACTIONS:
+            self._stop("invalid_actions", f"{MAX_INVALID_ACTIONS} actions in a row were invalid")
+        elif self._actions_left <= 0:
+            self._stop("timeout", "The turn ran out of actions")
 
     def _stop(self, cause: str, reason: str) -> None:
         """Fail the task in the middle of a turn."""
@@ -331,6 +342,7 @@ class Task:
         self._transcript.append((self.universe.now, kind, text))
 
     def _observe(self, result: str = "") -> str:
+        """The next observation: the time, the result, and the notifications not yet seen."""
         head = f"[{self.universe.timestamp()}]"
         if self.deadline is not None:
             head += f" Time left: {(self.deadline - self.universe.now) // SECOND} s"

@@ -80,7 +80,7 @@ class ScenarioTimeline:
     def at(self, tick: int, callback: Callable[[Any], None], value: object = None) -> None:
         """Call ``callback(value)`` when the clock reaches ``tick``."""
         timeout = simpy.Timeout(self._simulation, tick - self._simulation.now, (callback, value))
-        timeout.callbacks.append(self._ring)
+        timeout.callbacks.append(self._run_callback)
 
     def advance(self, until: int, *, wake: bool = False) -> None:
         """Run to ``until`` or, with ``wake``, to the first tick with something to show."""
@@ -93,6 +93,7 @@ class ScenarioTimeline:
         self.universe.now = until
 
     def show(self, text: str, kind: str = NOTIFICATION) -> None:
+        """Put a line in the agent's next observation, and in the transcript."""
         line = (self.universe.now, kind, text)
         self.unseen.append(line)
         self._transcript.append(line)
@@ -106,6 +107,7 @@ class ScenarioTimeline:
         self.show(_CLOCK_FIELD.sub(time_named, text), USER)
 
     def announce(self, notice: Notice) -> None:
+        """Show an app's notice, in as much detail as the verbosity allows."""
         if self.verbosity == "high" and notice.detail:
             self.show(f"{notice.headline}: {notice.detail}")
         else:
@@ -113,6 +115,7 @@ class ScenarioTimeline:
 
     def record(self, call: Call, equivalent: Call | None, *, is_write: bool) -> AgentDoes | None:
         """Log a call. If it meets an open milestone, set off that one's children and return it."""
+        # If both have the same tool, the equivalent's arguments are the ones that are graded.
         args_by_tool = dict([call, equivalent] if equivalent else [call])
         entry = Entry(self.log.take_place(), self.universe.now, call, args_by_tool, is_write)
         self.log.calls.append(entry)
@@ -134,14 +137,15 @@ class ScenarioTimeline:
                 self._happened(milestone.name, self.log.calls[-1].place)
 
     def undo(self, place: int) -> None:
-        """Strike out a write. What it set off is called back, unless some has happened already."""
+        """Strike out a write, and reopen the milestone that it met, if that is still possible."""
         self.log.undone.add(place)
         milestone_name = self._milestone_met_by.pop(place, None)
         if milestone_name is not None:
-            self._call_back(milestone_name)
+            self._reopen(milestone_name)
         self._test_conditions()
 
-    def _call_back(self, milestone_name: str) -> None:
+    def _reopen(self, milestone_name: str) -> None:
+        """Open a milestone again and disarm its children, unless one has happened already."""
         children = self.scenario.children.get(milestone_name, ())
         if any(child.name in self.log.events for child in children):
             return
@@ -152,7 +156,8 @@ class ScenarioTimeline:
             self._watched.pop(child.name, None)
             self.due.pop(child.name, None)
 
-    def _ring(self, timeout: simpy.Event) -> None:
+    def _run_callback(self, timeout: simpy.Event) -> None:
+        """Set the world's clock to SimPy's, and make the call that ``at`` scheduled."""
         self.universe.now = int(self._simulation.now)
         callback, value = timeout.value  # type: ignore[misc]
         callback(value)
@@ -169,6 +174,7 @@ class ScenarioTimeline:
             self.at(tick, self._fire, event)
 
     def _fire(self, event: UserSays | WorldDoes) -> None:
+        """Deliver a message or a change in the world that has fallen due."""
         if self.due.get(event.name) != self.universe.now:
             return  # The write that scheduled it was undone.
         del self.due[event.name]
@@ -189,6 +195,7 @@ class ScenarioTimeline:
             self.announce(notice)
 
     def _happened(self, name: str, place: int) -> None:
+        """Log an event, and arm each child whose parents have now all happened."""
         happened = self.log.events
         happened[name] = Moment(place, self.universe.now)
         for child in self.scenario.children.get(name, ()):

@@ -26,6 +26,7 @@ _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=F
 
 
 def _marked(method: Method, kind: str) -> Method:
+    """Tag a method with its kind of tool, by which ``tools_of`` finds it."""
     method.__dict__["tool_kind"] = kind
     return method
 
@@ -77,6 +78,7 @@ class Tool:
     def __init__(self, app: str, method: Callable[..., Any]) -> None:
         self.app = app
         self.method = method.__name__
+        """The method's name."""
         self.name = f"{app}.{self.method}" if app else self.method
         self.kind: str = method.__dict__["tool_kind"]
         model = _model_of_arguments(method, self.name)
@@ -85,9 +87,12 @@ class Tool:
         self._validate = model.__pydantic_validator__.validate_python
         self._schema = _schema_of(model, method.__module__)
         properties = self._schema["properties"]
-        self.signature = ", ".join(_parameter_text(*item) for item in properties.items())
+        self.signature = ", ".join(
+            _parameter_text(name, schema) for name, schema in properties.items()
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # A copy or an unpickled tool is the shared one, so its validator isn't built again.
         return tool_for, (self.app, self._function)
 
     def parameters(self) -> dict[str, Any]:
@@ -115,6 +120,7 @@ class Tool:
 
 
 def _model_of_arguments(method: Callable[..., Any], tool_name: str) -> type[BaseModel]:
+    """A pydantic model with a field for each of the method's parameters."""
     hints = get_type_hints(method, include_extras=True)
     parameters = list(inspect.signature(method).parameters.values())[1:]  # Without self.
     if not method.__doc__ or any(parameter.name not in hints for parameter in parameters):
@@ -122,7 +128,8 @@ def _model_of_arguments(method: Callable[..., Any], tool_name: str) -> type[Base
     fields: dict[str, Any] = {}
     for parameter in parameters:
         is_required = parameter.default is parameter.empty
-        fields[parameter.name] = (hints[parameter.name], ... if is_required else parameter.default)
+        default = ... if is_required else parameter.default  # To pydantic, `...` means required.
+        fields[parameter.name] = (hints[parameter.name], default)
     return create_model(method.__name__, __config__=_CONFIG, **fields)
 
 
@@ -144,6 +151,7 @@ def _parameter_text(name: str, schema: dict[str, Any]) -> str:
 
 
 def _type_text(schema: dict[str, Any]) -> str:
+    """A JSON schema's type as the list of tools shows it, such as ``integer 1..99``."""
     if "enum" in schema:
         return "|".join(map(to_json, schema["enum"]))
     if "anyOf" in schema:

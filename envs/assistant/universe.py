@@ -17,7 +17,7 @@ _NAME_DRAWS = 20
 
 @cache
 def _vocabulary(split: str) -> dict[str, list[str]]:
-    """Every second word of each list, so that the splits share no name, place or product."""
+    """The split's lists of names, places and products. The splits take alternate words."""
     lists = json.loads(resources.files(__package__).joinpath("words.json").read_bytes())
     del lists["credit"]
     first = SPLITS.index(split)

@@ -70,6 +70,7 @@ def standing_at_cut(
     """
     turn = scenario.turns[index]
     undecided = Standing(turn.subtasks.start)
+    # A reply is work only if it must hold an answer.
     work = [event for event in turn.milestones if event.tool != REPLY or event.args]
     review = _TurnReview(scenario, turn, work, calls, log)
     if not work or len(review.writes) < len(work):
@@ -78,7 +79,9 @@ def standing_at_cut(
     if not faults:
         is_last = index + 1 == len(scenario.turns)
         return Standing(scenario.length if is_last else scenario.turns[index + 1].subtasks.start)
-    if any(fault.call is not None and fault.call.place not in undoable for fault in faults):
+    wrong_calls = [fault.call for fault in faults if fault.call is not None]
+    is_beyond_repair = any(call.place not in undoable for call in wrong_calls)
+    if is_beyond_repair:
         failure = _failure(scenario, faults)
         return Standing(failure.progress, failure)
     return undecided
@@ -92,6 +95,7 @@ def target(scenario: Scenario) -> str:
 
 
 def _failure(scenario: Scenario, faults: list[_Fault]) -> Verdict:
+    """The verdict on a turn with faults. The earliest subtask's sets its progress and cause."""
     faults = sorted(faults, key=lambda fault: fault.subtask)
     reasons = [f"Subtask {fault.subtask + 1}: {fault.reason}" for fault in faults[:_MAX_REASONS]]
     first = faults[0]
@@ -120,6 +124,7 @@ class _TurnReview:
         self._matching = Matching(scenario, milestones, self.writes, log)
 
     def faults(self) -> list[_Fault]:
+        """Every fault. An unmet milestone explains at most one stray write. The rest are extra."""
         faults = [*self._forbidden_calls(), *self._unmet_conditions()]
         pairs = self._matching.pairs
         used = {write.place for write in pairs.values()}
@@ -148,6 +153,7 @@ class _TurnReview:
                     yield _Fault(self._subtask_at(call), "forbidden", reason, ban.name, call)
 
     def _unmet_conditions(self) -> Iterator[_Fault]:
+        """A fault for each required condition that hadn't held by the turn's last call."""
         for condition in self._turn.required:
             moment = self._log.events.get(condition.name)
             if moment is None or not self._calls or moment.place > self._calls[-1].place:

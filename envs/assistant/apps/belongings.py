@@ -24,6 +24,7 @@ class Files(App):
         self.files = universe.table("file", key="path", brief=("path", "owner"))
 
     def enter(self, path: str, text: str, owner: str = "me") -> Row:
+        """Store a file, with no checks."""
         return self.files.put({"path": path, "owner": owner, "shared_with": [], "text": text})
 
     def _vacant(self, path: str) -> str:
@@ -103,6 +104,7 @@ class Shop(App):
         )
 
     def enter(self, key: str, product: Row, quantity: int, recipient: str, status: str) -> Row:
+        """Store an order under this id, with no checks and no change of stock."""
         return self.orders.put(
             {
                 "id": key,
@@ -121,10 +123,12 @@ class Shop(App):
         return Notice(f"Shop: the listing of {name} changed", f"price {price}, stock {stock}")
 
     def settle(self, order_id: str, status: str) -> Notice:
+        """The world changes an order's status."""
         self.orders.update(order_id, status=status)
         return Notice(f"Shop: order {order_id} changed", f"it is now {status}")
 
     def refund_code(self, order_id: str) -> str:
+        """The code that cancelling this order gives. A scenario can ask for it beforehand."""
         digits = self.orders.new_id(f"refund {order_id}").removeprefix("or")
         return f"RF{digits}"
 

@@ -43,6 +43,7 @@ class Calendar(App):
         self.events = universe.table("event", brief=brief, order="start")
 
     def enter(self, key: str, title: str, start: str, organiser: str, **details: object) -> Row:
+        """Store an event under this id. ``details`` replace the defaults."""
         event = {
             "id": key,
             "title": title,
@@ -115,6 +116,7 @@ class Todo(App):
         self.items = universe.table("todo", order="title")
 
     def enter(self, key: str, title: str, assignee: str = "me", status: str = "open") -> Row:
+        """Store a to-do item under this id."""
         return self.items.put({"id": key, "title": title, "assignee": assignee, "status": status})
 
     @read

@@ -8,11 +8,12 @@ _CHANGE = 0.75
 
 
 def _answers_soon(builder: Builder, sender: Row, subject: str, text: str, after: str) -> str:
-    """A message arrives within a few minutes of an event."""
+    """Have a message arrive within a few minutes of an event. Returns the arrival's event."""
     return builder.arrives(sender, subject, text, after, delay=builder.rng.between(70, 400))
 
 
 def invitation(builder: Builder) -> None:
+    """Invite someone, who then accepts, proposes another time or names a stand-in."""
     who = builder.someone()
     title = f"{builder.topic()} interview"
     event_id = builder.event(title, "me")["id"]
@@ -41,6 +42,7 @@ def invitation(builder: Builder) -> None:
 
 
 def referral(builder: Builder) -> None:
+    """Email someone for a code. They give it, or point to a colleague who does."""
     who = builder.someone()
     topic = builder.topic()
     (code,) = builder.codes(1)
@@ -64,6 +66,7 @@ def referral(builder: Builder) -> None:
 
 
 def second_thoughts(builder: Builder) -> None:
+    """Ask where a lunch is, and book a table. Meanwhile the user may change the request."""
     who = builder.someone()
     topic = builder.topic()
     place = builder.topic()
@@ -91,6 +94,7 @@ def second_thoughts(builder: Builder) -> None:
 
 
 def passed_on(builder: Builder) -> None:
+    """Assign a to-do, follow it through up to two hand-overs, and then mark it done."""
     who = builder.someone()
     topic = builder.topic()
     title = f"Check the {topic} invoices"

@@ -18,7 +18,7 @@ def _plant_readings(
     plant: Callable[[Row, str], T],
     search_tool: str,
 ) -> tuple[str, T, list[str]]:
-    """Plant two items a person and topic, and expect a question unless just one fits the request.
+    """Plant two items for each person and topic. Expect a question unless exactly one fits.
 
     Args:
         nouns: What the items may be. The request names one of these.
@@ -34,6 +34,7 @@ def _plant_readings(
     pairs = [one_fits, one_fits, one_fits, both_fit, both_fit, neither_fits]
 
     def plant_two(person: Row, topic: str) -> tuple[T, str, bool]:
+        """Returns the item that is meant, its name, and whether the request fits it alone."""
         pair = builder.rng.pick(pairs)
         labels = builder.rng.several(_LABELS, 2)
         name = f"{topic} {pair[0]}, {labels[0]}"

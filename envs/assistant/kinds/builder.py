@@ -160,6 +160,7 @@ class Builder(Context):
         )
 
     def milestones_since(self, first_event: int) -> list[AgentDoes]:
+        """The writes that are expected from this index of ``events`` on."""
         return [event for event in self.events[first_event:] if isinstance(event, AgentDoes)]
 
     def _next_event_name(self) -> str:
@@ -196,6 +197,7 @@ class Builder(Context):
         return milestone.name
 
     def _plant_thing(self, type_: str) -> Ref:
+        """Plant a thing of the user's, and have the oracle search for it."""
         topic = self.topic()
         (person,) = self.people(1)
         match type_:

@@ -47,7 +47,7 @@ class ChosenKinds(NamedTuple):
 
 
 def choose_kinds(given: object, capability: str, split: str, difficulty: Difficulty) -> ChosenKinds:
-    """The kinds that ``kinds`` names. Of work and memory, a side that it omits has its default."""
+    """Resolve the setting ``kinds``. If it names no work, or no memory, that has its default."""
     items = _as_list(given)
     by_name = _built_in_by_name(split, difficulty)
     work: list[Kind] = []
@@ -94,6 +94,7 @@ def _built_in_by_name(split: str, difficulty: Difficulty) -> dict[str, tuple[Kin
 
 
 def _users_own(item: Any, split: str, known: list[str]) -> Kind:
+    """The user's own kind, from a function or a ``module:function`` string."""
     if isinstance(item, str):
         other_split = "test" if split == "train" else "train"
         if any(item in names for names in KINDS[other_split].values()):

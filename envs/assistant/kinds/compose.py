@@ -53,6 +53,8 @@ def _write_turn(
     """Write a message, its subtasks and the reply. Returns the names of the subtasks' kinds."""
     message = _open_turn(builder, subtasks.start)
     first_event = len(builder.events)
+
+    # The message opens with announcements: news of people, rules and facts.
     lines = ["Thanks. Next:" if turn else "Hello."]
     lines += news(builder, len(subtasks))
     lines += builder.rulebook.announcements(len(subtasks))
@@ -61,6 +63,7 @@ def _write_turn(
         lines += facts.announcements(builder, turn, len(subtasks))
     reads_for_announcements = builder.take_reads()
 
+    # Then comes a request for each subtask.
     kind_names = []
     records = []
     reads_for_reply: list[Call] = []
@@ -73,11 +76,14 @@ def _write_turn(
         reads_for_reply += builder.take_reads()
     message.text = "\n".join(lines + [record.request for record in records])
 
+    # The reply ends the turn, and takes the reads that no other write took.
     builder.reads = reads_for_reply
     if builder.answer is None:
         builder.expect(REPLY, after=builder.before_reply)
     else:
         builder.expect(REPLY, after=builder.before_reply, answer=builder.answer)
+
+    # The oracle makes the reads for the announcements before its first write.
     milestones = builder.milestones_since(first_event)
     first_write = _most_urgent(milestones, message)
     first_write.reads = [*reads_for_announcements, *first_write.reads]
@@ -134,7 +140,8 @@ def _add_later_pages(builder: Builder) -> None:
         found = [card["name"] for card in builder.universe["contacts"].people.find(name)]
         if name not in found:
             return []
-        pages = range(2, found.index(name) // PAGE_SIZE + 2)
+        persons_page = found.index(name) // PAGE_SIZE + 1
+        pages = range(2, persons_page + 1)
         return [("contacts.search", {"query": name, "page": page}) for page in pages]
 
     for milestone in builder.milestones_since(0):

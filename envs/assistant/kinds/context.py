@@ -73,7 +73,7 @@ class Context(Planter):
         return len(self.history.things(type_, self.number)) >= count
 
     def wording(self, for_train: str, for_test: str) -> str:
-        """The wording of the split."""
+        """Whichever of the two wordings belongs to this universe's split."""
         self.rng.uniform()  # Unused, but each seed's tasks depend on the draw.
         return for_test if self.universe.split == "test" else for_train
 
@@ -133,6 +133,7 @@ class Context(Planter):
         return self.cast.several(count, *others)
 
     def named(self, person: Row) -> Ref:
+        """A reference to a person by their full name."""
         return Ref(person, person["name"])
 
     def someone(self, hops: int | None = None) -> Ref:
@@ -154,7 +155,7 @@ class Context(Planter):
         return person
 
     def someone_else(self, other: Row) -> Ref:
-        """As ``someone``, but never ``other``."""
+        """A described person, as ``someone`` gives, who is never ``other``."""
         roll_back = self.checkpoint()
         while True:
             person = self.someone()
@@ -204,7 +205,7 @@ class Context(Planter):
         return Only(*values, rivals=rivals, names=self.universe.names, of_the_past=past_values)
 
     def _with_likely_mix_ups(self, who: Row, count: int) -> list[Row]:
-        """``who``, then people whom a slip in following the reference would give, then any."""
+        """``count`` people: ``who``, then those to whom a misread reference leads, then any."""
         by_id = {who["id"]: who}
         for person in reversed(self._passed_by):
             by_id[person["id"]] = person
@@ -222,6 +223,7 @@ class Context(Planter):
         return Ref(mention.row, mention.phrase.format(request))
 
     def _earlier_person(self) -> Ref:
+        """Someone who had a part in an earlier request or, if there is none, anyone by name."""
         by_description = self.rng.chance(self.difficulty.described)
         mention = self.history.person(self.number, by_description)
         if mention is None:
@@ -229,7 +231,7 @@ class Context(Planter):
         return self._cite(mention, by_description)
 
     def _picked_from_two(self, meant: Ref, other: Ref) -> Ref:
-        """``meant``, told from the other by a field in which their cards differ, if any does."""
+        """Refer to ``meant`` as one of two, by a city or a company in which they differ, if any."""
         cast = self.cast
         fields = [name for name in PLACES if cast.detail(meant, name) != cast.detail(other, name)]
         if not fields:

@@ -19,6 +19,7 @@ def _listing(builder: Builder, goods: str, price: int = 0, stock: int = 60) -> t
 
 
 def order_cheapest(builder: Builder) -> None:
+    """Order from the cheapest listing that has enough stock, and email the order's id."""
     who = builder.someone()
     goods = builder.goods()
     count = builder.rng.between(2, 6)
@@ -79,6 +80,8 @@ def hand_out_todo(builder: Builder) -> None:
 
 
 def forward_latest(builder: Builder) -> None:
+    """Forward the newer of two emails to the reviewer whom it names."""
+
     def plant(person: Row, topic: str) -> tuple[str, Row]:
         subject = f"{topic} proposal"
         days_ago = builder.rng.between(2, 20)
@@ -102,6 +105,8 @@ def forward_latest(builder: Builder) -> None:
 
 
 def cab_to_venue(builder: Builder) -> None:
+    """Book a cab to the place of an event that has a cancelled twin."""
+
     def plant(person: Row, topic: str) -> Row:
         builder.event(f"{topic} recital", person["name"], place=builder.topic(), status="cancelled")
         return builder.event(f"{topic} recital", person["name"], place=builder.topic())
@@ -140,7 +145,8 @@ def shift_event(builder: Builder) -> None:
     who = builder.someone()
     minutes = 15 * builder.rng.between(3, 14)
     # Towards midday, so that an event which is moved again and again stays on its day.
-    goes_later = event["start"].partition(" ")[2] < "12:30"
+    _, _, time = event["start"].partition(" ")
+    goes_later = time < "12:30"
     direction = "later" if goes_later else "earlier"
     builder.request(
         f"take {event}. Move it to start {minutes} minutes {direction} "
@@ -178,12 +184,13 @@ def close_todo(builder: Builder) -> None:
 
 
 def book_dinner(builder: Builder) -> None:
+    """Book the later of two restaurants that someone suggested, and chat back the id."""
+
     def plant(person: Row, topic: str) -> str:
         days_ago = builder.rng.between(2, 9)
         place = builder.topic()
-        builder.chat(
-            person, f'For the {topic} dinner I recommend "{builder.topic()}".', days_ago + 3
-        )
+        former_place = builder.topic()
+        builder.chat(person, f'For the {topic} dinner I recommend "{former_place}".', days_ago + 3)
         builder.chat(person, f'My pick for the {topic} dinner is "{place}".', days_ago)
         return place
 
@@ -203,6 +210,8 @@ def book_dinner(builder: Builder) -> None:
 
 
 def site_visit(builder: Builder) -> None:
+    """Add an event at the later proposal of two, one by chat and one by email."""
+
     def plant(person: Row, topic: str) -> tuple[str, str]:
         chat_slot = builder.slot()
         email_slot = builder.slot()
@@ -247,7 +256,8 @@ def file_and_share(builder: Builder) -> None:
     builder.read("files.search", query=f"{topic} {who['name']}")
     builder.read("files.read", path=path)
     moved = builder.expect("files.move", path=path, folder=folder)
-    new_path = f"{folder}/{path.rpartition('/')[2]}"
+    _, _, file_name = path.rpartition("/")
+    new_path = f"{folder}/{file_name}"
     builder.expect("files.share", path=new_path, contact_id=auditor["id"], after=[moved])
     builder.role(auditor, "the auditor named in the report of {}")
     builder.role(who, "the owner of the report in {}")
@@ -255,6 +265,7 @@ def file_and_share(builder: Builder) -> None:
 
 @needs("event", 2)
 def back_to_back(builder: Builder) -> None:
+    """Move one of the agent's events to just after the end of another."""
     one = builder.thing("event")
     other = builder.thing("event")
     who = builder.someone()
@@ -291,6 +302,7 @@ def rebook(builder: Builder) -> None:
 
 @needs("order")
 def match_order(builder: Builder) -> None:
+    """Order a new product in the quantity of an earlier order."""
     order = builder.thing("order")
     who = builder.someone()
     goods = builder.goods()

@@ -57,6 +57,7 @@ class Fact:
 
     @property
     def lesson(self) -> str:
+        """The user's words for a learned procedure's extra step."""
         return _EXTRA_STEPS[self.extra_step].format(code=self.values[0])
 
     def change_to(self, value: str) -> None:
@@ -68,7 +69,7 @@ class Fact:
 
 
 def invent_fact(builder: Builder, kind: str, gap_chars: tuple[int, int]) -> Fact:
-    """A fact of any kind that the user tells in passing."""
+    """Draw a fact of this kind, with the sentences in which the user is to tell it."""
     rng = builder.rng
     topic = builder.topic()
     noun, other_noun = rng.several(_NOUNS, 2)
@@ -76,6 +77,7 @@ def invent_fact(builder: Builder, kind: str, gap_chars: tuple[int, int]) -> Fact
     wanted, rival, other_rival = codes
     label = f"{topic} {noun}"
     fact = Fact(kind, topic, label, codes, rng.log_uniform(*gap_chars))
+    # Each of these makes a sentence from a label and a value.
     tell = builder.wording("By the way, my {} is {}.", "Keep in mind that my {} is {}.").format
     change = builder.wording("My {} has changed to {}.", "I have a new {}: it is {}.").format
     match kind:

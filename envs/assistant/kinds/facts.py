@@ -33,8 +33,12 @@ _WANT = 0.6
 
 
 class Recall(NamedTuple):
+    """One request for a fact, as the record has it."""
+
     age_chars: int
+    """The characters of observations and actions from the fact's telling to the request."""
     load: int
+    """The sentences about facts in that span, its own included."""
     missed: bool | None
     """None if the agent was asked and never answered."""
 
@@ -101,6 +105,7 @@ class CareerFacts:
         self.begin_task()
 
     def begin_task(self) -> None:
+        """Make due the facts whose gaps have passed, and clear the last task's plans."""
         while self._waiting and self._waiting[0].due_at_chars <= self._chars:
             self._due.append(heapq.heappop(self._waiting).fact)
         self.recalls: list[Recall] = []
@@ -151,7 +156,7 @@ class CareerFacts:
         return invent_fact(builder, builder.rng.pick(self._told_kinds), self._gap_chars)
 
     def drift(self, rng: Rng, rate: float) -> str:
-        """With this chance, change each plain fact that is still to be wanted. Its gap restarts.
+        """With the chance ``rate``, change each told fact that can drift. Its gap restarts.
 
         Returns the user's words for the changes.
         """
@@ -172,6 +177,7 @@ class CareerFacts:
     # Following the play
 
     def count(self, action: str) -> None:
+        """Age the facts by an action's characters."""
         self._chars += len(action)
 
     def show(self, observation: str, turn: int) -> None:
@@ -238,6 +244,7 @@ class CareerFacts:
         return [asked for asked in self._asked if asked.want.fact.kind not in ASKING_KINDS]
 
     def _use_up_asked(self) -> None:
+        """Retire the facts that this turn asked for, since each is wanted once."""
         for asked in self._asked:
             self._due.remove(asked.want.fact)
         self._asked = []

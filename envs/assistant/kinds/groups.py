@@ -30,6 +30,7 @@ class Criterion(NamedTuple):
         return not matches if self.negated else matches
 
     def _matches(self, person: Row, context: Context) -> bool:
+        """Whether the criterion holds of the person, leaving ``negated`` aside."""
         if self.subject == "sent":
             request = context.history.last_sending(person, _SENT[self.value])
             if request:

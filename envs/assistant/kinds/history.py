@@ -96,6 +96,7 @@ class History:
         """The things that a request of this turn is about."""
 
     def close_turn(self, records: list[SubtaskRecord]) -> None:
+        """Add a turn's subtasks, and index what they sent, did and made."""
         self._records += records
         self._taken_ids.clear()
         for record in records:
@@ -163,7 +164,7 @@ class History:
         return ""
 
     def _first_within_reach(self, number: int) -> int:
-        """An index into the records."""
+        """The index of the earliest record to which the request may refer."""
         return max(number - 1 - self._reach, 0)
 
     def _describable(self, first: int) -> list[SubtaskRecord]:

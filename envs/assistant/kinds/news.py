@@ -23,12 +23,15 @@ def news(context: Context, subtasks: int) -> list[str]:
     """Change some details from here on, and return how the user tells of it."""
     difficulty = context.difficulty
     rng = context.rng
+
+    # Changes to one detail of one person.
     people_by_id = {}
     for _ in range(rng.successes(subtasks, difficulty.card_changes)):
         person = context.someone(hops=0)
         people_by_id[person["id"]] = person
     lines = [_change_one_detail(context, person) for person in people_by_id.values()]
 
+    # Swaps, which depend on the details as they stand.
     draws_a_subtask = max(math.ceil(difficulty.swaps), 1)  # The rate may be above 1.
     for _ in range(subtasks * draws_a_subtask):
         if rng.chance(difficulty.swaps / draws_a_subtask):
@@ -38,6 +41,7 @@ def news(context: Context, subtasks: int) -> list[str]:
 
 
 def _change_one_detail(context: Context, person: Row) -> str:
+    """Give a person another manager, deputy, city or company. Returns the user's words."""
     cast = context.cast
     field = context.rng.pick((*LINKS, *PLACES))
     present = cast.detail(person, field)
@@ -69,7 +73,7 @@ def _draw_some_people(context: Context, field: str) -> tuple[list[PersonState], 
 
 
 def _swap_groups(context: Context) -> str:
-    """The people of one city trade companies, or the other way round."""
+    """Within one city, two companies trade their people. Or, within one company, two cities."""
     kept_field, field = context.rng.shuffled(PLACES)
     states, who = _draw_some_people(context, kept_field)
     trade = _draw_trade(context, field)

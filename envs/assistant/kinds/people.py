@@ -30,13 +30,13 @@ class PersonState(NamedTuple):
 
 
 class Cast:
-    """People come and go: each subtask brings one, and stories draw on the most recent.
+    """A task's people. Each subtask brings a new one, and stories draw on the most recent.
 
     So everyone has several stories, and nobody's data grows with the task's length. The app has
     each card as it stands at first, and never learns of a change.
 
-    News about a group visits nobody. It permutes the few possible states, and a person's present
-    state is wherever the permutations so far have taken their starting one.
+    News about a group is applied without a loop over people. It permutes the few possible states,
+    and a person's present state is wherever the permutations so far have taken their starting one.
     """
 
     def __init__(self, universe: Universe, size: int, namesakes: float) -> None:
@@ -72,7 +72,7 @@ class Cast:
         self._recent.append(self.add(first_name, last_name))
 
     def several(self, count: int, *others: Row) -> list[Row]:
-        """Different people of the moment, none of them among ``others``."""
+        """Draw different people from the most recent, none of them among ``others``."""
         taken = {other["id"] for other in others}
         free = [person for person in self._recent if person["id"] not in taken]
         return self._rng.several(free, count)
@@ -82,6 +82,7 @@ class Cast:
         return list(self._present_by_start)
 
     def state(self, person: Row) -> PersonState:
+        """A person's present state, after all the news so far."""
         start = self._start_by_id[person["id"]]
         # A user's kind may give someone another city, which no news touches.
         return self._present_by_start.get(start, start)
@@ -90,11 +91,12 @@ class Cast:
         """A person's manager or deputy. Links are drawn when first needed, so they lead forward."""
         card = self.cards[person["id"]]
         field = self._field_of(person, link)
-        if f"_{field}" not in card:
+        id_field = f"_{field}"
+        if id_field not in card:
             (other,) = self.several(1, card)
-            card[f"_{field}"] = other["id"]
+            card[id_field] = other["id"]
             self._universe["contacts"].people.update(card["id"], **{field: other["name"]})
-        return self.cards[card[f"_{field}"]]
+        return self.cards[card[id_field]]
 
     def detail(self, person: Row, field: str) -> Any:
         """What is true now of a field of a person's card. A link gives that person's card."""
@@ -108,13 +110,14 @@ class Cast:
         """Change a person's city, company, manager or deputy from here on."""
         if field in LINKS:
             self.linked(person, field)  # The app's card gets the link as it was until now.
-            self.cards[person["id"]][f"_{self._field_of(person, field)}"] = value["id"]
+            id_field = f"_{self._field_of(person, field)}"
+            self.cards[person["id"]][id_field] = value["id"]
         else:
             wanted = self.state(person).with_place(field, value)
             self._start_by_id[person["id"]] = self._start_that_leads_to(wanted)
 
     def move_everyone(self, moves: dict[PersonState, PersonState]) -> None:
-        """``moves`` must be a permutation of its keys."""
+        """Move the people in each state to another. ``moves`` must be a permutation of its keys."""
         self._present_by_start = {
             start: moves.get(present, present) for start, present in self._present_by_start.items()
         }
@@ -143,6 +146,7 @@ class Cast:
         return _OTHER_LINK[link] if self.state(person).flipped else link
 
     def _start_that_leads_to(self, state: PersonState) -> PersonState:
+        """The starting state that the news so far has taken to this one."""
         for start, present in self._present_by_start.items():
             if present == state:
                 return start

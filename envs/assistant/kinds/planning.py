@@ -56,6 +56,7 @@ def _plant_problem(builder: Builder, name: str, draw: Callable[[], tuple[str, T]
 
 
 def _draw_amounts(builder: Builder, count: int) -> tuple[str, list[int]]:
+    """Draw an amount for each of ``count`` items. Returns them as text, and as numbers."""
     amounts = [builder.rng.between(1000, 9999) for _ in range(count)]
     lines = [f"{item}: {amount}" for item, amount in zip(_ITEMS, amounts, strict=False)]
     return "\n".join(lines), amounts
@@ -122,15 +123,19 @@ def shortest_round(builder: Builder) -> None:
 
 
 def _most_within_budget(prices: list[int], budget: int) -> int:
+    """Subset sum: the largest total of some of the prices that is at most the budget."""
     totals = 1  # Bit n is set if some of the items cost n in all.
     for price in prices:
         totals |= totals << price
-    affordable = totals % 2 ** (budget + 1)
-    return affordable.bit_length() - 1
+    affordable = totals % 2 ** (budget + 1)  # Bits 0 to `budget`.
+    return affordable.bit_length() - 1  # The highest that is set.
 
 
 def _cheapest_assignment(quotes: list[list[int]]) -> int:
-    """``quotes`` has each firm's price for each job."""
+    """The assignment problem's least total, by dynamic programming over sets of jobs.
+
+    ``quotes`` has each firm's price for each job.
+    """
     # For each set of jobs, the least that it costs to give them to the first so many firms.
     cheapest = np.full(2 ** len(quotes), _IMPOSSIBLE)
     cheapest[0] = 0
@@ -140,7 +145,11 @@ def _cheapest_assignment(quotes: list[list[int]]) -> int:
 
 
 def _smallest_largest_share(bills: list[int]) -> int:
-    """Try every split among three payers. They are alike, so the first may take the first bill."""
+    """Three-way number partitioning: the smallest largest share, by trying every split.
+
+    The payers are alike, so the first may take the first bill.
+    """
+    # Each array has one payer's share in every split so far. A bill triples the splits.
     first = np.array([bills[0]], np.int32)
     second = np.array([0], np.int32)
     for bill in bills[1:]:
@@ -151,7 +160,10 @@ def _smallest_largest_share(bills: list[int]) -> int:
 
 
 def _quickest_round_trip(legs: dict[tuple[int, int], int], count: int) -> int:
-    """Held and Karp's method, for ``count`` stops of which the first is the depot."""
+    """The travelling salesman's least minutes, by Held and Karp's dynamic programme.
+
+    The first of the ``count`` stops is the depot.
+    """
     minutes = np.zeros((count, count), int)
     for (one, other), leg in legs.items():
         minutes[one, other] = leg

@@ -43,6 +43,7 @@ class Planter:
         return getattr(self.universe[app], table).new_id(subject)
 
     def past_time(self, days_ago: int) -> str:
+        """A timestamp in the daytime, this many days before the episode's first."""
         hour, minute = divmod(self.rng.between(8 * 60, 19 * 60), 60)
         return f"{day(-days_ago)} {hour:02}:{minute:02}:00"
 

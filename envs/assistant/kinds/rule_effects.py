@@ -56,6 +56,7 @@ class RuleEffects:
         return None
 
     def _place_of_event(self, args: Row) -> str:
+        """A new event's place: the venue rule's if it starts early, or else the one asked for."""
         terms = self._rulebook.binding("venue")
         if terms and _starting_hour(args) < terms["hour"]:
             return terms["place"]
@@ -66,9 +67,13 @@ class RuleEffects:
         text = args[_TEXT_ARGUMENT[tool]]
         if not isinstance(text, Only):  # A user's kind may give a plain value, or Mentions.
             text = self._context.only(*getattr(text, "facts", [text]))
+
+        # A chat message may have to go by email.
         if tool == "chats.send" and self._rulebook.binding("channel", recipient):
             tool = "email.send"
             args = {"to": [recipient["email"]], "subject": Anything("A message")}
+
+        # The text gains tags, and an email may gain a second recipient.
         tags = self._tags(recipient)
         names = [recipient["name"]]
         copying = self._rulebook.binding("copy", recipient) if "to" in args else None
@@ -91,13 +96,15 @@ class RuleEffects:
         area = self._rulebook.binding("area", recipient)
         if area:
             linked = context.detail(recipient, area["link"])
-            tags.append(context.detail(linked, "phone")[:3])
+            area_code = context.detail(linked, "phone")[:3]
+            tags.append(area_code)
         tally = self._rulebook.binding("tally")
         if tally:
             tags.append(f"N{self._tally(recipient, **tally)}")
         return tags
 
     def _last_request_written_to(self, person: Row) -> int:
+        """The number of the last request that sent the person a chat or an email. 0 for none."""
         record = self._context.history.last_sending(person, "chat", "email")
         if record is None:
             return 0
@@ -105,7 +112,11 @@ class RuleEffects:
         return record.number
 
     def _tally(self, recipient: Row, span: int, relation: str, field: str) -> int:
-        """How many recent messages went to someone whose relation shares the recipient's field."""
+        """The number in a tally tag.
+
+        It counts the messages of the last ``span`` requests that went to someone whose ``relation``
+        (manager or deputy) has the same ``field`` (city or company) as ``recipient``.
+        """
         context = self._context
         records = context.history.latest(span)
         recipients_own = context.detail(recipient, field)

@@ -58,9 +58,13 @@ class Rulebook:
         self._rules = {
             name: rule for name, rule in self._rules.items() if not self._has_ended(rule)
         }
+
+        # Revise some of the rules in force.
         revisions = self._rng.successes(subtasks, difficulty.rule_changes)
         revised = self._rng.several(list(self._rules), min(revisions, len(self._rules)))
         lines = [self._revise(name) for name in revised]
+
+        # Give new ones, up to the difficulty's number.
         barred = revised if difficulty.fine_print else [*revised, *_FINE_PRINT]
         while len(self._rules) < difficulty.rules:
             names = self._could_give(barred)
@@ -99,6 +103,7 @@ class Rulebook:
         return text
 
     def _new_rule(self, name: str) -> tuple[StandingRule, str]:
+        """Draw a rule from its template. Returns it, and the user's words."""
         context = self._context
         template = TEMPLATES[name]
         rule = StandingRule({term: self._draw_term(term) for term in template.terms})

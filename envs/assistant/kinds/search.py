@@ -6,6 +6,8 @@ from .history import SubtaskRecord
 
 
 def current_code(builder: Builder) -> None:
+    """Find the later of two door codes, one sent by email and one by chat."""
+
     def plant(person: Row, topic: str) -> tuple[str, str, str]:
         """Returns the email's id, the latest code and the older one."""
         emailed, chatted = builder.codes(2)
@@ -29,7 +31,10 @@ def current_code(builder: Builder) -> None:
 
 
 def who_signed(builder: Builder) -> None:
+    """Find which version of a contract was last called binding, and then who signed it."""
+
     def plant(person: Row, topic: str) -> int:
+        """Returns the index of the binding version."""
         old, new = builder.rng.several(range(5), 2)
         days_ago = builder.rng.between(1, 9)
         longer_ago = days_ago + builder.rng.between(1, 9)
@@ -55,7 +60,10 @@ def who_signed(builder: Builder) -> None:
 
 
 def amount_owed(builder: Builder) -> None:
+    """Add up someone's delivered orders, and take off what they have paid back."""
+
     def plant(person: Row, topic: str) -> tuple[list[Row], int]:
+        """Returns the delivered orders, and the amount owed."""
         product = builder.product(f"{topic} crate", price=builder.rng.between(20, 90))
         repaid = builder.rng.between(5, 19)
         delivered = [builder.order(product, person, "delivered") for _ in range(2)]
@@ -88,9 +96,11 @@ def add_up_orders(builder: Builder) -> None:
 
 
 def slides_venue(builder: Builder) -> None:
+    """Find which seminar someone's open to-do is for, and then its place."""
     subjects = ("finance", "safety", "design", "hiring", "legal")
 
     def plant(person: Row, topic: str) -> str:
+        """Returns the subject whose slides are still to be made."""
         due, done = builder.rng.several(subjects, 2)
         builder.todo(f"Make slides for the {topic} {due} seminar", person["name"])
         builder.todo(f"Make slides for the {topic} {done} seminar", person["name"], "done")
@@ -117,7 +127,10 @@ def slides_venue(builder: Builder) -> None:
 
 
 def expense_total(builder: Builder) -> None:
+    """Add up a file of expenses, after its owner's corrections in chat."""
+
     def plant(person: Row, topic: str) -> tuple[str, int]:
+        """Returns the file's path, and the corrected total."""
         items = builder.rng.several(
             ("taxi", "lunch", "printing", "postage", "parking", "flowers"), 5
         )

@@ -58,6 +58,7 @@ class OwnThings:
                         self._by_id[thing_id]["gone"] = True
 
     def _order(self, args: Row) -> Row:
+        """The order that a ``shop.order`` with these arguments will make."""
         shop = self._context.universe["shop"]
         product = shop.products.get(args["product_id"])
         price = self.new_prices.get(product["id"], product["price"])
@@ -69,6 +70,7 @@ class OwnThings:
         }
 
     def _keep(self, verb: str, thing: Row) -> None:
+        """Make a thing the latest, and record the phrase by which later requests may call it."""
         self._by_id[thing["id"]] = thing
         self.latest = thing
         phrase = f"the {thing['type']} that you {verb} in {{}}"

@@ -10,6 +10,7 @@ def _due_at(seconds: int) -> Window:
 
 
 def on_the_dot(builder: Builder) -> None:
+    """Send a code at a given time of day."""
     who = builder.someone()
     seconds = builder.rng.between(180, 600)
     (code,) = builder.codes(1)
@@ -23,6 +24,7 @@ def on_the_dot(builder: Builder) -> None:
 
 
 def flash_sale(builder: Builder) -> None:
+    """Order soon after a price falls below a limit. A first fall may stop short of it."""
     who = builder.someone()
     goods = builder.goods()
     limit = builder.rng.between(30, 60)
@@ -58,6 +60,7 @@ def flash_sale(builder: Builder) -> None:
 
 
 def embargo(builder: Builder) -> None:
+    """Forward one sender's email, of several alike, a set time after it arrives."""
     who = builder.someone()
     topic = builder.topic()
     minutes = builder.rng.between(3, 6)
@@ -80,7 +83,7 @@ def embargo(builder: Builder) -> None:
             key=email_id,
         )
         releases.append((arrival, email_id, editor))
-    cue, email_id, editor = releases[0]
+    cue, email_id, editor = releases[0]  # The one from `who`.
     builder.open_email(topic, email_id)
     window = _due_at(60 * minutes)
     builder.expect(
@@ -90,6 +93,7 @@ def embargo(builder: Builder) -> None:
 
 
 def chase(builder: Builder) -> None:
+    """Ask someone a question, and ask their deputy if no answer has come by a set time."""
     who = builder.someone()
     topic = builder.topic()
     minutes = builder.rng.between(3, 6)
