@@ -13,7 +13,7 @@ from collections.abc import Awaitable
 from typing import Any
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
-"""By depth. Awaited code that calls ``awaited`` blocks its loop, and is served by the next one."""
+"""A loop for each depth of nesting, as awaited code that calls ``awaited`` blocks its own loop."""
 _loops_lock = threading.Lock()
 _this_thread = threading.local()
 
@@ -40,7 +40,10 @@ def awaited(result: Any) -> Any:
 
 
 async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
-    """A request to exit is returned, since raising it would stop the loop for every caller."""
+    """Await, and return the value and any request to exit.
+
+    Raising that request here would stop the loop for every caller.
+    """
     try:
         return await awaitable, None
     except (SystemExit, KeyboardInterrupt) as request_to_exit:
@@ -48,6 +51,7 @@ async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None
 
 
 def _loop_at(depth: int) -> asyncio.AbstractEventLoop:
+    """The loop for this depth of nesting, which is started at its first use."""
     with _loops_lock:
         if depth not in _loops:
             _loops[depth] = asyncio.new_event_loop()

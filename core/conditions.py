@@ -29,7 +29,8 @@ class Conditions:
     """Offer actions that write and read notes, which last for the episode."""
 
     def __post_init__(self) -> None:
-        vars(self).update(plain(vars(self)))
+        for name, value in plain(vars(self)).items():
+            object.__setattr__(self, name, value)  # The class is frozen.
         number("action_failure", self.action_failure, 0, 1)
         number("corruption", self.corruption, 0, 1)
         number("distractors_per_minute", self.distractors_per_minute, 0, 600)

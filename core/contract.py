@@ -100,7 +100,7 @@ def keeps_records(env: AnyEnv) -> bool:
 
 
 def as_rows(columns: Columns) -> list[dict[str, Any]]:
-    """Columns may be lists, or arrays of NumPy or Arrow."""
+    """A dict of plain values for each row. Columns may be lists, or arrays of NumPy or Arrow."""
     lists = [
         column.to_pylist() if hasattr(column, "to_pylist") else plain(column)
         for column in columns.values()
@@ -120,6 +120,7 @@ def outcome(info: Mapping[str, Any], terminated: bool, steps: int | None = None)
     counts = task_counts(info)
     cause = plain(info.get("cause"))
     reported = info.get("is_success") is not None
+
     if reported and truth("info['is_success']", info["is_success"]):
         if steps is not None:
             _check_all_done(counts, steps)
@@ -129,6 +130,7 @@ def outcome(info: Mapping[str, Any], terminated: bool, steps: int | None = None)
 
     if steps is not None:
         _check_progress(counts, "the steps played", steps)
+    # With no word from the env, only a truncation is allowed. It is a cut or else a failure.
     if not reported:
         if steps is None or cause == CENSORED:
             return counts | {"cause": CENSORED}
@@ -138,6 +140,8 @@ def outcome(info: Mapping[str, Any], terminated: bool, steps: int | None = None)
         if _had_no_time_to_finish(counts, steps):
             return counts | {"cause": CENSORED}
         cause = "timeout" if "progress" in counts else UNREPORTED
+
+    # A failure keeps its cause, unless the record gives that word another meaning.
     if not isinstance(cause, str) or cause in _RESERVED_CAUSES:
         cause = "failure" if terminated else "timeout"
     return counts | {"is_success": False, "cause": cause}
@@ -168,11 +172,15 @@ def recalls(info: Mapping[str, Any]) -> Info:
     given = {key: plain(info[key]) for key in RECALL_KEYS if info.get(key) is not None}
     if not given:
         return {}
+
+    # The lists must be there, and of one length.
     for key in ("recall_ages", "recall_misses"):
         if key not in given:
             raise broken("recalls", f"it gives {', '.join(given)} but no {key}. Give both lists")
     for key in (*_RECALL_SCALES, "recall_misses"):
-        items = given.get(key, given["recall_ages"])
+        if key not in given:
+            continue
+        items = given[key]
         if not isinstance(items, list | tuple):
             raise broken("recalls", f"info[{key!r}] must be a list; got {items!r:.80}")
         if len(items) != len(given["recall_ages"]):
@@ -201,6 +209,7 @@ def _misses(items: Sequence[Any]) -> list[bool | None]:
 
 
 def _count(clause: str, key: str, value: Any, low: int, high: int) -> int:
+    """``info[key]`` as a whole number in this range. Any other value breaks the ``clause``."""
     value = plain(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -227,7 +236,7 @@ def _check_progress(counts: Info, name: str, limit: int) -> None:
 
 
 def _check_all_done(counts: Info, steps: int) -> None:
-    """A success is credited with its whole length, so its progress must bear that out."""
+    """Refuse a success whose progress falls short, as it is credited with its whole length."""
     if "task_length" not in counts:
         _check_progress(counts, "the steps played", steps)
         return

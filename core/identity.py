@@ -24,7 +24,7 @@ class Identity:
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Identity":
-        """From nested facts, in which None stands for unknown.
+        """The identity that these nested facts describe. None stands for unknown.
 
         Leave out what can't change an outcome, such as a limit on connections. Where the facts
         name no agent, add the place that they came from. Secrets are blanked, so a new key makes
@@ -64,7 +64,9 @@ def distinctions(identities: Sequence[Identity]) -> list[str]:
 
     Long values are cut short, so two of these may read alike.
     """
-    names = {found.name for other in identities for found in differences(identities[0], other)}
+    names: set[str] = set()
+    for other in identities:
+        names.update(difference.name for difference in differences(identities[0], other))
     described = []
     for identity in identities:
         facts = dict(identity.facts)
@@ -73,6 +75,7 @@ def distinctions(identities: Sequence[Identity]) -> list[str]:
 
 
 def _flatten(facts: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each known fact as its dotted name and its value as text."""
     for name, value in facts.items():
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{name}.")

@@ -34,11 +34,12 @@ def parse_value(text: str) -> Any:
 
 
 def parse_keyword(text: str) -> tuple[str, Any]:
+    """Split one ``KEY=VALUE``. Commas that may be separators of thousands are refused."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not key.isidentifier():
         raise LongTaskError(f"write a setting as KEY=VALUE; got {text!r}")
     if _THOUSANDS.fullmatch(value):
-        if ",0" in value:
+        if ",0" in value:  # As in 1,000, which is no pair.
             raise LongTaskError(f"write {key} without commas, as {value.replace(',', '')}")
         if key == "length":  # Either a number or a pair would do.
             raise LongTaskError(
@@ -60,5 +61,5 @@ def parse_settings(texts: Iterable[str]) -> dict[str, Any]:
 
 
 def parse_keywords(text: str) -> dict[str, Any]:
-    """``a=1,b=2``. A comma belongs to the value unless another ``KEY=`` follows it."""
+    """Parse ``a=1,b=2``. A comma belongs to the value unless another ``KEY=`` follows it."""
     return parse_settings(_BETWEEN_KEYWORDS.split(text)) if text else {}

@@ -36,7 +36,9 @@ def load_attribute(reference: str, what: str) -> Any:
     is_file = name.endswith(".py")
     try:
         module = _import_file(name) if is_file else importlib.import_module(name)
-        return functools.reduce(getattr, attribute.split("."), module) if attribute else module
+        if not attribute:
+            return module
+        return functools.reduce(getattr, attribute.split("."), module)
     except LongTaskError:
         raise
     except (Exception, SystemExit) as error:
@@ -48,7 +50,10 @@ def load_attribute(reference: str, what: str) -> Any:
 
 
 def portable_path(path: str | Path) -> str:
-    """Where a file lies in a copy of the user's code: a path that stays inside its folder."""
+    """Where a file lies in a copy of the user's code.
+
+    A leading ``/`` and each ``..`` become ``_``, so that the path stays inside the copy's folder.
+    """
     root_or_parent = r"^/+|(?<![^/])\.\.(?=/)"
     return re.sub(root_or_parent, "_", Path(path).as_posix())
 
@@ -91,10 +96,11 @@ def _enter_script_folder(folder: Path) -> None:
 def _forget_namesakes(folder: Path, others: set[Path]) -> None:
     """Forget each module that came from one of ``others``, if ``folder`` has one of its name."""
     for name, module in list(sys.modules.items()):
+        # Asking for the attribute itself could run a lazy module's code.
         file = getattr(module, "__dict__", {}).get("__file__")
         top = name.partition(".")[0]
-        is_ours_too = (folder / f"{top}.py").is_file() or (folder / top).is_dir()
-        if not (file and is_ours_too):
+        has_namesake = (folder / f"{top}.py").is_file() or (folder / top).is_dir()
+        if not (file and has_namesake):
             continue
         path = Path(file)
         if any(path == other / f"{top}.py" or path.is_relative_to(other / top) for other in others):

@@ -88,7 +88,7 @@ def label(table: pa.Table, **constants: Any) -> pa.Table:
 
 
 def join_tables(tables: Iterable[pa.Table]) -> pa.Table:
-    """Records in a row. An extra column that some of them lack is null there."""
+    """Concatenate records. An extra column that some of them lack is null there."""
     return pa.concat_tables(tables, promote_options="default")
 
 
@@ -121,8 +121,8 @@ def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     check_version(path, int(version) if version.isdigit() else None)
     needed = set(columns or SCHEMA.names) - set(EXTRAS.names)
     lacks_columns = not needed <= set(table.column_names)
-    has_strangers = any(_FIELDS.get(field.name) != field for field in table.schema)
-    if lacks_columns or has_strangers:
+    has_unknown_columns = any(_FIELDS.get(field.name) != field for field in table.schema)
+    if lacks_columns or has_unknown_columns:
         raise LongTaskError(
             f"{path} is damaged (its columns aren't those of the episode record). "
             "Restore it from a copy, or move it out of the folder"

@@ -88,7 +88,7 @@ class Opening(NamedTuple):
 
 
 def split_opening(observation: str) -> Opening:
-    """An observation with neither heading is all task."""
+    """Split a first observation at its headings. One with neither heading is all task."""
     rules, heading, rest = observation.partition(TOOLS_HEADING)
     tool_list, _, task = rest.partition("\n\n")
     if task:
@@ -190,6 +190,7 @@ def _check_open_requests(env: gym.Env) -> None:
 
 
 def _listed(method: object, clause: str, name: str) -> list[Any]:
+    """Call the env's method of this ``name``. Unless it gives a list, the ``clause`` is broken."""
     items = method() if callable(method) else None
     if not isinstance(items, list):
         problem = f"{name} must be a method that returns a list. If it is something else, rename it"
@@ -198,6 +199,7 @@ def _listed(method: object, clause: str, name: str) -> list[Any]:
 
 
 def _has_fields(item: object, **types: Any) -> bool:
+    """Whether the item is a dict with a value of the given type under each of these names."""
     if not isinstance(item, dict):
         return False
     return all(isinstance(item.get(name), kind) for name, kind in types.items())

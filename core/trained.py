@@ -44,7 +44,7 @@ _REFERENCE = re.compile(r"(?:^|[,\s])[\w./\\-]+:[^\W\d]")
 
 
 class StoredRun(Protocol):
-    """A ``RunFolder``, which itself asks this module."""
+    """What this module needs of a ``RunFolder``. Importing that here would be circular."""
 
     path: Path
     manifest: dict[str, Any]
@@ -55,13 +55,17 @@ class StoredRun(Protocol):
 
 def migrated_recipe(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A recipe of any format, under the names of format 3."""
-    if "num_envs" not in stored:
+    if "num_envs" not in stored:  # Only the earlier formats have this name.
         return dict(stored)
+
     recipe = {_RENAMED.get(name, name): value for name, value in stored.items()}
+    # They stored each discount as the span of steps that it looks ahead, 1 / (1 - discount).
     recipe["gamma"] = [1 - 1 / span for span in recipe.pop("horizon")]
     recipe["gae_lambda"] = [1 - 1 / span for span in recipe.pop("credit")]
     if recipe["model"] != FAST:
         recipe["net_arch"] = recipe.pop("layers")
+
+    # Three of their names meant one thing for DQN and another for the other models.
     if recipe["model"] == "DQN":
         recipe["train_freq"] = recipe.pop("rollout")
         recipe["gradient_steps"] = recipe.pop("epochs")
@@ -75,6 +79,8 @@ def migrated_recipe(stored: Mapping[str, Any]) -> dict[str, Any]:
         recipe["n_epochs"] = recipe.pop("epochs")
         recipe["ent_coef"] = recipe.pop("exploration")
     recipe.update(recipe.pop("options"))
+
+    # These two had networks of their own under a stock model's name.
     if recipe.pop("notebook") and recipe["model"] == "PPO":
         recipe["model"] = NOTEBOOK_PPO
     elif recipe["model"] == "RecurrentPPO":
@@ -115,7 +121,7 @@ def check_trusted(
 
 
 def references_in(settings: Any, name: str = "") -> Iterator[str]:
-    """The values of nested settings that name a module to import."""
+    """The values of nested settings that name a module to import. ``name`` is their key."""
     if isinstance(settings, Mapping):
         for key, value in settings.items():
             yield from references_in(value, key)
@@ -135,13 +141,18 @@ def unfinished(run: StoredRun) -> str | None:
     """Words for how far a training run came, if it stopped short. None for any other run."""
     if run.manifest["command"] != "train":
         return None
-    checkpoints = [int(x.stem) for x in part_paths(run.path / "episodes") if x.stem.isdecimal()]
+    # Each checkpoint's records are named by the steps that had been trained.
+    parts = part_paths(run.path / "episodes")
+    checkpoints = [int(part.stem) for part in parts if part.stem.isdecimal()]
     played = max(checkpoints, default=None)
+
     if "recipe" not in run.manifest["settings"]:  # A Monitor's, whose user's loop had no plan.
         has_report = (run.path / "report.html").exists()
         if run.manifest.get("finished", has_report):
             return None
         return f"unfinished: stopped after {played or 0:,} steps"
+
+    # A run has come only as far as both its records and its model have.
     reached = [steps for steps in (played, saved_steps(run.path)) if steps is not None]
     done = min(reached, default=0)
     with run.fields():
@@ -167,7 +178,7 @@ def sb3_data(path: Path) -> dict[str, Any]:
 
 
 def _planned_steps(recipe: Mapping[str, Any]) -> int:
-    """A run trains in whole rollouts."""
+    """The steps that a finished run has trained: the recipe's, rounded down to whole rollouts."""
     steps_per_env = recipe["train_freq" if recipe["model"] == "DQN" else "n_steps"]
     rollout_size = recipe["n_envs"] * steps_per_env
     return recipe["steps"] - recipe["steps"] % rollout_size

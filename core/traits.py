@@ -49,6 +49,7 @@ def declared_traits(env: AnyEnv) -> Traits | None:
 
 
 def traits_of(env: AnyEnv) -> Traits:
+    """The env's declared traits or else the defaults, with the form "text" for ``Text`` spaces."""
     traits = declared_traits(env) or Traits()
     if traits.form != "text" and _has_text_spaces(env):
         return replace(traits, form="text")

@@ -21,6 +21,8 @@ Step = tuple[Any, Any, Any, Any, Info]
 
 
 class WorldWrapper(RecordConstructorArgs):
+    """The base of this package's wrappers. Each calls ``_wrap`` in its ``__init__``."""
+
     env: Any
 
     def _wrap(self, env: Any, **arguments: Any) -> None:
@@ -36,11 +38,12 @@ class WorldWrapper(RecordConstructorArgs):
         if any(type(layer) is type(self) for layer in layers(env)):
             raise LongTaskError(f"{env} has {name} already; apply it once")
         RecordConstructorArgs.__init__(self, **plain(arguments))
+        # The next base is Gymnasium's ``Wrapper`` or ``VectorWrapper``.
         super(RecordConstructorArgs, self).__init__(env)  # type: ignore[call-arg]
 
     @property
     def action_masks(self) -> Callable[[], Any]:
-        """The wrapped env's. An env without masks has no such attribute, wrapped or not."""
+        """The wrapped env's method. If that has none, ``hasattr`` is false here too."""
         masks = find(self.env, "action_masks")
         if masks is None:
             raise AttributeError("action_masks")
@@ -92,7 +95,10 @@ def reset_slots(envs: VectorEnv, options: Info | None) -> np.ndarray:
 
 
 def reset_env(env: AnyEnv, seed: Any, options: Info | None) -> tuple[Any, Info]:
-    """``env.reset``. Gymnasium refuses NumPy's seeds, and its batches take keys out of options."""
+    """Call ``env.reset`` with plain seeds and a copy of the options.
+
+    Gymnasium refuses NumPy's seeds, and its batches take keys out of the options.
+    """
     if holds_singles(env) or not np.ndim(seed):
         seed = plain(seed)
     return env.reset(seed=seed, options=dict(options) if isinstance(options, dict) else options)

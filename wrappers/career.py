@@ -36,6 +36,7 @@ class Career:
         self._blank = np.zeros_like(last_step.low)
 
         inner = env.observation_space
+        # The last step is appended to a flat observation, and has a key beside any other.
         self._flat = isinstance(inner, spaces.Box) and len(inner.shape) == 1
         self.observation_space: gym.Space
         if isinstance(inner, spaces.Box) and self._flat:
@@ -56,8 +57,9 @@ class Career:
 
     def step(self, action: Any) -> Step:
         if self._between_tasks:
-            observation, info = self._move_to_next_task()
+            observation, info = self._move_to_next_task()  # The action is ignored.
             return observation, 0.0, False, False, info
+
         observation, reward, terminated, truncated, info = self._env.step(action)
         self._steps = info.get("world_steps", self._steps + 1)
         info = _without_position(info)
@@ -67,13 +69,16 @@ class Career:
                 info |= outcome(info, False, self._steps)
             info["position"] = self._position
             info.setdefault("task_id", self._seed)
-            if self._position + 1 != self._conditions.tasks:
+            is_last_task = self._position + 1 == self._conditions.tasks
+            if not is_last_task:
                 self._between_tasks = True
                 terminated = truncated = False
+
         succeeded = ended and bool(info.get("is_success"))
         flat_action = np.asarray(spaces.flatten(self._env.action_space, action))
         last_step = np.append(flat_action, [scalar_reward(reward), ended, succeeded])
-        return self._show(observation, last_step), reward, terminated, truncated, info
+        observation = self._with_last_step(observation, last_step)
+        return observation, reward, terminated, truncated, info
 
     def _move_to_next_task(self) -> tuple[Any, Info]:
         self._position += 1
@@ -89,14 +94,14 @@ class Career:
         self._steps = 0
         self._between_tasks = False
         observation, info = self._env.reset(seed=self._seed, options=self._options or None)
-        return self._show(observation, self._blank), _without_position(info)
+        return self._with_last_step(observation, self._blank), _without_position(info)
 
-    def _show(self, observation: Any, last: np.ndarray) -> Any:
+    def _with_last_step(self, observation: Any, last_step: np.ndarray) -> Any:
         if self._flat:
-            return np.append(observation, last).astype(self.observation_space.dtype)
+            return np.append(observation, last_step).astype(self.observation_space.dtype)
         is_dict = isinstance(self._env.observation_space, spaces.Dict)
         parts = observation if is_dict else {"observation": observation}
-        return {**parts, _KEY: last.astype(np.float32)}
+        return {**parts, _KEY: last_step.astype(np.float32)}
 
 
 def _last_step_space(actions: gym.Space) -> spaces.Box:

@@ -38,7 +38,7 @@ class ConditionMixin(WorldWrapper):
         return reset_env(self.env, seed, options)
 
     def _impose(self, **changes: Any) -> dict[str, Any]:
-        """Give the env the conditions that it enforces, and return those left to this wrapper."""
+        """Check these conditions and hand them over. Return those left to this wrapper."""
         checked = vars(Conditions(**changes))
         changes_spaces = "tasks" in changes or "notebook" in changes
         if changes_spaces and self._reshapes_inside(changes):
@@ -46,6 +46,7 @@ class ConditionMixin(WorldWrapper):
         return self._hand_over({name: checked[name] for name in changes})
 
     def _hand_over(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Give the env the conditions that it enforces, and return the others."""
         enforced = traits_of(self.env).enforces
         own = {name: value for name, value in changes.items() if name in enforced}
         if own:
@@ -58,6 +59,7 @@ class ConditionMixin(WorldWrapper):
         return not traits_of(self.env).enforces.isdisjoint(changes)
 
     def _check_spaces(self) -> None:
+        """Refuse to change the spaces beneath a wrapper that has built its own from them."""
         name = type(self).__name__
         for layer in layers(self.env):
             own_spaces = layer._observation_space is not None or layer._action_space is not None
@@ -68,7 +70,12 @@ class ConditionMixin(WorldWrapper):
                 )
 
     def _check_clock(self, keyword: str, given: bool, field: str) -> None:
-        """Refuse a ``keyword`` that times steps, where the env enforces ``field`` by its clock."""
+        """Refuse a way of timing that doesn't fit the env.
+
+        An env that enforces the condition ``field`` has a clock, so the ``keyword`` that times
+        steps must not be ``given``. On any other env the wrapper counts the steps of one task, so
+        the env must not be a career.
+        """
         name = type(self).__name__
         if field not in traits_of(self.env).enforces:
             if conditions_of(self.env).tasks:
@@ -79,6 +86,7 @@ class ConditionMixin(WorldWrapper):
 
 class NoiseMixin(ConditionMixin):
     _streams: list[NoiseStream] | None = None
+    """One for each env, or None if this wrapper has no noise to add itself."""
 
     def __init__(
         self,
@@ -98,6 +106,8 @@ class NoiseMixin(ConditionMixin):
         self._wrap(env, level=str(level), **given)
         of_level = dict(zip(NOISE_RATES, NOISE_LEVELS[level], strict=True))
         left = self._impose(**(of_level | given))
+
+        # What the env doesn't enforce itself is this wrapper's to add.
         if distractors_per_minute and "distractors_per_minute" in left:
             raise LongTaskError(f"{env} has no notifications. Leave out distractors_per_minute")
         action_failure = float(left.get("action_failure", 0))
@@ -123,7 +133,8 @@ class DeadlineMixin(ConditionMixin):
         stated = {} if steps is None else {"steps": whole_number("steps", steps, 1, 2**31 - 1)}
         self._wrap(env, slack=slack, **stated)
         self._check_clock("steps (--set deadline_steps)", bool(stated), "slack")
-        if self._impose(slack=slack):
+        left = self._impose(slack=slack)
+        if left:
             if not stated:
                 raise LongTaskError(
                     f"{env} doesn't say how long its task should take. Give the steps that the "
@@ -134,8 +145,14 @@ class DeadlineMixin(ConditionMixin):
 
 
 class LatencyMixin(ConditionMixin):
+    """Lets the time of a decision pass, in one of three ways.
+
+    An env that enforces latency does so itself. Any other text env has its clock charged. In the
+    rest, the previous action is repeated.
+    """
+
     _seconds: float | None = None
-    """None if the env lets the time pass itself."""
+    """The fixed time of each decision, or None if the env lets it pass itself."""
 
     def __init__(self, env: AnyEnv, seconds: float | str, *, seconds_per_step: float = 1.0) -> None:
         if isinstance(seconds, str) and seconds != MEASURED:
@@ -143,6 +160,7 @@ class LatencyMixin(ConditionMixin):
         self._step_seconds = number("seconds_per_step", seconds_per_step, 1e-6, 86_400)
         stated = {} if self._step_seconds == 1 else {"seconds_per_step": seconds_per_step}
         self._wrap(env, seconds=seconds, **stated)
+
         # Text can't be repeated while the agent decides, so only a clock can make it wait.
         enforced = "latency_seconds" in traits_of(env).enforces
         self._charges_clock = traits_of(env).form == "text" and not enforced
@@ -150,6 +168,7 @@ class LatencyMixin(ConditionMixin):
             self._check_text_clock(bool(stated))
         else:
             self._check_clock("seconds_per_step", bool(stated), "latency_seconds")
+
         self._measured = isinstance(seconds, str)
         self._shown_at: float | None = None
         left = self._impose(latency_seconds=0.0 if self._measured else seconds)
@@ -170,7 +189,8 @@ class LatencyMixin(ConditionMixin):
         elif self._charges_clock:
             self._charge(self._seconds)
             result = self.env.step(action)
-            self._between_tasks = "is_success" in result[-1]
+            info = result[-1]
+            self._between_tasks = "is_success" in info
         else:
             result = self._wait_and_act(action)
         if self._measured:
@@ -194,6 +214,7 @@ class LatencyMixin(ConditionMixin):
         self._waited = False
 
     def _charge(self, seconds: float) -> None:
+        """Put the time on the env's clock or, if it has none, owe it as steps."""
         if self._seconds is None:
             self.env.unwrapped.charge(seconds)
         elif not self._charges_clock:
@@ -202,26 +223,30 @@ class LatencyMixin(ConditionMixin):
             find(self.env, "charge")(seconds)
 
     def _wait_and_act(self, action: Any) -> Step:
+        """Repeat the previous action for the whole steps that are owed, and then play this one."""
         self._charge(self._seconds or 0)
-        idle = int(self._owed_steps + _ROUNDING)
-        self._owed_steps -= idle
+        idle_steps = int(self._owed_steps + _ROUNDING)
+        self._owed_steps -= idle_steps
         if self._previous is None:
-            idle = 0  # The task starts with the first action.
-        total = 0.0
-        for index in range(idle + 1):
-            result = self.env.step(action if index == idle else self._previous)
+            idle_steps = 0  # The task starts with the first action.
+
+        total_reward = 0.0
+        for index in range(idle_steps + 1):
+            result = self.env.step(action if index == idle_steps else self._previous)
             observation, reward, terminated, truncated, info = result
-            total += scalar_reward(reward)
+            total_reward += scalar_reward(reward)
             self._steps += 1
             if terminated or truncated:
                 break
         self._previous = deepcopy(action)
-        if idle:
+
+        # Once actions no longer count the world's steps or seconds, the info must tell them.
+        if idle_steps:
             self._waited = True
         if self._waited or self._step_seconds != 1:
             clock = {"world_steps": self._steps, "world_seconds": self._steps * self._step_seconds}
             info = info | clock | {"last_reward": scalar_reward(reward)}
-        return observation, total, terminated, truncated, info
+        return observation, total_reward, terminated, truncated, info
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_shown_at": None}  # Time spent on disk isn't the agent's.
@@ -249,7 +274,8 @@ class SequentialMemoryMixin(ConditionMixin):
 class NotebookMixin(ConditionMixin):
     def __init__(self, env: AnyEnv) -> None:
         self._wrap(env)
-        if self._impose(notebook=True):
+        left = self._impose(notebook=True)
+        if left:
             raise LongTaskError(
                 f"{env} has no notebook. Leave out Notebook (--set notebook=true), and choose an "
                 "--agent that uses none"
@@ -262,7 +288,7 @@ class Noise(NoiseMixin, gym.Wrapper):
     Noise has its own random stream, so "none" gives the trajectories of no wrapper.
 
     Args:
-        env: AnyEnv env.
+        env: Any env.
         level: "none", "low", "medium" or "high". A rate given by name replaces the level's.
         action_failure: The chance that an action fails. In a longtask env it then only takes its
             time, and in any other the previous action is repeated.
@@ -282,7 +308,7 @@ class Noise(NoiseMixin, gym.Wrapper):
             return self.env.step(action)
         stream = self._streams[0]
         observation, reward, terminated, truncated, info = self.env.step(stream.act(action))
-        stream.end_step(self._career and "position" in info)
+        stream.end_step(feedback=self._career and "position" in info)
         return stream.see(self.observation_space, observation), reward, terminated, truncated, info
 
 
@@ -290,7 +316,7 @@ class Deadline(DeadlineMixin, gym.Wrapper):
     """A task must end in time, or it is ``terminated`` with the cause "deadline".
 
     Args:
-        env: AnyEnv env.
+        env: Any env.
         slack: The time allowed, as a multiple of the task's human duration or of ``steps``.
         steps: How long the task should take, for an env that has no clock.
     """
@@ -308,6 +334,7 @@ class Deadline(DeadlineMixin, gym.Wrapper):
         earliest_end = self._steps if terminated or truncated else self._steps + 1
         if earliest_end <= self._limit:
             return result
+        # Time is up. Under the rule ``any:KEY``, the task may have succeeded already.
         if info.get(GOAL_REACHED) and self._steps <= self._limit:
             return observation, reward, True, False, info | {"is_success": True, "cause": "success"}
         return observation, reward, True, False, info | {"is_success": False, "cause": "deadline"}
@@ -320,7 +347,7 @@ class Latency(LatencyMixin, gym.Wrapper):
     A text env must have a clock.
 
     Args:
-        env: AnyEnv env.
+        env: Any env.
         seconds: World seconds for each decision, or "measured" for the time on the wall clock.
         seconds_per_step: How long a step lasts, in an env that has no clock.
     """
@@ -337,7 +364,7 @@ class SequentialMemory(SequentialMemoryMixin, gym.Wrapper):
     action, the last reward, and whether the task has ended and succeeded.
 
     Args:
-        env: AnyEnv env.
+        env: Any env.
         tasks: The tasks in a career.
         drift: The chance that each of the workplace's rules, or the seed, changes between tasks.
         control: Draw a new workplace for every task, so that memory has nothing to carry.
@@ -349,7 +376,9 @@ class SequentialMemory(SequentialMemoryMixin, gym.Wrapper):
         return self._career.reset(plain(seed), options)
 
     def step(self, action: Any) -> Step:
-        return (self._career or self.env).step(action)
+        if self._career is None:
+            return self.env.step(action)
+        return self._career.step(action)
 
 
 class Notebook(NotebookMixin, gym.Wrapper):

@@ -37,7 +37,10 @@ def spaces_of(env: AnyEnv) -> tuple[gym.Space, gym.Space]:
 
 
 def flatten(space: Any, observations: Any) -> np.ndarray:
-    """Floats for an observation, or a row for each of a batch. Choices are one-hot; text is cut."""
+    """An observation as floats, or a row of them for each of a batch.
+
+    Choices become one-hot, and text is left out.
+    """
     if type(space) is spaces.Box and len(space.shape) == 1:
         return np.asarray(observations, np.float32)
     if not _has_numbers(space):
@@ -49,10 +52,14 @@ def flatten(space: Any, observations: Any) -> np.ndarray:
         inner = space.items() if isinstance(space, Mapping) else enumerate(space)
         parts = [flatten(part, observations[key]) for key, part in inner if _has_numbers(part)]
         return np.concatenate(parts, -1)
+
     values = np.asarray(observations)
-    values = values.reshape(*values.shape[: values.ndim - len(space.shape)], -1)
+    batch_shape = values.shape[: values.ndim - len(space.shape)]
+    values = values.reshape(*batch_shape, -1)
     if isinstance(space, spaces.Box | spaces.MultiBinary):
         return values.astype(np.float32, copy=False)
+
+    # A ``Discrete`` is one choice, and a ``MultiDiscrete`` has one in each column.
     sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
     columns = np.moveaxis(values - np.ravel(space.start), -1, 0)
     return np.concatenate(list(map(_one_hot, columns, sizes)), -1)
@@ -115,16 +122,23 @@ class Encoder:
         self.groups["last_action"] = _last_action_names(choices)
 
         if names is None and self.is_chain:
-            last_actions = _last_action_names(max(choices, len(ACTION_NAMES)))
-            names = (*_COMMON, *_LEADERS, "lead", *last_actions)
-            # A stored network's width is fixed, so only envs that show operands get room for them.
-            if set(_OPERANDS) & set(self.shown):
-                names += _OPERANDS
+            names = self._usual_chain_names(choices)
         self.names = tuple(names or self.with_groups(GROUPS))
-        self._used = [group for group, part in self.groups.items() if set(part) & set(self.names)]
+        wanted = set(self.names)
+        self._used_groups = [group for group, part in self.groups.items() if set(part) & wanted]
         self._columns = self._columns_of_names()
 
+    def _usual_chain_names(self, choices: int) -> tuple[str, ...]:
+        """The default inputs on a chain id that has this many actions."""
+        last_actions = _last_action_names(max(choices, len(ACTION_NAMES)))
+        names = (*_COMMON, *_LEADERS, "lead", *last_actions)
+        # A stored network's width is fixed, so only envs that show operands get room for them.
+        if set(_OPERANDS) & set(self.shown):
+            return (*names, *_OPERANDS)
+        return names
+
     def _names_shown(self, env: Any) -> tuple[str, ...]:
+        """A name for each value of the env's flat observation."""
         # Sampling a copy leaves the env's own generator as it was.
         size = self.flat(copy.deepcopy(self._space).sample()).size
         if not self.is_chain:
@@ -136,7 +150,7 @@ class Encoder:
 
     def _columns_of_names(self) -> np.ndarray | None:
         """Where ``extend`` finds each of ``names``, or None if it makes them in that order."""
-        made = self.with_groups(self._used)
+        made = self.with_groups(self._used_groups)
         if made == self.names:
             return None
         column_of = {name: column for column, name in enumerate(made)}
@@ -145,13 +159,17 @@ class Encoder:
 
     def with_groups(self, groups: Sequence[str]) -> tuple[str, ...]:
         """The names of what this env shows, and of what these ``GROUPS`` add to it."""
-        added = (name for group, part in self.groups.items() if group in groups for name in part)
-        return (*self.shown, *added)
+        names = list(self.shown)
+        for group, added in self.groups.items():
+            if group in groups:
+                names.extend(added)
+        return tuple(names)
 
     def check_same(self, inputs: Sequence[str], actions: Any) -> None:
         """Refuse a model that was trained on another kind of env. Any chain id is of one kind."""
         unnamed = tuple(name for name in inputs if name.startswith("input_"))
-        fits = not unnamed if self.is_chain else unnamed == self.shown and actions == self.actions
+        same_spaces = unnamed == self.shown and actions == self.actions
+        fits = not unnamed if self.is_chain else same_spaces
         if not fits:
             raise CannotPlay(
                 "this model was trained on other observations or actions. "
@@ -166,19 +184,19 @@ class Encoder:
         return self.extend(np.atleast_2d(self.flat(observations)), last_actions)
 
     def extend(self, seen: np.ndarray, last_actions: Any = None) -> np.ndarray:
-        """``names``, from flat observations."""
+        """Add the groups to rows of flat observations, and return the columns of ``names``."""
         parts = [seen]
-        if "leader" in self._used or "lead" in self._used:
+        if "leader" in self._used_groups or "lead" in self._used_groups:
             leaders, lead = _leaders_and_lead(seen)
-            if "leader" in self._used:
+            if "leader" in self._used_groups:
                 parts.append(leaders)
-            if "lead" in self._used:
+            if "lead" in self._used_groups:
                 parts.append(lead)
-        if "kind" in self._used:
+        if "kind" in self._used_groups:
             on_a_step = seen[:, layout.CLARITY] > 0
             kinds = np.where(on_a_step, np.rint(seen[:, layout.KIND] * MAX_KINDS), -1)
             parts.append(_one_hot(kinds, MAX_KINDS))
-        if "last_action" in self._used:
+        if "last_action" in self._used_groups:
             parts.append(_one_hot(last_actions, len(self.groups["last_action"])))
         if self._columns is None:
             return np.concatenate(parts, 1, dtype=np.float32)
@@ -186,12 +204,13 @@ class Encoder:
         return np.concatenate([*parts, zeros], 1, dtype=np.float32)[:, self._columns]
 
     def indices(self, actions: Any) -> np.ndarray:
-        """A batch of actions, counted from 0."""
+        """A batch of actions, counted from 0. Unless they are ``Discrete``, all ``NO_ACTION``."""
         if not self.groups["last_action"]:
             return np.full(len(actions), NO_ACTION)
         return np.asarray(actions).reshape(-1) - self._first_action
 
     def box(self) -> spaces.Box:
+        """The space of one row of inputs."""
         shape = (len(self.names),)
         if self.is_chain:
             return spaces.Box(-1, layout.MAX_LEAD / _LEAD_UNIT, shape, np.float32)
@@ -235,15 +254,15 @@ class VectorFeatures(WorldWrapper, VectorWrapper):
         self.single_observation_space = self._encode.box()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self._mode = autoreset_mode(env)
-        self._last = np.full(self.num_envs, NO_ACTION)
+        self._last_actions = np.full(self.num_envs, NO_ACTION)
         self._over = np.zeros(self.num_envs, bool)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         chosen = reset_slots(self, options)  # First, as Gymnasium's envs pop the mask.
         observations, info = self.env.reset(seed=seed, options=options)
-        self._last[chosen] = NO_ACTION
+        self._last_actions[chosen] = NO_ACTION
         self._over[chosen] = False
-        return self._encode(observations, self._last), info
+        return self._encode(observations, self._last_actions), info
 
     def step(self, actions: Any) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
@@ -254,10 +273,11 @@ class VectorFeatures(WorldWrapper, VectorWrapper):
             for slot in np.flatnonzero(over):
                 finals[slot] = self._encode(finals[slot], played[[slot]])[0]
             info = info | {"final_obs": finals}
+        # In the next-step mode, an env restarts on the step after its end.
         restarted = over if self._mode is AutoresetMode.SAME_STEP else self._over
-        self._last = np.where(restarted, NO_ACTION, played)
+        self._last_actions = np.where(restarted, NO_ACTION, played)
         self._over = over
-        return self._encode(observations, self._last), rewards, terminated, truncated, info
+        return self._encode(observations, self._last_actions), rewards, terminated, truncated, info
 
 
 VectorFeatures.__name__ = "Features"  # Its name in ``wrappers.vector``, and so in messages.

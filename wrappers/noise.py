@@ -61,6 +61,7 @@ def size_of(space: Space) -> int:
 
 
 def _parts(space: Any) -> list[tuple[Any, Space]]:
+    """The keys and subspaces of a ``Dict`` or ``Tuple``. Any other space has none."""
     if isinstance(space, spaces.Dict):
         return list(space.items())
     return list(enumerate(space)) if isinstance(space, spaces.Tuple) else []
@@ -74,15 +75,22 @@ def _replace(space: Any, value: Any, index: int, random: np.random.Generator) ->
             parts[key] = _replace(part, value[key], index, random)
             return parts if isinstance(space, spaces.Dict) else tuple(parts)
         index -= size_of(part)
+    return _replace_in_leaf(space, value, index, random)
+
+
+def _replace_in_leaf(space: Any, value: Any, index: int, random: np.random.Generator) -> Any:
+    """``_replace`` for a space without parts. The draw is uniform, or normal if unbounded."""
     if isinstance(space, spaces.Discrete):
         return space.start + random.integers(space.n, dtype=space.dtype)
-    low, high = 0, 1
+
+    low, high = 0, 1  # As in ``MultiBinary``.
     if isinstance(space, spaces.Box):
         low = space.low.flat[index].item()
         high = space.high.flat[index].item()
     elif isinstance(space, spaces.MultiDiscrete):
         low = int(space.start.flat[index])
         high = low + int(space.nvec.flat[index]) - 1
+
     value = np.array(value, space.dtype)
     if space.dtype.kind != "f":
         value.flat[index] = random.integers(low, high, endpoint=True, dtype=space.dtype)

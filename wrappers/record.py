@@ -25,7 +25,7 @@ PART_ROWS = 20_000
 
 
 class PartWriter:
-    """One process's rows on their way to parts that only it writes."""
+    """Writes one process's rows to Parquet parts that no other process touches."""
 
     _all: ClassVar[weakref.WeakSet["PartWriter"]] = weakref.WeakSet()
     _writing = False
@@ -41,6 +41,7 @@ class PartWriter:
         self._parts = 0
         self._open_part: list[Any] = []
         self.due = 0.0
+        """When, by ``time.monotonic``, rows may next be written."""
         self._all.add(self)
         # ``with Pool()`` ends its workers with SIGTERM, which runs no finalizer.
         in_worker = multiprocessing.parent_process() is not None
@@ -63,6 +64,7 @@ class PartWriter:
                 PartWriter._terminate()
 
     def _write(self) -> None:
+        """Add the waiting rows to the open part and rewrite it. A full part is then closed."""
         from ..core.records import join_tables, make_table, write_part
 
         if self._log:
@@ -108,7 +110,9 @@ class RecordMixin(WorldWrapper):
             self._log.disown()
             self._writer = PartWriter(self._folder, self._log, self._constants)
             # Unlike ``atexit`` and ``weakref.finalize``, this runs at the end of a worker too.
-            multiprocessing.util.Finalize(self, self._writer.flush, (True,), exitpriority=0)
+            multiprocessing.util.Finalize(
+                self, self._writer.flush, kwargs={"last": True}, exitpriority=0
+            )
         return self._writer
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:

@@ -18,7 +18,7 @@ from ..core.errors import CannotMeasure, LongTaskError, unknown
 from ..core.loading import is_reference, load_attribute
 
 SuccessFunction = Callable[[list[float], list[Info], bool], Any]
-"""Of an episode's rewards, its infos, and whether it was terminated and not only truncated."""
+"""Judges an episode by its rewards, its infos, and whether it was terminated."""
 
 GOAL_REACHED = "longtask_goal_reached"
 """In the info of an episode that goes on after a success that counts at any step."""
@@ -59,11 +59,12 @@ class Episode:
 
     @property
     def late(self) -> bool:
+        """Whether a deadline ended it."""
         return self.last_info.get("cause") == "deadline"
 
 
 def scalar_reward(reward: Any) -> float:
-    """Gymnasium lets a reward be an array of one number."""
+    """A reward as a float. Gymnasium lets it be an array of one number."""
     if type(reward) is float:
         return reward
     if np.size(reward) != 1:
@@ -96,6 +97,7 @@ class Rule:
         return contract.outcome(info, episode.terminated, episode.steps)
 
     def _verdict(self, episode: Episode, success: bool, **keys: Any) -> Info:
+        """The ``TASK_KEYS`` for this judgement, with any other ``keys``. A late task fails."""
         told = {"cause": episode.last_info.get("cause"), **keys}
         told["is_success"] = success and not episode.late
         return contract.outcome(told, episode.terminated, episode.steps)
@@ -108,6 +110,8 @@ class Rule:
 
 
 class Survived(Rule):
+    """A task succeeds by lasting until it is truncated. Its length is the time limit."""
+
     name = "survived"
     keeps_task_keys = False
 
@@ -127,6 +131,7 @@ class Survived(Rule):
             raise self._refuse("an episode ended on earning the whole of its return", episode)
         if _each_step_costs(earlier, last):
             raise self._refuse("it charges for each step, so lasting is not its goal", episode)
+
         if not episode.terminated:
             return self._verdict(episode, True, task_length=episode.steps)
         # A deadline ends a task after a step that was done right.
@@ -137,6 +142,8 @@ class Survived(Rule):
 
 
 class Rewarded(Rule):
+    """A task succeeds by terminating with a reward above 0."""
+
     name = "rewarded"
     keeps_task_keys = False
 
@@ -151,6 +158,8 @@ class Rewarded(Rule):
 
 
 class Terminated(Rule):
+    """A task succeeds by terminating before it is truncated."""
+
     name = "terminated"
     keeps_task_keys = False
 
@@ -178,7 +187,7 @@ class InfoKey(Rule):
         self._at_any_step = kind == "any"
 
     def note(self, info: Info, kept: list[Info]) -> None:
-        """Keeps one item: the key's value, which stays true once it has been."""
+        """Keep one item, which says whether the key has been true at any step so far."""
         if info.get(self._key) is None:
             return
         value = contract.truth(f"info[{self._key!r}]", info[self._key])
@@ -189,7 +198,7 @@ class InfoKey(Rule):
 
     def judge(self, episode: Episode) -> Info:
         info = episode.last_info
-        if not episode.infos:
+        if not episode.infos:  # No step's info had the key.
             self._refuse_if_mistyped(episode)
             cause = "deadline" if episode.late else UNREPORTED
             return self._verdict(episode, False, cause=cause, **self._counts(info))
@@ -203,7 +212,10 @@ class InfoKey(Rule):
         return bool(kept) and kept[0][self._key]
 
     def _counts(self, info: Info) -> Info:
-        """Many envs have a "progress" of their own. Beside "task_length" it is the contract's."""
+        """The env's own length and progress, where they can be used.
+
+        Many envs have a "progress" of their own. Only beside "task_length" is it the contract's.
+        """
         if self._at_any_step or info.get("task_length") is None:
             return {}
         return {"task_length": info["task_length"], "progress": info.get("progress")}
@@ -283,7 +295,8 @@ def check_reported(causes: Iterable[str | None], success: str | None) -> None:
 
     An env may give that key only on success, so one episode without it says nothing.
     """
-    if set(causes) - {None, "error", contract.CENSORED} != {UNREPORTED}:
+    judged_causes = set(causes) - {None, "error", contract.CENSORED}
+    if judged_causes != {UNREPORTED}:
         return
     key = (success or "").partition(":")[2] or "is_success"
     rules = "; ".join(f"--success {rule} if {meaning}" for rule, meaning in _MEANINGS.items())
@@ -304,7 +317,10 @@ def _each_step_pays(earlier: np.ndarray, last: float) -> bool:
 
 
 def _earned_it_all(episode: Episode) -> bool:
-    """Whether it ended when shares of a return of 1 were all paid, as POPGym's games are won."""
+    """Whether it terminated with rewards, all above 0 until then, that sum to 1.
+
+    That is how POPGym's games are won.
+    """
     earlier, last = episode.split_rewards()
     ended = episode.terminated and not episode.truncated and not episode.late
     return ended and _each_step_pays(earlier, last) and bool(np.isclose(earlier.sum() + last, 1))
@@ -316,7 +332,10 @@ def _ends_a_cost(earlier: np.ndarray, last: float) -> bool:
 
 
 def _each_step_costs(earlier: np.ndarray, last: float) -> bool:
-    """Whether the charge is for time. One that varies smoothly is for a distance from balance."""
+    """Whether each step is charged for its time: a constant or a whole number below 0.
+
+    A charge that varies smoothly is for something else, such as a distance from balance.
+    """
     if len(earlier) == 0 or earlier.max() >= 0 or last < earlier.min():
         return False
     is_flat = len(earlier) > 1 and (earlier == earlier[0]).all()
@@ -355,7 +374,8 @@ def _fitting_rules(episode: Episode) -> list[str]:
 def _advice(episode: Episode, without: str = "") -> str:
     """The fix for a rule that is refused: the rules that this episode leaves possible."""
     own_keys = [] if episode.late else _success_like_keys(episode.last_info)
-    for key in own_keys:
+    if own_keys:
+        key = own_keys[0]
         if key == "is_success":
             return "Leave out --success, as the env reports its own"
         return (

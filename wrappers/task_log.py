@@ -69,6 +69,7 @@ class TaskLog:
         self._study_env()
 
     def _study_env(self) -> None:
+        """Find out whether the env plays careers, takes a task and keeps records."""
         found = find(self._inner, "traits")
         declares = isinstance(found, Traits)
         self._career = bool(conditions_of(self._env).tasks)
@@ -107,12 +108,13 @@ class TaskLog:
         return observation, info
 
     def step(self, terminated: Any, truncated: Any, info: Info) -> None:
+        """Follow one step of the env, and keep a row for each task that it ended."""
         self._now += 1
         self._info = info
         if self._vector:
             self._step_batch(terminated, truncated, info)
         elif terminated or truncated or (self._career and "position" in info):
-            self._end({0: info}, [terminated])
+            self._keep_ended({0: info}, [terminated])
             self._began[0] = self._now + 1  # After feedback, or an autoreset.
             if terminated or truncated:
                 self._starts[0] = {}
@@ -140,11 +142,12 @@ class TaskLog:
         """The rows since the last call, in order, as columns of the record and ``slot``."""
         from ..core.records import join_tables, make_table
 
-        parts = [
-            _as_columns(list(chunks)) if are_rows else self._inner.task_columns(list(chunks))
-            for are_rows, chunks in groupby(self._chunks, lambda chunk: type(chunk) is dict)
-        ]
+        parts = []
+        for are_rows, chunks in groupby(self._chunks, lambda chunk: type(chunk) is dict):
+            convert = _as_columns if are_rows else self._inner.task_columns
+            parts.append(convert(list(chunks)))
         self._chunks = []
+
         if not parts:
             return _as_columns([])
         if len(parts) == 1:
@@ -154,6 +157,7 @@ class TaskLog:
         return dict(zip(table.column_names, table.columns, strict=True), slot=slots)
 
     def _step_batch(self, terminated: np.ndarray, truncated: np.ndarray, infos: Info) -> None:
+        # An episode is ``done``. Within a career, a task may have ``ended`` without that.
         done = terminated | truncated
         ended = done
         if self._career and "_position" in infos:
@@ -162,13 +166,14 @@ class TaskLog:
         if len(slots) == 0:
             return
 
+        # The batch's own records are far cheaper than a row made from each slot's info.
         final = infos.get("final_info", {}) if self._same_step else infos
         unchanged = self._outcomes_unchanged and not truncated.any()
         if unchanged or self._agrees_with_batch(slots, done, infos, final):
             self._chunks.append(self._inner.last_tasks())
         else:
             last_infos = {slot: info_of(final if done[slot] else infos, slot) for slot in slots}
-            self._end(last_infos, terminated)
+            self._keep_ended(last_infos, terminated)
 
         self._began[slots] = self._now + 1  # After feedback, or an autoreset.
         if self._same_step:
@@ -193,7 +198,8 @@ class TaskLog:
                 return False
         return True
 
-    def _end(self, infos: dict[int, Info], terminated: Any) -> None:
+    def _keep_ended(self, infos: dict[int, Info], terminated: Any) -> None:
+        """Keep a row for each task that has ended, from the last info of its slot."""
         details = self._details("finished_tasks", np.array(list(infos)))
         unfinished = [slot for slot in infos if slot not in details]
         if unfinished:
@@ -202,18 +208,21 @@ class TaskLog:
             is_feedback = "is_success" not in info and self._began[slot] >= self._now
             if is_feedback:
                 continue
-            steps = None if self._keeps_records else info.get("world_steps", self._actions(slot))
+            steps = None
+            if not self._keeps_records:
+                steps = info.get("world_steps", self._actions_taken(slot))
             told = contract.outcome(info, terminated[slot], steps)
             self._keep(self._row(int(slot), info, told, details.get(slot)))
 
     def _cut_row(self, slot: int, details: Row | None) -> Row:
+        """The row of a slot's task in play, censored at its latest info."""
         info = info_of(self._info, slot) if self._vector else self._info
         told = contract.task_counts(info) | {"cause": CENSORED}
         return self._row(slot, info, told, details)
 
     def _row(self, slot: int, info: Info, told: Info, details: Row | None) -> Row:
         """A task's row. ``told`` is its outcome, and ``details`` is from the env's records."""
-        actions = self._actions(slot)
+        actions = self._actions_taken(slot)
         row = self._starts[slot] | {"slot": slot, "actions": actions, "world_seconds": actions}
         row |= _optional_columns(info)
         told = {_COLUMN_OF.get(key, key): value for key, value in told.items()}
@@ -234,11 +243,14 @@ class TaskLog:
         if self._career:
             self._starts[row["slot"]]["position"] = row["position"] + 1
 
-    def _actions(self, slot: int) -> int:
+    def _actions_taken(self, slot: int) -> int:
         return max(0, self._now - int(self._began[slot]))
 
     def _details(self, method: str, slots: np.ndarray) -> dict[int, Row]:
-        """What the env's own records say of the tasks in these slots."""
+        """What the env's own records say of the tasks in these slots, by slot.
+
+        ``method`` is "finished_tasks" or "running_tasks".
+        """
         inner = self._inner
         if not self._keeps_records or find(inner, method) is None:
             return {}
@@ -255,6 +267,7 @@ class TaskLog:
 
 
 def _start_of(slot: int, seeds: Any, tasks: Any) -> Row:
+    """The columns that a ``reset`` with these seeds and tasks gives to one slot's task."""
     seed = seed_of(seeds, slot)
     if seed is not None and seed > MAX_SEED:
         seed = None  # The record has no room for it.
@@ -264,6 +277,7 @@ def _start_of(slot: int, seeds: Any, tasks: Any) -> Row:
 
 
 def _optional_columns(info: Mapping[str, Any]) -> Row:
+    """The columns, other than the outcome, that a task's info fills."""
     columns = contract.recalls(info)
     for key, kind in _FROM_INFO.items():
         if key in info and isinstance(plain(info[key]), kind):

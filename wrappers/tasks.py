@@ -30,6 +30,7 @@ _REPLACED = frozenset((*TASK_KEYS, *(f"_{key}" for key in TASK_KEYS)))
 
 
 def _time_limit(env: Any) -> int | None:
+    """The steps after which an episode of the env, single or vector, is truncated."""
     if holds_singles(env):
         owner = env.unwrapped.get_attr("spec")[0]
     elif isinstance(env, VectorEnv):

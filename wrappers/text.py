@@ -18,6 +18,7 @@ MAX_OBSERVATION_CHARS = 16_000
 PROMPTS = ("full", "short")
 _FOR_EVER_SECONDS = 1e9
 _OPTION_TEXTS = [str(option) for option in range(OPTIONS)]
+_TextStep = tuple[str, float, bool, bool, dict[str, Any]]
 
 
 class TextInterface(WorldWrapper, gym.Wrapper):
@@ -65,7 +66,7 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         self._world = env.unwrapped
         self.observation_space = FreeText(MAX_OBSERVATION_CHARS)
         self.action_space = FreeText(MAX_ACTION_CHARS)
-        self._forget()
+        self._clear_episode()
 
     def tools(self) -> list[ToolSchema]:
         """The tools, each as ``name``, ``description`` and a JSON schema of its ``parameters``."""
@@ -77,7 +78,7 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         return list(self._lines)
 
     def open_requests(self) -> list[str]:
-        """None: each observation tells all that is asked."""
+        """Always empty, since each observation tells all that is asked."""
         return []
 
     @property
@@ -108,7 +109,7 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         observation, info = self.env.reset(seed=seed, options=options)
         if self._short and len(observation) > BASE_SIZE:
             raise LongTaskError("the short prompt can't show what must be remembered. Leave it out")
-        self._forget()
+        self._clear_episode()
         return self._open_task(observation), info
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -116,25 +117,27 @@ class TextInterface(WorldWrapper, gym.Wrapper):
             return self._step_between_tasks(action)
         if self._gives_up:
             return self._sit_idle("")
-        self._note("call", _shown(action))
+        self._add_to_transcript("call", _shown(action))
         try:
-            choice = self._choice(action)
+            choice = self._parse_action(action)
         except ToolError as problem:
             return self._refuse(problem)
         self._bad_calls = 0
         return self._play(choice, "")
 
-    def _step_between_tasks(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
+    def _step_between_tasks(self, action: Any) -> _TextStep:
+        """Start a career's next task. Any text does that, and only a notebook's call does more."""
         try:
-            choice = self._choice(action)
+            choice = self._parse_action(action)
         except ToolError:
             choice = self._futile_action()
         if choice >= NotebookAction.NOTE_0:
-            self._note("call", _shown(action))
+            self._add_to_transcript("call", _shown(action))
         observation, reward, terminated, truncated, info = self.env.step(choice)
         return self._open_task(observation), float(reward), terminated, truncated, info
 
-    def _refuse(self, problem: ToolError) -> tuple[str, float, bool, bool, dict[str, Any]]:
+    def _refuse(self, problem: ToolError) -> _TextStep:
+        """Answer a malformed call, which costs time. Too many in a row give the task up."""
         error = f"{ERROR_PREFIX}{problem}\n"
         self._bad_calls += 1
         if self._bad_calls < wording.MAX_BAD_CALLS:
@@ -142,12 +145,13 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         error += f"After {wording.MAX_BAD_CALLS} malformed calls in a row, you sat idle.\n"
         return self._sit_idle(error)
 
-    def _play(self, choice: int, error: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
+    def _play(self, choice: int, error: str) -> _TextStep:
+        """Play a numeric action. ``error`` opens the text that comes back."""
         observation, reward, terminated, truncated, info = self.env.step(choice)
         text = self._tell(observation, error, info, terminated)
         return text, float(reward), terminated, truncated, info
 
-    def _sit_idle(self, error: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
+    def _sit_idle(self, error: str) -> _TextStep:
         """Let the task's time run out. The longest limits take more than one charge."""
         choice = self._futile_action()
         total = 0.0
@@ -160,11 +164,14 @@ class TextInterface(WorldWrapper, gym.Wrapper):
                 return text, total, terminated, truncated, info
 
     def _futile_action(self) -> int:
-        """An action that only takes its 6 s. At any time, exactly one of these makes no sense."""
+        """An action that makes no sense now, and so only takes its 6 s.
+
+        At any time, that is true of exactly one of thinking and submitting.
+        """
         can_submit = self.action_masks()[Action.SUBMIT]
         return int(Action.THINK if can_submit else Action.SUBMIT)
 
-    def _forget(self) -> None:
+    def _clear_episode(self) -> None:
         self._tools = wording.chain_tools(self._world.action_names)
         self._lines: list[TranscriptLine] = []
         self._bad_calls = 0
@@ -172,10 +179,12 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         self.between_tasks = False
 
     def _named(self, observation: np.ndarray) -> wording.Seen:
+        """Keep the observation as ``numbers``, and return its values by name."""
         self.numbers = observation
         return dict(zip(self._world.observation_names, observation.tolist(), strict=True))
 
-    def _choice(self, action: object) -> int:
+    def _parse_action(self, action: object) -> int:
+        """The numeric action that a call stands for. A malformed one raises ``ToolError``."""
         name, args = parse_call(action)
         tool = self._tools.get(name)
         if tool is None:
@@ -191,11 +200,12 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         return tool.action + int(option)
 
     def _open_task(self, observation: np.ndarray) -> str:
+        """Begin a task, and return its first text."""
         self.between_tasks = False
         self._gives_up = False
         self._bad_calls = 0
         text = self._describe(self._named(observation))
-        self._note("task", text)
+        self._add_to_transcript("task", text)
         if self._short:
             return text
         rules = wording.briefing(self._world.settings, self._world.conditions, self._tools)
@@ -207,13 +217,14 @@ class TextInterface(WorldWrapper, gym.Wrapper):
         if "is_success" in info:
             return self._end_task(seen, error, info, last)
         text = error + self._describe(seen)
-        self._note("result", text)
+        self._add_to_transcript("result", text)
         return text
 
     def _describe(self, seen: wording.Seen) -> str:
         return wording.describe_briefly(seen) if self._short else wording.describe(seen)
 
     def _end_task(self, seen: wording.Seen, error: str, info: dict[str, Any], last: bool) -> str:
+        """The text of a task's outcome. ``last`` says that the episode ends with it."""
         conditions = self._world.conditions
         self.between_tasks = not last
         text = error + ("The task succeeded." if info["is_success"] else "The task failed.")
@@ -221,13 +232,14 @@ class TextInterface(WorldWrapper, gym.Wrapper):
             text += "\n" + wording.describe_feedback(seen, conditions.tasks)
         # The cause is for the reader. A numeric agent isn't shown it, so this one isn't either.
         done = f"{info['progress']} of {info['task_length']} steps done right"
-        self._note("verdict", text if info["is_success"] else f"{text}\n{info['cause']}: {done}")
+        verdict = text if info["is_success"] else f"{text}\n{info['cause']}: {done}"
+        self._add_to_transcript("verdict", verdict)
         if last:
             return text
         effect = "ignored, unless it is note or erase" if conditions.notebook else "ignored"
         return f"{text}\nA new task starts after your next action, which is {effect}."
 
-    def _note(self, kind: str, text: str) -> None:
+    def _add_to_transcript(self, kind: str, text: str) -> None:
         self._lines.append({"seconds": self.world_seconds, "kind": kind, "text": text})
 
 

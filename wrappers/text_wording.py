@@ -139,7 +139,7 @@ def briefing(settings: Settings, conditions: Conditions, tools: dict[str, ChainT
         rules.append("Despite the rules above, thoughts are always right where memory would be.")
     if settings.practice:
         rules.append("This is practice: each step is judged at once, and no mistake ends the task.")
-    rules += _conditions(conditions)
+    rules += _rules_of_conditions(conditions)
     rules.append(
         "A call that is malformed or makes no sense now only costs time. After "
         f"{MAX_BAD_CALLS} malformed calls in a row, you sit idle until the task fails."
@@ -155,7 +155,7 @@ def _menu_line(name: str, tool: ChainTool) -> str:
     return f"{name}({parameters}): {tool.description}"
 
 
-def _conditions(conditions: Conditions) -> list[str]:
+def _rules_of_conditions(conditions: Conditions) -> list[str]:
     rules = []
     if conditions.tasks:
         # A control run gets the same words, or it would differ from its twin in more than memory.
@@ -181,12 +181,14 @@ def _conditions(conditions: Conditions) -> list[str]:
 
 
 def seconds_left(seen: Seen) -> float:
-    pace = (_count(seen["steps_left"], layout.STEPS_SCALE) + 1) * layout.PACE_MINUTES * 60
-    return _unsquash(seen["time_left"], pace)
+    """The time left, which the observation shows relative to the usual time for the rest."""
+    steps_left = _count(seen["steps_left"], layout.STEPS_SCALE)
+    usual_seconds = (steps_left + 1) * layout.PACE_MINUTES * 60  # Submitting counts as a step.
+    return _unsquash(seen["time_left"], usual_seconds)
 
 
 def describe(seen: Seen) -> str:
-    """A task under way. Every value of the observation is told, and nothing else."""
+    """The text of a task under way. It tells every value of the observation, and nothing else."""
     lines = [
         f"Steps left: {_count(seen['steps_left'], layout.STEPS_SCALE)}. "
         f"Time left: {seconds_left(seen):.0f} s. "
@@ -196,7 +198,7 @@ def describe(seen: Seen) -> str:
     if _is_on(seen, "ready"):
         lines.append("Every step is done, and you can submit.")
     else:
-        lines += _step(seen)
+        lines += _step_lines(seen)
     flags = {
         "alarm": "Alarm: verify found a mistake in your work.",
         "asked": "You have asked the user, and not yet read the answer.",
@@ -243,15 +245,15 @@ def describe_feedback(seen: Seen, tasks: int) -> str:
     return "\n".join([*lines, f"Tasks left: {round(seen['tasks_left'] * tasks)}."])
 
 
-def _step(seen: Seen) -> list[str]:
+def _step_lines(seen: Seen) -> list[str]:
     finality = "irreversible" if _is_on(seen, "irreversible") else "reversible"
     kind = round(seen["kind"] * MAX_KINDS)
     lines = [f"This step: kind {kind}, clarity {seen['clarity']:.2f}, {finality}."]
-    lines += [_option(seen, option) for option in range(OPTIONS)]
+    lines += [_option_line(seen, option) for option in range(OPTIONS)]
     if "label" in seen:
-        lines += _labels(seen)
+        lines += _label_lines(seen)
     if "shown_key_0" in seen:
-        lines += _facts(seen)
+        lines += _fact_lines(seen)
     if _is_on(seen, "changed"):
         lines.append("This step's requirement has changed, so no house rule holds for it.")
     if _is_on(seen, "looked_up"):
@@ -261,7 +263,7 @@ def _step(seen: Seen) -> list[str]:
     return lines
 
 
-def _option(seen: Seen, option: int) -> str:
+def _option_line(seen: Seen, option: int) -> str:
     behind = round((1 - seen[f"support_{option}"]) * layout.MAX_LEAD)
     if behind == 0:
         text = "leads"
@@ -277,7 +279,7 @@ def _option(seen: Seen, option: int) -> str:
     return f"Option {option}: {text}."
 
 
-def _labels(seen: Seen) -> list[str]:
+def _label_lines(seen: Seen) -> list[str]:
     label = round(seen["label"] * layout.LABEL_SCALE)
     wanted = round(seen["wanted_label"] * layout.LABEL_SCALE)
     clue = _chosen(seen, "clue")
@@ -288,7 +290,7 @@ def _labels(seen: Seen) -> list[str]:
     return lines
 
 
-def _facts(seen: Seen) -> list[str]:
+def _fact_lines(seen: Seen) -> list[str]:
     lines = []
     key = _chosen(seen, "shown_key", MAX_FACTS)
     option = _chosen(seen, "shown_option")
@@ -313,7 +315,7 @@ def _or_unreadable(value: int | None) -> str:
 
 
 def _is_on(seen: Seen, flag: str) -> bool:
-    """A flag that these settings leave out of the observation is off."""
+    """Whether a flag is set. One that these settings leave out of the observation is not."""
     return seen.get(flag, 0) > 0.5
 
 

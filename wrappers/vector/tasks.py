@@ -24,7 +24,7 @@ class AsTask(AsTaskMixin, VectorWrapper):
         super().__init__(env, success)
         self._same_step = autoreset_mode(env) is AutoresetMode.SAME_STEP
         self._slots = np.arange(env.num_envs)
-        self._actions = np.zeros(env.num_envs, np.int64)
+        self._actions_taken = np.zeros(env.num_envs, np.int64)
         self._world_steps = np.zeros(env.num_envs, np.int64)
         self._rewards = np.zeros((env.num_envs, 16))
         """A row for each slot, with the rewards of its task so far. It widens as needed."""
@@ -42,14 +42,15 @@ class AsTask(AsTaskMixin, VectorWrapper):
     def step(self, actions: Any) -> Step:
         observations, rewards, terminated, truncated, given = self.env.step(actions)
         done = terminated | truncated
-        last = given.get("final_info", {}) if self._same_step else given
-        self._count(rewards, given)
+        last = given.get("final_info", {}) if self._same_step else given  # Of the envs now done.
+        self._count_step(rewards, given)
         if self._rule.reads_infos:
-            for slot in np.flatnonzero(self._actions > 0).tolist():
-                self._rule.note(info_of(last if done[slot] else given, slot), self._infos[slot])
+            for slot in np.flatnonzero(self._actions_taken > 0).tolist():
+                info = info_of(last if done[slot] else given, slot)
+                self._rule.note(info, self._infos[slot])
 
         infos = self._passed_on(given)
-        self._tell_of_tasks_in_play(infos, np.flatnonzero(~done & (self._actions > 0)))
+        self._tell_of_tasks_in_play(infos, np.flatnonzero(~done & (self._actions_taken > 0)))
         if done.any():
             final = infos
             if self._same_step:
@@ -61,23 +62,26 @@ class AsTask(AsTaskMixin, VectorWrapper):
         return observations, rewards, terminated, truncated, infos
 
     def _begin(self, slots: np.ndarray, steps: int) -> None:
-        self._actions[slots] = steps
+        """Start new tasks in these slots, with a count of ``steps`` of 0 or ``_RESETTING``."""
+        self._actions_taken[slots] = steps
         self._world_steps[slots] = steps
         if self._rule.reads_infos:
             for slot in slots:
                 self._infos[slot] = []
 
-    def _count(self, rewards: np.ndarray, infos: Info) -> None:
-        if self._actions.max() == self._rewards.shape[1]:
+    def _count_step(self, rewards: np.ndarray, infos: Info) -> None:
+        """Store each slot's reward and count its step, or take the env's own ``world_steps``."""
+        if self._actions_taken.max() == self._rewards.shape[1]:
             self._rewards = np.hstack([self._rewards, np.zeros_like(self._rewards)])
-        self._rewards[self._slots, self._actions] = np.ravel(rewards)
-        self._actions += 1
+        self._rewards[self._slots, self._actions_taken] = np.ravel(rewards)
+        self._actions_taken += 1
         self._world_steps += 1
         if "world_steps" in infos:
             told = infos["_world_steps"]
             self._world_steps[told] = infos["world_steps"][told]
 
     def _tell_of_tasks_in_play(self, infos: Info, slots: np.ndarray) -> None:
+        """Add the rule's ``so_far`` to ``infos`` for these slots, all at once if it can be."""
         if self._rule.reads_infos:
             told = {
                 slot: self._rule.so_far(self._world_steps[slot], self._infos[slot])
@@ -96,10 +100,11 @@ class AsTask(AsTaskMixin, VectorWrapper):
         truncated: np.ndarray,
         final: Info,
     ) -> None:
+        """Judge these slots' episodes, whose last infos are ``last``, and write to ``final``."""
         verdicts = {}
         for slot in slots.tolist():
             info = info_of(last, slot)
-            rewards = self._rewards[slot, : self._actions[slot]].tolist()
+            rewards = self._rewards[slot, : self._actions_taken[slot]].tolist()
             steps = int(info.get("world_steps", self._world_steps[slot]))
             episode = Episode(
                 rewards, self._infos[slot], info, terminated[slot], truncated[slot], steps
@@ -108,7 +113,9 @@ class AsTask(AsTaskMixin, VectorWrapper):
         self._write_each(final, verdicts)
 
     def _write_each(self, infos: Info, told: dict[int, Info]) -> None:
-        for key in dict.fromkeys(key for info in told.values() for key in info):
+        """Merge an info for each of some slots into a vector info."""
+        keys_in_order = dict.fromkeys(key for info in told.values() for key in info)
+        for key in keys_in_order:
             slots = [slot for slot, info in told.items() if key in info]
             self._write(infos, key, slots, [told[slot][key] for slot in slots])
 
@@ -118,8 +125,10 @@ class AsTask(AsTaskMixin, VectorWrapper):
             column = infos[key].copy()
             mask = infos[f"_{key}"].copy()
         else:
-            dtype = object if key == "cause" else np.asarray(values).dtype
-            column = np.full(self.num_envs, None if key == "cause" else 0, dtype)
+            if key == "cause":
+                column = np.full(self.num_envs, None, object)
+            else:
+                column = np.zeros(self.num_envs, np.asarray(values).dtype)
             mask = np.zeros(self.num_envs, bool)
         column[slots] = values
         mask[slots] = True

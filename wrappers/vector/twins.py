@@ -30,10 +30,13 @@ from .tasks import AsTask
 
 
 class _Twin(conditions.ConditionMixin, VectorWrapper):
+    """The base of the vector wrappers that impose a condition."""
+
     _single: type
     """The wrapper that does the same for one env."""
 
     def _hand_over(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Put the single wrapper on each single env, or give the conditions to the batch."""
         if holds_singles(self.env):
             wrap_singles(self.env.unwrapped, self._single, self._for_singles())
             return {}
@@ -46,6 +49,7 @@ class _Twin(conditions.ConditionMixin, VectorWrapper):
         return left
 
     def _for_singles(self) -> dict[str, Any]:
+        """The arguments for the wrapper on each single env."""
         return self._saved_kwargs
 
     def _reshapes_inside(self, changes: dict[str, Any]) -> bool:
@@ -62,6 +66,7 @@ class Noise(conditions.NoiseMixin, _Twin):
     _single = conditions.Noise
 
     def _hand_over(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Leave noise to the envs only if they enforce it. This wrapper can add it to any."""
         traits = find(self.env, "traits")
         enforces = isinstance(traits, Traits) and not traits.enforces.isdisjoint(changes)
         self._mode = autoreset_mode(self.env)
@@ -76,6 +81,7 @@ class Noise(conditions.NoiseMixin, _Twin):
         self._resetting[slots] = False
         for slot in slots.tolist():
             self._streams[slot].restart(seed_of(seed, slot))
+
         seen = list(iterate(self.observation_space, observations))
         if len(slots) == self.num_envs:
             self._seen = seen
@@ -88,10 +94,14 @@ class Noise(conditions.NoiseMixin, _Twin):
         if streams is None:
             return self.env.step(actions)
         space = self.single_observation_space
+
+        # Let actions fail. An env that is resetting ignores its action, and so draws nothing.
         chosen = zip(streams, iterate(self.action_space, actions), self._resetting, strict=True)
-        taken = [action if idle else stream.act(action) for stream, action, idle in chosen]
+        taken = [action if resets else stream.act(action) for stream, action, resets in chosen]
         result = self.env.step(_batch(self.single_action_space, taken))
         observations, rewards, terminated, truncated, infos = result
+
+        # Tell each stream of the end of a task or an episode.
         done = terminated | truncated
         feedback = np.zeros(self.num_envs, bool)
         if self._career:
@@ -104,6 +114,8 @@ class Noise(conditions.NoiseMixin, _Twin):
                     infos["final_obs"][slot] = stream.see(space, infos["final_obs"][slot])
         if self._mode is AutoresetMode.NEXT_STEP:
             self._resetting = done
+
+        # Corrupt the observations.
         seen = zip(streams, iterate(self.observation_space, observations), strict=True)
         self._seen = [stream.see(space, observation) for stream, observation in seen]
         return _batch(space, self._seen), rewards, terminated, truncated, infos
