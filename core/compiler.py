@@ -28,7 +28,7 @@ _NEEDLESS_PASSES = (
 
 
 class _UntracedPasses(PassManager):
-    """Numba describes the arguments before each pass, which is slow for a large struct."""
+    """Runs passes without Numba's trace of the arguments, which is slow for a large struct."""
 
     def _runPass(self, index: int, step: CompilerPass, state: compiler.StateDict) -> None:
         step.analysis = self._analysis
@@ -36,12 +36,14 @@ class _UntracedPasses(PassManager):
 
 
 class _UnoptimisedCode(codegen.JITCodeLibrary):
+    """A library that skips Numba's optimisation of each function as it is added."""
+
     def _optimize_functions(self, module: ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
 
 class _RuleCode(_UnoptimisedCode):
-    """Never optimised or run by itself: it is only linked into kernels."""
+    """A rule's code. It is never optimised or run by itself, only linked into kernels."""
 
     def finalize(self) -> None:
         self._finalized = True
@@ -53,7 +55,7 @@ class _RuleCode(_UnoptimisedCode):
 
 class _KernelCode(_UnoptimisedCode):
     def _optimize_final_module(self) -> None:
-        """Only Numba's last round. The earlier one serves reference counts, and we have none."""
+        """Run only Numba's last round. The first serves reference counts, and we have none."""
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 

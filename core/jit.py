@@ -55,7 +55,7 @@ def rule(function: Function) -> Function:
 
 
 def rule_by_struct(rules: Mapping[np.dtype, Callable[..., None]]) -> Callable[..., None]:
-    """Stands for one of these rules, by the struct in its last argument.
+    """Make a rule that calls one of these, chosen by the struct in its last argument.
 
     The choice is made when the caller compiles, so the other rules cost it nothing.
     """
@@ -73,6 +73,7 @@ def _make_callable(
 ) -> None:
     """Have a call of ``name`` in compiled code run the function chosen for its arguments' types."""
 
+    # Numba first asks for the call's signature, and later for its code.
     class RuleCall(AbstractTemplate):
         key = staticmethod(name)
 
@@ -111,7 +112,7 @@ _translated: Callable[..., CompileResult] = functools.cache(translate_rule)
 
 
 def _without_enum(kind: types.Type) -> types.Type:
-    """A member of an ``IntEnum`` is passed as its number, or each enum would compile anew."""
+    """An ``IntEnum`` member's type as int64, since each enum would otherwise compile anew."""
     return numba.int64 if isinstance(kind, types.IntEnumMember) else kind
 
 
@@ -173,5 +174,8 @@ def copy_bytes(
 
 @rule
 def exactly(count: int | np.uint64) -> float:
-    """``float(count)`` for a count below 2**52. Only AVX-512 has a SIMD instruction for that."""
+    """``float(count)`` for a count below 2**52. Only AVX-512 has a SIMD instruction for that.
+
+    Put in the mantissa of 2**52, the count gives the float 2**52 + count.
+    """
     return np.uint64(np.uint64(count) | _BITS_OF_2_TO_THE_52).view(np.float64) - 2.0**52

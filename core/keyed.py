@@ -52,7 +52,7 @@ def below(bits: np.uint64, count: int) -> int:
 
 @rule
 def exponential(bits: np.uint64, mean: float) -> int:
-    """A waiting time of at least one tick."""
+    """An exponential waiting time with this mean, rounded up to a whole number of ticks."""
     return 1 + int(-math.log(1.0 - unit(bits)) * mean)
 
 

@@ -55,7 +55,7 @@ def narrow_seed(first: int) -> int:
     """
     if first < _NARROW_EVALUATION:
         return first
-    if first < _EVALUATION:
+    if first < _EVALUATION:  # Training seeds that are too large for their narrow range.
         return first // _SEGMENT * _GOLDEN_STRIDE % _NARROW_STARTS
     if first < _TEST:
         start = _NARROW_EVALUATION

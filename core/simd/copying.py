@@ -71,6 +71,7 @@ def copy_rows(
         target = context.make_array(array)(context, builder, values[0])
         row_length = builder.extract_value(target.shape, 1)
         source = builder.bitcast(values[1], ir.VectorType(ir.FloatType(), width).as_pointer())
+        # For each group of lanes, load a run of columns, transpose it, and store it row by row.
         with cgutils.for_range(builder, intp_t(groups)) as group:
             first_vector = builder.gep(source, [group.index])
             first_row = builder.mul(group.index, builder.mul(row_length, intp_t(width)))
@@ -99,7 +100,7 @@ def _column_runs(count: int, longest: int) -> list[range]:
 
 
 def _transpose(builder: ir.IRBuilder, vectors: list[ir.Value], width: int) -> list[ir.Value]:
-    """From 2**n vectors of ``width`` lanes, a vector for each lane.
+    """Turn 2**n vectors of ``width`` lanes into a vector for each lane.
 
     Riffle the vectors n times, like a deck of cards, and each lane's values meet.
     """
@@ -114,6 +115,8 @@ def _transpose(builder: ir.IRBuilder, vectors: list[ir.Value], width: int) -> li
             riffled.append(_pick(builder, upper, lower, riffle[:width]))
             riffled.append(_pick(builder, upper, lower, riffle[width:]))
         vectors = riffled
+
+    # Each lane's values now lie side by side, so cut them apart.
     rows = []
     for vector in vectors:
         for start in range(0, width, count):

@@ -20,6 +20,8 @@ _MERE_NAMES = (ir.Var, ir.Arg, ir.Const, ir.Global, ir.FreeVar)
 
 @dataclass
 class FieldUse:
+    """The names of the fields of a struct that a rule touches at all, and that it assigns."""
+
     used: set[str] = field(default_factory=set)
     assigned: set[str] = field(default_factory=set)
     """An array field that is changed item by item counts only as used, and sets ``sets_items``."""
@@ -54,6 +56,7 @@ class _RuleBody:
                 yield value
 
     def is_argument(self, variable: ir.Var, position: int) -> bool:
+        """Whether the variable may hold the rule's argument at this position."""
         origins = self.origins(variable)
         return any(isinstance(origin, ir.Arg) and origin.index == position for origin in origins)
 
@@ -69,6 +72,8 @@ def fields_of(function: RuleFunction, position: int) -> FieldUse:
     for statement in body.statements:
         if isinstance(statement, ir.SetItem | ir.StaticSetItem):
             use.sets_items = True
+
+        # Skip what only copies a name, or doesn't involve the struct. A closure might hide it.
         value = statement.value if isinstance(statement, ir.Assign) else statement
         if isinstance(value, _MERE_NAMES):
             continue
@@ -76,6 +81,8 @@ def fields_of(function: RuleFunction, position: int) -> FieldUse:
         has_struct = any(body.is_argument(variable, position) for variable in value.list_vars())
         if not has_struct and operation != "make_function":
             continue
+
+        # The struct may have a field read or assigned, or be passed to another rule.
         if operation == "getattr":
             use.used.add(value.attr)
         elif isinstance(value, ir.SetAttr) and not body.is_argument(value.value, position):
@@ -92,6 +99,7 @@ def fields_of(function: RuleFunction, position: int) -> FieldUse:
 
 
 def _called_rule(function: RuleFunction, call: ir.Expr) -> RuleFunction:
+    """The rule that this call in ``function`` runs. Any other callee is refused."""
     callee, *others = _body_of(function).origins(call.func)
     if others or not isinstance(callee, ir.Global) or not is_rule(callee.value):
         raise _refusal(function, call.loc, "passes its struct to what isn't a named rule")

@@ -54,6 +54,7 @@ class BlockCode:
     def bind(
         self, function: RuleFunction, params_type: types.Record, params: ir.Value
     ) -> BoundRule:
+        """Give a rule its parameters, and find the fields that it reads and writes."""
         # LLVM knows that no store changes a copy, so it reads the parameters once.
         copy = on_stack(self._context, self._builder, params_type, params)
         argument_types = (self._types.struct, params_type)
@@ -119,7 +120,7 @@ class BlockCode:
     def store(
         self, lane: ir.Value, struct: ir.Value, names: Iterable[str], only_if: ir.Value = None
     ) -> None:
-        """Write these fields of a struct to a lane."""
+        """Write these fields of a struct to a lane. If ``only_if`` is false, nothing changes."""
         builder = self._builder
         for in_block, in_struct, tag in self._addresses(lane, struct, names):
             value = builder.load(in_struct)
@@ -189,7 +190,7 @@ class BlockCode:
 
 
 def _demand_to_vectorise(module: ir.Module, width: int) -> ir.MDValue:
-    """Left to itself, LLVM often judges vectorising not worth it."""
+    """A loop's metadata that forces this vector width. LLVM often judges it not worth it."""
     hints = [
         module.add_metadata(["llvm.loop.vectorize.width", cgutils.int32_t(width)]),
         module.add_metadata(["llvm.loop.interleave.count", cgutils.int32_t(1)]),

@@ -85,7 +85,7 @@ class BlockLayout:
         return lambda effect: _make_stage(self._types, condition, rule(effect), one_by_one)
 
     def which(self, function: RuleFunction) -> Callable[[Any, Any], int]:
-        """A decorator. Called on a block, the condition gives the set of lanes that meet it."""
+        """Decorate a condition so that, called on a block, it gives the lanes that meet it."""
         condition = rule(function)
 
         @intrinsic
@@ -106,6 +106,8 @@ class BlockLayout:
 def _make_stage(
     kinds: BlockTypes, condition: RuleFunction, effect: RuleFunction, one_by_one: bool
 ) -> Stage:
+    """An intrinsic that runs the effect where the condition holds, on a struct or a block."""
+
     @intrinsic
     def run_stage(typing: Context, target: types.Record, params: types.Record) -> Intrinsic:
         check_condition(condition)
@@ -131,6 +133,8 @@ def _make_stage(
 
 
 def _make_load(kinds: BlockTypes) -> Callable[[Any, int], Any]:
+    """Make ``BlockLayout.load``, which copies all of a lane's fields to a new struct."""
+
     @intrinsic
     def load_fields(
         typing: Context, block: types.Record, lane: types.Integer, struct: types.Record
@@ -145,7 +149,7 @@ def _make_load(kinds: BlockTypes) -> Callable[[Any, int], Any]:
 
     @rule
     def fill(block: Any, lane: int, struct: Any) -> None:
-        """As a rule, the code for every field is written once, however many places load."""
+        """``load_fields`` as a rule, so that its code is written once for all callers."""
         load_fields(block, lane, struct)
 
     @intrinsic
@@ -163,6 +167,8 @@ def _make_load(kinds: BlockTypes) -> Callable[[Any, int], Any]:
 
 
 def _make_store(kinds: BlockTypes) -> Callable[[Any, int, Any], None]:
+    """Make ``BlockLayout.store``, which copies all of a struct's fields to a lane."""
+
     @intrinsic
     def store(
         typing: Context, block: types.Record, lane: types.Integer, struct: types.Record

@@ -28,7 +28,10 @@ def reach_step(state: ChainState | StateBlock, params: Params) -> None:
 
 @rule
 def show_step(state: ChainState | StateBlock, params: Params) -> None:
-    """Several actions lead to a vote. It comes once, because a block pays for every stage."""
+    """Finish the step in view: apply what it wants remembered, and cast any vote that is due.
+
+    Several actions lead to a vote. They share this one stage, as a block pays for every stage.
+    """
     if params.remembers:
         _want(state, params)
     _vote_once(state, params)
@@ -77,6 +80,7 @@ def _vote_once(state: ChainState, params: Params) -> None:
 
 @rule
 def leave_step(state: ChainState) -> None:
+    """Clear what belonged to the step in view, and have a later stage load the next."""
     state.shift = 0
     state.known_shift = 0
     state.stale = False
@@ -87,7 +91,7 @@ def leave_step(state: ChainState) -> None:
 
 @rule
 def wipe_scratchpad(state: ChainState) -> None:
-    """A clean scratchpad gets one free vote."""
+    """Clear the step's votes and marks, and have a later stage cast one free vote."""
     for option in range(OPTIONS):
         state.behind[option] = 0
         state.marks[option] = 0
@@ -98,7 +102,10 @@ def wipe_scratchpad(state: ChainState) -> None:
 
 @rule
 def cast_votes(state: ChainState, count: int) -> None:
-    """Each vote is for the favoured option with chance ``clarity``, and otherwise for another."""
+    """Cast votes, and update each option's support.
+
+    Each is for the favoured option with chance ``clarity``, and otherwise for a random other one.
+    """
     tally = NO_VOTES
     for number in range(count):
         bits = draw(state.luck, Purpose.VOTE, state.step, state.drawn + number)
@@ -106,6 +113,8 @@ def cast_votes(state: ChainState, count: int) -> None:
         astray = np.uint8(0) if is_clear else np.uint8(1 + below(bits, OPTIONS - 1))
         tally = add_vote(tally, (state.favoured + state.known_shift + astray) % OPTIONS)
     state.drawn += count
+
+    # Count each option's votes from the leader's, which may now be another option.
     for option in range(OPTIONS):
         state.behind[option] -= votes_for(tally, option)
     least = min(state.behind[0], state.behind[1], state.behind[2], state.behind[3])

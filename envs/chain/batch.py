@@ -144,7 +144,7 @@ class CompiledBatch:
         return observations
 
     def blank_observations(self) -> np.ndarray:
-        """The kernels write every value of ``layout.BASE``, and of the rest only some."""
+        """An array for the kernels to fill. After ``layout.BASE`` they need it to hold zeros."""
         make = np.empty if self._width == BASE_SIZE else np.zeros
         return make((self._size, self._width), np.float32)
 
@@ -165,5 +165,5 @@ class CompiledBatch:
 
 @cache
 def _pool(process: int, workers: int) -> ThreadPoolExecutor:
-    """Threads don't survive a fork, so each process has a pool of its own."""
+    """The thread pool of this process id. Threads don't survive a fork, so each has its own."""
     return ThreadPoolExecutor(workers, thread_name_prefix="longtask")

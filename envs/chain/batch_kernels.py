@@ -47,12 +47,15 @@ def step_slots(
     for start in range(first, stop, LANES):
         block = blocks[start // LANES]
         used = min(LANES, stop - start)
+
+        # Play the actions.
         for lane in range(used):
             block.action[lane] = actions[start + lane]
         _play_actions(block, params, memories, logs, start)
         for lane in range(used):
             rewards[start + lane] = block.reward[lane]
 
+        # Record the tasks that have ended, and observe.
         lanes = _ending(block, params)
         while lanes:
             lane, lanes = pop(lanes)
@@ -63,6 +66,7 @@ def step_slots(
             count += 1
         _observe_block(block, params, observations[start : start + used])
 
+        # Truncate the episodes that have used up their actions.
         lanes = _out_of_actions(block, params) if params.max_actions else 0
         while lanes:
             lane, lanes = pop(lanes)
@@ -130,6 +134,7 @@ def _has_event_due(state: ChainState, params: Params) -> bool:
 
 @stage(_has_event_due, rare=True)
 def _run_world(state: ChainState, params: Params) -> None:
+    """Fire the world's events that are due by ``state.until``."""
     while state.next_due <= state.until:
         fire(state, params)
 
@@ -138,6 +143,7 @@ def _run_world(state: ChainState, params: Params) -> None:
 def _remember_block(
     block: StateBlock, params: Params, memories: np.ndarray, logs: np.ndarray, start: int
 ) -> None:
+    """Run ``remember`` on each lane that has arrived at a step which may concern memory."""
     _recall_nothing(block, params)
     lanes = _remembering(block, params)
     while lanes:
@@ -179,6 +185,7 @@ def _end_lane(
     logs: np.ndarray,
     ended: EndedTask,
 ) -> None:
+    """End a lane's task, write it to ``ended``, and store the fields that this changed."""
     state = _load(block, lane)
     end_task(state, params, ended)
     block.phase[lane] = state.phase
@@ -222,6 +229,7 @@ def start_slots(
     logs: np.ndarray,
     observations: np.ndarray,
 ) -> None:
+    """Begin an episode in each of these slots, and write its first observation."""
     params = params_array[0]
     for index in range(len(slots)):
         slot = slots[index]
@@ -251,7 +259,7 @@ def write_masks(blocks: np.ndarray, masks: np.ndarray) -> None:
 
 @kernel
 def highest_action(actions: np.ndarray) -> np.int64:
-    """Negatives wrap round, so they count as highest."""
+    """The highest of the actions. They are compared unsigned, so a negative one wins."""
     highest = np.uint64(0)
     for index in range(len(actions)):
         highest = max(highest, np.uint64(actions[index]))

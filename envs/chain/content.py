@@ -95,6 +95,7 @@ def right_option(state: ChainState, params: Params, step: int, need: int) -> int
 
 @rule
 def need_of(state: ChainState, params: Params, step: int) -> int:
+    """The ``Need`` of a step under ``gap``: an earlier clue, an earlier result or nothing."""
     if not _looks_back(state, params, step):
         return Need.NOTHING.value
     # A result comes from an ordinary step, so that all that is needed lies exactly ``gap`` back.

@@ -99,17 +99,20 @@ class LongTaskEnv(ChainWorld, gym.Env):
         if type(action) is not int or not 0 <= action < self._choices:
             action = self._checked(action)
         simulation = self._simulation
-        if simulation is None:
+        if simulation is None:  # No task is in play.
             return self._leave_feedback(action), 0.0, False, False, self._supervision()
         state = self._state
         params = self._params
 
+        # The world moves on while the agent decides.
         delay = self._latency + self._charged
         if delay:
             self._charged = 0
             decided = int(simulation.now + delay)
             state["until"] = decided
             simulation._run_until(decided)
+
+        # Begin the action, run the world until it ends, and finish it.
         until = kernels.begin_action(state, params, action)
         if self._remembers:
             memories = self._memories
@@ -160,12 +163,13 @@ class LongTaskEnv(ChainWorld, gym.Env):
         return render.picture(self._timeline, self._state[0])
 
     def _supervision(self) -> Info:
+        """The info that names the right option, if the env is ``supervised``."""
         if not self.settings.supervised:
             return {}
         return {"right_option": right_options(self._state).item()}
 
     def _leave_feedback(self, action: int) -> np.ndarray:
-        """A step between tasks begins the career's next one, if there is any."""
+        """Begin the career's next task, and return its observation. Without one, raise."""
         if not self._running:
             advice = "the episode is over: call reset()" if self._started else "call reset()"
             raise ResetNeeded(f"{advice} before step()")
@@ -173,7 +177,10 @@ class LongTaskEnv(ChainWorld, gym.Env):
         return self._begin_task(self._params, -1, -1, action)
 
     def _begin_task(self, params: np.ndarray, seed: int, task: int, action: int) -> np.ndarray:
-        """Return the task's first observation."""
+        """Begin a task and its simulation, and return the first observation.
+
+        ``action`` is ``kernels.NEW_EPISODE``, or the one that answered a career's feedback.
+        """
         observation = np.empty(self._width, np.float32)
         memories = self._memories
         kernels.begin_task(
@@ -191,6 +198,7 @@ class LongTaskEnv(ChainWorld, gym.Env):
         return observation
 
     def _end_task(self, observation: np.ndarray) -> Info:
+        """Record the task, rewrite ``observation`` with any feedback, and return the last info."""
         self._simulation = None
         self._ended = np.zeros(1, ENDED)
         memories = self._memories

@@ -40,7 +40,7 @@ def begin_task(
 
 @kernel
 def begin_action(states: np.ndarray, params_array: np.ndarray, action: int) -> int:
-    """Return when the action will end. In an env that remembers, ``recall`` must follow."""
+    """Apply an action, and return when it will end. If the env remembers, ``recall`` is next."""
     state = states[0]
     params = params_array[0]
     state.action = action
@@ -66,7 +66,7 @@ def recall(
 def finish_action(
     states: np.ndarray, params_array: np.ndarray, observation: np.ndarray
 ) -> tuple[float, bool]:
-    """Return the reward, and whether the task has ended."""
+    """End the action and observe. Return the reward, and whether the task has ended."""
     state = states[0]
     params = params_array[0]
     settle(state, params)
@@ -83,7 +83,10 @@ def finish_task(
     logs: np.ndarray,
     observation: np.ndarray,
 ) -> tuple[bool, int, int, int, int]:
-    """Return whether the episode goes on, and the task's length, progress, cause and position."""
+    """Write the task to ``ended``, and observe.
+
+    Return whether the episode goes on, and the task's length, progress, cause and position.
+    """
     state = states[0]
     params = params_array[0]
     end_task(state, params, ended[0])

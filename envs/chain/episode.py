@@ -18,7 +18,10 @@ from .state import Cause, ChainState, EndedTask, Phase, Purpose
 
 @rule
 def open_episode(state: ChainState, params: Params, seed: int, task: int) -> None:
-    """A negative ``seed`` follows on from the last episode's; a negative ``task`` is the seed."""
+    """Begin an episode, and choose its first task.
+
+    A negative ``seed`` follows on from the last episode's. A negative ``task`` is the seed.
+    """
     if seed >= 0:
         state.seed = seed
     else:
@@ -35,7 +38,7 @@ def open_episode(state: ChainState, params: Params, seed: int, task: int) -> Non
 
 @rule
 def leave_feedback(state: ChainState, params: Params) -> None:
-    """Any action moves a career on to its next task. One for the notebook writes there first."""
+    """Choose a career's next task. If the action is a note or an erase, apply it first."""
     kind = lesson_kind(state, params)
     if kind >= 0 and NotebookAction.NOTE_0 <= state.action <= NotebookAction.ERASE:
         write_note(state, kind, state.action)
@@ -96,7 +99,7 @@ def _clear_task(state: ChainState) -> None:
 def begin_work(
     state: ChainState, params: Params, memories: np.ndarray, logs: np.ndarray, slot: int
 ) -> None:
-    """Show a starting task's first step. A whole step of the batch does that too."""
+    """Load and show a starting task's first step. In the batch, an ordinary step does this."""
     reach_step(state, params)
     if params.remembers:
         remember(state, params, memories[slot], logs[slot])

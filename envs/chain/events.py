@@ -66,6 +66,7 @@ def next_distractor(state: ChainState, params: Params) -> int:
 
 @rule
 def reschedule(state: ChainState) -> None:
+    """Set ``next_due`` to the earliest of the world's events and deadlines."""
     # What is done at the very deadline counts, so a deadline falls due one tick after it.
     due = min(state.limit, state.expiry_due) + 1
     due = min(due, state.reply_due)

@@ -66,6 +66,8 @@ def _deal_fact(state: ChainState, params: Params, memory: MemoryState) -> None:
     key = below(draw(state.content, Purpose.FACT, step, _KEY_DRAW), memory.facts)
     if memory.wanted_at[key] >= step:
         return
+
+    # Find the step that would want it.
     if memory.next_age[key] == 0:
         quantile = unit(draw(state.content, Purpose.FACT, step, _AGE_DRAW))
         memory.next_age[key] = log_uniform(memory.youngest, memory.oldest, quantile)
@@ -73,6 +75,7 @@ def _deal_fact(state: ChainState, params: Params, memory: MemoryState) -> None:
     if is_taken(state, params, memory, due):
         return
 
+    # Show an option. An update always differs from the one that it replaces.
     bits = draw(state.content, Purpose.FACT, step, _OPTION_DRAW)
     is_update = memory.wanted_at[key] == _AWAITS_UPDATE
     if is_update:
@@ -84,6 +87,8 @@ def _deal_fact(state: ChainState, params: Params, memory: MemoryState) -> None:
     memory.shown_key = key
     memory.shown_option = memory.option[key]
     memory.shown_at[key] = step
+
+    # A new fact may wait for an update before it is wanted.
     if not is_update and unit(bits) < memory.updates:
         memory.wanted_at[key] = _AWAITS_UPDATE
     else:

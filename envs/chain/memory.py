@@ -31,6 +31,8 @@ def concerns_memory(state: ChainState, params: Params) -> bool:
 def remember(state: ChainState, params: Params, copies: np.ndarray, log: np.ndarray) -> None:
     """On arriving at a step: log the answer to the last one, and set what this one holds."""
     memory = copies[CURRENT]
+
+    # What led here: the start of a task, a rollback, or a step that was done.
     if state.phase == Phase.STARTING:
         if params.facts:
             clear_facts(state, params, memory)
@@ -43,6 +45,7 @@ def remember(state: ChainState, params: Params, copies: np.ndarray, log: np.ndar
         if params.facts and state.mistake == state.step - 1:
             copies[AT_MISTAKE] = memory
 
+    # What this step shows and wants.
     memory.is_first_visit = state.step == state.furthest
     state.shown_key = -1
     state.wanted_key = -1
@@ -75,6 +78,8 @@ def close_task(
         _log_recall(state, memory, log, False, False)
     ended.recalls = state.recalls
     state.earlier_steps += state.step
+
+    # Feedback on a mistake teaches the house rule of its kind, or that there is none.
     if params.tasks and state.mistake >= 0 and state.mistake_need <= Need.HOUSE_RULE:
         kind = kind_of(state, params, state.mistake)
         lesson = option_for(state.house_rules, kind)
@@ -87,7 +92,7 @@ def close_task(
 def _log_recall(
     state: ChainState, memory: MemoryState, log: np.ndarray, missed: bool, answered: bool
 ) -> None:
-    """Only a first visit counts: after a rollback, the agent has had a second look."""
+    """Log a recall, on a first visit only: after a rollback, the agent has had a second look."""
     if memory.is_first_visit:
         recall: LoggedRecall = log[state.recalls]
         recall.age = memory.age
@@ -110,7 +115,7 @@ def _apply_lesson(state: ChainState, params: Params, memory: MemoryState) -> Non
     state.fact = taught
     taught_at = memory.taught_at[state.kind_index]
     memory.age = min(state.earlier_steps + state.step - taught_at, _OLDEST_AGE)
-    load = 0
+    load = 0  # The lessons that were taught since this one, and itself.
     for kind in range(params.kinds):
         if (option_for(state.lessons, kind) >= 0) & (memory.taught_at[kind] >= taught_at):
             load += 1

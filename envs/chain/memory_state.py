@@ -21,6 +21,8 @@ _FIRST_LOG_SIZE = 32
 
 
 class MemoryState:
+    """An env's keyed facts and lessons, and what the step in view asks of them."""
+
     # The episode's settings, which its reset may have changed.
     updates: float
     facts: Int32
@@ -94,7 +96,10 @@ class MemoryStore:
         self._actions_until_full = 0
 
     def make_room(self, states: np.ndarray) -> None:
-        """Call before each action. It logs at most one recall, and compiled code can't allocate."""
+        """Double the logs if they may soon be full, since compiled code can't allocate.
+
+        Call this before each action, which logs at most one recall.
+        """
         if self._actions_until_full <= 0:
             fullest = int(states["recalls"].max())
             if 2 * fullest > self.logs.shape[1]:

@@ -19,6 +19,7 @@ def blame(state: ChainState, params: Params) -> int:
     unchanged = state.shift == 0
     if params.remembers & unchanged & (state.effect == state.outdated):
         return Cause.OUTDATED.value
+    # Each need after ``HOUSE_RULE`` is one that only memory can meet.
     forgot_lesson = unchanged & (state.need == Need.HOUSE_RULE)
     if forgot_lesson | (state.need > Need.HOUSE_RULE):
         return Cause.FORGOT.value

@@ -48,7 +48,10 @@ def right_options(states: np.ndarray) -> np.ndarray:
 
 @rule
 def observe_memory(state: ChainState, params: Params, out: np.ndarray) -> None:
-    """Finish an observation that holds ``layout.BASE``, and then zeros."""
+    """Finish an observation that holds ``layout.BASE``, and then zeros.
+
+    Each optional block of ``layout`` is written in turn, and ``start`` is where it begins.
+    """
     in_feedback = params.tasks > 0 and state.phase != Phase.WORKING
     if in_feedback:
         for index in range(layout.BASE_SIZE):
@@ -98,7 +101,10 @@ def _observe_clue(state: ChainState, params: Params, out: np.ndarray, start: int
 
 @rule
 def _observe_facts(state: ChainState, out: np.ndarray, start: int) -> None:
-    """A key or option of -1 writes a 0 over a 0, which is faster than a branch."""
+    """Write the shown key, its option and the wanted key, each one-hot.
+
+    A key or option of -1 writes a 0 over a 0, which is faster than a branch.
+    """
     out[start + max(state.shown_key, 0)] = state.shown_key >= 0
     shows_option = (state.shown_key >= 0) & (state.shown_option >= 0)
     out[start + layout.SHOWN_OPTION + max(state.shown_option, 0)] = shows_option
@@ -107,6 +113,7 @@ def _observe_facts(state: ChainState, out: np.ndarray, start: int) -> None:
 
 @rule
 def _observe_feedback(state: ChainState, params: Params, out: np.ndarray, start: int) -> None:
+    """Write the outcome, and the kind and right option of the step of any first mistake."""
     out[start + layout.FEEDBACK] = 1
     out[start + layout.SUCCEEDED] = state.cause == Cause.SUCCESS
     kind = lesson_kind(state, params)

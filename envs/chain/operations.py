@@ -81,6 +81,7 @@ def _first_free_step(state: ChainState, params: Params, memory: OperationMemory,
 
 @rule
 def _show_anew(state: ChainState, params: Params, memory: OperationMemory, key: int) -> None:
+    """Show a new fact for this key, and draw how many operations it will go through."""
     option = below(draw(state.content, Purpose.OPERATION, state.step, _OPTION_DRAW), OPTIONS)
     depth_bits = draw(state.content, Purpose.OPERATION, state.step, _DEPTH_DRAW)
     depths = memory.deepest - memory.shallowest + 1
@@ -99,6 +100,7 @@ def _show_anew(state: ChainState, params: Params, memory: OperationMemory, key: 
 
 @rule
 def _count(state: ChainState, params: Params, memory: OperationMemory, key: int) -> None:
+    """Count this key's option one up. After its last operation, schedule its recall."""
     memory.shown_key = key
     memory.option[key] = (memory.option[key] + 1) % OPTIONS
     memory.depths[key] += 1
@@ -132,7 +134,10 @@ def _exchange(values: np.ndarray, key: int, other: int) -> None:
 
 @rule
 def _arrive_by_swap(state: ChainState, params: Params, memory: OperationMemory, key: int) -> None:
-    """A fact that ends where it was shown isn't wanted: ignoring the swaps would answer it."""
+    """Count a swap for the fact that this key now holds. After its last, schedule its recall.
+
+    A fact that ends where it was shown isn't wanted: ignoring the swaps would answer it.
+    """
     if memory.wanted_at[key] != _UNDER_WAY:
         return
     memory.depths[key] += 1
@@ -146,7 +151,10 @@ def _arrive_by_swap(state: ChainState, params: Params, memory: OperationMemory, 
 
 @rule
 def _put_off_last_shown(state: ChainState, params: Params, memory: OperationMemory) -> None:
-    """A swapped fact waits for a later showing, or the last option shown would answer it."""
+    """Delay a swapped fact that is due while it is still the last one shown.
+
+    Otherwise repeating the last option shown would answer it.
+    """
     for key in range(memory.facts):
         is_due = memory.wanted_at[key] == state.step
         if is_due and memory.depths[key] > 0 and memory.shown_at[key] == memory.last_showing:
@@ -171,7 +179,7 @@ def _vote(state: ChainState, params: Params, memory: OperationMemory, key: int) 
     if is_first:
         memory.shown_at[key] = state.step  # The answer depends on every showing from here.
         memory.first_options[key] = option
-    if memory.wanted_at[key] != _UNDER_WAY:
+    if memory.wanted_at[key] != _UNDER_WAY:  # The first showing, or the first since a recall.
         memory.wanted_at[key] = _UNDER_WAY
         agreement_bits = draw(state.content, Purpose.OPERATION, state.step, _AGREEMENT_DRAW)
         memory.latest_wins[key] = below(agreement_bits, OPTIONS) == 0
@@ -180,6 +188,8 @@ def _vote(state: ChainState, params: Params, memory: OperationMemory, key: int) 
     if winner < 0 or memory.showings[key] < FEWEST_SHOWINGS:
         return
     first = memory.first_options[key]
+    # The first option is to win just if it is the hidden one, and the latest just if drawn so.
+    # Each of these has the chance of a guess.
     fits_first = (first == winner) == (first == hidden)
     fits_latest = (option == winner) == memory.latest_wins[key]
     if fits_first and fits_latest:

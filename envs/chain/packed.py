@@ -11,6 +11,7 @@ from .actions import ACTION_SECONDS, OPTIONS
 
 
 def _actions_taking(seconds: int) -> int:
+    """The set of actions that take this long, with a bit for each."""
     actions = [action for action, taken in enumerate(ACTION_SECONDS) if taken == seconds]
     return sum(1 << action for action in actions)
 
@@ -44,7 +45,7 @@ def seconds_for(action: int) -> np.int32:
 
 @rule
 def add_vote(tally: np.uint32, option: int | np.uint8) -> np.uint32:
-    """A tally has a byte for each option. Narrow types fit more envs in a register."""
+    """The tally with one more vote. It has a byte an option, to fit more envs in a register."""
     return np.uint32(tally + np.uint32(1 << (8 * np.uint8(option))))
 
 
@@ -55,7 +56,7 @@ def votes_for(tally: np.uint32, option: int) -> np.uint32:
 
 @rule
 def squash(count: int, scale: int) -> np.float32:
-    """A count of any size as a number in [0, 1)."""
+    """``count / (count + scale)``: a count of any size as a number from 0 to 1."""
     value = exactly(min(count, 2**52 - 1))
     return np.float32(value) / np.float32(value + exactly(scale))
 

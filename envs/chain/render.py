@@ -46,6 +46,7 @@ _MARKS = {-1: "  ruled out", 0: "", 1: "  passed"}
 
 
 def text(timeline: Timeline, state: np.void, operation: str) -> str:
+    """The latest actions and events, one a line, above the state of the task."""
     # The middle item puts an event before an action that starts at the same time.
     moments = [(time, 0, f"! {_EVENTS[event]}") for time, event in timeline.events]
     moments += [(span.start, 1, _describe(span)) for span in timeline.spans]
@@ -154,6 +155,7 @@ def _headline(state: np.void) -> str:
 
 
 def _scratchpad(state: np.void, operation: str) -> Iterator[str]:
+    """The lines that tell of a running task's step, votes and flags."""
     if state["cause"] != Cause.RUNNING:
         return
     if not state["ready"]:
@@ -179,7 +181,7 @@ def _scratchpad(state: np.void, operation: str) -> Iterator[str]:
 
 
 def _what_happens(state: np.void) -> str:
-    """To the key that is shown."""
+    """Words for what happens to the key that is shown."""
     if state["shown_option"] >= 0:
         return f"has option {state['shown_option']}"
     if state["swapped_key"] >= 0:

@@ -53,6 +53,7 @@ def _errs_first(state: ChainState, params: Params) -> bool:
 
 @rule
 def act(state: ChainState | StateBlock, params: Params) -> None:
+    """Begin ``state.action``. Each stage applies only where its own condition holds."""
     _begin(state, params)
     if params.action_failure:
         _fail_at_random(state, params)
@@ -97,6 +98,7 @@ def _settle(state: ChainState, params: Params) -> None:
 
 @rule
 def _end_action(state: ChainState, params: Params) -> None:
+    """Move the clock to the action's end, apply its verdict and banking, and set the reward."""
     state.now = state.until
     state.actions += 1
     state.waiting = False
@@ -136,6 +138,7 @@ def sensible_actions(state: ChainState) -> np.uint32:
 
 @rule
 def _only(action: int, condition: bool | np.bool_) -> np.uint32:
+    """The set of this one action if the condition holds, or else the empty set."""
     return action_set(action, action, condition)
 
 
@@ -147,6 +150,7 @@ def write_note(state: ChainState, kind: int, action: int) -> None:
 
 @stage()
 def _begin(state: ChainState, params: Params) -> None:
+    """Decide whether the action has an effect, and when it ends. It takes its time anyway."""
     running = state.cause == Cause.RUNNING  # The task may have ended while the agent decided.
     running &= state.phase == Phase.WORKING
     makes_sense = contains(sensible_actions(state), state.action)
@@ -170,6 +174,7 @@ def _judge(state: ChainState, params: Params) -> None:
 
 @stage(_errs_first, heavy=True)
 def _make_mistake(state: ChainState, params: Params) -> None:
+    """Keep the step of a first mistake as it is now, for a rollback and for feedback."""
     state.mistake = state.step
     state.mistake_option = state.effect
     state.mistake_cause = blame(state, params)
@@ -204,7 +209,7 @@ def _forgive(state: ChainState, params: Params) -> None:
 
 @stage(_chose(Action.DO_0, Action.DO_3))
 def _pay_at_once(state: ChainState, params: Params) -> None:
-    """A step that is still being done was cut off by the end of the task, and earns nothing."""
+    """In practice, pay for a step done right, unless the end of the task cut it off."""
     state.reward += 0.0 if state.missed | state.doing else STEP_REWARD
 
 
@@ -271,6 +276,7 @@ def _wait(state: ChainState, params: Params) -> None:
 
 @stage(_chose(Action.READ), rare=True)
 def _read(state: ChainState, params: Params) -> None:
+    """Empty the inbox: answer requests, take in changes, and apply the user's reply."""
     state.inbox = 0
     state.urgent = False
     state.mistake_stale = False

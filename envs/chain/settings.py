@@ -262,6 +262,7 @@ def parse_options(options: dict[str, Any], settings: Settings) -> tuple[int, Set
 
 
 def _range(name: str, value: object, most: int, least: int = 1) -> tuple[int, int]:
+    """A setting that is a whole number or a pair of them, as a checked (lowest, highest)."""
     low, high = (whole_number(name, end, least, most) for end in _pair(value))
     if low > high:
         raise LongTaskError(f"{name} must be (shortest, longest); got {value!r}")

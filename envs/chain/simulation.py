@@ -69,6 +69,7 @@ class Simulation(simpy.Environment):
         self._now = until
 
     def _cause(self, event: Event, argument: int) -> None:
+        """Let a user's event happen now. ``argument`` is as for ``_inject``."""
         _inject(self._state, int(self.now), event.value, argument)
         self._note(event)
         self._set_alarm()
@@ -81,6 +82,7 @@ class Simulation(simpy.Environment):
             self.timeout(due - self.now).callbacks.append(self._ring)
 
     def _ring(self, _: simpy.Event) -> None:
+        """Fire every event that is due when the alarm rings, and set the next alarm."""
         if self._alarm_at <= self.now:
             self._alarm_at = NEVER
         event = _fire_due(self._state, self._params, int(self.now))

@@ -56,7 +56,7 @@ def join(parts: list[np.ndarray]) -> np.ndarray:
 
 
 def record_columns(parts: list[TaskResults], career: bool, has_depth: bool) -> Columns:
-    """The columns, and each task's ``slot``."""
+    """These tasks as columns of the episode record, with each one's ``slot``."""
     import pyarrow as pa
 
     ended = join([part.ended for part in parts])

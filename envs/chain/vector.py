@@ -199,6 +199,7 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         return self._running_columns([self._batch.running(slots), *cut])
 
     def _supervision(self, slots: np.ndarray | slice = slice(None)) -> Info:
+        """The info that names the right option in these slots, if the env is ``supervised``."""
         if not self.settings.supervised:
             return {}
         mask = np.zeros(self.num_envs, bool)
@@ -207,7 +208,10 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         return {"right_option": right_options, "_right_option": mask}
 
     def _info(self, ended: np.ndarray) -> Info:
-        """Gymnasium's form: an array for each key, and one that marks the envs that have it."""
+        """The info of these ended tasks, in Gymnasium's form.
+
+        That is an array for each key, and one that marks the envs that have it.
+        """
         if not len(ended):
             return {}
         size = self.num_envs
@@ -241,6 +245,7 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
         return info
 
     def _slots(self, mask: ArrayLike | None) -> np.ndarray:
+        """The slots that a ``reset_mask`` picks. Without one, that is all of them."""
         if mask is None:
             return np.arange(self.num_envs)
         mask = np.asarray(mask)
@@ -253,7 +258,7 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
     def _each(
         self, name: str, values: Sequence[int | None] | np.ndarray, slots: np.ndarray
     ) -> np.ndarray:
-        """Of seeds or tasks given for each env, those of ``slots``; -1 where there is none."""
+        """Pick those of ``slots`` from seeds or tasks given for each env. None becomes -1."""
         if len(values) != self.num_envs:
             raise LongTaskError(f"give one {name}, or one for each of {self.num_envs} envs")
         if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.ndim == 1:
