@@ -14,6 +14,7 @@ __all__ = ["Monitor", "MonitorCallback", "SB3VecEnv", "evaluate", "memory_size"]
 
 
 def __getattr__(name: str) -> Any:
+    """Import what needs torch or Stable-Baselines3 only when it is asked for."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "memory_size":

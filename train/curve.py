@@ -88,11 +88,13 @@ class TrainingCurve:
             self.run.update(references=references(self.config, self.plan.seed))
 
     def _smaller_plan(self, share: float) -> EvaluationPlan:
+        """The plan cut to this share of its episodes, or to less while the hazard is high."""
         # A high hazard shows in few tasks, and a policy that stalls is slow to play to the end.
         if not self.rows or (self.rows[-1]["hazard"] or 0) > _HIGH_HAZARD:
             share = min(share, _SHARE_AT_A_HIGH_HAZARD)
         fewest = min(FEWEST_EPISODES, self.plan.episodes)
-        return dataclasses.replace(self.plan, episodes=max(int(self.plan.episodes * share), fewest))
+        episodes = max(int(self.plan.episodes * share), fewest)
+        return dataclasses.replace(self.plan, episodes=episodes)
 
     def _play(
         self, agent: Agent, steps: int, config: EnvConfig, plan: EvaluationPlan, folder: str
@@ -107,6 +109,7 @@ def last_row(folder: Path) -> dict[str, Any]:
 
 
 def _row(records: pa.Table) -> dict[str, Any]:
+    """The row of ``hazard.csv`` for one checkpoint's records."""
     summary = summarise([records]) | {"train_steps": records["train_steps"][0].as_py()}
     has_steps = summary["exposure"] is not None
     columns = _COLUMNS if has_steps else _COLUMNS + _PASS_OR_FAIL

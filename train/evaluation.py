@@ -71,9 +71,14 @@ def evaluate(
     given = {name: value for name, value in given.items() if value is not None}
     config = env_for(agent, given | {"settings": settings}, trust)
     plan = EvaluationPlan(episodes, repeats, seed)
+
+    # A named agent is identified by its files, and a live one by a digest of the object.
+    facts: dict[str, Any]
     if isinstance(agent, str):
-        facts: dict[str, Any] = {"model": fingerprints_of_model(agent, trust)}
-        facts["code"] = fingerprints_of_code(agent, config)
+        facts = {
+            "model": fingerprints_of_model(agent, trust),
+            "code": fingerprints_of_code(agent, config),
+        }
         records = _play_all(make_for(agent, config, trust=trust), label_for(agent), config, plan)
     else:
         check_agent(agent, blank(f"{agent!r:.80}"))
@@ -81,15 +86,21 @@ def evaluate(
         facts = {"object": digest, "code": fingerprints_of_code("", config)}
         records = _play_all(agent, type(agent).__name__, config, plan)
         note_played(agent, digest)
+
     check_reported(records["cause"].unique().to_pylist(), config.success)
     identity = Identity.of(facts | {"world": _conditions(config, records)})
+    return _with_identity(records, identity).to_pandas()
+
+
+def _with_identity(records: pa.Table, identity: Identity) -> pa.Table:
+    """Add the column ``identity``. Every row has the same JSON, which is stored once."""
     only_value = pa.array([json.dumps(dict(identity.facts))])
     column = pa.DictionaryArray.from_arrays(np.zeros(len(records), np.int8), only_value)
-    return records.append_column("identity", column).to_pandas()
+    return records.append_column("identity", column)
 
 
 def _play_all(agent: Agent, name: str, config: EnvConfig, plan: EvaluationPlan) -> pa.Table:
-    """The records, with unscored ones for the episodes that a budget had no room for."""
+    """Play the plan. Episodes that the agent's budget had no room for get unscored records."""
     records = play(agent, config, plan, agent=name)
     played = len(records["seed"].unique())
     if played == plan.total:
@@ -97,11 +108,11 @@ def _play_all(agent: Agent, name: str, config: EnvConfig, plan: EvaluationPlan) 
     from ..runner.text.episode import unplayed_episode
 
     config = config.for_agent(abilities(agent))
-    first = config.first_seed(plan.first)
+    first_seed = config.first_seed(plan.first)
     tables = [records]
     for episode in range(played, plan.total):
-        task = first + episode // plan.repeats
-        unplayed = unplayed_episode(config, first + episode, task, "not started")
+        task = first_seed + episode // plan.repeats
+        unplayed = unplayed_episode(config, first_seed + episode, task, "not started")
         tables.append(label(unplayed.records, agent=name))
     return join_tables(tables)
 

@@ -29,7 +29,7 @@ class Algorithm(Protocol):
 
     @property
     def steps(self) -> int:
-        """How many it has trained on."""
+        """The env steps that it has trained on so far."""
 
     def agent(self, env: gym.Env) -> Agent:
         """An agent for this env, which always plays the latest weights."""
@@ -108,7 +108,7 @@ class Learner:
 
 
 def training_configs(recipe: Recipe, config: EnvConfig) -> list[EnvConfig]:
-    """What is trained on, where ``config`` is what is evaluated."""
+    """The envs to train on, one for each part of the mixture. ``config`` is the evaluated env."""
     if recipe.practice:
         config = config.with_settings(practice=True)
     config = _with_training_lengths(recipe, config)
@@ -130,10 +130,12 @@ def _with_training_lengths(recipe: Recipe, config: EnvConfig) -> EnvConfig:
         return config
     least = min(chain.settings.gap + 1, longest)  # Shorter tasks would have nothing to recall.
     lengths = [round(longest * share) for share in recipe.lengths]
-    return config.with_settings(length=tuple(min(max(x, least), MAX_LENGTH) for x in lengths))
+    clipped = tuple(min(max(length, least), MAX_LENGTH) for length in lengths)
+    return config.with_settings(length=clipped)
 
 
 def checked_device(device: str) -> str:
+    """The torch device that "auto" picks, or the named one once it has held a tensor."""
     torch = require("torch", "train")
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"

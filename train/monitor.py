@@ -56,12 +56,13 @@ class Monitor:
         wandb: str = "disabled",
         **settings: Any,
     ) -> None:
-        given = {key: settings.pop(key) for key in _CONFIG_FIELDS if key in settings}
-        config = EnvConfig(env_id, settings, **given)
+        conditions = {key: settings.pop(key) for key in _CONFIG_FIELDS if key in settings}
+        config = EnvConfig(env_id, settings, **conditions)
         check_trainable(config)
-        plan = EvaluationPlan(
-            checkpoint_episodes(config) if episodes is None else episodes, seed=seed
-        )
+        if episodes is None:
+            episodes = checkpoint_episodes(config)
+        plan = EvaluationPlan(episodes, seed=seed)
+
         stored = {
             "algo": str(name),
             "world": config.to_json(),
@@ -69,6 +70,7 @@ class Monitor:
             "episodes": plan.episodes,
         }
         seeds = {"evaluation": plan.seeds_in(config)}
+        # The folder and W&B's run stay open until ``close``, unless this block fails.
         with ExitStack() as stack:
             run = stack.enter_context(claim(out, "train", stored, seeds))
             run.update(monitor=True, finished=False)
@@ -88,8 +90,8 @@ class Monitor:
         if not self._is_open:
             raise LongTaskError("this Monitor is closed. Make a new one, with another folder")
         rows = self._curve.rows
-        first = rows[-1]["train_steps"] + 1 if rows else 0
-        steps = whole_number("train_steps, which has to rise,", train_steps, first, _MAX_STEPS)
+        least = rows[-1]["train_steps"] + 1 if rows else 0
+        steps = whole_number("train_steps, which has to rise,", train_steps, least, _MAX_STEPS)
         with _untouched_generators():
             agent = self._as_agent(agent)
             row = self._curve.add(agent, steps)
@@ -119,6 +121,7 @@ class Monitor:
             self._tracker.show(write_run_report(self._curve.run))
 
     def _as_agent(self, given: Any) -> Agent:
+        """The user's model or function as an agent that reads the env's own observations."""
         if callable(given) and not isinstance(given, type) and not hasattr(given, "predict"):
             given = _FunctionAgent(given)
         agent = check_agent(given, f"{given!r:.80}")
@@ -140,7 +143,10 @@ class _FunctionAgent:
 
 @contextmanager
 def _untouched_generators() -> Iterator[None]:
-    """Evaluation seeds an agent, and with it the generators that the user's loop draws from."""
+    """Put the global random generators of Python, NumPy and torch back after this block.
+
+    Evaluation seeds an agent, and with it the generators that the user's loop draws from.
+    """
     python_state = random.getstate()
     numpy_state = np.random.get_state()
     torch = sys.modules.get("torch")

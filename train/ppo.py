@@ -57,7 +57,8 @@ class FastPPO:
         self._envs = self._mixture_of(configs)
         self._warm_up_envs = self._envs
         if recipe.warm_up:
-            self._warm_up_envs = self._mixture_of(configs[: (len(configs) + 1) // 2])
+            first_half = configs[: (len(configs) + 1) // 2]
+            self._warm_up_envs = self._mixture_of(first_half)
         actions = self._envs.first.single_action_space
         if not isinstance(actions, spaces.Discrete):
             raise CannotPlay(
@@ -68,9 +69,9 @@ class FastPPO:
 
         torch.manual_seed(seed)
         self.network = Network(len(self.inputs), int(actions.n), recipe).to(device).eval()
-        self._parameters = [x for x in self.network.parameters() if x.requires_grad]
+        self._parameters = [weight for weight in self.network.parameters() if weight.requires_grad]
         # The fused step is the fastest, but it takes no complex weights.
-        all_real = all(x.is_floating_point() for x in self._parameters)
+        all_real = all(weight.is_floating_point() for weight in self._parameters)
         self.optimizer = torch.optim.Adam(self._parameters, eps=1e-5, fused=all_real)
         self.steps = 0
         if saved is not None:
@@ -84,6 +85,7 @@ class FastPPO:
         return NetworkAgent(self.network, self.inputs, env)
 
     def learn(self, until: int, seed: int, env_seed: int, report: Callable[[int], object]) -> None:
+        """Collect a rollout and learn from it, over and over, up to ``until`` steps in all."""
         recipe = self._recipe
         generator = torch.manual_seed(seed)
         collector = None
@@ -103,7 +105,8 @@ class FastPPO:
     def _update(self, rollout: Experience, first_state: Tensor, rates: Rates) -> None:
         """Take a gradient step on each minibatch of a rollout, ``n_epochs`` times over."""
         recipe = self._recipe
-        # A memory needs each env's whole sequence. Without one, a minibatch is some of the times.
+        # A memory needs whole sequences, so a minibatch is some of the envs (axis 1). Without a
+        # memory, it is some of the steps (axis 0).
         has_memory = self.network.memory is not None
         axis = 1 if has_memory else 0
         size = rollout.actions.shape[axis]

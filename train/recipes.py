@@ -169,20 +169,24 @@ def find_recipe(
     """A preset, with this memory model, and adapted to an env with these traits."""
     _check_preset(algo, preset)
     is_other_env = traits is not None and traits.family != "chain"
+    # A memory task has a twin: the settings of the same task with nothing to remember.
     twin = None if traits is None or is_other_env else traits.twin
     if algo == "fast-ppo" and preset == "default" and twin is not None:
         preset = "memory"
     recipe = RECIPES[algo][preset]
+
     if memory is not None and memory != "none":
         if recipe.model != FAST:
             raise LongTaskError(f"--memory is for --algo fast-ppo, not {algo}")
         recipe = recipe.with_hyper({"memory": str(memory)})
         if preset != "memory":
             recipe = replace(recipe, features=(*recipe.features, "kind", "last_action"))
+
     if is_other_env:
         return _for_other_env(recipe, algo, preset)
     if preset == "memory" and twin:  # One env in eight plays the twin, so that it is no novelty.
-        return replace(recipe, mixture=(*[{}] * 7, dict(twin)))
+        unchanged_parts: list[dict[str, Any]] = [{}] * 7
+        return replace(recipe, mixture=(*unchanged_parts, dict(twin)))
     return recipe
 
 
@@ -198,7 +202,7 @@ def _check_preset(algo: str, preset: str) -> None:
 
 
 def _for_other_env(recipe: Recipe, algo: str, preset: str) -> Recipe:
-    """Without all that suits the chain alone. The env's rewards are left as they are."""
+    """Adapt a recipe to an env that isn't the chain: no reward shaping, practice or mixture."""
     if recipe.mixture and preset != "default":
         raise LongTaskError(f"{algo}'s {preset} preset is for longtask's own ids. Leave it out")
     recipe = replace(recipe, action_cost=0.0, reward_scale=1.0, practice=False, mixture=())
@@ -209,7 +213,7 @@ def _for_other_env(recipe: Recipe, algo: str, preset: str) -> Recipe:
 
 
 def agent_name(algo: str, preset: str, recipe: Recipe, hyper: Mapping[str, Any]) -> str:
-    """The name in a run's records."""
+    """The agent's name in a run's records, such as "fast-ppo (tuned, gru, n_envs=64)"."""
     parts = []
     if recipe.model == FAST and preset != "default":
         parts.append(preset)

@@ -69,6 +69,7 @@ class Mixture:
 
 
 def _masks_of(envs: VectorEnv) -> Callable[[], np.ndarray] | None:
+    """A function that gives the whole batch's action masks, or None if the env has none."""
     masks = find(envs, "action_masks")
     if masks and holds_singles(envs):
         singles: Any = envs.unwrapped
@@ -95,17 +96,18 @@ class Experience(NamedTuple):
     starts: Tensor
     """True at the first step of an episode."""
     parts: Tensor
-    """Of the mixture, by number."""
+    """The number of each env's part of the mixture."""
     barred: Tensor
     """Added to the logits: ``BARRED`` for a masked action, and 0 for the others."""
     actions: Tensor
     log_probs: Tensor
-    """Of the actions, when they were taken."""
+    """The log probability of each action under the policy that took it."""
     advantages: Tensor
     """With a mean of 0 and a spread of 1 in each part, so that one which pays little is learned."""
     advantage_squares: Tensor
-    """The mean square of the part's advantages before that."""
+    """The mean square of the part's advantages, before they were standardised."""
     returns: Tensor
+    """The critic's targets: each value plus its raw advantage."""
     weights: Tensor
     """0 for a step that only resets its env. The others are equal, and the mean of all is 1."""
 
@@ -137,6 +139,7 @@ class Collector:
 
     @torch.no_grad()
     def collect(self, rates: Rates, generator: torch.Generator) -> Experience:
+        """Play ``n_steps`` in every env, going on from the last rollout."""
         network = self._network
         device = self.state.device
         shape = (self._recipe.n_steps, self.envs.n_envs)
@@ -151,6 +154,7 @@ class Collector:
         chances = []
         greedy_envs = _evenly_spaced(self.envs.n_envs, share=rates.greedy)
 
+        # Play, and fill in those buffers.
         for step, draws in enumerate(torch.rand(*shape, 1, generator=generator)):
             inputs[step], latent, self.state = self._look()
             masks = self.envs.action_masks()
@@ -165,12 +169,15 @@ class Collector:
             is_played[step] = ~self._ended
             rewards[step], terminated[step] = self._step(actions[step])
 
+        # Estimate the advantages. The observation after the last step gives the bootstrap value.
         _, last_latent, _ = self._look()
         values = self._values([*latents, last_latent])
         rewards = (rewards - self._recipe.action_cost) * self._recipe.reward_scale
         advantages = generalised_advantages(rewards, values, terminated, is_played, rates)
         standardised, squares = _standardise(advantages, is_played, self.envs.part_of_env)
+
         taken_chances = torch.stack(chances).gather(2, torch.from_numpy(actions)[..., None])
+        played_weight = np.float32(is_played.size / max(is_played.sum(), 1))
         rollout = {
             "inputs": inputs,
             "starts": starts,
@@ -181,9 +188,10 @@ class Collector:
             "advantages": standardised,
             "advantage_squares": squares,
             "returns": advantages + values[:-1],
-            "weights": is_played * np.float32(is_played.size / max(is_played.sum(), 1)),
+            "weights": is_played * played_weight,
         }
-        return Experience(**{key: torch.as_tensor(x, device=device) for key, x in rollout.items()})
+        tensors = {name: torch.as_tensor(array, device=device) for name, array in rollout.items()}
+        return Experience(**tensors)
 
     def _look(self) -> tuple[Tensor, Tensor, Tensor]:
         """The network's inputs now, what its actor and critic read, and its next state."""
@@ -195,14 +203,14 @@ class Collector:
     def _step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Play actions that count from 0. Return the rewards and ``terminated``."""
         observations, rewards, terminated, truncated = self.envs.step(actions + self._first_action)
-        self._starts = self._ended
+        self._starts = self._ended  # An env that had ended spent this step on its reset.
         self._ended = terminated | truncated
         self._inputs = self._encode(observations, np.where(self._starts, NO_ACTION, actions))
         return rewards, terminated
 
     def _values(self, latents: list[Tensor]) -> np.ndarray:
         """At each step, each env's value by the critic's output for its part."""
-        every_part = torch.stack([self._network.critic(x) for x in latents]).cpu().numpy()
+        every_part = torch.stack([self._network.critic(latent) for latent in latents]).cpu().numpy()
         own_part = every_part[:, np.arange(self.envs.n_envs), self.envs.part_of_env]
         return np.ascontiguousarray(own_part)
 
@@ -220,9 +228,12 @@ def generalised_advantages(
     is_played: np.ndarray,
     rates: Rates,
 ) -> np.ndarray:
-    """Generalised advantage estimates. ``values`` has one step more than the rest.
+    """Generalised advantage estimation (GAE). ``values`` has one step more than the rest.
 
-    A reset step has none, which also keeps an episode from the rewards of the next.
+    delta[t] = reward[t] + gamma * value[t + 1] - value[t]
+    advantage[t] = delta[t] + gamma * gae_lambda * advantage[t + 1]
+
+    A reset step's advantage is 0, which also keeps an episode from the rewards of the next.
     """
     next_values = np.where(terminated, 0, values[1:])
     advantages = np.where(is_played, rewards + rates.gamma * next_values - values[:-1], 0)
@@ -235,7 +246,7 @@ def generalised_advantages(
 def _standardise(
     advantages: np.ndarray, is_played: np.ndarray, part_of_env: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """``Experience.advantages`` and ``Experience.advantage_squares``."""
+    """The advantages as z-scores within each part of the mixture, and that part's mean square."""
     standardised = np.zeros_like(advantages)
     squares = np.ones_like(advantages)
     for part in np.unique(part_of_env):

@@ -51,12 +51,14 @@ class SB3VecEnv(VecEnv):
         observations, rewards, terminated, truncated, info = self.envs.step(self._actions)
         dones = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        finals = info.pop("final_obs", observations)
+        final_observations = info.pop("final_obs", observations)
         _deal_out(info.pop("final_info", {}), infos)
         _deal_out(info, infos)
+
+        # SB3 wants an env that has ended to be reset at once, with its last observation in info.
         ended = np.flatnonzero(dones).tolist()
         for index in ended:
-            infos[index]["terminal_observation"] = finals[index].copy()
+            infos[index]["terminal_observation"] = final_observations[index].copy()
             infos[index]["TimeLimit.truncated"] = not terminated[index]
         if ended and not self._same_step:
             with _partial_resets(self.envs, dones):
@@ -94,32 +96,42 @@ class SB3VecEnv(VecEnv):
 
 @contextmanager
 def _partial_resets(envs: VectorEnv, dones: np.ndarray) -> Iterator[None]:
-    """Two of Gymnasium's wrappers can't reset some envs: one refuses, and one resets them all.
+    """Within this block, let ``reset`` with a mask reset only the envs that are done.
 
-    Within this block, each has the ``reset`` of its base class.
+    Two of Gymnasium's wrappers can't do that: one refuses, and one resets all its envs. So each
+    gets the ``reset`` of its base class for the time being.
     """
     changed: list[VectorEnv] = []
     for layer in layers(envs):
         if isinstance(layer, NormalizeObservation):
-            vars(layer)["reset"] = partial(VectorObservationWrapper.reset, layer)
+            _borrow_reset(layer, VectorObservationWrapper)
             changed.append(layer)
         elif isinstance(layer, NormalizeReward):
             layer.accumulated_reward[dones] = 0
             if hasattr(layer, "_prev_dones"):  # Only some versions of Gymnasium keep it.
                 layer._prev_dones[dones] = 0
-            vars(layer)["reset"] = partial(VectorWrapper.reset, layer)
+            _borrow_reset(layer, VectorWrapper)
             changed.append(layer)
     try:
         yield
     finally:
         for layer in changed:
-            del vars(layer)["reset"]
+            del layer.reset  # Its own class's shows again.
+
+
+def _borrow_reset(layer: VectorWrapper, base: type[VectorWrapper]) -> None:
+    """Hide this one wrapper's ``reset`` behind that of a base class."""
+    layer.reset = partial(base.reset, layer)  # type: ignore[assignment, method-assign]
 
 
 def _deal_out(
     info: dict[str, Any], infos: list[dict[str, Any]], outer_mask: np.ndarray | None = None
 ) -> None:
-    """Hand a vector info's values out to the envs that have them. A dict's mask covers its keys."""
+    """Copy the values of a vector env's ``info`` into ``infos``, which has a dict for each env.
+
+    ``info["_key"]`` marks the envs that have ``key``. A key in a nested dict that has no such mask
+    takes the dict's, which is ``outer_mask``.
+    """
     for key, values in info.items():
         mask = info.get(f"_{key}", outer_mask)
         if key.startswith("_") or mask is None:

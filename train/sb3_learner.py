@@ -111,9 +111,10 @@ class SB3Learner:
 
 
 def _check_actions(recipe: Recipe, env: gym.Env) -> None:
+    """Refuse an env whose actions the recipe's model can't play, and say what can."""
     actions = env.action_space
     if isinstance(actions, spaces.Discrete):
-        fix = "Use --algo fast-ppo" if actions.start else None
+        fix = None if actions.start == 0 else "Use --algo fast-ppo"
     elif not _is_flat(actions):
         fix = "Wrap the env so that they are one flat array, with choices counted from 0"
     else:
@@ -125,7 +126,7 @@ def _check_actions(recipe: Recipe, env: gym.Env) -> None:
 
 
 def _is_flat(actions: spaces.Space) -> bool:
-    """Whether SB3's PPO gives such actions. It would ignore a ``start``."""
+    """Whether the actions are one array, with any choices counted from 0, as SB3's PPO needs."""
     if isinstance(actions, spaces.MultiDiscrete):
         return actions.nvec.ndim == 1 and not actions.start.any()
     if isinstance(actions, spaces.MultiBinary):
@@ -134,6 +135,8 @@ def _is_flat(actions: spaces.Space) -> bool:
 
 
 def _make_envs(recipe: Recipe, config: EnvConfig, encode: Encoder) -> VecEnv:
+    """The training envs, with flat observations and shaped rewards. The chain's are one batch."""
+
     def shaped(reward: Any) -> Any:
         return (reward - recipe.action_cost) * recipe.reward_scale
 

@@ -66,7 +66,7 @@ def train_runs(
     if not engine.remote:
         checked_device(device)
     options = _RunOptions(curve, steps, wandb, device)
-    _begin(runs, resume)
+    _make_folders(runs, resume)
     waiting: deque[tuple[Path, dict[str, Any]]] = deque()
     for out, settings in runs.items():
         if curve or unfinished(RunFolder.open(out)):
@@ -84,15 +84,17 @@ def train_runs(
         for job in wait(running, return_when=FIRST_COMPLETED).done:
             out, settings = running.pop(job)
             result = _result(job, out)
-            if not engine.remote or _take_back(out, settings, result, options):
+            is_finished = _take_back(out, settings, result, options) if engine.remote else True
+            if is_finished:
                 yield out
-            else:
+            else:  # Its node paused, so the next job goes on with it.
                 waiting.appendleft((out, with_steps(settings, steps) if steps else settings))
 
 
-def _begin(runs: Mapping[Path, dict[str, Any]], resume: bool) -> None:
+def _make_folders(runs: Mapping[Path, dict[str, Any]], resume: bool) -> None:
     """Give every run its folder, so that a resumed command knows those that never started."""
-    for out in sorted(runs, key=Path.exists, reverse=True):  # Any refusal comes before any change.
+    # Folders that exist go first, so that a refusal comes before any folder is made.
+    for out in sorted(runs, key=Path.exists, reverse=True):
         with claim_run(out, runs[out], resume):
             pass
 
@@ -103,12 +105,9 @@ def _code_of(settings: dict[str, Any], known: dict[str, AgentSource]) -> AgentSo
     key = json.dumps([memory, settings["world"]])
     if key not in known:
         is_users_own = ":" in MemoryName.parse(memory).model
-        known[key] = AgentSource.pack(memory if is_users_own else "", [_config(settings)])
+        config = EnvConfig(**settings["world"])
+        known[key] = AgentSource.pack(memory if is_users_own else "", [config])
     return known[key]
-
-
-def _config(settings: dict[str, Any]) -> EnvConfig:
-    return EnvConfig(**settings["world"])
 
 
 def _submit(
@@ -134,6 +133,7 @@ def _result(job: Future, out: Path) -> Any:
 def _train_here(
     code: AgentSource, out: Path, settings: dict[str, Any], options: _RunOptions, report: Report
 ) -> None:
+    """Train in the run's own folder. An engine gives every job ``code`` and ``report``."""
     if not options.curve:
         train_model(out, settings, options.device)
         return
@@ -175,8 +175,9 @@ def _train_on_a_node(
             )
         else:
             train_model(copy, settings, options.device)
-        now = _read_folder(copy)
-    return is_finished, {name: now[name] for name in now if now[name] != files.get(name)}
+        after = _read_folder(copy)
+    changed = {name: content for name, content in after.items() if content != files.get(name)}
+    return is_finished, changed
 
 
 def _take_back(
@@ -205,7 +206,7 @@ def _read_folder(folder: Path) -> dict[str, bytes]:
 
 
 def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
-    """The model goes last, so that after a kill the run does again whatever is missing."""
+    """Write the files, the model last: after a kill, the run then redoes whatever is missing."""
     for name in sorted(files, key=lambda name: (name in MODELS, name)):
         with whole_file(folder / name) as draft:
             draft.write_bytes(files[name])

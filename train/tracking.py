@@ -1,4 +1,4 @@
-"""Weights & Biases."""
+"""Sending a run's rows, tables and plots to Weights & Biases."""
 
 import io
 import os
@@ -27,14 +27,14 @@ class Tracker:
     def log(self, row: dict[str, Any]) -> None:
         """Send a row of ``hazard.csv``."""
         if self._run is not None:
-            self._run.log(_known(row), step=row["train_steps"], commit=True)
+            self._run.log(_without_none(row), step=row["train_steps"], commit=True)
 
     def conclude(self, values: dict[str, Any], tables: dict[str, "pd.DataFrame"]) -> None:
         """Send final values, and data frames as tables."""
         if self._run is not None:
             wandb = require("wandb", "train")
             sent = {name: wandb.Table(dataframe=table) for name, table in tables.items()}
-            self._run.log(_known(values) | sent)
+            self._run.log(_without_none(values) | sent)
 
     def show(self, figures: dict[str, "Figure"]) -> None:
         """Send a report's plots."""
@@ -47,7 +47,7 @@ class Tracker:
             self._run.log(images)
 
 
-def _known(values: dict[str, Any]) -> dict[str, Any]:
+def _without_none(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -84,7 +84,8 @@ def track(run: RunFolder, mode: str) -> Iterator[Tracker]:
             f"W&B didn't start ({error}). Run `wandb login`, or use --wandb offline; "
             "then go on with --resume"
         ) from error
-    exit_code = 1  # As a context manager, the run would print a traceback.
+    # Finished by hand, since in a ``with`` block W&B would print the traceback of any error.
+    exit_code = 1
     try:
         yield Tracker(started)
         exit_code = 0

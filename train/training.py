@@ -65,7 +65,10 @@ def describe(
 
 
 def checkpoints(recipe: Recipe) -> list[int]:
-    """Step counts in whole rollouts. They are closer early on, where hazard falls fastest."""
+    """The step counts at which a run is saved and evaluated, rounded up to whole rollouts.
+
+    They are spaced as the squares are, so they are closer early on, where hazard falls fastest.
+    """
     rollouts = recipe.steps // recipe.rollout_size
     counts = {math.ceil(rollouts * index**2 / CHECKPOINTS**2) for index in range(CHECKPOINTS + 1)}
     return [count * recipe.rollout_size for count in sorted(counts)]
@@ -143,7 +146,8 @@ def train_model(out: Path, settings: dict[str, Any], device: str = "cpu") -> Non
         schedule = sorted({0, *keep, checkpoints(learner.recipe)[-1]})
         earlier_seconds = run.manifest.get("cpu_seconds", 0)
         began = time.process_time()
-        for steps in learner.run(schedule, segment=sum(x < learner.steps for x in schedule)):
+        passed = [steps for steps in schedule if steps < learner.steps]
+        for steps in learner.run(schedule, segment=len(passed)):
             if steps in keep:
                 learner.algorithm.save(kept_folder(out, steps))
                 shutil.copy(out / MANIFEST, kept_folder(out, steps))
@@ -162,9 +166,10 @@ def _open_learner(
     """The run's learner at its last checkpoint. A new length is stored once all else has passed."""
     with run.fields():
         recipe = Recipe.from_json(settings["recipe"])
-    planned = recipe.steps
+    stored_steps = recipe.steps
     if steps is not None:
         recipe = dataclasses.replace(recipe, steps=whole_number("steps", steps, 2, MAX_STEPS))
+
     has_model = any((run.path / name).exists() for name in MODELS)
     has_begun = has_model or bool(run.trained_steps())
     config = EnvConfig(**settings["world"])
@@ -174,7 +179,8 @@ def _open_learner(
         raise LongTaskError(
             f"{run.path} is a run of at least {least:,} steps. --resume can only lengthen it"
         )
-    if recipe.steps != planned:
+
+    if recipe.steps != stored_steps:
         run.update(settings=with_steps(run.settings, recipe.steps))
     if recipe.memory != "none" and "memory_size" not in run.manifest:
         from ..agents.memory import memory_size
@@ -190,22 +196,25 @@ def _learn(
     for row in curve.rows:  # A resumed run is a new W&B run, which gets the whole curve.
         tracker.log(row)
     schedule = checkpoints(learner.recipe)
-    played = [row["train_steps"] for row in curve.rows]
-    first_steps = learner.steps
+    evaluated = [row["train_steps"] for row in curve.rows]
+    steps_at_start = learner.steps
+
     prefix = f"seed {curve.plan.seed}: " if one_of_several else ""
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), disable=one_of_several) as progress:
-        bar = progress.add_task("Training", total=schedule[-1], completed=first_steps)
+        bar = progress.add_task("Training", total=schedule[-1], completed=steps_at_start)
 
         def show(steps: int) -> None:
             progress.update(bar, completed=steps)
 
-        segment = sum(steps < first_steps for steps in played)
-        for steps in learner.run(schedule, segment, show):
+        passed = [steps for steps in evaluated if steps < steps_at_start]
+        # The first round is at ``steps_at_start``, which a resumed run may have evaluated already.
+        for steps in learner.run(schedule, segment=len(passed), report=show):
             is_last = steps >= schedule[-1]
-            if steps > first_steps or steps not in played:
+            has_learned = steps > steps_at_start
+            if has_learned or steps not in evaluated:
                 learner.algorithm.save(curve.run.path)
-            if steps not in played:
+            if steps not in evaluated:
                 share = None if is_last else learner.recipe.checkpoint_share
                 row = curve.add(learner.agent, steps, share)
                 tracker.log(row)
@@ -213,7 +222,7 @@ def _learn(
             curve.write_tables()
             curve.add_references()
             show(steps)
-            if first_steps < steps and not is_last and time.monotonic() >= pause_at:
+            if has_learned and not is_last and time.monotonic() >= pause_at:
                 return False
     curve.add_control(learner.agent)
     return True
