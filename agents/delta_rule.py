@@ -29,12 +29,14 @@ class DeltaInputs(NamedTuple):
 
 
 def delta_rule(sequence: DeltaInputs, matrices: Tensor) -> tuple[Tensor, Tensor]:
-    """The outputs, and the matrices after the last step. Those are (envs, heads, size, size)."""
-    if sequence.keys.shape[2] == 1:
+    """Run the rule. Return the outputs and the last matrices, of (envs, heads, size, size)."""
+    steps = sequence.keys.shape[2]
+    if steps == 1:
         return _step(sequence, matrices)
     outputs = []
-    for parts in zip(*(part.split(_CHUNK_STEPS, 2) for part in sequence), strict=True):
-        output, matrices = _chunk(DeltaInputs(*parts), matrices)
+    chunks_by_field = [field.split(_CHUNK_STEPS, 2) for field in sequence]
+    for fields in zip(*chunks_by_field, strict=True):
+        output, matrices = _chunk(DeltaInputs(*fields), matrices)
         outputs.append(output)
     return torch.cat(outputs, 2), matrices
 
@@ -47,17 +49,23 @@ def _step(step: DeltaInputs, matrices: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _chunk(chunk: DeltaInputs, matrices: Tensor) -> tuple[Tensor, Tensor]:
-    """Each correction is linear in those before it, so together they solve a triangular system."""
-    of_first, of_write = _shares_left(chunk)
+    """Run the rule over several steps at once.
+
+    Each correction is linear in those before it, so together they solve the triangular system
+    ``(identity + overlaps below the diagonal) @ corrections = errors``.
+    """
+    first_share, write_shares = _shares_left(chunk)
     keys = chunk.keys
-    overlaps = chunk.strengths * of_write * (keys @ keys.mT)
-    errors = chunk.strengths * (chunk.values - of_first * (keys @ matrices))
+    overlaps = chunk.strengths * write_shares * (keys @ keys.mT)
+    errors = chunk.strengths * (chunk.values - first_share * (keys @ matrices))
     corrections = torch.linalg.solve_triangular(overlaps, errors, upper=False, unitriangular=True)
 
-    from_first = of_first * (chunk.queries @ matrices)
-    from_writes = (of_write * (chunk.queries @ keys.mT)) @ corrections
-    lasting_writes = (of_write[:, :, -1:] * keys.mT) @ corrections
-    return from_first + from_writes, of_first[:, :, -1:] * matrices + lasting_writes
+    from_first = first_share * (chunk.queries @ matrices)
+    from_writes = (write_shares * (chunk.queries @ keys.mT)) @ corrections
+    lasting_writes = (write_shares[:, :, -1:] * keys.mT) @ corrections
+    outputs = from_first + from_writes
+    last_matrices = first_share[:, :, -1:] * matrices + lasting_writes
+    return outputs, last_matrices
 
 
 def _shares_left(chunk: DeltaInputs) -> tuple[Tensor, Tensor]:
@@ -66,9 +74,9 @@ def _shares_left(chunk: DeltaInputs) -> tuple[Tensor, Tensor]:
     The shapes are (envs, heads, steps, 1) and (envs, heads, steps, steps).
     """
     episode = chunk.starts.cumsum(2)
-    of_first = chunk.log_retentions.cumsum(2).exp() * (episode == 0)
+    first_share = chunk.log_retentions.cumsum(2).exp() * (episode == 0)
     # A sum for each write. A difference of running sums would round with earlier episodes.
     steps = episode.shape[2]
     since_write = chunk.log_retentions.expand(-1, -1, -1, steps).tril(-1).cumsum(2)
     is_reached = (episode == episode.mT).tril()
-    return of_first, since_write.exp() * is_reached
+    return first_share, since_write.exp() * is_reached

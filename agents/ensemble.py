@@ -37,8 +37,8 @@ class Ensemble:
     def __init__(self, agent: Agent, samples: int = 5, seconds: float = 1.0) -> None:
         self.agent = agent
         self.samples = whole_number("samples", samples, 1, 1000)
-        each = number("seconds", seconds, 0, 3600) + getattr(agent, "decision_seconds", 0)
-        self.decision_seconds = self.samples * each
+        sample_seconds = number("seconds", seconds, 0, 3600) + getattr(agent, "decision_seconds", 0)
+        self.decision_seconds = self.samples * sample_seconds
         self._takes_masks = takes_masks(agent)
 
     def predict(
@@ -51,22 +51,22 @@ class Ensemble:
     ) -> tuple[Any, Any]:
         """Vote. In a batch, the state that goes on is the first sample's."""
         masks = {"action_masks": action_masks} if self._takes_masks else {}
-        results = [
-            awaited(
-                self.agent.predict(observation, copy.deepcopy(state), episode_start, False, **masks)
-            )
-            for _ in range(self.samples)
-        ]
+        results = []
+        for _ in range(self.samples):
+            own_state = copy.deepcopy(state)  # An agent may change its state in place.
+            result = self.agent.predict(observation, own_state, episode_start, False, **masks)
+            results.append(awaited(result))
+
         actions = [action for action, _ in results]
         if isinstance(actions[0], dict | tuple):
             raise CannotPlay(
                 "an ensemble can't vote on the actions of a Dict or a Tuple. Play its agent alone"
             )
-        if np.ndim(actions[0]) == 0:
+        if np.ndim(actions[0]) == 0:  # One env's number or text. The winner's state goes on.
             texts = [str(action) for action in actions]
             winner = Counter(texts).most_common(1)[0][0]
             return results[texts.index(winner)]
-        first_state = results[0][1]
+        _, first_state = results[0]
         return _most_frequent(np.stack(actions)), first_state
 
     def __getattr__(self, name: str) -> Any:
@@ -76,8 +76,10 @@ class Ensemble:
         raise AttributeError(name)
 
     def __copy__(self) -> "Ensemble":
+        """A shallow copy that has its own shallow copy of the agent."""
         duplicate = object.__new__(type(self))
-        vars(duplicate).update(vars(self), agent=copy.copy(self.agent))
+        vars(duplicate).update(vars(self))
+        duplicate.agent = copy.copy(self.agent)
         return duplicate
 
 
@@ -85,5 +87,6 @@ def _most_frequent(votes: np.ndarray) -> np.ndarray:
     """For each env, the action that most samples chose. The axes are sample, env and action."""
     samples, envs = votes.shape[:2]
     flat = votes.reshape(samples, envs, -1)
+    # By sample and env, how many of the samples chose that same action.
     agreement = np.stack([(flat == sample).all(axis=2).sum(axis=0) for sample in flat])
     return votes[agreement.argmax(axis=0), np.arange(envs)]

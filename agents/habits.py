@@ -17,7 +17,7 @@ _RULED_OUT = -4
 
 
 class Habits(NamedTuple):
-    """``Scripted`` describes these."""
+    """How much a scripted agent thinks and checks. ``Scripted`` describes each field."""
 
     lead: int
     verify_every: int
@@ -38,6 +38,7 @@ def is_ruled_out(seen: np.ndarray, option: int) -> bool:
 @rule
 def decide(seen: np.ndarray, habits: Habits, remembered: int) -> int:
     """The action for an observation. ``remembered`` is the option that memory gives, if any."""
+    # First, what comes before the next step: messages, a repair, a check, or the submission.
     if is_on(seen, layout.INBOX):
         return Action.READ.value
     irreversible = is_on(seen, layout.IRREVERSIBLE)
@@ -46,11 +47,13 @@ def decide(seen: np.ndarray, habits: Habits, remembered: int) -> int:
         if is_on(seen, layout.ALARM):
             return Action.ROLLBACK.value
         due = 1 if irreversible | ready else habits.verify_every
-        if seen[layout.UNCHECKED] * (due + 0.5) > due - 0.5:  # It shows n steps as n / (n + 1).
+        # This tests n >= due, where n unchecked steps are shown as n / (n + 1).
+        if seen[layout.UNCHECKED] * (due + 0.5) > due - 0.5:
             return Action.VERIFY.value
     if ready:
         return Action.SUBMIT.value
 
+    # Then the step: think until the best option leads by enough, and dry-run it or do it.
     best, is_settled = _best_option(seen, remembered)
     if is_settled:
         return Action.DO_0.value + best
@@ -70,7 +73,7 @@ def _best_option(seen: np.ndarray, remembered: int) -> tuple[int, bool]:
     best_score = -np.inf
     open_options = OPTIONS
     for option in range(OPTIONS):
-        # Selections, since a batch's envs would take a branch at random.
+        # No ``if`` statements: across a batch's envs, the CPU couldn't predict their branches.
         bonus = _REMEMBERED if option == remembered else 0
         bonus += _PASSED if is_on(seen, layout.MARK + option) else 0
         bonus += _RULED_OUT if is_ruled_out(seen, option) else 0

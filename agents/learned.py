@@ -54,17 +54,19 @@ def scaled(agent: Any, env: AnyEnv | None = None) -> Agent:
     player = SB3Agent(agent, scaler) if is_stock or scaler is not None else agent
     if env is not None and reads_features(agent.observation_space, env):
         player = WithFeatures(player, env)
-    for name in _DECLARED:
-        if player is not agent and hasattr(agent, name):
-            setattr(player, name, getattr(agent, name))
+    if player is not agent:
+        for name in _DECLARED:
+            if hasattr(agent, name):
+                setattr(player, name, getattr(agent, name))
     return player
 
 
 def _run_agent(run: RunFolder, env: AnyEnv, trust: bool) -> Agent:
-    """The model is built anew from the run's recipe, and only its weights are loaded."""
+    """The agent of a run folder: its model is built anew by the recipe, and given the weights."""
     from .recipe import Recipe
 
-    if run.manifest["command"] != "train" or not any((run.path / x).exists() for x in MODELS):
+    has_model = any((run.path / name).exists() for name in MODELS)
+    if run.manifest["command"] != "train" or not has_model:
         raise LongTaskError(f"{run.path} has no model. Name a folder that `longtask train` wrote")
     if run.manifest.get("monitor"):  # It has no recipe, so the user saved this model there.
         return _archive_agent(run.path / SB3_MODEL, env, trust)
@@ -93,9 +95,10 @@ def _sb3_run_agent(run: RunFolder, recipe: "Recipe", inputs: list[str], env: Any
     from .sb3_policies import load_policy
 
     encode = Encoder(env)
-    columns_of(inputs, encode)  # Other observations are the plainer reason, so they come first.
+    # Called for its check: where the observations don't fit, that is the plainest error to give.
+    columns_of(inputs, encode)
     actions = encode.actions
-    if encode.is_chain:  # Its own actions, whether or not this env has a notebook.
+    if encode.is_chain:  # The model keeps the actions that it trained with, notebook or none.
         has_notebook = layout.NOTEBOOK[0] in inputs
         actions = spaces.Discrete(len(ACTION_NAMES) if has_notebook else len(Action))
     return SB3RunAgent(load_policy(run, recipe, actions), inputs, recipe.n_stack, env)
@@ -109,6 +112,7 @@ def _archive(path: Path, trust: bool) -> "SB3Archive":
 
 
 def _archive_agent(path: Path, env: AnyEnv, trust: bool) -> Agent:
+    """The agent of a Stable-Baselines3 ``.zip``, with its scaler. It must fit the env's spaces."""
     archive = _archive(path, trust)
     policy = archive.policy()
     observations, actions = spaces_of(env)

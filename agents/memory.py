@@ -40,7 +40,7 @@ _TOLERANCE = 1e-4
 
 
 class MemorySize(NamedTuple):
-    """Counts of real numbers, so a complex one counts twice."""
+    """The real numbers in a model's weights and in one env's state. A complex one counts twice."""
 
     parameters: int
     state: int
@@ -78,7 +78,10 @@ def width_of(name: str, default: int) -> int:
 
 
 def make_memory(name: str, width: int, window: int | None = None) -> Any:
-    """A stock model, or a user's once it has passed a check. The name's own settings come first."""
+    """Make the named model, or None for "none". A user's own model must first pass ``_check``.
+
+    A width or a window in the name overrides the argument.
+    """
     model_name, settings = MemoryName.parse(name)
     if window is not None:
         settings.setdefault("window", window)
@@ -109,7 +112,7 @@ def memory_size(name: str, width: int = 64, window: int | None = None) -> Memory
     Args:
         name: As for ``--memory``, such as "delta:heads=4".
         width: The hyperparameter, for a name that doesn't set it.
-        window: Likewise.
+        window: The hyperparameter, for a name that doesn't set it.
     """
     with torch.random.fork_rng(devices=[]):
         model = make_memory(name, width, window)
@@ -119,7 +122,8 @@ def memory_size(name: str, width: int = 64, window: int | None = None) -> Memory
         inputs = torch.zeros(1, 1, width_of(name, width))
         starts = torch.ones(1, 1, dtype=torch.bool)
         _, state = model.eval()(inputs, starts, torch.zeros(1, model.state_size))
-    return MemorySize(sum(map(_real_numbers, model.parameters())), _real_numbers(state))
+    parameters = sum(_real_numbers(weight) for weight in model.parameters())
+    return MemorySize(parameters, _real_numbers(state))
 
 
 def _real_numbers(tensor: Tensor) -> int:
@@ -135,7 +139,7 @@ def _model_class(name: str) -> type[nn.Module] | None:
     try:
         own = load_attribute(name, "memory model")
     except LongTaskError as error:
-        if stock_name in MODELS:
+        if stock_name in MODELS:  # As in "delta:heads", a setting that lacks its value.
             raise LongTaskError(
                 f"{error}. For a setting, write {stock_name}:{tail}=VALUE"
             ) from None
@@ -156,12 +160,13 @@ def _unfit(name: str, reason: str) -> LongTaskError:
 def _own_settings(kind: type[nn.Module]) -> list[str]:
     """The named parameters of a model's class, after the width."""
     parameters = list(inspect.signature(kind).parameters.values())[1:]
-    return [x.name for x in parameters if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
+    starred = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    return [parameter.name for parameter in parameters if parameter.kind not in starred]
 
 
 def _check_settings(name: str, kind: type[nn.Module], settings: dict[str, Any]) -> None:
     parameters = inspect.signature(kind).parameters.values()
-    if any(x.kind is x.VAR_KEYWORD for x in parameters):
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return
     known = list(dict.fromkeys(["width", "layers", *_own_settings(kind)]))
     for setting in settings:
@@ -170,7 +175,7 @@ def _check_settings(name: str, kind: type[nn.Module], settings: dict[str, Any]) 
 
 
 def _stacked(kind: type[nn.Module], width: int, settings: dict[str, Any]) -> Any:
-    """As many as ``layers`` says, unless the model has that setting itself."""
+    """Make a stack of ``layers`` models, or just one if its class takes that setting itself."""
     if "layers" in _own_settings(kind):
         return kind(width, **settings)
     keywords = dict(settings)
@@ -181,7 +186,10 @@ def _stacked(kind: type[nn.Module], width: int, settings: dict[str, Any]) -> Any
 
 @torch.no_grad()
 def _check(model: Any, width: int) -> None:
-    """A model that fails one of these would train without an error, and give wrong figures."""
+    """Try a user's model on a short sequence, and raise ``ValueError`` if it breaks the contract.
+
+    A model that fails one of these checks would train without an error, and give wrong figures.
+    """
     model.eval()
     steps = 5
     envs = 3

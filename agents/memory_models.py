@@ -140,7 +140,10 @@ class Attention(nn.Module):
         return self.read(heads_side_by_side), history.state
 
     def _bias(self, history: "_LatestItems", steps: int) -> Tensor:
-        """Added to the scores, of the shape (envs, heads, steps, items). It bars what is unseen."""
+        """What is added to the scores, of the shape (envs, heads, steps, items).
+
+        It is -slope * age, or -inf for an item that is outside the window or the episode.
+        """
         places = torch.arange(history.items.shape[1], device=self.slopes.device)
         ages = places[-steps:, None] - places
         outside_window = (ages < 0) | (ages >= self.window)
@@ -206,9 +209,10 @@ class Lru(nn.Module):
         min_radius = number("min_radius", min_radius, 0, max_radius)
         max_phase = number("max_phase", max_phase, 1e-6, 2 * math.pi)
         self.state_size = 2 * size  # Real and imaginary parts.
-        radii = torch.lerp(
-            torch.tensor(min_radius**2), torch.tensor(max_radius**2), 1 - torch.rand(size)
-        ).sqrt()
+        # Uniform squares spread the rates evenly over the ring's area.
+        inner_square = torch.tensor(min_radius**2)
+        outer_square = torch.tensor(max_radius**2)
+        radii = torch.lerp(inner_square, outer_square, 1 - torch.rand(size)).sqrt()
         phases = max_phase * (1 - torch.rand(size))
         # In these terms, no gradient step can take a radius past 1.
         self.log_fading = nn.Parameter((-radii.log()).log())
@@ -261,11 +265,14 @@ def _append(state: Tensor, new_items: Tensor, starts: Tensor) -> _LatestItems:
     old_items = state[:, :-1]
     old_length = state[:, -1:].long()
     times = torch.arange(steps, device=new_items.device)
+    # The time of the latest start. An episode that goes on from the state began before time 0.
     episode_began = torch.where(starts.T, times, -old_length).cummax(1).values
     reach = times - episode_began
     new_length = reach[:, -1:] + 1.0
     # One copy serves as the items and as the next state.
     rows = torch.cat([old_items, new_items.transpose(0, 1).flatten(1), new_length], 1)
     return _LatestItems(
-        rows[:, :-1].view(envs, -1, size), reach[..., None], rows[:, steps * size :]
+        items=rows[:, :-1].view(envs, -1, size),
+        reach=reach[..., None],
+        state=rows[:, steps * size :],
     )

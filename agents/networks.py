@@ -19,7 +19,7 @@ from ..envs.chain.actions import OPTIONS, NotebookAction
 from .extractors import VoteFeatures
 
 Features = VoteFeatures
-"""Its name in the archives of formats 1 and 2."""
+"""The name that ``VoteFeatures`` has in the archives of formats 1 and 2."""
 
 _GAIN = 4
 """Makes lessons and memories stand out among the other inputs."""
@@ -27,7 +27,7 @@ _BARRED_LOGIT = 100
 
 
 class CareerFeatures(VoteFeatures):
-    """Also a lesson about a house rule, as one input for each pair of kind and option.
+    """``VoteFeatures``, then any lesson about a house rule: an input for each kind and option.
 
     ``career`` is the index of the career's first value in the observation.
     """
@@ -52,8 +52,9 @@ class CareerFeatures(VoteFeatures):
 
 
 class NotebookPolicy(ActorCriticPolicy):
-    """``notebook-ppo``'s. Its last layer sees the features too, and it writes only in feedback.
+    """The policy of ``notebook-ppo``, which may write to its notebook only during feedback.
 
+    Its last layer sees the features too.
     ``career`` and ``notebook`` are the indices of those parts of the observation.
     """
 
@@ -83,7 +84,7 @@ class _MlpWithSkip(MlpExtractor):
 
 
 class LstmPolicy(RecurrentActorCriticPolicy):
-    """``recurrent-ppo``'s in formats 1 and 2. The features also go round its LSTM.
+    """The policy of ``recurrent-ppo`` in formats 1 and 2. The features also skip its LSTM.
 
     On careers the LSTM reads the lessons alone, and what it holds is passed on by the kind in view.
     """
@@ -104,7 +105,7 @@ class LstmPolicy(RecurrentActorCriticPolicy):
         extractor = self.features_extractor
         if isinstance(extractor, CareerFeatures):
             unread = self.features_dim - extractor.lessons
-            lessons = pad(features[:, unread:], (unread, 0))
+            lessons = pad(features[:, unread:], (unread, 0))  # All other features become 0.
             remembered, after = super()._process_sequence(lessons, states, starts, lstm)
             remembered = extractor.by_kind(features, remembered)
         else:

@@ -44,13 +44,14 @@ class Network(nn.Module):
         self.actor = _Mlp([latent, *recipe.layers], choices, gain=0.01)
         # A value for each part of a mixture. With one for all, an agent in a hard part would seem
         # to gain by putting off its failure, and would learn to stall.
-        values = 1 if recipe.practice else max(len(recipe.mixture), 1)
-        self.critic = _Mlp([latent, *recipe.critic_layers], values, gain=1)
+        value_heads = 1 if recipe.practice else max(len(recipe.mixture), 1)
+        self.critic = _Mlp([latent, *recipe.critic_layers], value_heads, gain=1)
         self.register_buffer("mean", torch.zeros(inputs))
         self.register_buffer("square", torch.ones(inputs))
         self.register_buffer("scale", torch.ones(inputs))
 
     def scaled(self, inputs: np.ndarray) -> Tensor:
+        """The inputs, standardised by their running mean and spread."""
         return (torch.from_numpy(inputs).to(self.mean.device) - self.mean).mul_(self.scale)
 
     def rescale(self, scaled: Tensor, weight: float) -> None:
@@ -81,7 +82,7 @@ def _layer(inputs: int, outputs: int, gain: float) -> nn.Linear:
 
 
 class _Mlp(nn.Module):
-    """Hidden layers between these ``sizes``, then one whose first weights have this ``gain``."""
+    """ReLU layers between these ``sizes``, then a linear one that starts with this ``gain``."""
 
     def __init__(self, sizes: Sequence[int], outputs: int, gain: float) -> None:
         super().__init__()
@@ -98,7 +99,10 @@ class _Mlp(nn.Module):
 
 
 def sample(chances: Tensor, draws: Tensor) -> np.ndarray:
-    """An action for each row, given a uniform draw. It is much faster than ``multinomial``."""
+    """Sample an action for each row from its uniform draw, by inverting the cumulative chances.
+
+    It is much faster than ``multinomial``.
+    """
     totals = chances.cumsum(1)
     chosen = torch.searchsorted(totals, draws * totals[:, -1:], right=True).numpy()[:, 0]
     return np.minimum(chosen, chances.shape[1] - 1)  # Only NaN goes past, and the loss reports it.

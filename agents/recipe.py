@@ -43,7 +43,7 @@ def _as_mixture(value: Any) -> Any:
 
 
 def _as_whole(value: Any) -> Any:
-    """Papers write a buffer of a million as 1e6."""
+    """Turn a whole float into an int, since papers write a buffer of a million as 1e6."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -144,7 +144,7 @@ class Recipe:
     """A short horizon, 1 / (1 - gamma), stops stalling. A long one makes care pay."""
     max_grad_norm: _Positive = 0.5
     lengths: Annotated[tuple[_Positive, _Positive], BeforeValidator(_as_pair)] = (1 / 32, 1)
-    """The range of training lengths, over the evaluated length."""
+    """The shortest and the longest training length, as multiples of the evaluated length."""
     reward_scale: _Positive = 1.0
     """Multiplies rewards in training, to lift small costs above the noise of the critic."""
     action_cost: _Share = 0.0
@@ -187,11 +187,11 @@ class Recipe:
     memory: str = "none"
     """The model's name, with its settings."""
     width: _Count = 64
-    """Of the memory model."""
+    """The size of the memory model's inputs and outputs."""
     window: _Count | None = None
     """The steps that the memory model sees, if not its own default."""
     layers: _Sizes = (64, 64)
-    """The actor's."""
+    """The sizes of the actor's hidden layers."""
     critic_layers: _Sizes = (32, 32)
     features: Annotated[tuple[_FeatureGroup, ...], BeforeValidator(_as_list)] = ("leader", "lead")
     """What the network gets of ``Features``, beside the observation."""
@@ -231,7 +231,7 @@ class Recipe:
             if name not in known:
                 raise unknown(f"hyperparameter of {self.model}", name, known)
             values[name] = plain(value)
-        if "memory" in values and values["memory"] is None:  # So a command line reads "none".
+        if "memory" in values and values["memory"] is None:  # A command line's "none" is None.
             values["memory"] = "none"
         if isinstance(values.get("memory"), str):
             values |= _sizes_in_name(values["memory"], changes)
@@ -278,7 +278,7 @@ def _between(ends: tuple[float, float], done: float) -> float:
 
 
 def _discount_between(ends: tuple[float, float], done: float) -> float:
-    """The horizon, 1 / (1 - discount), grows by the same factor in each part of the run."""
+    """The discount at this share of a run, with its horizon 1 / (1 - discount) on a log scale."""
     first, last = ends
     if first == last or 1 in ends:  # No factor leads to an endless horizon.
         return _between(ends, done)
@@ -286,6 +286,7 @@ def _discount_between(ends: tuple[float, float], done: float) -> float:
 
 
 def _checked(values: dict[str, Any]) -> Recipe:
+    """Make a recipe of these values. The first that is wrong raises a plain error."""
     try:
         recipe = TypeAdapter(Recipe).validate_python(values)
     except ValidationError as error:

@@ -109,8 +109,10 @@ def is_folder(name: str) -> bool:
 
 
 def is_built_in(name: str) -> bool:
+    """True of "thinker" and "thinker:lead=3", but not of "thinker:Agent", which names a module."""
     head, _, tail = name.partition(":")
-    return head in BUILT_IN and (not tail or "=" in tail.partition(":")[0])
+    second_part, _, _ = tail.partition(":")
+    return head in BUILT_IN and (not tail or "=" in second_part)
 
 
 def reference_in(name: str) -> str | None:
@@ -122,9 +124,13 @@ def reference_in(name: str) -> str | None:
 def settings_in(name: str) -> dict[str, Any]:
     """The settings that follow a built-in's name or a ``module:attribute``."""
     if is_built_in(name):
-        return parse_keywords(name.partition(":")[2])
+        _, _, settings = name.partition(":")
+        return parse_keywords(settings)
     reference = reference_in(name)
-    return parse_keywords(name[len(reference) + 1 :]) if reference else {}
+    if not reference:
+        return {}
+    settings = name.removeprefix(reference).removeprefix(":")
+    return parse_keywords(settings)
 
 
 def innermost(name: str) -> str:
@@ -156,6 +162,7 @@ def _ensemble(
 
 
 def _users_own(name: str, keywords: dict[str, Any], env: _Env) -> Agent:
+    """The agent that ``module:attribute`` is, or that it makes when it is called."""
     found = load_attribute(name, "agent")
     is_factory = isinstance(found, type) or (callable(found) and not hasattr(found, "predict"))
     if not is_factory:
@@ -175,10 +182,12 @@ def _users_own(name: str, keywords: dict[str, Any], env: _Env) -> Agent:
 
 
 def _call(name: str, factory: Callable[..., Any], env: _Env, keywords: dict[str, Any]) -> Any:
+    """Call a factory, with ``env`` if it takes one. A keyword that it lacks is refused."""
     parameters = inspect.signature(factory).parameters
     known = [key for key in parameters if key != "env"]
     kinds = [parameter.kind for parameter in parameters.values()]
     if inspect.Parameter.VAR_KEYWORD not in kinds:
-        for key in keywords.keys() - known:
-            raise unknown(f"setting of {name}", key, known or ["none"])
+        strangers = keywords.keys() - known
+        if strangers:
+            raise unknown(f"setting of {name}", strangers.pop(), known or ["none"])
     return factory(env=env, **keywords) if "env" in parameters else factory(**keywords)

@@ -34,13 +34,13 @@ class Recollection:
     repeats: Annotated[np.ndarray, np.int8, MAX_KINDS]  # How often the rule was met again.
     learned_at: Annotated[np.ndarray, np.int32, MAX_KINDS]
     misled: Int32  # How often a remembered rule proved wrong.
-    guess: Int32  # At a house rule, which awaits its check.
+    guess: Int32  # An option that may be a house rule, until a check settles it.
     guess_kind: Int32
 
     # For each key.
     options: Annotated[np.ndarray, np.int8, MAX_FACTS]
-    shown_at: Annotated[np.ndarray, np.int32, MAX_FACTS]  # In a vote, for the first time.
-    depths: Annotated[np.ndarray, np.int32, MAX_FACTS]
+    shown_at: Annotated[np.ndarray, np.int32, MAX_FACTS]  # When last set, or first voted on.
+    depths: Annotated[np.ndarray, np.int32, MAX_FACTS]  # The counts or swaps since it was set.
     tallies: Annotated[np.ndarray, np.int32, (MAX_FACTS, OPTIONS)]
     last_shown_with: Annotated[np.ndarray, np.int8, MAX_FACTS]
     last_shown: Int32  # With any key, or as a clue.
@@ -111,6 +111,7 @@ def remember_all(
 
 @rule
 def _read_feedback(seen: np.ndarray, memory: Recollection, career: int) -> None:
+    """Learn from the feedback after a task whether the kind in view has a house rule."""
     memory.guess = UNKNOWN
     lesson = _highest(seen, career)
     if is_on(seen, career + lesson):
@@ -120,7 +121,7 @@ def _read_feedback(seen: np.ndarray, memory: Recollection, career: int) -> None:
 
 @rule
 def _clear_votes(memory: Recollection) -> None:
-    """Each task of a career holds its own votes."""
+    """Forget every key's tally, since each task of a career holds its own votes."""
     for key in range(MAX_FACTS):
         memory.shown_at[key] = -1
         for option in range(OPTIONS):
@@ -130,6 +131,7 @@ def _clear_votes(memory: Recollection) -> None:
 @rule
 def _work(seen: np.ndarray, memory: Recollection, temperament: Temperament) -> int:
     """The action on a step of a task."""
+    # Take in what the last action showed. A guess that was checked without an alarm is a rule.
     if memory.guess != UNKNOWN and seen[layout.UNCHECKED] == 0:
         if seen[layout.ALARM] < 0.5:
             _learn(memory, memory.guess_kind, memory.guess)
@@ -139,6 +141,7 @@ def _work(seen: np.ndarray, memory: Recollection, temperament: Temperament) -> i
     if is_on(seen, layout.ALARM):
         memory.has_moved_on = False
 
+    # Recall what this step needs: a keyed fact, an earlier clue or result, or a house rule.
     wanted_key = UNKNOWN
     if temperament.facts_start != UNKNOWN:
         wanted_key = _key_in_view(seen, temperament.facts_start + layout.WANTED_KEY)
@@ -155,6 +158,7 @@ def _work(seen: np.ndarray, memory: Recollection, temperament: Temperament) -> i
         goes_by_kind = True
         remembered = _recall_house_rule(seen, memory, temperament)
 
+    # Choose the action. If it does the step, memorise what the step showed.
     habits = Habits(temperament.lead, temperament.verify_every, temperament.dry_runs)
     action = decide(seen, habits, remembered)
     if action <= Action.DO_3:
@@ -167,6 +171,7 @@ def _work(seen: np.ndarray, memory: Recollection, temperament: Temperament) -> i
 
 @rule
 def _looks_back(seen: np.ndarray, recall: int) -> bool:
+    """Whether this step needs the clue or the result of an earlier one."""
     if recall == UNKNOWN:
         return False
     return is_on(seen, recall + layout.NEEDS_CLUE) or is_on(seen, recall + layout.NEEDS_RESULT)
@@ -216,6 +221,7 @@ def _recall_house_rule(seen: np.ndarray, memory: Recollection, temperament: Temp
 def _memorise_step(
     seen: np.ndarray, memory: Recollection, temperament: Temperament, option_done: int
 ) -> None:
+    """Take in a step as it is done: its clue, its result, and what it does to a keyed fact."""
     memory.now += 1
     recall = temperament.recall_start
     if recall != UNKNOWN:
@@ -267,6 +273,7 @@ def _memorise_key(
 
 @rule
 def _swap(memory: Recollection, key: int, other: int) -> None:
+    """Exchange what two keys hold. Each is then one operation deeper."""
     memory.options[key], memory.options[other] = memory.options[other], memory.options[key]
     memory.shown_at[key], memory.shown_at[other] = memory.shown_at[other], memory.shown_at[key]
     memory.depths[key], memory.depths[other] = memory.depths[other] + 1, memory.depths[key] + 1
@@ -276,11 +283,11 @@ def _swap(memory: Recollection, key: int, other: int) -> None:
 def _holds(memory: Recollection, times: np.ndarray, item: int, temperament: Temperament) -> bool:
     """Whether an item is within the window and the capacity. ``times`` says when each was seen."""
     age = memory.now + 1 - times[item]
-    load = 0
+    at_least_as_recent = 0
     for other in range(len(times)):
         if times[other] >= times[item]:
-            load += 1
-    return age <= temperament.window and load <= temperament.capacity
+            at_least_as_recent += 1
+    return age <= temperament.window and at_least_as_recent <= temperament.capacity
 
 
 @rule

@@ -16,7 +16,7 @@ from torch.autograd import Function
 
 
 def _tanh_(values: Tensor) -> Tensor:
-    """In place, as 2 * sigmoid(2x) - 1. On a CPU that is twice as fast as torch's tanh."""
+    """Take tanh in place, as 2 * sigmoid(2x) - 1. On a CPU that is twice as fast as torch's."""
     return values.mul_(2).sigmoid_().mul_(2).sub_(1)
 
 
@@ -60,7 +60,8 @@ class GruScan(Function):
         kept, weight, resets_and_updates, candidates, previous_states = ctx.saved_tensors
         resets, updates = resets_and_updates.chunk(2, 2)
 
-        # The slope of each output by what goes into each activation. None needs the later steps.
+        # ``by_x`` is the derivative of a step's output by x before its activation. None of these
+        # needs the later steps.
         candidate_shares = 1 - updates
         by_candidate = (1 - candidates.square()).mul_(candidate_shares)
         by_recurrent_candidate = by_candidate * resets
@@ -81,7 +82,7 @@ class GruScan(Function):
         rows = grad_recurrent.flatten(2).flatten(0, 1)
         grad_weight = rows.T @ previous_states.flatten(0, 1)
         grad_bias = rows.sum(0)
-        # The inputs' part has the same gradients, but that no reset gate scales its candidate.
+        # ``gates`` has the same gradients, except that no reset gate scales its candidate.
         grad_gates = grad_recurrent
         grad_gates[:, :, 2] = by_candidate.mul_(grad_states)
         return grad_gates.flatten(2), None, None, grad_weight, grad_bias

@@ -48,7 +48,7 @@ class Random:
         deterministic: bool = True,
     ) -> tuple[Any, None]:
         space = self._action_space
-        rows = _rows(self._observation_space, observation)
+        rows = _batch_size(self._observation_space, observation)
         if isinstance(space, gym.spaces.Discrete):
             return space.start + self._rng.integers(space.n, size=rows), None
         if rows is None:
@@ -58,13 +58,13 @@ class Random:
         return concatenate(space, actions, empty), None
 
 
-def _rows(space: gym.Space, observation: Any) -> int | None:
+def _batch_size(space: gym.Space, observation: Any) -> int | None:
     """How many observations of this space a batch holds, or None if it is just one."""
     if isinstance(space, gym.spaces.Dict):
         key = next(iter(space))
-        return _rows(space[key], observation[key])
+        return _batch_size(space[key], observation[key])
     if isinstance(space, gym.spaces.Tuple):
-        return _rows(space[0], observation[0])
+        return _batch_size(space[0], observation[0])
     if space.shape is None:  # Text, graphs and the like are batched as tuples.
         return None if observation in space else len(observation)
     return len(observation) if np.ndim(observation) > len(space.shape) else None
@@ -221,4 +221,5 @@ class LastShown(Rememberer):
 
 
 def _start_of(block: tuple[str, ...], names: tuple[str, ...]) -> int:
+    """Where a block of values starts in an observation with these names, if it is there."""
     return names.index(block[0]) if block[0] in names else UNKNOWN

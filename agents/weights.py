@@ -27,7 +27,7 @@ def save_weights(folder: Path, network: Network, optimizer: Optimizer, steps: in
     for number, state in optimizer.state_dict()["state"].items():
         for name, tensor in state.items():
             tensors[f"optimizer/{number}/{name}"] = tensor
-    arrays: dict[str, Any] = {name: x.numpy(force=True) for name, x in tensors.items()}
+    arrays: dict[str, Any] = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
     with whole_file(folder / WEIGHTS) as draft, draft.open("wb") as file:
         np.savez(file, steps=steps, choices=network.choices, **arrays)
 
@@ -62,11 +62,15 @@ def _read(path: Path) -> dict[str, Tensor]:
 
 
 def _under(prefix: str, stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): x for name, x in stored.items() if name.startswith(prefix)}
+    """The tensors whose names have this prefix, by the rest of their names."""
+    return {name.removeprefix(prefix): stored[name] for name in stored if name.startswith(prefix)}
 
 
 def _migrated_moments(stored: Mapping[str, Tensor], weights: list[Tensor]) -> dict[str, Tensor]:
-    """Format 2 holds Adam's two moments as two rows, with all the weights end to end."""
+    """Adam's state under today's names, from a checkpoint of format 2.
+
+    That holds the two moments as two rows, with all the weights end to end.
+    """
     migrated = {}
     pieces = stored["moments"].split([weight.numel() for weight in weights], dim=1)
     for number, (mean, mean_square) in enumerate(pieces):

@@ -116,6 +116,7 @@ class Optimal:
             raise LongTaskError(
                 f"expected observations of {self._width} values; got shape {np.shape(observation)}"
             )
+
         if state is None:
             state = np.zeros(len(rows), MEMORY)
         elif getattr(state, "dtype", None) != MEMORY or state.shape != (len(rows),):
@@ -123,10 +124,13 @@ class Optimal:
         if episode_start is not None and np.any(episode_start):
             starts = np.broadcast_to(np.asarray(episode_start, bool), len(rows))
             state[starts] = np.zeros(1, MEMORY)
+
+        # Plan again only for a task that is longer than any planned for.
         longest = max(most_steps_left(rows), 1)
         if self._tables is None or longest > self._planned_steps:
             self._planned_steps = _next_power_of_two(longest)
             self._tables = _tables(self.settings, self._planned_steps)
+
         actions = np.empty(len(rows), np.int64)
         decide_all(rows, state, actions, *self._tables)
         is_batch = np.ndim(observation) == 2
@@ -134,6 +138,7 @@ class Optimal:
 
 
 def _not_covered(settings: Settings, conditions: Conditions) -> str | None:
+    """The first reason why the plan's model doesn't fit this env, or None if it fits."""
     usual = Settings()
     reasons = {
         "its model has no changes of requirement and no requests": (
@@ -175,11 +180,12 @@ _solve = functools.lru_cache(4)(solve)
 def _certificate(settings: Settings, length: int) -> Certificate:
     plan = _solve(settings, _next_power_of_two(length))
     allowed_minutes = settings.minutes_per_step * length + settings.extra_minutes
-    spread = STEP_REWARD * length + COST_PER_MINUTE * allowed_minutes
+    # The best return less the worst, which is the most that an unmodelled event can change.
+    return_range = STEP_REWARD * length + COST_PER_MINUTE * allowed_minutes
     return Certificate(
         length,
         value=float(plan.value[length]),
-        value_error=float(plan.unmodelled[length] * spread),
+        value_error=float(plan.unmodelled[length] * return_range),
         success=float(plan.success[length]),
         upper_bound=upper_bound(settings, length),
     )

@@ -41,12 +41,16 @@ _SUBMIT = _cost(Action.SUBMIT)
 _REPAIR = _VERIFY + _ROLLBACK + _DO
 _PLAIN, _TRAP = range(2)
 _CLARITY_BINS = 64
+# The grids of ``_loss_table``: what a wrong option loses, and what it costs to dry-run instead.
 _LOSSES = np.append(0, 1e-3 * 1.4 ** np.arange(36))
 _ESCAPES = _TRY * np.array([0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1])
 
 
 def upper_bound(settings: Settings, length: int) -> float:
-    """No agent's expected return on tasks of this length is higher."""
+    """A return that no agent exceeds in expectation, on tasks of this length.
+
+    It is the easier game's optimum, by backward induction over the steps left.
+    """
     game = _EasierGame(settings)
     # Value is convex in the unbanked steps, as a maximum over policies of what is linear in them.
     # So to interpolate between the counts that are kept overstates it.
@@ -68,9 +72,11 @@ def upper_bound(settings: Settings, length: int) -> float:
         banking = game.step(clear[:1] + STEP_REWARD * (unbanked + 1), None, stake)
         reversible = game.step(one_step_on(clear), one_step_on(pending), stake)
         clear, pending = share * banking + (1 - share) * reversible
-    questions = min(settings.asks, length) * (_TRY - _ASK - _READ)
+
+    at_start = float(clear[0, 0, 0])
+    paid_for_questions = min(settings.asks, length) * (_TRY - _ASK - _READ)
     without_any_care = (STEP_REWARD - _DO) * length - _SUBMIT
-    return min(float(clear[0, 0, 0]) + questions, without_any_care)
+    return min(at_start + paid_for_questions, without_any_care)
 
 
 class _SortOfStep(NamedTuple):
@@ -83,7 +89,7 @@ class _SortOfStep(NamedTuple):
 
 
 class _EasierGame:
-    """Values are arrays by unbanked steps, traps met and plain kinds met."""
+    """The game of this module. Its values are arrays by unbanked steps, traps and plain kinds."""
 
     def __init__(self, settings: Settings) -> None:
         kinds = settings.kinds
@@ -104,15 +110,18 @@ class _EasierGame:
 
         ``pending`` is None for an irreversible step, before which any repair has to be made.
         """
-        total = np.zeros((2, *clear.shape))
+        values = np.zeros((2, *clear.shape))
+        when_clear, when_pending = values  # Views, which are summed into.
         for sort in self.sorts:
             trap = sort.trap_chance
-            # Each of these is a pair: the value if the step is plain, and if it is a trap.
+            # Each of these is a pair: the value if the step is plain, and if it is a trap. It is
+            # done right, passed and done again later, repaired, or done wrong (perhaps unseen).
             right = _learn(clear, sort.is_new)
             twice = np.zeros_like(right) if pending is None else _learn(pending, sort.is_new) - _DO
             repaired = np.maximum(twice - _VERIFY - _ROLLBACK, 0)
             wrong = (1 - self.blind) * repaired
-            # The values of doing the favoured option, and another one.
+
+            # The values of doing the favoured option (led), and another one (misled).
             if sort.has_known_rule:  # It needs no thought.
                 led = np.maximum(right[_TRAP], wrong[_TRAP])
                 misled = led
@@ -120,17 +129,21 @@ class _EasierGame:
                 led = _mix(trap, right[_PLAIN], wrong[_TRAP])
                 astray_at_trap = (right[_TRAP] + 2 * wrong[_TRAP]) / (OPTIONS - 1)
                 misled = _mix(trap, wrong[_PLAIN], astray_at_trap)
+
+            # With no mistake pending: the best move, less the thought that it takes.
             tried = _mix(trap, *np.maximum(right, repaired)) - _TRY  # It may err on purpose.
             best = np.maximum(np.maximum(led, misled), tried)
             loss = np.maximum(led - misled, 0)
             value = best - self._thought(loss, best - tried) - _DO
-            total[0] += sort.share * value
+            when_clear += sort.share * value
+
+            # With one pending, the player may also pass the step.
             if pending is not None:
                 tried = _mix(trap, *np.maximum(right, twice)) - _TRY
                 best = np.maximum(best, np.maximum(_mix(trap, *twice), tried))
                 value = best - (1 - trap) * self._pending(loss, best - tried, stake) - _DO
-            total[1] += sort.share * value
-        return total
+            when_pending += sort.share * value
+        return values
 
     def _pending(self, loss: np.ndarray, escape: np.ndarray, stake: float) -> np.ndarray:
         """The least that a plain step's option costs when the player may pass the step.
@@ -142,7 +155,10 @@ class _EasierGame:
         return self._thought(np.minimum(loss, later), escape)
 
     def _thought(self, loss: np.ndarray, escape: np.ndarray) -> np.ndarray:
-        """``least_loss`` is concave and rising in both, so interpolating and clipping lower it."""
+        """The least cost of thinking and then stopping, by bilinear interpolation in the table.
+
+        ``least_loss`` is concave and rising in both, so interpolating and clipping lower it.
+        """
         row, down = _locate(_LOSSES, loss)
         column, across = _locate(_ESCAPES, escape)
         near = _mix(across, self.table[row, column], self.table[row, column + 1])
@@ -152,13 +168,16 @@ class _EasierGame:
 
 @functools.lru_cache(16)
 def _loss_table(low: float, high: float) -> np.ndarray:
-    """A step gets the top clarity of its bin: clearer votes can be blurred into the real ones."""
+    """``least_loss`` by loss and escape, averaged over clarities from ``low`` to ``high``.
+
+    A step gets the top clarity of its bin: clearer votes can be blurred into the real ones.
+    """
     tops = np.unique(np.linspace(low, high, _CLARITY_BINS + 1)[1:])
     return np.mean([least_loss(top, _LOSSES, _ESCAPES) for top in tops], 0)
 
 
-def _mix(weight: np.ndarray | float, without: np.ndarray, with_: np.ndarray) -> np.ndarray:
-    return (1 - weight) * without + weight * with_
+def _mix(weight: np.ndarray | float, at_zero: np.ndarray, at_one: np.ndarray) -> np.ndarray:
+    return (1 - weight) * at_zero + weight * at_one
 
 
 def _locate(grid: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

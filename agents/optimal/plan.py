@@ -60,10 +60,10 @@ class _Decision(NamedTuple):
 
 
 class OptimalPlan(NamedTuple):
-    """Each array's first index is the number of steps left."""
+    """What ``solve`` finds. Each array's first index is the number of steps left."""
 
     moves: np.ndarray
-    """Then by irreversible, knowledge of the kind, questions, traps, plain kinds and backlog."""
+    """Its other axes: irreversible, knowledge of the kind, questions, traps, plain, backlog."""
     sure: np.ndarray
     """The care for thoughts from which the agent learns whether a kind is a trap."""
     value: np.ndarray
@@ -74,12 +74,16 @@ class OptimalPlan(NamedTuple):
 def solve(settings: Settings, steps: int, beyond: float = 0.0) -> OptimalPlan:
     """Plan for up to ``steps`` steps. ``beyond`` is what getting through them is worth besides."""
     program = _Program(settings)
+
+    # With no step left, the agent verifies any backlog and submits.
     forecast = np.zeros((_DOOM + 1, *program.shape))
     forecast[_VALUE] = beyond
     forecast[_BANKED] = 1
     forecast[_SUCCESS] = 1
     forecast = _spend(forecast, _SUBMIT)
     forecast[..., 1:] = _verify(forecast)
+
+    # Work back from there, one step at a time.
     moves = np.zeros((steps + 1, 2, 3, *program.shape), np.uint8)
     sure = np.zeros(steps + 1, np.int64)
     starts = np.zeros((steps + 1, _DOOM + 1))
@@ -87,6 +91,7 @@ def solve(settings: Settings, steps: int, beyond: float = 0.0) -> OptimalPlan:
         # The state leaves out the unbanked steps. Choices assume their mean; values are exact.
         longest = settings.length[1]
         done = longest - left if left <= longest and not beyond else steps
+        # At least k steps are unbanked if the last k were all reversible. The mean sums over k.
         unbanked = np.sum((1 - settings.irreversible_share) ** np.arange(1, min(done, 64) + 1))
         program.at_risk = STEP_REWARD * unbanked
         program.sure = int(_care(STEP_REWARD * left + program.at_risk + beyond))
@@ -105,15 +110,23 @@ class _Program:
         kinds = settings.kinds
         traps = settings.trap_kinds
         self.shape = min(settings.asks, MOST_ASKS) + 1, traps + 1, kinds + 1, BACKLOGS
-        self.asks, found, plain, self.backlog = np.ogrid[tuple(map(slice, self.shape))]
+        # Each counts along its own axis of the states, and broadcasts along the others.
+        self.asks, found, plain, self.backlog = np.indices(self.shape, sparse=True)
+
+        # The chance of each sort of step, and that a new kind is a trap.
         new = np.where(found < traps, np.maximum(kinds - found - plain, 0), 0)
         self.shares = {PLAIN: (kinds - found - new) / kinds, NEW: new / kinds, TRAP: found / kinds}
         self.trap_chance = np.minimum((traps - found) / np.maximum(new, 1), 1)
+
+        # The odds that the backlog holds a mistake: (1 - trap_chance) ** -n - 1 for n new kinds.
         per_step = 1 / (1 - np.minimum(self.trap_chance, 0.9))
         self.mistake_odds = per_step ** np.maximum(self.backlog - 1, 0) - 1 + _SLIP_ODDS
+
+        # By level of care, the time and the chance of error of thinking, over all clarities.
         self.thinking = thinking(*settings.clarity)
         self.seconds = self.thinking.seconds.mean(1)
         self.error = self.thinking.error.mean(1)
+
         # ``solve`` sets these before each step.
         self.at_risk = 0.0
         self.sure = 0
@@ -144,12 +157,16 @@ class _Program:
                 longer = np.minimum(np.maximum(self.backlog.ravel(), 1) + new_kinds, BACKLOGS - 1)
                 onward = self._think(done[..., longer], cleared, kind, False, StepMethod.CHECK)
                 best = self._better(best, onward.without_backlog())
+
+        # A new kind may be worth a dry run or a question.
         if kind == NEW:
             if irreversible:
                 best = self._better(best, self._try(cleared))
             for question in (self._ask(cleared), self._probe(cleared, irreversible)):
                 question.forecast[_SPOILED] = not irreversible
                 best = self._better(best, question, self.asks > 0)
+
+        # With a backlog, verify it first or, if the step can be undone, go on as it is.
         with_backlog = _Decision(_verify(best.forecast), np.array(StepMethod.VERIFY * CARES))
         if not irreversible:
             with_backlog = self._better(onward, with_backlog, odds=self.mistake_odds)
@@ -158,7 +175,11 @@ class _Program:
     def _think(
         self, done: np.ndarray, cleared: np.ndarray, kind: int, fatal: int, method: StepMethod
     ) -> _Decision:
-        """Think, then do the leader."""
+        """Think, then do the leader.
+
+        ``done`` is the forecast once the step is done right, and ``cleared`` the same without a
+        backlog, as after a repair. If ``fatal``, a wrong option can't be repaired.
+        """
         trap = self.trap_chance if kind == NEW else np.zeros_like(self.trap_chance)
         seen = _one_more(done, _PLAIN_AXIS) if kind == NEW else done
         plain = _one_more(cleared, _PLAIN_AXIS) if kind == NEW else cleared
@@ -172,14 +193,19 @@ class _Program:
             outcome[_UNMODELLED] += caught * self.error[self.sure] + seen[_SPOILED]
             return outcome
 
+        # The forecasts if the leader is the favoured option (led), and if it is another (misled).
+        # At a trap the favoured option is wrong, and one of the three others is luckily right.
         found = _one_more(cleared, _TRAP_AXIS)
         lucky = _one_more(done, _TRAP_AXIS)[_RIGHT] + self.fooled
         led = (1 - trap) * seen[_RIGHT] + trap * mistaken(found, _AMONG_THREE)
         misled = (1 - trap) * mistaken(plain, _GUESS)
         misled += trap * (lucky + 2 * mistaken(found, _GUESS + _AMONG_TWO)) / (OPTIONS - 1)
+
+        # The difference sets the care, and the care sets the chance of being misled.
         care = _care(self._worth(led) - self._worth(misled))
         forecast = seen.copy()
         forecast[_RIGHT] = led + self.error[care] * (misled - led)
+
         # A repair thinks afresh, and the steps on which thoughts err are those where they are slow.
         afresh = self.thinking.seconds[self.sure]
         after_error = (self.thinking.error * afresh).mean(1)[care]
@@ -191,18 +217,19 @@ class _Program:
         """Think, then dry-run the leader and, if it fails, the others. The step is irreversible."""
         trap = self.trap_chance
         blind = self.settings.blind_share
-        forecast = (
-            (1 - trap) * (1 - blind * self.error[self.sure]) * _one_more(cleared, _PLAIN_AXIS)
-        )
+        # In a blind spot a wrong leader passes its dry run, and the task is lost.
+        survives_plain = 1 - blind * self.error[self.sure]
+        forecast = (1 - trap) * survives_plain * _one_more(cleared, _PLAIN_AXIS)
         forecast += trap * (1 - blind) * _one_more(cleared, _TRAP_AXIS)
         forecast[_UNMODELLED] += self.error[self.sure]
+        # A leader that fails leaves three options: one more try, and a further one 2 times in 3.
         tries = 1 + trap * (1 - blind) * (1 + 2 / 3)
         seconds = self.seconds[self.sure] + tries * _TRY + _DO
         return _Decision(_spend(forecast, seconds), np.array(StepMethod.TRY * CARES + self.sure))
 
     def _ask(self, cleared: np.ndarray) -> _Decision:
         """Ask, and think while waiting: a reply that isn't the leader shows a trap."""
-        spent = cleared[:, np.maximum(self.asks.ravel() - 1, 0)]
+        spent = self._one_question_less(cleared)
         trap = self.trap_chance
         forecast = (1 - trap) * _one_more(spent, _PLAIN_AXIS) + trap * _one_more(spent, _TRAP_AXIS)
         forecast[_UNMODELLED] += self.error[self.sure]
@@ -210,10 +237,14 @@ class _Program:
         return _Decision(_spend(forecast, seconds), np.array(StepMethod.ASK * CARES + self.sure))
 
     def _probe(self, cleared: np.ndarray, irreversible: int) -> _Decision:
-        """Think, then dry-run another option. If that fails, this is no blind spot."""
-        spent = cleared[:, np.maximum(self.asks.ravel() - 1, 0)]
+        """Think, then dry-run an option other than the leader. If it passes, ask.
+
+        If it fails, this is no blind spot, so checks can be trusted to find the right option.
+        """
+        spent = self._one_question_less(cleared)
         trap = self.trap_chance
         blind = self.settings.blind_share
+        # The seconds to ask and do, to test and do the leader, and to search the two options left.
         asking = sum(REPLY_SECONDS) / 2 + _READ + _DO
         leader = _DO + (_TRY if irreversible else _VERIFY)
         others = _TRY if irreversible else _AMONG_TWO
@@ -228,7 +259,11 @@ class _Program:
         seconds = self.seconds[self.sure] + _TRY
         return _Decision(_spend(forecast, seconds), np.array(StepMethod.PROBE * CARES + self.sure))
 
+    def _one_question_less(self, forecast: np.ndarray) -> np.ndarray:
+        return forecast[:, np.maximum(self.asks.ravel() - 1, 0)]
+
     def _worth(self, forecast: np.ndarray) -> np.ndarray:
+        """The return to come, with the expected pay for the steps that are done and unbanked."""
         return forecast[_VALUE] + self.at_risk * forecast[_BANKED]
 
     def _better(
@@ -238,7 +273,10 @@ class _Program:
         allowed: np.ndarray | bool = True,
         odds: np.ndarray | float = 0.0,
     ) -> _Decision:
-        """``odds`` are those of a mistake in the backlog, which makes time until a check dear."""
+        """In each state, the rival if it is allowed and worth more, or else the current decision.
+
+        ``odds`` are those of a mistake in the backlog, which makes time until a check dear.
+        """
         longer_detour = rival.forecast[_DETOUR] - current.forecast[_DETOUR]
         gain = self._worth(rival.forecast) - self._worth(current.forecast) - odds * longer_detour
         return _where(allowed & (gain > 0), rival, current)
@@ -256,6 +294,7 @@ def _fooled(settings: Settings, left: int, at_risk: float) -> np.ndarray:
     kind comes again the agent gets it wrong, and fails unless a check then sets it right.
     """
     between = np.arange(left)
+    # The geometric chance that the kind next comes after so many steps between.
     comes = (1 - 1 / settings.kinds) ** between / settings.kinds
     fatal = 1 - (1 - settings.irreversible_share) * (1 - settings.blind_share)
     stake = (STEP_REWARD - COST_PER_SECOND * _PACE) * (left - between) + at_risk

@@ -63,7 +63,10 @@ MEMORY = dtype_of(TaskKnowledge)
 
 @rule
 def _steps_left(seen: np.ndarray) -> int:
-    """Exact up to thousands of steps. Beyond, single precision blurs it by at most 0.2%."""
+    """The steps left, n, which an observation shows as n / (n + ``STEPS_SCALE``).
+
+    It is exact up to thousands of steps. Beyond, single precision blurs it by at most 0.2%.
+    """
     share = float(seen[layout.STEPS_LEFT])
     if 0 <= share < _ALMOST_ONE:
         return int(layout.STEPS_SCALE * share / (1 - share) + 0.5)
@@ -80,6 +83,7 @@ def most_steps_left(rows: np.ndarray) -> int:
 
 @rule
 def _index(value: float, size: int) -> int:
+    """The value, rounded down and clipped to an index below ``size``."""
     return min(max(int(value), 0), size - 1)
 
 
@@ -119,6 +123,7 @@ def _marks(seen: np.ndarray) -> tuple[int, int, int]:
 
 @rule
 def _count_kind(memory: TaskKnowledge, knowledge: int, change: int) -> None:
+    """Add ``change`` to the count of plain kinds or of traps, whichever ``knowledge`` tells of."""
     if knowledge == _NO_RULE:
         memory.plain += change
     elif knowledge != _NEW_KIND:
@@ -127,6 +132,7 @@ def _count_kind(memory: TaskKnowledge, knowledge: int, change: int) -> None:
 
 @rule
 def _remember(memory: TaskKnowledge, kind: int, knowledge: int, left: int) -> None:
+    """Set what is known of a kind, with ``left`` steps left. A rollback can still take it back."""
     if knowledge != memory.kinds[kind]:
         _count_kind(memory, memory.kinds[kind], -1)
         _count_kind(memory, knowledge, 1)
@@ -155,23 +161,32 @@ def _ask(memory: TaskKnowledge) -> int:
 def _act(
     seen: np.ndarray, memory: TaskKnowledge, moves: np.ndarray, leads: np.ndarray, sure: int
 ) -> int:
-    """``moves`` is the plan for this many steps left; ``leads`` is by care, at this clarity."""
+    """One env's action: it finishes whatever is under way, and otherwise follows the plan.
+
+    ``moves`` is the plan for this many steps left. ``leads`` gives the lead in votes that each
+    level of care needs at this clarity, and ``sure`` is the care for telling a trap.
+    """
     if seen[layout.ALARM] > 0.5:
         return Action.ROLLBACK.value
     left = _steps_left(seen)
     leader, lead = _votes(seen)
     passed, _, open_options = _marks(seen)
     searching = passed == _NONE and open_options < OPTIONS
+
+    # With no unchecked work, what was learned is confirmed, or else a rollback has undone it.
     if seen[layout.UNCHECKED] == 0:
         memory.backlog = 0
         memory.guessed = False
         if memory.unconfirmed:
             _review(memory, left if searching else 0)
+
     ready = seen[layout.READY] > 0.5
     if memory.guessed or (ready and memory.backlog):
         return Action.VERIFY.value
     if ready:
         return Action.SUBMIT.value
+
+    # Go on with a step that is under way: a question is out, or an option passed or failed.
     if seen[layout.ASKED] > 0.5:
         if lead < leads[sure]:
             return Action.THINK.value
@@ -182,12 +197,13 @@ def _act(
         _remember(memory, _kind(seen), _NO_RULE if passed == leader else 1 + passed, left)
         return _DO + passed
     if searching:
-        if memory.searched != left:
+        if memory.searched != left:  # The search begins with finding the favoured option.
             if lead < leads[sure]:
                 return Action.THINK.value
             memory.searched = left
             memory.favoured = leader
         return _search(seen, memory, left)
+
     memory.searched = 0
     return _follow_plan(seen, memory, moves, leads, left)
 
@@ -209,7 +225,7 @@ def _search(seen: np.ndarray, memory: TaskKnowledge, left: int) -> int:
 def _follow_plan(
     seen: np.ndarray, memory: TaskKnowledge, moves: np.ndarray, leads: np.ndarray, left: int
 ) -> int:
-    """The action on a step that has no mark."""
+    """The action on a step that has no mark: look up the plan's move, and carry it out."""
     ask_rows, trap_rows, plain_rows = moves.shape[2:5]
     kind = _kind(seen)
     knowledge = memory.kinds[kind]
@@ -227,6 +243,7 @@ def _follow_plan(
         _index(memory.plain, plain_rows),
         memory.backlog,
     ]
+
     method = move // CARES
     care = move % CARES
     if method == StepMethod.VERIFY:
@@ -261,6 +278,7 @@ def decide_all(
     lowest_clarity: float,
     bins_per_clarity: float,
 ) -> None:
+    """Write each row's action. The arguments from ``moves`` on are the ``PlayingTables``."""
     for row in range(len(rows)):
         seen = rows[row]
         table = _steps_left(seen)

@@ -30,7 +30,7 @@ def returns(records: "pd.DataFrame | pa.Table", settings: Settings) -> np.ndarra
     if settings.reward == "success":
         return success.astype(float)
     tasks = np.asarray(records["task_id"]).astype(np.int64)
-    banked = np.array(records["progress"], np.int64)
+    banked = np.array(records["progress"], np.int64)  # A copy, which is cut back in place.
     _last_banked(tasks, success, float(settings.irreversible_share), banked)
     return STEP_REWARD * banked - np.asarray(records["cost"], float)
 

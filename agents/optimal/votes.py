@@ -41,14 +41,19 @@ class Thinking(NamedTuple):
 def thinking(low: float, high: float) -> Thinking:
     """The best lead for each of ``LOSSES`` when clarity is uniform from ``low`` to ``high``."""
     gaps, moves = _lattice(_WIDEST_GAP)
+
+    # By number of votes, the mean of max(busy, reply), for a reply at a uniformly random time.
     votes = np.arange(_MOST_VOTES)
     busy = ACTION_SECONDS[Action.ASK] + VOTE_SECONDS * votes
     soonest, latest = REPLY_SECONDS
     overrun = (np.clip(busy, soonest, latest) - soonest) ** 2 / (2 * (latest - soonest))
     reply_seconds = np.maximum(busy, (soonest + latest) / 2 + overrun)
-    # By sort of mean, lead and bin. Each bin is averaged over two Gaussian nodes.
+
+    # The mean seconds, error and reply seconds, each by lead and bin of clarity. A bin is averaged
+    # by Gauss-Legendre quadrature with two nodes.
     means = np.zeros((3, MAX_LEAD, CLARITY_BINS))
-    nodes = (1 + np.polynomial.legendre.leggauss(2)[0]) / 2
+    roots, _ = np.polynomial.legendre.leggauss(2)
+    nodes = (1 + roots) / 2
     for band, node in itertools.product(range(CLARITY_BINS), nodes):
         posterior, chances = _beliefs(gaps, low + (high - low) * (band + node) / CLARITY_BINS)
         doubt = posterior[:, 1:].sum(1)
@@ -58,10 +63,13 @@ def thinking(low: float, high: float) -> Thinking:
             error = _spread(gaps, moves, chances, doubt, lead, stops, scratch)
             at_node = np.array([VOTE_SECONDS * stops @ votes, error, stops @ reply_seconds])
             means[:, lead - 1, band] += at_node / len(nodes)
+
+    # For each care and bin, the lead with the least cost of time plus expected loss.
     seconds, errors, _ = means
     costs = COST_PER_SECOND * seconds + LOSSES[:, None, None] * errors
     best = costs.argmin(1)
-    return Thinking(best + 1, *means[:, best, np.arange(CLARITY_BINS)])
+    means_at_best = means[:, best, np.arange(CLARITY_BINS)]
+    return Thinking(best + 1, *means_at_best)
 
 
 def least_loss(clarity: float, losses: np.ndarray, escapes: np.ndarray) -> np.ndarray:
@@ -72,38 +80,48 @@ def least_loss(clarity: float, losses: np.ndarray, escapes: np.ndarray) -> np.nd
     an option that falls far behind is dropped, with all that it would have cost.
     """
     odds = _odds(clarity)
+    # An option is dropped at the gap where it is 1e7 times less likely than the leader.
     widest = int(np.clip(np.ceil(np.log(1e7) / np.log(odds)), 2, _WIDEST_GAP))
     gaps, moves = _lattice(widest)
+
     # Weights are likelihoods relative to the leader's, so a dropped option takes only its share.
     weights = np.where(gaps < widest, odds ** -gaps.astype(float), 0)
     astray = (1 - clarity) / (OPTIONS - 1)
     rescale = np.where(gaps == 0, clarity, astray)
     total = weights.sum(1)
     doubt = weights[:, 1:].sum(1)
-    loss, escape = (grid.ravel() for grid in np.meshgrid(losses, escapes, indexing="ij"))
-    stop = np.minimum(np.outer(doubt, loss), np.outer(total, escape))
+
+    # Solve the stopping problem. It has a row for each row of gaps, and a column for each pair.
+    loss_grid, escape_grid = np.meshgrid(losses, escapes, indexing="ij")
+    stop = np.minimum(np.outer(doubt, loss_grid.ravel()), np.outer(total, escape_grid.ravel()))
     costs = np.zeros_like(stop)
     _iterate(moves, rescale, COST_PER_SECOND * VOTE_SECONDS * total, stop, costs)
-    return (clarity * costs[moves[0, 0]]).reshape(len(losses), len(escapes))
+    after_free_vote = moves[0, 0]
+    return (clarity * costs[after_free_vote]).reshape(len(losses), len(escapes))
 
 
 @functools.cache
 def _lattice(widest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every sorted row of gaps, and the row after a vote for each option.
+    """The states of a vote: every sorted row of gaps, and the moves between them.
 
-    An option that is ``widest`` behind stays there.
+    ``moves[row, option]`` is the number of the row after a vote for that option. An option that is
+    ``widest`` behind stays there.
     """
     trailing = itertools.combinations_with_replacement(range(widest + 1), OPTIONS - 1)
     gaps = np.array([(0, *row) for row in trailing])
-    index = np.zeros((widest + 1,) * (OPTIONS - 1), np.int64)
-    index[tuple(gaps[:, 1:].T)] = np.arange(len(gaps))
+    row_by_gaps = np.zeros((widest + 1,) * (OPTIONS - 1), np.int64)
+    row_by_gaps[tuple(gaps[:, 1:].T)] = np.arange(len(gaps))
+
+    # A vote takes 1 off its option's gap. Then the gaps are measured from the leader again.
     after = gaps[:, None] - np.eye(OPTIONS, dtype=int)
     after = np.where(gaps[:, None] == widest, widest, after - after.min(2, keepdims=True))
     after.sort(2)
-    return gaps, index[after[..., 1], after[..., 2], after[..., 3]]
+    moves = row_by_gaps[after[..., 1], after[..., 2], after[..., 3]]
+    return gaps, moves
 
 
 def _odds(clarity: float) -> float:
+    """The likelihood ratio of one vote: its chance for the favoured option, over another's."""
     return (OPTIONS - 1) * clarity / max(1 - clarity, 1e-300)
 
 
@@ -124,13 +142,17 @@ def _spread(
     stops: np.ndarray,
     scratch: np.ndarray,
 ) -> float:
-    """Write the chance of stopping after each number of paid votes, and return that of error."""
+    """Follow the distribution of the gaps, vote by vote, until an option has this lead.
+
+    Write into ``stops`` the chance of stopping after each number of paid votes. Return the chance
+    that the leader is then wrong.
+    """
     error = 0.0
     scratch[0, moves[0, 0]] = 1  # The free vote.
     for votes in range(len(stops)):
         now = scratch[votes % 2]  # The chance of each row of gaps, with thinking going on.
-        then = scratch[1 - votes % 2]
-        going = 0.0
+        after_vote = scratch[1 - votes % 2]
+        still_thinking = 0.0
         for row in range(len(gaps)):
             mass = now[row]
             now[row] = 0
@@ -138,10 +160,10 @@ def _spread(
                 stops[votes] += mass
                 error += mass * doubt[row]
             elif mass > _NEGLIGIBLE:
-                going += mass
+                still_thinking += mass
                 for option in range(OPTIONS):
-                    then[moves[row, option]] += mass * chances[row, option]
-        if going < 1e-12:
+                    after_vote[moves[row, option]] += mass * chances[row, option]
+        if still_thinking < 1e-12:
             break
     return error
 
