@@ -3,6 +3,8 @@
 Loading one runs no code that came with it, unless the user gives ``trust``.
 """
 
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +18,15 @@ from ..envs.chain import layout
 from ..envs.chain.actions import ACTION_NAMES, Action
 from ..wrappers.features import Encoder, spaces_of
 from .protocol import Agent
-from .sb3_agents import SB3Agent, SB3RunAgent, WithFeatures, columns_of, reads_features
+from .sb3_agents import (
+    SB3Agent,
+    SB3RunAgent,
+    WithFeatures,
+    check_bounds,
+    columns_of,
+    in_short,
+    reads_features,
+)
 
 if TYPE_CHECKING:
     from .policy import NetworkAgent
@@ -59,6 +69,14 @@ def scaled(agent: Any, env: AnyEnv | None = None) -> Agent:
             if hasattr(agent, name):
                 setattr(player, name, getattr(agent, name))
     return player
+
+
+def check_live_model(agent: Any, make_env: Callable[[], AnyEnv]) -> None:
+    """Refuse a live SB3 model that trained on rescaled observations. Any other agent passes."""
+    if hasattr(agent, "get_vec_normalize_env"):
+        is_scaled = agent.get_vec_normalize_env() is not None
+        with closing(make_env()) as env:
+            check_bounds("the model", agent.observation_space, spaces_of(env)[0], is_scaled)
 
 
 def _run_agent(run: RunFolder, env: AnyEnv, trust: bool) -> Agent:
@@ -132,12 +150,14 @@ def _archive_agent(path: Path, env: AnyEnv, trust: bool) -> Agent:
             raise LongTaskError(
                 f"{file} scales other observations than {path} reads. Put its own scaler there"
             )
+    if not needs_features:
+        check_bounds(str(path), policy.observation_space, observations, scaler is not None)
     agent = SB3Agent(policy, scaler)
     return WithFeatures(agent, env) if needs_features else agent
 
 
 def _can_read(trained_on: spaces.Space, shown: spaces.Space) -> bool:
-    """Whether a policy can read these observations. Bounds may differ, as scaling changes them."""
+    """Whether these observations have the shapes that a policy reads."""
     from stable_baselines3.common.preprocessing import is_image_space
 
     if isinstance(trained_on, spaces.Dict) and isinstance(shown, spaces.Dict):
@@ -154,12 +174,7 @@ def _can_read(trained_on: spaces.Space, shown: spaces.Space) -> bool:
 
 def _misfit(path: Path, what: str, trained_on: spaces.Space, found: spaces.Space) -> CannotPlay:
     return CannotPlay(
-        f"{path} was trained on the {what} {_in_short(trained_on)}, and this env has "
-        f"{_in_short(found)}. Use the --env that it was trained on, or wrap it in an agent of "
+        f"{path} was trained on the {what} {in_short(trained_on)}, and this env has "
+        f"{in_short(found)}. Use the --env that it was trained on, or wrap it in an agent of "
         "your own"
     )
-
-
-def _in_short(space: spaces.Space) -> str:
-    text = " ".join(str(space).split())
-    return text if len(text) <= 120 else f"{type(space).__name__} of the shape {space.shape}"

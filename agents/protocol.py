@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.awaiting import awaited
 from ..core.errors import LongTaskError, number, whole_number
+from .generators import reseed_generators
 from .react.billing import Bill, ModelError
 from .react.estimate import CostModel
 from .react.faults import service_fault
@@ -33,7 +34,8 @@ class Agent(Protocol):
     An agent may also have:
 
     - an ``action_masks`` parameter in ``predict``, to be given the masks;
-    - ``set_random_seed(seed)``, called before each shard of episodes;
+    - ``set_random_seed(seed)``, called before each shard of episodes. Without it, the generators
+      that the agent holds are reseeded;
     - ``select_state(state, rows)``, to let the batch shrink as its last episodes end;
     - ``decision_seconds``, world time that is charged for each ``predict``;
     - ``reads_text = True``, to play every world as text;
@@ -164,6 +166,8 @@ def takes_masks(agent: Agent) -> bool:
 
 def seed_agent(agent: Agent, seed: int) -> None:
     set_random_seed = getattr(agent, "set_random_seed", None)
-    if set_random_seed is not None:
+    if set_random_seed is None:
+        reseed_generators(agent, seed)
+    else:
         in_32_bits = int(np.random.SeedSequence(seed).generate_state(1)[0])
         awaited(set_random_seed(in_32_bits))

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from stable_baselines3.common.policies import BasePolicy
     from stable_baselines3.common.vec_env import VecNormalize
 
+_NO_BOUND = 1e30
+"""Older envs give the largest float where newer ones give infinity."""
+
 
 class SB3Agent:
     """A model or a policy, fed the env's observations through its ``VecNormalize``, if any."""
@@ -157,6 +160,50 @@ class WithFeatures:
         masks = {"action_masks": action_masks} if self._takes_masks else {}
         actions, inner = self.agent.predict(features, inner, episode_start, deterministic, **masks)
         return actions, (self._encode.indices(actions), inner)
+
+
+def check_bounds(
+    model: str, trained_on: spaces.Space, shown: spaces.Space, is_scaled: bool
+) -> None:
+    """Refuse observations of the right size that a wrapper rescaled in training.
+
+    ``is_scaled`` says that the model has a ``VecNormalize``, which gives images other bounds.
+    """
+    if isinstance(trained_on, spaces.Dict) and isinstance(shown, spaces.Dict):
+        for key in trained_on.keys() & shown.keys():
+            check_bounds(model, trained_on[key], shown[key], is_scaled)
+    if not (isinstance(trained_on, spaces.Box) and isinstance(shown, spaces.Box)):
+        return
+    if trained_on.low.size != shown.low.size or (is_scaled and shown.dtype == np.uint8):
+        return
+    trained_bounds = _bounds(trained_on)
+    is_unbounded = bool(np.isinf(trained_bounds).all())
+    # On an env without bounds, NormalizeObservation changes only the type.
+    if np.allclose(trained_bounds, _bounds(shown)) and (
+        trained_on.dtype == shown.dtype or not is_unbounded
+    ):
+        return
+    fix = "Register the env with the wrappers that it trained behind, and give that id as --env"
+    if is_unbounded:
+        fix += (
+            ". A model doesn't hold the statistics of NormalizeObservation, so in its place use "
+            "TransformObservation, with the mean and variance from training and the model's space"
+        )
+    raise CannotPlay(
+        f"{model} was trained on observations with other bounds or another type, "
+        f"{in_short(trained_on)}, than this env's {in_short(shown)}. {fix}"
+    )
+
+
+def _bounds(box: spaces.Box) -> np.ndarray:
+    """Sorted, since turning an image or stacking frames only moves them."""
+    bounds = np.sort([box.low.ravel(), box.high.ravel()]).astype(float)
+    return np.where(np.abs(bounds) > _NO_BOUND, np.copysign(np.inf, bounds), bounds)
+
+
+def in_short(space: spaces.Space) -> str:
+    text = " ".join(str(space).split())
+    return text if len(text) <= 120 else f"{type(space).__name__} of the shape {space.shape}"
 
 
 def reads_features(trained_on: spaces.Space, env: AnyEnv) -> bool:

@@ -1,6 +1,7 @@
 """``check_env``: a few episodes of random actions, held against each clause of the contract."""
 
 import copy
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from . import contract
 from .conditions import ALL_CONDITIONS, Conditions
 from .contract import EnforcesConditions, Info, KeepsRecords, broken
 from .errors import LongTaskError, plain, whole_number
+from .sharing import copies_error, disturbance
 from .text_env import CanGiveUp, HasClock, HasTranscript, check_text_env, find_part
 from .traits import Traits, declared_traits, traits_of
 
@@ -49,6 +51,19 @@ def check_env(env: gym.Env, *, episodes: int = 10, max_steps: int = MAX_STEPS) -
             )
     if traits_of(env).form == "text":
         _check_giving_up(env, first)
+    _check_copies(env)
+
+
+def _check_copies(env: gym.Env) -> None:
+    cause = None
+    with suppress(Exception):  # Some envs can't be copied. Commands make theirs anew, and check.
+        bare = env.unwrapped
+        other = gym.make(bare.spec).unwrapped if bare.spec else copy.deepcopy(bare)
+        cause = disturbance(bare, other)
+        if bare.spec:  # A deep copy may share the original's handles.
+            other.close()
+    if cause:
+        raise copies_error(cause)
 
 
 def _check_traits(env: gym.Env) -> None:

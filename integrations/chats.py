@@ -1,5 +1,6 @@
 """An episode as the chat that ``react`` would have had with a model that played it so."""
 
+import json
 from typing import Any
 
 from ..agents.react.billing import current_log
@@ -60,7 +61,7 @@ class EpisodeChat:
     def chats(self) -> list[Chat]:
         chat: Chat = {"messages": self._messages}
         if self._tools:
-            chat["tools"] = list(self._tools.values())
+            chat["tools"] = json.loads(redact(json.dumps(list(self._tools.values()))))
         return [chat]
 
     def _hear(self, observation: str) -> None:

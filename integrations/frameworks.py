@@ -20,7 +20,9 @@ def config_of(env: str, settings: dict[str, Any]) -> EnvConfig:
         )
     own = dict(settings)
     options = {name: own.pop(name, None) for name in ("noise", "deadline", "latency", "success")}
-    return EnvConfig(env, own, **options)
+    config = EnvConfig(env, own, **options)
+    config.check_copies()
+    return config
 
 
 def tell(session: TextSession, action: str) -> str:

@@ -1,5 +1,6 @@
 """A session inside Inspect: its tools, and a loop with the rules of the agent ``react``."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -18,18 +19,31 @@ from inspect_ai.solver import TaskState
 from inspect_ai.tool import Tool, ToolDef, ToolParams
 from inspect_ai.util import LimitExceededError
 
-from ..agents.react.context import Conversation
-from ..agents.react.faults import classify
+from ..agents.react.context import Conversation, PromptSize
+from ..agents.react.faults import SetupError, classify
 from ..agents.react.prompts import role
 from ..agents.react.replies import Message, Reply, move_in
+from ..agents.react.truncation import TruncationCheck, padding_for
 from ..core.calls import to_json
+from ..core.errors import CannotMeasure, LongTaskError
 from ..core.secrets import redact
 from ..runner.text.session import REPLY_TOOL, TextSession
-from .frameworks import tell
+from .frameworks import OVER, tell
 
 _FIRST_ONLY = "Only the first of your tool calls was made. "
 _SHRINK = 0.9
 """After a prompt was too long, the next may be this share of it."""
+
+
+def check_loggable(session: TextSession, text: str) -> None:
+    """Inspect logs all that a model is shown, and blanking a secret there would change the task."""
+    shown = text + to_json(session.offer.functions)
+    for name, value in os.environ.items():
+        if value in shown and f"[{name}]" in redact(value) and f"[{name}]" not in value:
+            raise LongTaskError(
+                f"the env shows the value of {name}, a secret that Inspect would log. Keep it out "
+                "of the env's text, or use longtask eval, which blanks only what it stores"
+            )
 
 
 def tools_of(session: TextSession, state: TaskState | None = None) -> list[Tool]:
@@ -52,6 +66,14 @@ def _as_inspect_tool(tool: dict[str, Any], session: TextSession, state: TaskStat
 def _play(session: TextSession, action: str, state: TaskState | None) -> str:
     offered = session.offer.functions
     text = tell(session, action)
+    try:
+        if not session.over:
+            check_loggable(session, text)
+    except LongTaskError as error:
+        session.cut(str(error))
+        text = OVER
+    if session.over:  # No action depends on it.
+        text = redact(text)
     if state is None:
         return text
     if session.over:
@@ -70,10 +92,13 @@ async def play_out(session: TextSession, state: TaskState) -> None:
     if not session.tools():
         _ask_for_plain_replies(state)
     window = _Window(session, state)
+    watch = _CutWatch(session, state)
     while not session.over:
         try:
-            state.output = await _generate(window.messages(), state)
-        except LimitExceededError:
+            messages = window.messages()
+            state.output = await _generate(messages, state)
+            await watch.check(messages)
+        except (LimitExceededError, SetupError):
             raise
         except Exception as outage:
             # Inspect replays a sample that raised, and keeps only the last try. Tries that end
@@ -109,7 +134,7 @@ class _Window:
         self._state = state
         self._head = len(state.messages)
         """The messages up to the task's opening."""
-        task = redact(session.opening.task)
+        task = session.opening.task
         self._rules = state.messages[-1].text.replace(task, "").rstrip()
         self._past = Conversation(sys.maxsize, rules=self._rules).heard(task, self._requests())
 
@@ -142,7 +167,49 @@ class _Window:
         metadata["context_overflows"] = metadata.get("context_overflows", 0) + 1
 
     def _requests(self) -> tuple[str, ...]:
-        return tuple(map(redact, self._session.open_requests()))
+        return tuple(self._session.open_requests())
+
+
+class _CutWatch:
+    """The check of ``react`` for a server that cuts long prompts and doesn't say so."""
+
+    def __init__(self, session: TextSession, state: TaskState) -> None:
+        self._session = session
+        self._state = state
+        self._truncation = TruncationCheck()
+        self._previous = PromptSize()
+
+    async def check(self, messages: list[ChatMessage]) -> None:
+        """Look at the count for these messages, which the model has just answered."""
+        chars = sum(len(message.text) for message in messages)
+        chars += len(to_json(self._session.offer.functions)) if self._state.tools else 0
+        size = PromptSize(chars, _prompt_tokens(self._state.output))
+        is_suspect = self._truncation.is_suspect(size, self._previous)
+        if size.tokens:
+            self._previous = size
+        if not is_suspect:
+            return
+        padded = list(messages)
+        first = [message.role for message in messages].index("user")
+        padded[first] = ChatMessageUser(content=padding_for(size) + messages[first].text)
+        output = await _generate(padded, self._state)
+        if output.stop_reason == "model_length":
+            self._truncation.trust_all()
+            return
+        try:
+            self._truncation.judge(size, _prompt_tokens(output))
+        except SetupError as error:  # Only long samples would be lost, so no figure may be given.
+            self._session.env_fault = CannotMeasure(str(error))
+            raise
+
+
+def _prompt_tokens(output: ModelOutput) -> int:
+    """Inspect counts cached tokens apart."""
+    usage = output.usage
+    if usage is None:
+        return 0
+    cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    return usage.input_tokens + cached
 
 
 async def _generate(messages: list[ChatMessage], state: TaskState) -> ModelOutput:

@@ -114,7 +114,7 @@ def _task(env: str, episodes: int, repeats: int, seed: int, settings: dict[str, 
     from ..agents.react.prompts import role
     from ..runner.plan import EvaluationPlan
     from ..runner.text.session import TextSession
-    from .inspect_loop import tools_of
+    from .inspect_loop import check_loggable, tools_of
     from .leaving import FAILURE, check_rule
 
     leaving = check_rule(settings.pop("leaving", FAILURE))
@@ -129,6 +129,7 @@ def _task(env: str, episodes: int, repeats: int, seed: int, settings: dict[str, 
 
     def sample(index: int) -> Sample:
         with closing(open_session(index, epoch=1)) as session:
+            check_loggable(session, session.introduction)
             opening: list[ChatMessage] = [
                 ChatMessageSystem(content=role("native")),
                 ChatMessageUser(content=session.introduction),
@@ -142,6 +143,7 @@ def _task(env: str, episodes: int, repeats: int, seed: int, settings: dict[str, 
             _in_play[state.uuid] = session
             state.store.set(_SESSION_KEY, state.uuid)
             state.store.set(_LEAVING_KEY, leaving)
+            check_loggable(session, session.introduction)
             state.user_prompt.text = session.introduction
             state.tools = tools_of(session, state)
             return state

@@ -147,7 +147,7 @@ class EpisodePool:
 
         if self.done:  # Before the answer, as a client may kill its server once it has that.
             self.report()
-        return ToolResult("\n\n".join(texts), is_error, self._outcome(seat))
+        return ToolResult(_encodable("\n\n".join(texts)), is_error, self._outcome(seat))
 
     def leave(self, client: str) -> None:
         seat = self._seats.pop(client, None)
@@ -313,6 +313,11 @@ class EpisodePool:
             session.close()
 
 
+def _encodable(text: str) -> str:
+    """No transport takes a lone surrogate."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _own_tool(name: str, description: str) -> dict[str, Any]:
     no_parameters = {"type": "object", "properties": {}}
     return {"name": name, "description": description, "parameters": no_parameters}
@@ -321,7 +326,7 @@ def _own_tool(name: str, description: str) -> dict[str, Any]:
 def _after_giving_up(session: TextSession) -> str:
     if session.over:
         return "You gave up, and the task failed."
-    return f"You gave up.\n{redact(session.observation)}"  # A career's feedback is in it.
+    return f"You gave up.\n{session.observation}"  # A career's feedback is in it.
 
 
 def _where_it_stands(session: TextSession) -> str:
@@ -330,8 +335,8 @@ def _where_it_stands(session: TextSession) -> str:
     if not session.observation.endswith(session.opening.task):
         shown = session.opening.task + session.observation
         texts.append("This task is under way. Still open, and the latest observation:")
-        texts += [redact(request) for request in session.open_requests() if request not in shown]
-        texts.append(redact(session.observation))
+        texts += [request for request in session.open_requests() if request not in shown]
+        texts.append(session.observation)
     return "\n\n".join(texts)
 
 
@@ -340,6 +345,7 @@ def open_pool(
     config: EnvConfig, out: Path, options: ServeOptions, resume: bool = False
 ) -> Iterator[EpisodePool]:
     config.check_for_evaluation()
+    config.check_copies()
     plan = EvaluationPlan(options.episodes, seed=options.seed)
     first_seed = config.first_seed(plan.first)
     with closing(TextSession(config, first_seed, first_seed)) as trial:

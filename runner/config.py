@@ -22,6 +22,7 @@ from ..core.loading import load_attribute
 from ..core.secrets import blank
 from ..core.seeding import check_seeding
 from ..core.seeds import narrow_seed
+from ..core.sharing import copies_error, shared_state
 from ..core.traits import Traits, traits_of
 from ..wrappers.base import conditions_of, layers
 from ..wrappers.conditions import MEASURED, NOISE_LEVELS, NOISE_RATES
@@ -81,6 +82,18 @@ class EnvConfig:
         with closing(self.make()) as env:
             return conditions_of(env)
 
+    @functools.cached_property
+    def shared_state(self) -> str | None:
+        """Why only one copy of it may be in play at a time, if that is so."""
+        if str(self.spec.entry_point).startswith("longtask."):
+            return None
+        return shared_state(functools.partial(self._make_bare, disable_env_checker=True))
+
+    def check_copies(self) -> None:
+        """For a caller that can't play one copy at a time."""
+        if self.shared_state:
+            raise copies_error(self.shared_state)
+
     @property
     def measures_latency(self) -> bool:
         return self.latency == MEASURED
@@ -116,6 +129,7 @@ class EnvConfig:
             with closing(make()) as env:
                 _check_api(env)
             check_seeding(make)
+            _ = self.shared_state  # Found here, it travels to the workers.
             vars(self)["_was_tried"] = True  # The checks play a few episodes, so once will do.
 
     def fields(self) -> dict[str, Any]:
@@ -154,6 +168,8 @@ class EnvConfig:
 
     def make_vec(self, num_envs: int, **keywords: Any) -> gym.vector.VectorEnv:
         if not self.has_batch:
+            if num_envs > 1:
+                self.check_copies()
             return gym.vector.SyncVectorEnv([self.make] * num_envs, **keywords)
         own, _ = self._split()
         envs = gym.make_vec(self.spec.id, num_envs, **own, **keywords)
@@ -168,7 +184,11 @@ class EnvConfig:
             raise
         except Exception as error:
             cause = blank(f"{type(error).__name__}: {error}")
-            raise LongTaskError(f"can't make {self.env} ({cause}). Check --set") from error
+            flags = ["--length"] if "length" in own else []
+            if own.keys() != {"length"}:
+                flags.append("--set")
+            fix = f"Check {' and '.join(flags)}"
+            raise LongTaskError(f"can't make {self.env} ({cause}). {fix}") from error
 
     def _parameters(self) -> set[str]:
         """Those that the env's constructor names."""

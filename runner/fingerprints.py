@@ -1,4 +1,4 @@
-"""The user's files that a run depends on, and their digests: code, and what settings name."""
+"""The user's files that a run depends on, and their digests: code, and what it reads."""
 
 import ast
 import functools
@@ -12,10 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..agents.registry import settings_in
+from ..agents.registry import innermost, settings_in
 from ..core.errors import LongTaskError
 from ..core.loading import is_module, portable_path
-from ..core.secrets import blank
+from ..core.secrets import blank, holds_blank
+from .module_inputs import settings_paths, variables_read
 
 MAX_FILES = 2000
 WEIGHTS_ENDINGS = (
@@ -26,6 +27,20 @@ _DIGITS = 16
 _OUTPUT_SETTING = re.compile(r"(^|_)(log|logs|logfile|logdir|out|output|cache|trace)(_|$)")
 """Such a setting names what the agent writes, which changes in every run."""
 _LONGEST_PATH = 1000
+_LAUNCH_VARIABLE = re.compile(
+    r"(SLURM|PBS|LSB|SGE|OMPI|PMI|MASTER|RAY|WANDB|XDG|SSH|PYTEST|CUDA|NCCL|OMP|MKL|LC)_.*"
+    r"|(LOCAL_)?RANK|WORLD_SIZE|HOME|USER|PWD|(PYTHON)?PATH|HOSTNAME|DISPLAY|TERM|TE?MP(DIR)?|LANG"
+    r"|(.*_)?(LOGS?|LOGLEVEL|OUT|OUTPUT|CACHE|TRACE|DEBUG|VERBOSE|PROXY|(JOB|RUN)_ID)(_.*)?"
+    r"|(.*_)?(BUDGET|CONCURRENCY|RETRIES|TIMEOUT)"
+)
+"""Such a variable says where a run is launched or what it writes, or is a limit on its calls."""
+_ENDPOINT_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "React": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+}
+"""By the name of an import, the variable from which that client takes its endpoint."""
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/]*@|[?#].*")
 
 
 def digest_of(content: bytes) -> str:
@@ -117,17 +132,43 @@ def installed_digests(modules: Iterable[str], code: Iterable[str]) -> dict[str, 
 
 
 def data_files(settings: Any, code: Iterable[Path]) -> dict[str, Path]:
-    """The files that settings name, and the weights in folders that they name or in the code."""
+    """The files that settings name, the weights in folders that they name, and the code's own."""
     found: dict[str, Path] = {}
     for key, text in named_values(settings):
         is_secret = blank({key: text}) != {key: text}
         if not (is_secret or _OUTPUT_SETTING.search(key) or key in ("agent", "of")):
             found |= _files_at(text)
     for module in code:
-        for text in _texts_in(module):
-            if text.endswith(WEIGHTS_ENDINGS):
-                found |= _files_at(text) or _files_at(os.path.relpath(module.parent / text))
+        weights = [text for text in _texts_in(module) if text.endswith(WEIGHTS_ENDINGS)]
+        for text in weights + settings_paths(_nodes_in(module)):
+            found |= _files_at(text) or _files_at(os.path.relpath(module.parent / text))
     return found
+
+
+def variable_digests(agent: str, code: Iterable[Path]) -> dict[str, str]:
+    """A digest of each environment variable that the code reads, but for secrets.
+
+    An endpoint is given as it is, less any credentials, so that a report can name it.
+    """
+    names: set[str] = set()
+    imports: set[str] = set()
+    for module in code:
+        names |= variables_read(_nodes_in(module))
+        imports.update(part for name in _imports_in(module, "") for part in name.split("."))
+    player = innermost(agent)
+    if player.startswith("react:") and not settings_in(player).get("base_url"):
+        imports.add("React")
+
+    digests = {}
+    for name in sorted(names):
+        if not (holds_blank(f"[{name}]") or _LAUNCH_VARIABLE.fullmatch(name.upper())):
+            value = os.environ.get(name)
+            digests[f"${name}"] = "unset" if value is None else digest_of(blank(value).encode())
+    for client, name in _ENDPOINT_VARIABLES.items():
+        if client in imports:
+            url = _URL_CREDENTIALS.sub("", os.environ.get(name, "")).rstrip("/")
+            digests[f"${name}"] = blank(url) or "unset"
+    return digests
 
 
 def _files_at(text: str) -> dict[str, Path]:

@@ -1,6 +1,6 @@
 """Before a run goes on, whether its agent still acts as it did on episodes that are stored.
 
-Digests can't see all that an agent depends on, such as an environment variable. An agent whose own
+Digests can't see all that an agent depends on, such as a path that it works out. An agent whose own
 luck is beyond the seeds' reach differs from itself too, so a difference counts only if several
 replays agree with one another.
 """

@@ -39,7 +39,7 @@ def play_batch(
         kind = QuickBatchSlots if QuickBatchSlots.can_play(config, envs) else BatchSlots
         slots = kind(config, envs)
     else:
-        size = min(num_envs, SINGLE_ENVS, len(seeds))
+        size = 1 if config.shared_state else min(num_envs, SINGLE_ENVS, len(seeds))
         slots = SingleSlots(config, size)
     with closing(slots):
         return _Rollout(agent, slots, size, seeds, tasks).play()

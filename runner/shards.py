@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..agents.generators import generators_restored
 from ..agents.protocol import Abilities, Agent, abilities, is_outage, raised_by_agent, seed_agent
 from ..agents.react.billing import Bill, CallLog
 from ..agents.react.faults import SetupError
@@ -49,7 +50,7 @@ class Shard:
         episodes: Counted from the block's ``first`` seed.
         timeout: Seconds for one decision, or None for the default.
         strict: An agent's exception is raised. Otherwise it is recorded, and play goes on.
-        agent_luck: Is added to the seed of the agent's own draws in a batch.
+        agent_luck: Is added to the seed of the agent's own draws.
     """
 
     part: str
@@ -83,10 +84,11 @@ class Shard:
     def play_with(self, agent: Agent, source: Source, bill: Bill, report: Report) -> int:
         able = abilities(agent)
         agent_seed = self.first + int(self.episodes[0]) + self.agent_luck
-        source.seed_globals(agent_seed)
-        seed_agent(agent, agent_seed)
         play = _ShardPlay(self, agent, able, source, _RelayedBill(bill, report), report)
-        return play.as_text() if self.config.is_text_for(able) else play.in_batch()
+        with generators_restored(agent):
+            source.seed_globals(agent_seed)
+            seed_agent(agent, agent_seed)
+            return play.as_text() if self.config.is_text_for(able) else play.in_batch()
 
     def unscored(self, reason: str) -> Played:
         """A record with no outcome for each task, so that denominators stay whole."""
@@ -154,11 +156,14 @@ class _ShardPlay:
             if rows and not stop.is_set():
                 self._report(IN_PLAY, [row | self._labels for row in rows])
 
-        self._source.seed_globals(seed)
+        luck = self._shard.agent_luck
+        self._source.seed_globals(seed + luck)
         agent = self._guarded(TEXT_SECONDS, seed - self._shard.first)
         try:
             watcher = None if self._able.reads_key else watch
-            return play_episode(agent, self._config, seed, task, self._bill, stop, watch=watcher)
+            return play_episode(
+                agent, self._config, seed, task, self._bill, stop, watch=watcher, luck=luck
+            )
         except Exception as error:
             if raised_by_agent(error) and not is_outage(error):
                 self._report(CRASHED, seed)

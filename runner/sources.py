@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ..agents import Agent, make_agent
-from ..agents.learned import scaled, scaler_file
+from ..agents.learned import check_live_model, scaled, scaler_file
 from ..agents.protocol import abilities
 from ..agents.registry import MODEL_ENDINGS, innermost, is_built_in, is_folder, reference_in
 from ..core.errors import LongTaskError
@@ -32,6 +32,7 @@ from .fingerprints import (
     installed_digests,
     modules_named,
     package_files,
+    variable_digests,
 )
 
 MAX_BYTES = 256 * 2**20
@@ -50,6 +51,7 @@ class Live:
     """A command may seed the global generators. A function that a user calls may not."""
 
     def load(self, config: EnvConfig) -> Agent:
+        check_live_model(self.agent, config.make)
         return scaled(self.agent)
 
     def seed_globals(self, seed: int) -> None:
@@ -68,7 +70,7 @@ class AgentSource:
         remote: It has left this machine, so ``code`` can't be imported where it lies.
         trust: Its folder or model may run code.
         scaler: The file of the ``VecNormalize`` that belongs to a bare ``.zip``.
-        left_in_place: Digests of what doesn't travel: data, weights and installed packages.
+        left_in_place: Digests of what doesn't travel: data, weights, variables and packages.
     """
 
     name: str = field(repr=False)
@@ -96,6 +98,7 @@ class AgentSource:
         package = package_files(reference.partition(":")[0]) if reference else {}
         code = package | code
         digests = {path: file_digest(file) for path, file in data.items()}
+        digests |= variable_digests(name, code.values())
         return cls(
             name,
             folder=core if model else None,
@@ -132,6 +135,9 @@ class AgentSource:
         """For agents that draw from the global generators."""
         random.seed(seed)
         np.random.seed(np.random.SeedSequence(seed).generate_state(1))
+        torch = sys.modules.get("torch")
+        if torch is not None:
+            torch.manual_seed(seed)
 
     def unpack(self) -> None:
         """Make ``code`` importable, and tell this process of the name's secrets."""
@@ -149,6 +155,10 @@ class AgentSource:
         self._check_weights()
         self.seed_globals(0)  # An agent that is drawn at random is the same in every shard.
         if self.folder is None:
+            reference = reference_in(innermost(self.name))
+            if reference:  # Its module may be the first to import torch.
+                load_attribute(reference, "agent")
+                self.seed_globals(0)
             return scaled(make_for(self.name, config, trust=self.trust))
         with tempfile.TemporaryDirectory(prefix="longtask-") as home:
             _write(self.files, home)
@@ -209,7 +219,7 @@ def fingerprints_of_code(name: str, config: EnvConfig) -> dict[str, str]:
     code = code_files(modules)
     files = code | data_files(settings, code.values())
     digests = {path: file_digest(file) for path, file in files.items()}
-    return digests | installed_digests(modules, code)
+    return digests | installed_digests(modules, code) | variable_digests(name, code.values())
 
 
 def fingerprints_of_model(name: str, trust: bool) -> dict[str, str]:

@@ -23,6 +23,8 @@ _SPAWN = multiprocessing.get_context("spawn")
 _NO_EPISODE = -1
 _KILLED_FROM_OUTSIDE = (-1, -2, -9, -15)
 """The statuses after SIGHUP, SIGINT, SIGKILL and SIGTERM."""
+_UNGUARDED = 86
+"""The status of a child that, in importing the user's script, was told to start workers itself."""
 Listener = Callable[[str, Any], None]
 
 
@@ -145,6 +147,11 @@ class Worker:
             self._process.join(1)  # Or our own kill could pass for its cause.
         *oldest, open_calls = self._watch[:]
         status = self._stop()
+        if status == _UNGUARDED:
+            raise LongTaskError(
+                "each worker imports your script, which then starts the command again. Put the "
+                'call under if __name__ == "__main__":'
+            )
         reason = f"its process died with status {status}"
         if status is None or status in _KILLED_FROM_OUTSIDE:
             return Died(reason)
@@ -158,8 +165,14 @@ class Worker:
                 return
             self._pipe, theirs = _SPAWN.Pipe()
             self._watch = _SPAWN.RawArray("d", len(_watch))
-            self._process = _SPAWN.Process(target=_serve, args=(theirs, self._watch))
-            self._process.start()
+            process = _SPAWN.Process(target=_serve, args=(theirs, self._watch))
+            try:
+                process.start()
+            except RuntimeError as error:
+                if "bootstrapping phase" in str(error):
+                    os._exit(_UNGUARDED)  # An exception would let the rest of the script run twice.
+                raise
+            self._process = process
             theirs.close()
             atexit.register(self.close)  # Ahead of multiprocessing's own, which would wait for it.
 

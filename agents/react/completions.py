@@ -82,14 +82,18 @@ def read_answer(
         return Reply(Message(), False, output_tokens, input_tokens, rejection=shown(reasons))
     if finish == "model_context_window_exceeded":
         return Failure(f"the reply ended with {finish}", 413)
-    if choice.error or finish.partition(":")[0] in INTERRUPTED:
+    ending = finish.partition(":")[0].lower()
+    if choice.error or ending in INTERRUPTED or ending.endswith("_error"):
         return Failure(f"the endpoint broke off the reply ({reasons})", headers=answer.headers)
     if "message" not in choice.model_fields_set:
         return no_completion
+    is_empty = not message.tool_calls and not message.text.strip()
+    if is_empty and not finish:  # Nothing says that the model chose to stop.
+        return Failure("the reply is empty, and has no finish_reason", headers=answer.headers)
     cut_off = finish == "length"
     if cut_off:
         amounts["cut_off_replies"] += 1
-    elif not message.tool_calls and not message.text.strip():
+    elif is_empty:
         amounts["empty_replies"] += 1
     return Reply(message, cut_off, output_tokens, input_tokens)
 

@@ -23,8 +23,11 @@ from .billing import ModelError
 FaultKind = Literal["bad output", "too long", "cache full", "passing", "refused"]
 
 MAX_WAIT_SECONDS = 3600
-INTERRUPTED = ("error", "abort", "aborted", "content_filter", "insufficient_system_resource")
-"""Finish reasons which say that the service ended the reply, not the model."""
+INTERRUPTED = (
+    *("error", "abort", "aborted", "cancelled", "timeout", "insufficient_system_resource"),
+    *("content_filter", "sensitive"),
+)
+"""Finish reasons which say that the service ended the reply, as does any ``..._error``."""
 _SHOWN_CHARS = 300
 
 

@@ -12,7 +12,7 @@ from ...core.calls import MAX_ACTION_CHARS, to_json
 from .tools import Offer, api_name
 
 _OBJECT = re.compile(r'\{\s*"')
-_THINKING = re.compile(r"\A<think>|^</think>|</think>$", re.MULTILINE)
+_THINKING_TAGS = (("<think>", "</think>"), ("[THINK]", "[/THINK]"))
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -126,11 +126,16 @@ def native_action(call: ToolCall, offer: Offer) -> str:
 
 
 def without_thinking(text: str) -> str:
-    """A reply after its ``<think>`` part, whose opening tag some chat templates supply.
+    """A reply after its ``<think>`` or ``[THINK]`` part, whose opening tag a template may supply.
 
     A JSON string holds no line break, so a tag at a line's start or end isn't inside an argument.
     """
-    return text.partition("</think>")[2] if _THINKING.search(text.lstrip()) else text
+    start = text.lstrip()
+    for opening, closing in _THINKING_TAGS:
+        at_edge = f"^{re.escape(closing)}|{re.escape(closing)}$"
+        if start.startswith(opening) or re.search(at_edge, start, re.MULTILINE):
+            return text.partition(closing)[2]
+    return text
 
 
 def written_action(text: str, offer: Offer) -> str | None:

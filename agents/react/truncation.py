@@ -34,28 +34,35 @@ class TruncationCheck:
         self, endpoint: Endpoint, request: dict[str, Any], size: PromptSize, previous: PromptSize
     ) -> None:
         """Raise if the request, of this ``size``, was cut. ``previous`` is the one before it."""
-        if not self._is_suspect(size, previous):
+        if not self.is_suspect(size, previous):
             return
-        words = max(size.tokens // 2, _FEWEST_PADDING_WORDS)
         try:
-            padded_tokens = _count_with_padding(endpoint, request, words)
-        except TooLong:  # It refuses what doesn't fit, so it doesn't cut.
-            self._trusted_chars = self._trusted_tokens = math.inf
-            return
+            self.judge(size, _count_with_padding(endpoint, request, padding_for(size)))
+        except TooLong:
+            self.trust_all()
+
+    def trust_all(self) -> None:
+        """A server that refuses what doesn't fit doesn't cut."""
+        self._trusted_chars = math.inf
+        self._trusted_tokens = math.inf
+
+    def judge(self, size: PromptSize, padded_tokens: int) -> None:
+        """Raise if the count didn't follow the padding. A count of 0 says nothing."""
         if not padded_tokens:
             return
+        words = _padding_words(size)
         if padded_tokens < size.tokens + words // 2:
             raise SetupError(
                 f"the server cuts prompts without saying so: it counted {size.tokens:,} tokens in "
                 f"one of {size.chars:,} characters, and {padded_tokens:,} after {words:,} words "
                 "were added. The model would be scored on a task that it can't see. Raise the "
                 "server's context length (for Ollama, start it with OLLAMA_CONTEXT_LENGTH=40000), "
-                "and set context_chars to at most three times that length"
+                "and set react's context_chars to at most three times that length"
             )
         self._trusted_chars = max(self._trusted_chars, size.chars + 2 * words)
         self._trusted_tokens = max(self._trusted_tokens, padded_tokens)
 
-    def _is_suspect(self, size: PromptSize, previous: PromptSize) -> bool:
+    def is_suspect(self, size: PromptSize, previous: PromptSize) -> bool:
         if not size.tokens:
             return False
         growth = size.chars - previous.chars
@@ -71,10 +78,19 @@ class TruncationCheck:
         return stalled or size.chars > _MOST_CHARS_PER_TOKEN * size.tokens
 
 
-def _count_with_padding(endpoint: Endpoint, request: dict[str, Any], words: int) -> int:
-    """The tokens that the endpoint counts with this many words in front, or 0 if it doesn't."""
+def padding_for(size: PromptSize) -> str:
+    """What goes before the first of the user's messages, for the second look."""
+    return " padding" * _padding_words(size) + "\n\n"
+
+
+def _padding_words(size: PromptSize) -> int:
+    return max(size.tokens // 2, _FEWEST_PADDING_WORDS)
+
+
+def _count_with_padding(endpoint: Endpoint, request: dict[str, Any], padding: str) -> int:
+    """The tokens that the endpoint counts with the padding in front, or 0 if it doesn't."""
     system, first, *rest = request["messages"]
-    padded = user(" padding" * words + "\n\n" + first["content"])
+    padded = user(padding + first["content"])
     log = current_log()
     lost_before = log.lost_seconds
     began = time.perf_counter()

@@ -1,6 +1,5 @@
 """An agent's play of one text episode, and its bill."""
 
-import copy
 import itertools
 import math
 import threading
@@ -30,6 +29,7 @@ from ...core.errors import LongTaskError
 from ...core.secrets import redact
 from ..config import EnvConfig
 from ..played import Played
+from .copies import copy_for_episode
 from .rows import Row, as_records, never_begun, positions_in
 from .session import TextSession
 
@@ -48,8 +48,9 @@ def play_episode(
     max_decisions: float = math.inf,
     watch: RowWatcher | None = None,
     before_step: StepWatcher | None = None,
+    luck: int = 0,
 ) -> Played:
-    """Play one episode with a shallow copy of the agent. Threads may share ``bill``.
+    """Play one episode with a copy of the agent. Threads may share ``bill``.
 
     Every task gets a record. An outage, ``stop`` or ``max_decisions`` cuts the task in play.
     The rest of its career is unscored too, since it would be played with another memory.
@@ -58,6 +59,7 @@ def play_episode(
         watch: Is given the rows so far, as a cut would leave them, before the first decision and
             whenever they have got further.
         before_step: Is given the session and each action, before that is played.
+        luck: Is added to the seed of the agent's own draws.
     """
     log = CallLog(bill or Bill())
     with log.listening():
@@ -68,7 +70,7 @@ def play_episode(
         with closing(session):
             loop = _EpisodeLoop(session, log, watch, before_step)
             try:
-                loop.play(agent, stop, max_decisions)
+                loop.play(_Player(agent, session, log, luck), stop, max_decisions)
             except AgentCrashed as crash:
                 session.stop(CRASH, str(crash))
             except Exception as failure:
@@ -107,9 +109,8 @@ class _EpisodeLoop:
         self._watched_standing: tuple[int, int | None] | None = None
         self._spent_by_task_end: list[Counter[str]] = []
 
-    def play(self, agent: Agent, stop: threading.Event | None, max_decisions: float) -> None:
+    def play(self, player: "_Player", stop: threading.Event | None, max_decisions: float) -> None:
         session = self._session
-        player = _Player(agent, session, self._log)
         decisions = 0
         while not session.over:
             if decisions >= max_decisions or (stop is not None and stop.is_set()):
@@ -147,8 +148,8 @@ class _EpisodeLoop:
 class _Player:
     """An agent's copy for one episode, with its state and what it may know of the env."""
 
-    def __init__(self, agent: Agent, session: TextSession, log: CallLog) -> None:
-        self._agent: Any = copy.copy(agent)
+    def __init__(self, agent: Agent, session: TextSession, log: CallLog, luck: int) -> None:
+        self._agent: Any = copy_for_episode(agent)
         self._session = session
         self._log = log
         self._state: Any = None
@@ -156,7 +157,7 @@ class _Player:
         self._is_masked = takes_masks(self._agent) and session.env.has_wrapper_attr("action_masks")
         self._view: EnvView | None = None
 
-        seed_agent(self._agent, session.seed)
+        seed_agent(self._agent, session.seed + luck)
         if not hasattr(self._agent, "bind"):
             return
         if getattr(self._agent, "reads_key", False):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...agents.generators import reseed_generators
 from ...agents.protocol import Agent, decide, takes_masks
 from ...core.awaiting import awaited
 from ...core.errors import LongTaskError
@@ -30,6 +31,8 @@ class NumbersToCalls:
     def set_random_seed(self, seed: int) -> None:
         if hasattr(self.agent, "set_random_seed"):
             awaited(self.agent.set_random_seed(seed))
+        else:
+            reseed_generators(self.agent, seed)
 
     def predict(
         self,

@@ -4,8 +4,8 @@
 the protocol in ``core.text_env``.
 """
 
+import copy
 import dataclasses
-import json
 from collections import Counter
 from typing import Any
 
@@ -145,7 +145,7 @@ class TextSession:
         if tools != self._offered:
             former_names = self._offer.names
             self._offered = tools
-            self._offer = Offer(json.loads(redact(json.dumps(tools))))
+            self._offer = Offer(copy.deepcopy(tools))
             # The env itself answers a call to a tool that it has renamed or withdrawn.
             self._offer.names = former_names | self._offer.names
         return self._offer
@@ -154,7 +154,7 @@ class TextSession:
     def introduction(self) -> str:
         """The latest task's opening, for a client that has the tools as schemas."""
         text = f"{self.opening.rules}{self.offer.notes}\n\n{self.opening.task}"
-        return redact(text.lstrip())
+        return text.lstrip()
 
     def action_for(self, name: str, arguments: Any) -> str:
         """The action that a call to a tool of the ``offer`` stands for."""
@@ -170,7 +170,7 @@ class TextSession:
         return self.answer(self.action_for(name, arguments), seconds)
 
     def answer(self, action: str, seconds: float = 0.0) -> str:
-        """Play a client's action. It is told no secret, and no rules that it knows already."""
+        """Play a client's action. It is shown what the env shows, less rules that it knows."""
         opens_task = self.task_over
         known_rules = self.opening.rules
         try:
@@ -180,8 +180,8 @@ class TextSession:
                 raise
             return "A service that the world relies on failed."
         if not opens_task:
-            return redact(observation)
-        return redact(self.opening.task) if self.opening.rules == known_rules else self.introduction
+            return observation
+        return self.opening.task if self.opening.rules == known_rules else self.introduction
 
     def give_up(self, cause: str, reason: str) -> None:
         """Fail the task in play, if there is one. A career goes on if the env can let it."""

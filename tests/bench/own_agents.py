@@ -25,7 +25,7 @@ class Dithering:
 
     def act_up(self, observation):
         """Ends the process that KILL names, once: this worker, its parent, or none."""
-        if self.calls == 5 and (order := os.environ.get("KILL")):
+        if self.calls == 5 and (order := dict(os.environ).get("KILL")):
             try:
                 Path(order).unlink()
             except FileNotFoundError:

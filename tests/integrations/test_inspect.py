@@ -227,14 +227,39 @@ def test_the_user_can_have_tasks_that_meet_a_limit_left_unscored():
     assert log.samples[0].scores["verdict"].value != "I"
 
 
-def test_a_secret_from_the_environment_reaches_no_log(monkeypatch):
+def test_a_secret_from_the_environment_reaches_no_log_and_is_never_blanked_in_a_task(monkeypatch):
     monkeypatch.setenv("DOOR_TOKEN", key := "open-sesame-0123456789")
-    monkeypatch.setattr(Doors.__init__, "__defaults__", (3, None, "open", 1, key))
+    monkeypatch.setattr(Doors.__init__, "__defaults__", (3, None, "open", None, key))
+    with pytest.raises(LongTaskError, match="shows the value of DOOR_TOKEN"):
+        text(DOORS, episodes=1)
+
+    shown = Doors._next_door
+    monkeypatch.setattr(
+        Doors, "_next_door", lambda self: shown(self).replace(key, key * self.progress)
+    )
     log = play(
         text(DOORS, episodes=1), lambda seen, _: calling("open", door=door_in(seen[-1].text))
     )
-    stored = read_eval_log(log.location).model_dump_json()
-    assert "refused [DOOR_TOKEN]" in stored and key not in stored
+    assert [(x["success"], x["progress"]) for x in tasks_of(log)] == [(None, 1)]
+    assert key not in read_eval_log(log.location).model_dump_json()
+
+
+@pytest.mark.parametrize("window", [1500, 10**6])
+def test_a_server_that_cuts_prompts_in_silence_gives_no_figure(window, monkeypatch):
+    def answer(messages, *_):
+        output = calling("open", door=door_in(messages[-1].text))
+        tokens = 1400 + sum(len(message.text) for message in messages) // 2
+        output.usage = ModelUsage(input_tokens=min(tokens, window))
+        return output
+
+    model = get_model("mockllm/model", custom_outputs=answer, memoize=False)
+    shown = Doors._next_door
+    monkeypatch.setattr(Doors, "_next_door", lambda self: shown(self) + " Mind the step." * 4)
+    (log,) = inspect_ai.eval(text(DOORS, episodes=1), model, log_dir="logs", display="none")
+    if window == 1500:
+        assert "cuts prompts" in log.error.message and log.results is None
+    else:
+        assert figures(log)["success_rate"] == 1
 
 
 def test_a_users_solver_or_agent_can_replace_ours():

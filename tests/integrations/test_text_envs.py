@@ -181,7 +181,7 @@ def test_an_async_agent_plays_in_threads_and_its_usage_is_billed_to_each_task():
     assert records["success"].all() and records["cost"].tolist() == [1.5] * 6
 
 
-def test_a_secret_in_a_setting_reaches_no_trace_export_or_mcp_answer(capsys, monkeypatch):
+def test_a_secret_in_a_setting_is_shown_as_the_env_shows_it_and_never_stored(capsys, monkeypatch):
     monkeypatch.setattr(Store, "write_report", lambda self: None)
     agent = f"integrations.outside_envs:Opener:api_key=agent-{KEY[::-1]}"
     flags = ["--env", DOORS, "--set", f"api_key={KEY}", "--agent", agent, "--episodes", 1]
@@ -193,9 +193,10 @@ def test_a_secret_in_a_setting_reaches_no_trace_export_or_mcp_answer(capsys, mon
         for _ in range(2):
             answers.append(pool.call("", "open", {"door": door_in(answers[-1].text)}))
     assert answers[-1].outcome["tasks"][0]["cause"] == "error"
-    everything = repr([answers, contents(".")]).lower()
+    everything = repr([answers[-1], contents(".")]).lower()
     assert KEY not in everything and KEY[::-1] not in everything
-    assert "[api_key]" in answers[0].text and "[api_key]" in Path("chats.jsonl").read_text()
+    assert f"served-{KEY.upper()}" in answers[0].text
+    assert "[api_key]" in Path("chats.jsonl").read_text()
 
 
 def test_an_env_that_raises_at_a_bad_reply_stops_the_server(monkeypatch):

@@ -289,9 +289,11 @@ def test_a_model_that_refuses_encrypted_reasoning_is_asked_without_it(server):
     assert len(server.requests) == 4
 
 
-@pytest.mark.parametrize("finish", ["insufficient_system_resource", "aborted", "content_filter"])
+@pytest.mark.parametrize(
+    "finish", ["insufficient_system_resource", "aborted", "content_filter", "network_error", None]
+)
 def test_a_reply_that_the_service_broke_off_is_retried_and_then_unscored(server, finish):
-    server.script = in_turn(broken := completion("I", finish=finish), GOOD)
+    server.script = in_turn(broken := completion("I" if finish else "", finish=finish), GOOD)
     assert play(server)[1][0][0] == THINK
     server.script = lambda request: broken
     records = evaluate(React("m", server.url, retries=1, **PRICES), episodes=1)

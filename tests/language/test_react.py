@@ -147,6 +147,8 @@ def test_only_the_first_of_several_calls_is_made_and_the_model_is_told(server):
         (f'{{"tool": "submit"}}? No.\n</think>\n{THINK}', THINK),
         (quoted := '{"tool": "a", "args": {"text": "<think></think>"}}', quoted),
         (f"<think>perhaps {THINK}", None),
+        (f'[THINK]{{"tool": "submit"}}[/THINK]{THINK}', THINK),
+        (f"[THINK]perhaps {THINK}", None),
         (f'{THINK} {{"tool": "submit"}}', None),
         (f'{{"tool": "dry_run", "args": {THINK}', None),
         ('Send {"tool": "NAME", "args": {...}}', None),

@@ -38,6 +38,8 @@ import os, time
 import gymnasium as gym
 from longtask.agents import ModelError
 
+WEATHER = os.environ  # It stands for what no digest can see.
+
 class Stairs(gym.Env):
     """Shows its step and a number from its seed. Any action but "up" is a fall."""
     observation_space = action_space = gym.spaces.Text(20, min_length=0)
@@ -63,13 +65,13 @@ class Climber:
     def __init__(self, trouble="none"):
         self.trouble = trouble
     def predict(self, seen, *_):
-        trouble = os.environ.get("TROUBLE", self.trouble)
+        trouble = WEATHER.get("TROUBLE", self.trouble)
         if seen == "1x3" and trouble != "none":
             {"hang": lambda: time.sleep(60), "die": lambda: os._exit(3), "bug": lambda: {}[0]}.get(
                 trouble, self.throw)()
-        return os.environ.get("ACTION", "up"), None
+        return WEATHER.get("ACTION", "up"), None
     def throw(self):
-        raise {"outage": ConnectionError, "interrupt": KeyboardInterrupt}[os.environ["TROUBLE"]]()
+        raise {"outage": ConnectionError, "interrupt": KeyboardInterrupt}[WEATHER["TROUBLE"]]()
 '''
 ON_STAIRS = ["eval", "--env", "stairs:Stairs-v0", "--episodes", "8", "--out", "e", "--resume"]
 
@@ -127,7 +129,7 @@ def test_an_installed_agent_or_env_has_a_digest_too():
 
 
 def by_environment(env):
-    return make_agent(os.environ["NAME"], env)
+    return make_agent(dict(os.environ)["NAME"], env)  # In a way that no digest sees.
 
 
 class Unseeded:

@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from longtask.agents import make_agent
 from longtask.agents.learned import scaler_file
+from longtask.train import evaluate
 
 IMAGE = spaces.Box(0, 255, (36, 36, 3), np.uint8)
 VECTOR = spaces.Box(-9, 9, (3,))
@@ -145,3 +146,26 @@ def test_a_model_gets_only_its_own_scaler(algorithm, tmp_path):
         scaler_file(tmp_path / "other.zip")
     (tmp_path / "kept.pkl").rename(tmp_path / "other.pkl")
     assert scaler_file(tmp_path / "other.zip") == tmp_path / "other.pkl"
+
+
+@pytest.mark.parametrize(
+    ("space", "wrap"),
+    [
+        (VECTOR, lambda env: gym.wrappers.RescaleObservation(env, -1, 1)),
+        (VECTOR, gym.wrappers.NormalizeObservation),
+        (spaces.Box(-np.inf, np.inf, (3,), np.float64), gym.wrappers.NormalizeObservation),
+    ],
+)
+def test_a_model_that_trained_on_rescaled_observations_needs_its_wrapper(
+    space, wrap, tmp_path, monkeypatch
+):
+    model = sb3.PPO("MlpPolicy", wrap(Noise(space)), **ON_POLICY)
+    model.save(path := tmp_path / "model.zip")
+    with pytest.raises(ValueError, match="Register the env with the wrappers"):
+        make_agent(str(path), Noise(space))
+    assert_acts_alike(make_agent(str(path), wrap(Noise(space))), model, VECTOR)
+
+    spec = gym.envs.registration.EnvSpec("Noise-v0", lambda: Noise(space), max_episode_steps=2)
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    with pytest.raises(ValueError, match="Register the env with the wrappers"):
+        evaluate(model, spec.id, success="survived", episodes=1)
