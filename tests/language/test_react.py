@@ -154,7 +154,7 @@ def test_only_the_first_of_several_calls_is_made_and_the_model_is_told(server):
         ('Send {"tool": "NAME", "args": {...}}', None),
         ('{"a":' * 200_000, None),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_written_call_is_taken_only_when_there_is_exactly_one(text, action):
     assert written_action(text, Offer()) == action
