@@ -36,6 +36,8 @@ def by_agent(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
             f"the table has {count:,} agents, and the limit is {MAX_AGENTS}. Analyse fewer at a "
             "time, or check that --column agent=HEADER names the right column"
         )
+
+    # Name each agent from its first run, and add the env where two share a name.
     first_runs = runs.iloc[[int(np.argmax(agent == number)) for number in range(count)]]
     names = first_runs["agent"].astype(str).tolist()
     for number in sorted(range(count), key=lambda number: names[number].casefold()):
@@ -47,6 +49,7 @@ def by_agent(runs: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def treat_errors(runs: pd.DataFrame, unscored: str) -> tuple[pd.DataFrame, list[str]]:
     """One agent's runs with their errors treated in one of the ``UNSCORED`` ways, and notes."""
+    # A scored error is a run that ended in an error, and that its harness gave a score anyway.
     is_scored_error = pd.Series(False, runs.index)
     if SCORED_ERROR in runs:
         is_scored_error = runs[SCORED_ERROR] == 1
@@ -62,8 +65,8 @@ def treat_errors(runs: pd.DataFrame, unscored: str) -> tuple[pd.DataFrame, list[
     elif is_scored_error.any():
         if unscored == "drop":
             return runs.assign(success=runs["success"].mask(is_scored_error)), []
-        failed = runs["success"][is_scored_error].eq(0).all()
-        counted = "as failures, as they do" if failed else "with the scores that they have"
+        all_failed = runs["success"][is_scored_error].eq(0).all()
+        counted = "as failures, as they do" if all_failed else "with the scores that they have"
         return runs, [
             f"{_share(is_scored_error)} ended in an error or have no verdict, and count {counted} "
             "in their harness. --unscored drop leaves them out."
@@ -84,7 +87,7 @@ def check_reported(name: str, runs: pd.DataFrame) -> None:
 
 
 def rate_by_task(runs: pd.DataFrame) -> Estimate | None:
-    """The mean of the tasks' mean scores. None where that is just the mean of the runs."""
+    """The mean of the tasks' mean scores. None if all tasks have equally many scored runs."""
     scored = runs[runs["success"].notna()]
     task = rank(scored["task_id"].to_numpy())
     tries = np.bincount(task)
@@ -97,6 +100,7 @@ def rate_by_task(runs: pd.DataFrame) -> Estimate | None:
 
 
 def is_simulated(runs: pd.DataFrame) -> bool:
+    """Whether any run is marked as that of a simulated agent."""
     marks = runs["simulated"].dropna().unique() if "simulated" in runs else []
     return any(mark.casefold() in ("true", "1", "yes") for mark in marks)
 
@@ -142,6 +146,7 @@ def about_agent(runs: pd.DataFrame, has_seeds: bool) -> Iterator[str]:
 
 
 def _share(marked: pd.Series) -> str:
+    """How many runs are marked, in words such as "3 of 40 runs"."""
     return f"{marked.sum():,} of {len(marked):,} runs"
 
 
@@ -153,6 +158,7 @@ def _task_numbers(runs: pd.DataFrame) -> np.ndarray:
     """
     if {"task_id", "family", "seed"} & set(runs.columns):
         return tasks(runs)
+    # Rank the runs by a hash of their content. Equal rows differ in their occurrence.
     content = runs.drop(columns=list(LISTS), errors="ignore")
     numeric = content.select_dtypes("number").columns
     content = content.astype(dict.fromkeys(numeric, float))
@@ -163,7 +169,10 @@ def _task_numbers(runs: pd.DataFrame) -> np.ndarray:
 
 
 def _exact_replays(runs: pd.DataFrame) -> int:
-    """How many runs play the same task with the same luck as another, if all end as it did."""
+    """Count the runs that repeat another's task, training and seed, and so may be copies.
+
+    It is 0 if any such repeat has another outcome, since the seed then doesn't fix the outcome.
+    """
     episode = same_task(runs)
     for name in ("train_steps", "train_seed", "seed"):
         if name in runs and episode.max() + 1 < len(runs):

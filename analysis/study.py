@@ -119,13 +119,13 @@ class Analysis:
         if any(agent.summary["unscored"] for agent in agents):
             self.notes.append("To count runs with no outcome as failures, use --unscored fail.")
 
-        self.tables = _tables(agents)
+        self.tables = _joined_tables(agents)
         if "pass_at_k" in self.tables:
-            self.notes += _uneven_tries(self.tables["pass_at_k"])
+            self.notes += _uneven_tries_note(self.tables["pass_at_k"])
         comparisons = self._compare()
         if len(comparisons):
             self.tables["comparisons"] = comparisons
-        self._trend = None if dates is None else self._follow(dates)
+        self._trend = None if dates is None else self._fit_trend(dates)
         self._mark_simulated()
         if about["sources"]:
             self.tables["sources"] = pd.DataFrame(map(_source_row, about["sources"]))
@@ -160,12 +160,14 @@ class Analysis:
         return save(self, Path(folder))
 
     def _mark_simulated(self) -> None:
+        """If any agent is simulated, give each table a column that marks the rows about one."""
         simulated = [agent.name for agent in self._agents if agent.summary["simulated"]]
         if simulated:
             for table in self.tables.values():
                 table["simulated"] = table.filter(["agent", "other"]).isin(simulated).any(axis=1)
 
     def _compare(self) -> pd.DataFrame:
+        """The table of comparisons: a row for each pair of agents, with Holm-adjusted p-values."""
         couples = list(itertools.combinations(self._agents, 2))
         if len(self._agents) > MAX_ALL_PAIRS:
             most_run = max(self._agents, key=lambda agent: agent.summary["runs"])
@@ -191,6 +193,7 @@ class Analysis:
         return table
 
     def _comparison(self, agent: AgentAnalysis, other: AgentAnalysis) -> dict[str, Any]:
+        """One pair's row: Weibull ratios, log-rank test, success gap and chance of improvement."""
         test = None
         if agent.durations and other.durations:
             test = log_rank(agent.durations, other.durations)
@@ -213,8 +216,11 @@ class Analysis:
             ),
         }
 
-    def _follow(self, given: Mapping[str, dt.date]) -> dict[str, Any]:
-        """The trend of the 50% horizon over the agents' release dates."""
+    def _fit_trend(self, given: Mapping[str, dt.date]) -> dict[str, Any]:
+        """Fit the doubling time of the 50% horizon over release dates, and add the table ``trend``.
+
+        Returns the trend's entry in the JSON.
+        """
         names = [agent.name for agent in self._agents]
         dates = _dates_of(names, given)
         fits = {}
@@ -222,8 +228,8 @@ class Analysis:
             fit = agent.fits["logistic"]
             if isinstance(fit, CurveFit):
                 fits[agent.name] = fit
-        for having, what in ((dates, "release date"), (fits, "logistic T50")):
-            lacking = [name for name in names if name not in having]
+        for by_agent, what in ((dates, "release date"), (fits, "logistic T50")):
+            lacking = [name for name in names if name not in by_agent]
             if lacking:
                 self.notes.append(f"Not in the trend, with no {what}: {', '.join(lacking)}.")
         trend = doubling_time(fits, dates, self._settings.bootstrap, self._settings.seed)
@@ -233,13 +239,16 @@ class Analysis:
         table["date"] = table["agent"].map(dates)
         table["led"] = table["agent"].isin(trend["agents"])
         self.tables["trend"] = table.sort_values("date", kind="stable", ignore_index=True)
-        beyond = [
+
+        extrapolated = [
             agent.name
             for agent in self._agents
             if agent.name in trend["agents"] and "t50" in agent.summary["logistic"]["outside"]
         ]
-        if beyond:
-            trend["sentence"] += f" It rests on a T50 outside the data for {', '.join(beyond)}."
+        if extrapolated:
+            trend["sentence"] += (
+                f" It rests on a T50 outside the data for {', '.join(extrapolated)}."
+            )
         return trend
 
 
@@ -249,7 +258,10 @@ def _check_choice(what: str, value: str, options: tuple[str, ...]) -> None:
 
 
 def _average_by_task(agent: AgentAnalysis, runs: pd.DataFrame) -> list[str]:
-    """Put the harness's kind of mean in the agent's summary. Returns a note if it differs."""
+    """Replace the agent's success rate by the mean of its tasks' means, as Inspect takes it.
+
+    Returns a note if that differs from the mean of its runs.
+    """
     rate = agent_runs.rate_by_task(runs)
     if rate is None:
         return []
@@ -271,8 +283,11 @@ def _dates_of(names: list[str], given: Mapping[str, dt.date]) -> dict[str, dt.da
     return dates
 
 
-def _uneven_tries(table: pd.DataFrame) -> Iterator[str]:
-    """If the easy tasks were run more often, pass^5 can be far above pass^4."""
+def _uneven_tries_note(table: pd.DataFrame) -> Iterator[str]:
+    """A note, if pass@k at some k rests on under 90% of an agent's tasks.
+
+    If the easy tasks were run more often, pass^5 can be far above pass^4.
+    """
     most = table.groupby("agent")["tasks"].transform("max")
     thin = table[table["tasks"] < 0.9 * most]
     if len(thin):
@@ -284,7 +299,7 @@ def _uneven_tries(table: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _tables(agents: list[AgentAnalysis]) -> dict[str, pd.DataFrame]:
+def _joined_tables(agents: list[AgentAnalysis]) -> dict[str, pd.DataFrame]:
     """The agents' summaries and their own tables, each as one table with a column of agents."""
     rows: dict[str, list[dict[str, Any]]] = {
         "agents": [],
@@ -308,7 +323,7 @@ def _tables(agents: list[AgentAnalysis]) -> dict[str, pd.DataFrame]:
 
 
 def _as_row(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """The values that fit in a table's cells."""
+    """An entry as a table's row: lists are joined, None becomes NaN, and dicts are left out."""
     row: dict[str, Any] = {}
     for key, value in entry.items():
         if isinstance(value, list):
@@ -324,7 +339,7 @@ def _source_row(source: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_json(value: Any) -> Any:
-    """Only what strict JSON can hold."""
+    """Convert to strict JSON's types: tables become lists of rows, and NaN and infinity None."""
     if isinstance(value, pd.DataFrame):
         return _as_json(value.to_dict("records"))
     if isinstance(value, dict):

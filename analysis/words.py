@@ -11,6 +11,7 @@ SIMULATED = "A simulated agent reads the answers, so its results say nothing abo
 
 
 def known(value: float | None) -> bool:
+    """Whether the value is a finite number, and not None or NaN."""
     return value is not None and math.isfinite(value)
 
 
@@ -45,11 +46,13 @@ def column(table: pd.DataFrame, *names: str) -> list[str]:
 
 
 def p_value(p: float, adjusted: bool = False) -> str:
+    """A p-value as text. ``adjusted`` labels it as Holm-adjusted."""
     text = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
     return f"Holm-adjusted {text}" if adjusted else text
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun: "1 task", "1,200 tasks"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -33,14 +33,17 @@ _RECALL_CHUNK = 2**21
 
 
 def censored(records: pd.DataFrame) -> np.ndarray:
+    """Which records were cut off by a limit from outside the task."""
     return _cut_by(records, CENSORED)
 
 
 def cut(records: pd.DataFrame) -> np.ndarray:
+    """Which records were cut off before they ended, whether censored or by an outage."""
     return _cut_by(records, CENSORED, ERROR)
 
 
 def _cut_by(records: pd.DataFrame, *causes: str) -> np.ndarray:
+    """Which records have no outcome, and one of these causes."""
     if "cause" not in records or "success" not in records or not records["success"].hasnans:
         return np.zeros(len(records), bool)
     return (records["success"].isna() & records["cause"].isin(causes)).to_numpy()
@@ -54,13 +57,13 @@ def count(records: pd.DataFrame) -> dict[str, int]:
 
 
 def scored(records: pd.DataFrame) -> pd.DataFrame:
-    """The tasks that ended. They are no fair sample: for a mean, weight them by `Account`."""
+    """Select the tasks that ended. They are no fair sample: weight a mean by `Account`."""
     need(records, "success")
     return rows_of(records, records["success"].notna().to_numpy())
 
 
 def at_risk(records: pd.DataFrame) -> pd.DataFrame:
-    """The tasks that ended, and the cut ones that survived a step."""
+    """Select the tasks with steps at risk: those that ended, and cut ones that survived a step."""
     need(records, "success", "progress")
     ended = records["success"].notna().to_numpy()
     was_cut = cut(records)
@@ -88,7 +91,8 @@ def exposure(records: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     length = numbers(records, "length")
     failed = success == 0
     steps = numbers(records, "progress") + failed  # The failing step was at risk too.
-    np.copyto(steps, length, where=((success == 1) & ~np.isnan(length)) | (steps > length))
+    ran_full_length = ((success == 1) & ~np.isnan(length)) | (steps > length)
+    np.copyto(steps, length, where=ran_full_length)
 
     is_partial_score = (success != 0) & (success != 1) & ~np.isnan(success)
     is_count = (steps >= 1) & (steps < 2**31) & (np.floor(steps) == steps)
@@ -108,12 +112,17 @@ def untold_steps(records: pd.DataFrame) -> float:
 
 
 def untold_by_task(records: pd.DataFrame) -> np.ndarray:
+    """Each record's part of `untold_steps`.
+
+    For a cut task with no progress, it is the lesser of its length and its actions, or infinity if
+    neither is known. For any other, it is 0.
+    """
     most = np.fmin(numbers(records, "length"), numbers(records, "actions"))
     return np.where(_untold(records), np.where(np.isnan(most), np.inf, most), 0)
 
 
 def _untold(records: pd.DataFrame) -> np.ndarray:
-    """The cut tasks that began, and have no progress."""
+    """Which records are of cut tasks that began, and have no ``progress``."""
     actions = numbers(records, "actions")
     began = (actions > 0) | (censored(records) & np.isnan(actions))
     return cut(records) & began & np.isnan(numbers(records, "progress"))
@@ -165,16 +174,19 @@ class Account:
             return cls(ended, plain, plain, plain)
 
         reached = _reached(records)
-        limited = censored(records)
-        reached[limited & np.isnan(reached)] = 0
+        was_censored = censored(records)
+        reached[was_censored & np.isnan(reached)] = 0
         begun = ended | (was_cut & ~np.isnan(reached))
         strata = _strata(records, begun)
-        weight, _ = _hand_on(was_cut, reached, strata)
-        open_weight, whole_share = _hand_on(was_cut & ~limited, reached, strata)
 
-        stranded = weight[was_cut].sum()
+        # For the value, every cut task hands its weight on. For the bounds, the censored keep it.
+        weight, _ = _hand_on(was_cut, reached, strata)
+        open_weight, whole_share = _hand_on(was_cut & ~was_censored, reached, strata)
+
+        stranded = weight[was_cut].sum()  # Kept by cut tasks that no other got as far as.
         won = weight[ended] @ success[ended]
-        has_value = limited.sum() <= FEW_OPEN * begun.sum() and stranded <= FEW_OPEN * won
+        few_are_censored = was_censored.sum() <= FEW_OPEN * begun.sum()
+        has_value = few_are_censored and stranded <= FEW_OPEN * won
         likely = WeightedTasks(success, np.where(ended, weight, 0))
         if not open_weight[was_cut].any():
             return cls(begun, likely, likely, likely, True, whole_share)
@@ -189,6 +201,7 @@ class Account:
 
     @property
     def is_open(self) -> bool:
+        """Whether some outcomes are open, so that ``worst`` and ``best`` differ from ``likely``."""
         return self.worst is not self.likely
 
     @property
@@ -222,6 +235,7 @@ def _strata(records: pd.DataFrame, begun: np.ndarray) -> list[np.ndarray]:
     stratum = np.zeros(len(rows), np.int32)
     if not np.isnan(length).all():
         length = np.nan_to_num(length, nan=np.nanmedian(length))
+        # Cut at quantiles of length, into at most 100 strata of about _STRATUM_TASKS or more.
         shares = np.linspace(0, 1, min(len(rows) // _STRATUM_TASKS, 100) + 1)[1:-1]
         stratum = rank(np.searchsorted(np.quantile(length, shares, method="lower"), length))
     seed = training_seeds(records)
@@ -233,15 +247,18 @@ def _strata(records: pd.DataFrame, begun: np.ndarray) -> list[np.ndarray]:
 def _hand_on(
     giving: np.ndarray, reached: np.ndarray, strata: list[np.ndarray]
 ) -> tuple[np.ndarray, float]:
-    """The weights once each ``giving`` task has shared its own among those that got as far.
+    """Efron's redistribution to the right, within each stratum.
 
-    One with nobody to give to keeps its weight. Also returns `Account.whole_share`.
+    Each ``giving`` task shares its weight among the others that got as far. One with nobody to give
+    to keeps it. Returns each record's weight, and `Account.whole_share`.
     """
     weight = np.zeros(len(giving))
     tasks = 0
     needed = 0.0  # The tasks that it would take, for that many to be uncut at the end.
     for rows in strata:
-        place = np.unique(reached[rows], return_inverse=True)[1]
+        _, place = np.unique(reached[rows], return_inverse=True)
+        # At each place: the tasks that got that far, those of them that don't give there, and
+        # the factor by which the weight of such an heir has grown from 1.
         present = np.bincount(place)[::-1].cumsum()[::-1]
         heirs = present - np.bincount(place, giving[rows])
         growth = np.cumprod(np.where(heirs > 0, present / np.maximum(heirs, 1), 1))
@@ -275,10 +292,12 @@ def has_recalls(records: pd.DataFrame) -> bool:
 
 
 def asked_recalls(records: pd.DataFrame, rows: np.ndarray) -> Iterator[AskedRecalls]:
-    """The recalls in these rows, in chunks of bounded size. Those of a cut task count too."""
+    """Yield the recalls in these rows, in chunks of bounded size. A cut task's count too."""
     rows = rows[records["recall_misses"].notna().to_numpy()[rows]]
     if not len(rows):
         return
+
+    # Read the misses, and each scale that all these rows have, as lists of equal length.
     columns = {
         scale: name
         for scale, name in RECALL_SCALES.items()
@@ -294,6 +313,7 @@ def asked_recalls(records: pd.DataFrame, rows: np.ndarray) -> Iterator[AskedReca
     if any((size != counts).any() for size in sizes.values()):
         raise LongTaskError(f"in each row, {', '.join(names)} must be equally long")
 
+    # Flatten them, starting a chunk wherever the running count passes a multiple of its size.
     starts = np.flatnonzero(np.diff(counts.cumsum() // _RECALL_CHUNK, prepend=-1))
     for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
         if not counts[start:end].any():
@@ -305,6 +325,7 @@ def asked_recalls(records: pd.DataFrame, rows: np.ndarray) -> Iterator[AskedReca
 
 
 def _as_lists(column: pd.Series) -> pa.ChunkedArray:
+    """Convert a column of lists to Arrow."""
     try:
         return pa.chunked_array([pa.array(column)])
     except pa.ArrowException:
@@ -314,7 +335,7 @@ def _as_lists(column: pd.Series) -> pa.ChunkedArray:
 
 
 def _items(name: str, lists: pa.ChunkedArray) -> np.ndarray:
-    """The items in a row, as floats with NaN for null."""
+    """Flatten the lists of the column ``name`` to floats, with NaN for null, and check them."""
     items = pc.list_flatten(lists)
     kinds = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_null)
     if any(is_kind(items.type) for is_kind in kinds):

@@ -45,7 +45,9 @@ class FitSettings:
 
 
 class AgentAnalysis:
-    """``summary`` is the agent's entry in the JSON, and ``tables`` its rows of the longer tables.
+    """All the estimates for one agent, worked out when it is made.
+
+    ``summary`` is the agent's entry in the JSON, and ``tables`` its rows of the longer tables.
 
     ``runs`` has numbers in ``task_id``, and in ``cluster`` numbers that all agents share.
     """
@@ -62,6 +64,7 @@ class AgentAnalysis:
         self.fits = _no_fits("no run has an outcome")
         self._outcomes: Outcomes | None = None
 
+        # Choose the runs, count them, and see whether their failing steps are known.
         runs = self._last_checkpoint(runs)
         counts = account.count(runs)
         self.notes += cut_notes(counts, "run")
@@ -72,6 +75,8 @@ class AgentAnalysis:
             "censored": counts["censored"],
             "likelihood": "steps" if self.by_step else "pass_fail",
         }
+
+        # Estimate what needs no curve.
         if training_seeds(runs) is not None:
             self.tables["training_seeds"] = seeds.by_seed(runs, self.by_step)
             self.notes.append(seeds.SEEDS.format(len(self.tables["training_seeds"])))
@@ -83,6 +88,8 @@ class AgentAnalysis:
         if counts["episodes"]:
             self._describe(runs)
             self._measure_repeats(runs)
+
+        # Fit the curves.
         if self.by_step:
             self._fit_steps(account.at_risk(runs))
         elif counts["episodes"]:
@@ -91,11 +98,13 @@ class AgentAnalysis:
         self._outcomes = None  # It is as large as the runs.
 
     def _last_checkpoint(self, runs: pd.DataFrame) -> pd.DataFrame:
-        """The runs to fit. Earlier checkpoints go into the learning curve."""
+        """Return the last checkpoint's runs, and make the learning curve from all checkpoints."""
         if "train_steps" not in runs or runs["train_steps"].nunique(dropna=False) < 2:
             return runs
         last = seeds.last_checkpoints(runs)
-        self.notes += filter(None, [seeds.unequal_training(last)])
+        note = seeds.unequal_training(last)
+        if note:
+            self.notes.append(note)
         shared = seeds.shared_checkpoints(runs.filter([*_ACCOUNT_COLUMNS, "train_steps"]))
         if account.has_steps(runs):
             self.halving = halving_time(shared)
@@ -109,6 +118,7 @@ class AgentAnalysis:
         return last
 
     def _steps_known(self, runs: pd.DataFrame) -> bool:
+        """Whether to fit to failing steps, and not to pass or fail. Notes any gaps that bar it."""
         if self.settings.pass_fail or not is_filled(runs, "progress"):
             return False
         gaps = int((runs["progress"].isna() & (runs["success"] < 1)).sum())
@@ -122,18 +132,20 @@ class AgentAnalysis:
         return True
 
     def _measure_memory(self, runs: pd.DataFrame) -> None:
+        """Add the measures of forgetting: curves to ``tables``, and the rest to ``summary``."""
         for key, found in forgetting.Recalls().add(runs).summary().items():
             if not isinstance(found, list):
                 self.summary[key] = found
             elif found:
                 self.tables[key] = pd.DataFrame(found)
-        self.notes += filter(None, [self.summary.get("memory_warning")])
+        if self.summary.get("memory_warning"):
+            self.notes.append(self.summary["memory_warning"])
         for key in TRAINED.values():
             if key in runs and not runs[key].hasnans:
                 self.summary[key] = int(runs[key].max())
 
     def _describe(self, runs: pd.DataFrame) -> None:
-        """What needs no curve: counts, rates, times and budgets."""
+        """Add the figures that need no curve: counts, rates, times and budgets."""
         ended = account.scored(runs)
         cluster = units(ended, numbers(ended, "success"), None, ended["cluster"].to_numpy())
         self.span = float(ended["length"].min()), float(ended["length"].max())
@@ -144,12 +156,12 @@ class AgentAnalysis:
             "longest": self.span[1],
         }
         if "interventions" in runs:
-            asked = numbers(runs, "interventions")
-            unaided = np.where(np.isnan(asked), np.nan, asked == 0)
+            interventions = numbers(runs, "interventions")
+            unaided = np.where(np.isnan(interventions), np.nan, interventions == 0)
             self._add_rate("unaided_rate", runs, lambda success: success * unaided)
         if is_filled(ended, "progress") and self.span[0] > 0:
-            done = numbers(runs, "progress") / numbers(runs, "length")
-            self._add_rate("progress", runs, lambda success: np.where(success == 1, 1, done))
+            share_done = numbers(runs, "progress") / numbers(runs, "length")
+            self._add_rate("progress", runs, lambda success: np.where(success == 1, 1, share_done))
         if "world_seconds" in runs:
             self.summary |= _solve_seconds(runs)
         if is_filled(ended, "cost"):
@@ -161,6 +173,10 @@ class AgentAnalysis:
     def _add_rate(
         self, name: str, runs: pd.DataFrame, score: Callable[[np.ndarray], np.ndarray]
     ) -> None:
+        """Add a mean over tasks to the summary, and note the runs that it has to leave out.
+
+        ``score`` turns the runs' successes into the values to average, with NaN for unknown.
+        """
         success = numbers(runs, "success")
         lacking = np.isnan(score(success))[~np.isnan(success)]
         if lacking.all():
@@ -170,6 +186,7 @@ class AgentAnalysis:
         self.summary |= TaskRate.of(runs, runs["cluster"].to_numpy(), score).estimate().fields(name)
 
     def _measure_repeats(self, runs: pd.DataFrame) -> None:
+        """If tasks were run more than once, add the tables of pass@k and of incoherence."""
         ended = self.summary["runs"]
         if self.summary["tasks"] == ended:
             return
@@ -192,16 +209,17 @@ class AgentAnalysis:
                     self.tables[f"incoherence_by_{by}"] = repeats.incoherence(runs, by)
 
     def _fit_steps(self, runs: pd.DataFrame) -> None:
+        """From the steps at risk, add the hazard and the survival tables, and fit the curves."""
         cluster = runs["cluster"].to_numpy()
         tasks = self.durations = survival.Durations.of(runs, cluster)
-        level = Tally.of(runs, tasks.failed, tasks.steps, cluster)
-        self.hazard = without_zeros(level.estimate())
+        pooled = Tally.of(runs, tasks.failed, tasks.steps, cluster)
+        self.hazard = without_zeros(pooled.estimate())
         self.span = 1, int(tasks.steps.max())
         self.tables["survival"] = survival.survival_curve(tasks)
         self.tables["hazard_by_step"] = survival.hazard_by_step(tasks)
         self.summary |= {
             "failures": int(tasks.failed.sum()),
-            "exposure": int(level.trials),
+            "exposure": int(pooled.trials),
             **self.hazard.fields("hazard"),
             "median_step": survival.median_step(self.tables["survival"]),
         }
@@ -214,16 +232,18 @@ class AgentAnalysis:
 
         if not tasks.failed.any():
             self.fits = _no_fits("there are no failures")
-        elif level.value == 1:
+        elif pooled.value == 1:
             self.fits = _no_fits("every run fails at its first step")
         else:
             failing_steps = np.unique(tasks.steps[tasks.failed])
             blocked = None
-            if len(failing_steps) == 1 and failing_steps[0] in self.span:
+            first_and_last_step = self.span
+            if len(failing_steps) == 1 and failing_steps[0] in first_and_last_step:
                 blocked = NoFit(f"every failure is at step {failing_steps[0]:,}")
             self._fit(Counts.by_step(tasks), blocked, penalty=0)
 
     def _fit_outcomes(self, runs: pd.DataFrame) -> None:
+        """Fit the curves to pass or fail at each length, or record why they can't be fitted."""
         runs = rows_of(runs, runs["length"].notna().to_numpy())
         if not is_filled(runs, "success"):
             self.fits = _no_fits("no task has a length")
@@ -239,6 +259,7 @@ class AgentAnalysis:
         if blocked and (all_passed or outcomes.success.max() == 0):
             self.fits = dict.fromkeys(CURVES, blocked)
             if all_passed:
+                # With no failure in n trials, hazard < −ln(0.05) / n. T50 is ln 2 / hazard.
                 no_failures = np.zeros(len(outcomes.length))
                 rate = Rate.of(no_failures, outcomes.length, rank(outcomes.cluster))
                 bound = math.log(2) * rate.effective_trials() / -math.log(0.05)
@@ -247,6 +268,7 @@ class AgentAnalysis:
         self._fit(Counts.at_lengths(outcomes), blocked, self.settings.penalty)
 
     def _weighted_outcomes(self, runs: pd.DataFrame, played: Account) -> Outcomes:
+        """The runs that ended, weighted for the cut ones and, if asked for, by task and family."""
         weight = played.weight[played.begun]
         runs = rows_of(runs, played.begun)
         task = codes(runs["task_id"])
@@ -266,7 +288,7 @@ class AgentAnalysis:
         return Outcomes(runs["length"].to_numpy(), success, weight[ended], task, cluster)
 
     def _fit(self, counts: Counts, blocked: NoFit | None, penalty: float) -> None:
-        """``blocked`` keeps the curves with a second parameter from being fitted."""
+        """Fit each curve. If ``blocked`` is given, it stands for those with a second parameter."""
         for name, curve in CURVES.items():
             if blocked and curve.second:
                 self.fits[name] = blocked
@@ -285,6 +307,7 @@ class AgentAnalysis:
             )
 
     def _compare_curves(self) -> None:
+        """Summarise each fit, test for constant hazard, and name the best by cross-validation."""
         self.summary |= {name: self._curve_summary(name) for name in CURVES}
         along = "along the task" if self.by_step else "as tasks get longer"
         test = constant_hazard(self.fits, along)
@@ -297,10 +320,13 @@ class AgentAnalysis:
         self.summary["best_curve"] = best
 
     def _curve_summary(self, name: str) -> dict[str, Any]:
+        """One curve's entry in the summary: horizons, second parameter and measures of fit."""
         fit = self.fits[name]
         curve = CURVES[name]
         keys = [key for level in LEVELS for key in Estimate().fields(level)]
-        keys += [*filter(None, [curve.second]), "loglik", "aic", "cv_loglik"]
+        if curve.second:
+            keys.append(curve.second)
+        keys += ["loglik", "aic", "cv_loglik"]
         found: dict[str, Any] = dict.fromkeys(keys, math.nan)
         if self.durations is not None and name == "exponential":
             # The closed form, so that analyze and eval print the same half-life and interval.
@@ -314,7 +340,8 @@ class AgentAnalysis:
             return found | {"outside": [], "reason": fit.reason}
 
         if curve.second:
-            found[curve.second] = float(fit.params[1]) if fit.params[1] > curve.low else 0.0
+            _, second = fit.params
+            found[curve.second] = float(second) if second > curve.low else 0.0
         shortest, longest = self.span
         return found | {
             "loglik": fit.loglik,
@@ -325,6 +352,7 @@ class AgentAnalysis:
         }
 
     def _horizons(self, fit: CurveFit) -> dict[str, float]:
+        """The fit's horizons, with intervals from the kind of bootstrap in the settings."""
         settings = self.settings
         if settings.resample == "nested" and self._outcomes:
             return fit.horizons(nested_draws(self._outcomes, settings.bootstrap, settings.seed))

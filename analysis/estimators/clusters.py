@@ -27,6 +27,8 @@ def codes(column: pd.Series) -> np.ndarray:
         found[column.isna().to_numpy()] = -1
     else:
         found = pd.factorize(column, sort=True)[0].astype(np.int32)
+
+    # Every branch has marked the nulls with -1. Give each a number of its own, after the rest.
     null = found < 0
     found[null] = found.max(initial=-1) + 1 + np.arange(null.sum(), dtype=np.int32)
     return rank(found)
@@ -89,7 +91,7 @@ def clusters(runs: pd.DataFrame) -> np.ndarray:
 
 
 def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The sets of runs that either numbering ties together."""
+    """Number the connected sets of runs, where a shared code in either numbering ties two."""
     if _nested(second, first):
         return first
     if _nested(first, second):
@@ -101,7 +103,8 @@ def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     chosen[second] = first
     size = first.max() + 1
     graph = coo_array((np.ones(len(first), bool), (first, chosen[second])), shape=(size, size))
-    return csgraph.connected_components(graph, directed=False)[1][first]
+    _, component = csgraph.connected_components(graph, directed=False)
+    return component[first]
 
 
 def _nested(inner: np.ndarray, outer: np.ndarray) -> bool:
@@ -112,7 +115,7 @@ def _nested(inner: np.ndarray, outer: np.ndarray) -> bool:
 
 
 def effective_count(sizes: np.ndarray) -> float:
-    """Kish's count: how many clusters of equal size these are worth."""
+    """Kish's effective count, (Σ size)² / Σ size²: the clusters of equal size these are worth."""
     return float(sizes.sum() ** 2 / np.square(sizes, dtype=float).sum())
 
 

@@ -7,6 +7,7 @@ from ...core.errors import LongTaskError
 
 
 def need(records: pd.DataFrame, *columns: str) -> None:
+    """Raise an error if the records lack any of these columns."""
     for column in columns:
         if column not in records:
             raise LongTaskError(

@@ -53,6 +53,7 @@ class Counts:
 
     @classmethod
     def at_lengths(cls, runs: Outcomes) -> "Counts":
+        """Count passes and failures of whole tasks, each over the span from 0 to its length."""
         cell, lengths = _length_cells(runs.length, runs.weight)
         index = runs.cluster % MAX_GROUPS * len(lengths) + cell
         size = MAX_GROUPS * len(lengths)
@@ -62,6 +63,7 @@ class Counts:
 
     @classmethod
     def by_step(cls, tasks: Durations) -> "Counts":
+        """Count the steps passed and failed. A bin of steps counts as one step at its middle."""
         last = int(tasks.steps.max())
         edges = np.arange(min(last, MAX_LENGTHS) + 1)
         if last > MAX_LENGTHS:
@@ -74,6 +76,7 @@ class Counts:
     def _of(
         cls, start: Array, end: Array, passed: Array, failed: Array, cluster: Array
     ) -> "Counts":
+        """Drop the empty groups, and put the spans in units of their geometric mean end."""
         passed = passed.reshape(MAX_GROUPS, -1)
         failed = failed.reshape(MAX_GROUPS, -1)
         weight = passed + failed
@@ -119,21 +122,24 @@ def nested_draws(runs: Outcomes, count: int, seed: int) -> Iterator[tuple[Array,
     """
     cell, lengths = _length_cells(runs.length, runs.weight)
     task = rank(runs.task.astype(np.int64) * len(lengths) + cell)
-    first = np.unique(task, return_index=True)[1]
-    if len(first) > MAX_NESTED_TASKS:
+    _, first_run = np.unique(task, return_index=True)
+    if len(first_run) > MAX_NESTED_TASKS:
         raise LongTaskError(
             f"nested resampling takes up to {MAX_NESTED_TASKS:,} tasks an agent; got "
-            f"{len(first):,}. Use --resample clusters"
+            f"{len(first_run):,}. Use --resample clusters"
         )
+
+    # Each task's chance of success, the matrix that sums tasks into cells, and each family's tasks.
     tries = np.bincount(task)
     weight = np.bincount(task, runs.weight)
     chance = (np.bincount(task, runs.weight * runs.success) / weight).clip(0, 1)
-    to_cells = sparse.csr_array((weight / tries, (np.arange(len(first)), cell[first])))
-    family = rank(runs.cluster[first])
+    to_cells = sparse.csr_array((weight / tries, (np.arange(len(first_run)), cell[first_run])))
+    family = rank(runs.cluster[first_run])
     members = np.split(np.argsort(family, kind="stable"), np.bincount(family).cumsum()[:-1])
+
     rng = np.random.default_rng([seed, 1])
     for families in draw_groups(len(members), count, seed):
-        taken = np.empty((len(families), len(first)), int)
+        taken = np.empty((len(families), len(first_run)), int)
         for times, tasks in zip(families.T.astype(int), members, strict=True):
             taken[:, tasks] = rng.multinomial(times * len(tasks), [1 / len(tasks)] * len(tasks))
         wins = rng.binomial(taken * tries, chance)

@@ -26,18 +26,24 @@ _GRADIENT = slice(1, 3)
 
 
 def _logistic(level: Array, slope: Array, t: Array) -> tuple[Array, Array, Array]:
+    """H = log(1 + exp(level) × t^slope), and its derivatives by level and slope."""
     odds = np.exp(np.minimum(level + slope * np.log(t), 600))
-    change = odds / (1 + odds)
-    return np.log1p(odds), change, change * np.log(t)
+    by_level = odds / (1 + odds)
+    return np.log1p(odds), by_level, by_level * np.log(t)
 
 
 def _weibull(level: Array, shape: Array, t: Array) -> tuple[Array, Array, Array]:
+    """H = exp(level) × t^shape, and its derivatives by level and shape."""
     total = np.exp(np.minimum(level + shape * np.log(t), 300))
     return total, total, total * np.log(t)
 
 
 def _mixture(level: Array, variance: Array, t: Array) -> tuple[Array, Array, Array]:
-    """Constant hazards that vary between runs as a gamma distribution with this variance."""
+    """H = log(1 + variance × exp(level) × t) / variance, and its derivatives by the two.
+
+    It is that of constant hazards which vary between runs as a gamma distribution, with the mean
+    exp(level) and this variance relative to its square.
+    """
     plain = np.exp(np.minimum(level, 300)) * t
     spread = variance * plain
     total = np.log1p(spread) / variance
@@ -49,6 +55,8 @@ def _mixture(level: Array, variance: Array, t: Array) -> tuple[Array, Array, Arr
 
 @dataclass(frozen=True)
 class CurveFamily:
+    """A kind of curve: its formulas, and the range of its second parameter."""
+
     risk: Callable[[Array, Array, Array], tuple[Array, Array, Array]]
     """Cumulative hazard at t, and its derivatives by the two parameters."""
     log_horizon: Callable[[Array, Array, float], Array]
@@ -63,16 +71,16 @@ class CurveFamily:
         return 2 if self.second else 1
 
 
-def _logistic_horizon(level: Array, slope: Array, p: float) -> Array:
-    return (-special.logit(p) - level) / slope
+def _logistic_horizon(level: Array, slope: Array, success: float) -> Array:
+    return (-special.logit(success) - level) / slope
 
 
-def _weibull_horizon(level: Array, shape: Array, p: float) -> Array:
-    return (math.log(-math.log(p)) - level) / shape
+def _weibull_horizon(level: Array, shape: Array, success: float) -> Array:
+    return (math.log(-math.log(success)) - level) / shape
 
 
-def _mixture_horizon(level: Array, variance: Array, p: float) -> Array:
-    return np.log(np.expm1(-variance * math.log(p)) / variance) - level
+def _mixture_horizon(level: Array, variance: Array, success: float) -> Array:
+    return np.log(np.expm1(-variance * math.log(success)) / variance) - level
 
 
 CURVES = {
@@ -85,6 +93,8 @@ CURVES = {
 
 @dataclass(frozen=True)
 class Spans:
+    """Stretches of a task, each from its ``start`` to its ``end``."""
+
     start: Array
     end: Array
 
@@ -95,26 +105,31 @@ class Spans:
         risk, by_level, by_second = curve.risk(level, second, self.end)
         later = self.start > 0
         if later.any():
-            before = curve.risk(level, second, np.where(later, self.start, 1))
-            risk, by_level, by_second = (
-                np.where(later, now - then, now)
-                for now, then in zip((risk, by_level, by_second), before, strict=True)
-            )
+            start = np.where(later, self.start, 1)  # 1 stands in for 0, which has no logarithm.
+            start_risk, start_by_level, start_by_second = curve.risk(level, second, start)
+            risk = np.where(later, risk - start_risk, risk)
+            by_level = np.where(later, by_level - start_by_level, by_level)
+            by_second = np.where(later, by_second - start_by_second, by_second)
         return np.maximum(risk, 1e-300), by_level, by_second
 
 
 def log_likelihood(
     curve: CurveFamily, params: Array, cells: Spans, passed: Array, failed: Array
 ) -> Array:
-    risk = cells.risk(curve, params)[0]
+    """For each row: the sum over spans of failed × log(1 − exp(−risk)) − passed × risk."""
+    risk, _, _ = cells.risk(curve, params)
     return (failed * np.log(-np.expm1(-risk)) - passed * risk).sum(1)
 
 
 def score(
     curve: CurveFamily, params: Array, cells: Spans, passed: Array, failed: Array, penalty: Array
 ) -> Array:
-    """For each row: the penalised log-likelihood, its two derivatives, and the information's
-    entries 00, 01 and 11. The information is Gauss–Newton's in log risk, so never indefinite."""
+    """What a Newton step needs, in six columns with a row for each row of ``params``.
+
+    They are the penalised log-likelihood, its derivatives by the level and by the second parameter,
+    and the entries 00, 01 and 11 of the information matrix. The information is Gauss–Newton's in
+    log risk, so it is never indefinite.
+    """
     risk, by_level, by_second = cells.risk(curve, params)
     fail = -np.expm1(-risk)
     # The derivatives of log risk by the parameters.
@@ -170,13 +185,14 @@ def fit(
         trial = params[rows] + step * (pace / excess)[:, None]
         trial[:, 1] = trial[:, 1].clip(curve.low, curve.high)
         tried = score(curve, trial, cells, passed[rows], failed[rows], ridge[rows])
-        # Asking for a share of the promised gain stops steps that overshoot from side to side.
+        # Armijo's rule: asking for a share of the promised gain stops steps that overshoot.
         promised = np.vecdot(trial - params[rows], state[:, _GRADIENT])
         better = tried[:, _VALUE] - state[:, _VALUE] > np.maximum(promised / 5, 0)
         params[rows[better]] = trial[better]
         state[better] = tried[better]
         pace = np.where(better, np.minimum(2 * pace, 1), pace / 2)
         pace[~better & (gain <= 1e-9)] = 0  # What is left to gain is lost in rounding.
+
     params[losses == 0, 0] = -np.inf
     params[wins == 0, 0] = np.inf
     params[wins + losses == 0, 0] = np.nan
@@ -184,7 +200,10 @@ def fit(
 
 
 def _newton_step(curve: CurveFamily, second: Array, state: Array) -> Array:
-    """The second parameter moves as far as its range allows, and the level follows it."""
+    """Solve information × step = gradient, for each row of a ``state`` from `score`.
+
+    The second parameter moves only as far as its range allows, and the level follows it.
+    """
     _, by_level, by_second, h00, h01, h11 = state.T
     # A slightly larger diagonal keeps the information from being singular.
     h00 = h00 * (1 + 1e-10) + 1e-300

@@ -18,7 +18,11 @@ _MOST_DOUBLINGS = 50
 def doubling_time(
     fits: Mapping[str, CurveFit], dates: Mapping[str, dt.date], draws: int, seed: int
 ) -> dict[str, Any]:
-    """Least squares of log T50 on release date. All agents share each draw's clusters."""
+    """The days in which T50 doubles, with a BCa interval, the agents used and a sentence.
+
+    It is from least squares of log T50 on release date, over the agents that beat all earlier ones.
+    All agents share each bootstrap draw's clusters.
+    """
     log_t50 = {name: float(fit.log_horizon(0.5)) for name, fit in fits.items() if name in dates}
     leaders: list[str] = []
     for name in sorted(log_t50, key=lambda name: (dates[name], -log_t50[name])):
@@ -30,7 +34,8 @@ def doubling_time(
 
     days = np.array([dates[name].toordinal() for name in leaders], float)
     centred = days - days.mean()
-    # In doublings over the whole span, a scale at which any sane slope is far from the limits.
+    # Least squares' slope is lever @ log T50. It is in doublings over the whole span, a scale at
+    # which any sane slope is far from the limits.
     span = days[-1] - days[0]
     lever = centred / (centred @ centred) * span / math.log(2)
     slope = float(lever @ [log_t50[name] for name in leaders])
@@ -42,6 +47,7 @@ def doubling_time(
         low=span / fast if fast < _MOST_DOUBLINGS else None,
         high=span / slow if slow > 0 else None,
     )
+
     sentence = (
         f"The logistic T50 doubled every {time} days, over the {len(leaders)} agents "
         f"that led when released, from {dates[leaders[0]]} to {dates[leaders[-1]]}."
@@ -54,6 +60,7 @@ def doubling_time(
 
 
 def _drawn_slopes(fits: list[CurveFit], lever: np.ndarray, draws: int, seed: int) -> np.ndarray:
+    """The trend's slope in each bootstrap draw, with every agent refitted to the same groups."""
     groups = np.unique(np.concatenate([fit.counts.groups for fit in fits]))
     slopes = [np.empty(0)]
     for multiples in draw_groups(len(groups), draws, seed):

@@ -41,7 +41,10 @@ class CurveFit:
 
     @classmethod
     def of(cls, name: str, counts: Counts, penalty: float = 0) -> "CurveFit | NoFit":
-        """``penalty`` is METR's, on the slope for each doubling of length."""
+        """Fit the curve ``name`` by maximum likelihood, starting from the exponential's fit.
+
+        ``penalty`` is METR's, on the slope for each doubling of length.
+        """
         curve = curves.CURVES[name]
         cells = counts.cells
         passed, failed = counts.whole()
@@ -57,13 +60,16 @@ class CurveFit:
         return cls(curve, counts, params, penalty)
 
     def refit(self, passed: Array, failed: Array) -> Array:
+        """The most likely parameters for each row of other counts, starting from this fit's."""
         return curves.fit(self.curve, self.counts.cells, passed, failed, self.params, self.penalty)
 
     def log_horizon(self, success: float, params: Array | None = None) -> Array:
+        """The log length with this chance of success, for the fit or each row of ``params``."""
         level, second = (self.params if params is None else params).T
         return self.curve.log_horizon(level, second, success) + math.log(self.counts.unit)
 
     def success(self, length: Array) -> Array:
+        """The fitted chance of success at each length."""
         level, second = self.params
         risk, _, _ = self.curve.risk(level, second, length / self.counts.unit)
         return np.exp(-risk)
@@ -95,6 +101,7 @@ class CurveFit:
         return found
 
     def horizon_terms(self, success: float) -> Array:
+        """The jackknife's terms for the log of the horizon at this chance of success."""
         return self.influence(self.log_horizon(success, self.left_out))
 
     @cached_property
@@ -105,7 +112,7 @@ class CurveFit:
 
     @cached_property
     def left_out(self) -> Array:
-        """The parameters without each group in turn."""
+        """The jackknife's refits: a row of parameters for each group left out."""
         return self.refit(*self.counts.times(1 - np.eye(len(self.counts.groups))))
 
     @cached_property
@@ -130,7 +137,7 @@ class CurveFit:
         return terms
 
     def independent_variance(self) -> float:
-        """The second parameter's variance if runs were independent."""
+        """The second parameter's variance if runs were independent: the inverse information's."""
         passed, failed = self.counts.whole()
         cells = self.counts.cells
         state = curves.score(self.curve, self.params[None], cells, passed, failed, np.zeros(1))
@@ -143,8 +150,9 @@ def percentiles(centre: float, draws: Array, terms: Array) -> tuple[float, float
     if len(draws) < 2 or np.isnan(draws).all():
         return math.nan, math.nan
     # Fitted slopes run steep in small samples, and plain percentiles would double that bias.
-    below = (1 + np.sign(centre - draws[~np.isnan(draws)]).sum() / (len(draws) + 1)) / 2
-    bias = special.ndtri(below)
+    below_less_above = np.sign(centre - draws[~np.isnan(draws)]).sum()
+    share_below = (1 + below_less_above / (len(draws) + 1)) / 2
+    bias = special.ndtri(share_below)
     # A horizon that comes out long also looks more certain. The acceleration allows for that.
     size = np.linalg.norm(terms)
     acceleration = -np.sum((terms / size) ** 3) / 6 if size > 1e-6 else 0.0
@@ -174,13 +182,19 @@ def obstacle(runs: Outcomes) -> NoFit | None:
         reason = "passes and failures are separated by length, so the slope has no estimate"
     else:
         return None
-    below = runs.length < runs.length[losses].min() if losses.any() else wins
-    above = runs.length > runs.length[wins].max() if wins.any() else losses
-    return NoFit(reason, _bound(runs, below, -1), _bound(runs, above, 1))
+    below_every_loss = runs.length < runs.length[losses].min() if losses.any() else wins
+    above_every_win = runs.length > runs.length[wins].max() if wins.any() else losses
+    low = _bound(runs, below_every_loss, direction=-1)
+    high = _bound(runs, above_every_win, direction=1)
+    return NoFit(reason, low, high)
 
 
 def _bound(runs: Outcomes, chosen: Array, direction: int) -> float | None:
-    """Going up or down the lengths of the chosen runs, where the fifth cluster is met."""
+    """A bound on T50: the length at which the chosen runs have shown five clusters, or None.
+
+    They are taken from the shortest up if ``direction`` is 1, and from the longest down if it is
+    -1.
+    """
     first = np.full(runs.cluster.max() + 1, np.inf)
     np.minimum.at(first, runs.cluster[chosen], direction * runs.length[chosen].astype(float))
     met = np.sort(first[np.isfinite(first)])

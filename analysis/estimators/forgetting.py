@@ -84,11 +84,14 @@ class Recalls:
         chance = numbers(records, "recall_chance")
         if ((chance <= 0) | (chance > 1)).any():
             raise LongTaskError("recall_chance is the miss rate of a guess: above 0, at most 1")
+
+        # Deal the clusters into groups, going on from where the last batch stopped.
         cluster = records["cluster"].to_numpy() if "cluster" in records else clusters(records)
-        cluster = np.unique(cluster, return_inverse=True)[1]
+        _, cluster = np.unique(cluster, return_inverse=True)
         group = (self._clusters + cluster) % GROUPS
         self._clusters += int(cluster.max()) + 1
 
+        # Count the recalls of each training seed. The code -1 is for records with none.
         tasks = _RecallsByTask(records, group)
         seed_codes, seeds = pd.factorize(numbers(records, "train_seed"))
         for code in np.unique(seed_codes):
@@ -102,6 +105,7 @@ class Recalls:
         return self
 
     def _count(self, seed: float | None, asked: AskedRecalls, tasks: "_RecallsByTask") -> None:
+        """Add a chunk of one seed's recalls to the counts by each scale, and to those by depth."""
         answered = ~np.isnan(asked.missed)
         self._answered += int(answered.sum())
         self._unanswered += int((~answered).sum())
@@ -120,6 +124,7 @@ class Recalls:
         )
         for scale, values in asked.scales.items():
             self._counts[scale].add(seed, group, values, items)
+
         if "depth" not in asked.scales:
             return
         depths = _rounded_up(asked.scales["depth"])
@@ -130,7 +135,7 @@ class Recalls:
                 counts.add(seed, group[here], asked.scales[scale][here], items.where(here))
 
     def summary(self) -> dict[str, Any]:
-        """It is empty if there was nothing to remember."""
+        """The measures that `forgetting` returns. Empty if there was nothing to remember."""
         if not self._seen:
             return {}
         stalls = self._endings.show_stalling()
@@ -154,13 +159,17 @@ class Recalls:
         return found
 
     def _depth_followed(self, halfway: tuple[float, float], stalls: bool) -> int | None:
-        """The depth that every training seed clearly follows, or 0. None if none gives way."""
+        """The greatest depth at which every training seed is clearly short of ``halfway``.
+
+        It is 0 if there is no such depth, and None if no seed's miss rate gets that high at any
+        depth.
+        """
         seeds = self._counts["depth"].crossing_by_seed(halfway, stalls)
         gave_way = [seed for seed in seeds if seed.value is not None or seed.high is not None]
         return min((int(seed.low or 0) for seed in gave_way), default=None)
 
     def _up_to_depth(self, scale: str, followed: int | None) -> RecallCounts:
-        """The counts for a crossing.
+        """The counts by ``scale``, for its crossing, less the recalls deeper than ``followed``.
 
         Older facts have been through more operations. So an agent that forgets nothing, but loses
         track of operations, would get a half-life from the recalls that are too deep for it.
@@ -171,6 +180,7 @@ class Recalls:
         return RecallCounts.joined(by_depth[depth] for depth in by_depth if depth <= followed)
 
     def _warnings(self, found: dict[str, Any], stalls: bool, followed: int | None) -> list[str]:
+        """Sentences on why a measure is withheld, or rests on only some of the recalls."""
         sentences = []
         if stalls:
             sentences.append(
@@ -201,6 +211,7 @@ class Recalls:
 
 
 def _above(asked: AskedRecalls, limits: dict[str, float]) -> AskedRecalls:
+    """Keep the recalls that are above the limit on every scale that has one."""
     if not limits:
         return asked
     kept = np.all([asked.scales[scale] > limit for scale, limit in limits.items()], axis=0)
@@ -208,6 +219,7 @@ def _above(asked: AskedRecalls, limits: dict[str, float]) -> AskedRecalls:
 
 
 def _rounded_up(depths: np.ndarray) -> np.ndarray:
+    """Round the depths above ``_DEPTHS_APART`` up to a power of two."""
     powers_of_two = 2 ** np.ceil(np.log2(np.maximum(depths, 1)))
     return np.where(depths <= _DEPTHS_APART, depths, powers_of_two)
 
@@ -246,21 +258,25 @@ class _Endings:
         self._steps = 0.0
 
     def add(self, records: pd.DataFrame, tasks: _RecallsByTask) -> None:
+        """Count a batch's failures by cause, and how many of its steps were recalls."""
         success = numbers(records, "success")
         failed = success == 0 if "success" in records else tasks.unanswered > 0
-        left = failed & (tasks.unanswered > 0)
+        left_unanswered = failed & (tasks.unanswered > 0)
         cause = records["cause"] if "cause" in records else pd.Series("", records.index)
         self._anywhere.update(cause[failed].astype(str))
-        self.on_a_recall.update(cause[left].astype(str))
+        self.on_a_recall.update(cause[left_unanswered].astype(str))
 
         # Progress stops at a miss, so it counts the steps played only in a task with none.
-        steps = numbers(records, "progress") + left
-        clean = ((success == 1) | left) & (tasks.missed == 0) & ~np.isnan(steps)
+        steps = numbers(records, "progress") + left_unanswered
+        clean = ((success == 1) | left_unanswered) & (tasks.missed == 0) & ~np.isnan(steps)
         self._recalls += tasks.asked[clean].sum()
         self._steps += steps[clean].sum()
 
     def show_stalling(self) -> bool:
-        """Whether some cause of failure falls on a recall clearly nearer always than by chance."""
+        """Whether, for some cause, failures fall on a recall too often to be accidents.
+
+        The Jeffreys interval of their share must lie above the point halfway from chance to always.
+        """
         by_chance = min(self._recalls / self._steps, 1) if self._steps else 0.5
         # Where nearly every step is a recall, nothing clears an agent, and it gets no benefit.
         threshold = min((1 + by_chance) / 2, _NEARLY_ALWAYS)

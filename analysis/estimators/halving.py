@@ -80,11 +80,12 @@ def halving_time(records: pd.DataFrame) -> Halving:
     if untold_steps(records) and not StepRate.of(records).has_value:
         return Halving("Tasks were cut off with no progress, so there is no halving time.")
     checkpoints = dict(list(at_risk(records).groupby("train_steps")))
-    levels = list(takewhile(lambda level: level.value > 0, map(_level, checkpoints.values())))
+    hazards = map(_checkpoint_hazard, checkpoints.values())
+    levels = list(takewhile(lambda level: level.value > 0, hazards))
     if len(levels) < 2:
         return Halving("A halving time needs two checkpoints in a row with failures.")
     steps = np.array(list(checkpoints)[: len(levels)], float)
-    logs = np.log(levels)
+    logs = np.log(levels)  # A row for each checkpoint: value, low and high.
     log2_hazard = logs[:, 0] / np.log(2)
 
     # The average is over the checkpoints up to the first that has made most of the whole fall.
@@ -93,10 +94,11 @@ def halving_time(records: pd.DataFrame) -> Halving:
     centred = steps[:used] - steps[:used].mean()
     lever = centred / (centred @ centred)  # Least squares' slope is lever @ values.
     fall = float(-lever @ log2_hazard[:used])
-    margin = _margin(list(checkpoints.values())[:used], lever)
+    margin = _slope_margin(list(checkpoints.values())[:used], lever)
     if fall <= margin:
         return Halving("The checkpoints show no fall in hazard beyond chance, so no halving time.")
 
+    # Fit the curves from the highest hazard on, and put both results in words.
     time = Estimate(1 / fall, 1 / (fall + margin), 1 / (fall - margin))
     peak = min(int(log2_hazard.argmax()), used - 2)
     found = _best_curve(steps[peak:], logs[peak:])
@@ -120,14 +122,21 @@ def halving_time(records: pd.DataFrame) -> Halving:
     )
 
 
-def _level(records: pd.DataFrame) -> Estimate:
-    """A checkpoint's hazard, with the luck of evaluation alone: any curve fits a wide band."""
+def _checkpoint_hazard(records: pd.DataFrame) -> Estimate:
+    """A checkpoint's hazard, with an interval for the luck of evaluation alone.
+
+    The luck of training seeds is left out, since any curve would fit so wide a band.
+    """
     pooled = StepRate.of(records.drop(columns="train_seed", errors="ignore")).known
     return jeffreys(StepRate.of(records).known.value, pooled.effective)
 
 
-def _margin(checkpoints: list[pd.DataFrame], lever: np.ndarray) -> float:
-    """The half-width of the interval for the slope of log2 hazard."""
+def _slope_margin(checkpoints: list[pd.DataFrame], lever: np.ndarray) -> float:
+    """The half-width of the 95% interval for the slope, which is ``lever`` @ log2 hazards.
+
+    It is a jackknife over the clusters that the checkpoints share. With several training seeds,
+    Student's error of their slopes is added in quadrature.
+    """
     rates = paired_rates(checkpoints)
     clusters = min(effective_count(rate.runs) for rate in rates)
     if clusters < 2:
@@ -151,7 +160,10 @@ def _log2_hazard_by_seed(checkpoint: pd.DataFrame) -> list[float]:
 
 
 def _best_curve(steps: np.ndarray, logs: np.ndarray) -> Halving:
-    """``logs`` holds each checkpoint's log hazard with its interval."""
+    """Fit the three curves, and choose by Akaike's criterion among those that pass near enough.
+
+    ``logs`` has a row for each checkpoint: the logs of its hazard and of its interval's ends.
+    """
     span = f"from {steps[0]:,.0f} to {steps[-1]:,.0f} steps"
     if len(steps) < 4:
         return Halving(
@@ -179,6 +191,7 @@ def _best_curve(steps: np.ndarray, logs: np.ndarray) -> Halving:
             f"No one halving time describes this run, and no curve is drawn: {span}, each misses "
             f"a checkpoint by a factor of more than {_MISS} ({', '.join(misses)})."
         )
+
     best, *others = sorted(good, key=lambda name: cost[name])
     sentence = f"The run supports {_NAMES[best]} {span}: {_shape_in_words(fits[best])}."
     if best != "halving":
@@ -200,11 +213,15 @@ def _shape_in_words(fit: Halving) -> str:
 
 
 def _fit(name: str, steps: np.ndarray, log_hazard: np.ndarray, error: np.ndarray) -> Halving:
-    """Weighted least squares, on the logarithms of the curve's parameters."""
+    """Fit the curve ``name`` to log hazard by weighted least squares, from three starts.
+
+    The search is over the logarithms of its parameters: the starting hazard, the scale in steps
+    and, as a third, the power law's power or the plateau's floor.
+    """
     from scipy import optimize  # Slow to import, and eval doesn't need it.
 
-    def curve(logs: np.ndarray) -> Halving:
-        start, scale, *third = np.exp(logs).tolist()
+    def curve(log_params: np.ndarray) -> Halving:
+        start, scale, *third = np.exp(log_params).tolist()
         return Halving(
             "",
             curve=name,
@@ -215,10 +232,10 @@ def _fit(name: str, steps: np.ndarray, log_hazard: np.ndarray, error: np.ndarray
             curve_floor=third[0] if name == "plateau" else None,
         )
 
-    def misses(logs: np.ndarray) -> np.ndarray:
-        return (np.log(np.maximum(curve(logs).hazard_at(steps), 1e-300)) - log_hazard) / error
+    def residuals(log_params: np.ndarray) -> np.ndarray:
+        return (np.log(np.maximum(curve(log_params).hazard_at(steps), 1e-300)) - log_hazard) / error
 
     third = {"halving": [], "power law": [0], "plateau": [log_hazard.min()]}[name]
     starts = ([log_hazard[0], np.log(np.ptp(steps) * share), *third] for share in (0.01, 0.1, 1))
-    results = (optimize.least_squares(misses, start, bounds=(-50, 50)) for start in starts)
+    results = (optimize.least_squares(residuals, start, bounds=(-50, 50)) for start in starts)
     return curve(min(results, key=lambda result: result.cost).x)

@@ -85,7 +85,7 @@ class StepRate(NamedTuple):
 
     @classmethod
     def by_position(cls, records: pd.DataFrame) -> dict[float, "StepRate"]:
-        """For each place in a career. There may be thousands, so the records are read once."""
+        """The rate at each place in a career. There may be thousands, so records are read once."""
         tasks = at_risk(records)
         steps, failed = exposure(tasks)
         cluster = clusters(tasks)
@@ -104,11 +104,13 @@ class StepRate(NamedTuple):
 
     @classmethod
     def pool(cls, batches: Sequence["StepRate"]) -> "StepRate":
+        """Join the rates of batches that share no cluster."""
         known = Tally.pool([batch.known for batch in batches])
         return cls(known, sum(batch.untold for batch in batches))
 
     @property
     def has_value(self) -> bool:
+        """Whether the untold steps are few enough for the hazard to have one value."""
         return self.untold <= _FEW_UNTOLD * self.known.trials
 
     def estimate(self) -> Estimate:
@@ -137,6 +139,7 @@ def hazard(records: pd.DataFrame) -> Hazard:
 
 
 def _with_counts(rate: StepRate, counts: Mapping[str, int]) -> Hazard:
+    """Make a `Hazard` from a rate and the counts of its tasks."""
     level = without_zeros(rate.estimate())
     return Hazard(
         **counts,
@@ -161,7 +164,7 @@ def half_life(level: Estimate, success: float = 0.5) -> Estimate:
 
 
 def horizon(step_hazard: float, success: float = 0.5) -> float:
-    """The length in steps at which a constant hazard leaves this chance of success."""
+    """The steps t at which a constant hazard h leaves this chance of success: (1 − h)^t."""
     return math.log(success) / math.log1p(-step_hazard) if step_hazard < 1 else 0.0
 
 
@@ -176,13 +179,14 @@ def hazard_by(records: pd.DataFrame, column: str) -> pd.DataFrame:
     else:
         groups = records.groupby(column, observed=True, dropna=False)
         found = [(value, hazard(group)) for value, group in groups]
-    rows = [{column: value, **vars(level)} for value, level in found]
+    rows = [{column: value, **vars(estimate)} for value, estimate in found]
     names = [field.name for field in fields(Hazard)]
     estimates = ["hazard", "low", "high", "t50", "t50_low", "t50_high"]
     return pd.DataFrame(rows, columns=[column, *names]).astype(dict.fromkeys(estimates, float))
 
 
 def _hazard_by_position(records: pd.DataFrame) -> list[tuple[float, Hazard]]:
+    """`hazard` at each position in a career, in one pass over the records."""
     success = numbers(records, "success")
     was_censored = censored(records)
     kinds = {

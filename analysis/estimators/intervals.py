@@ -24,6 +24,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def read(cls, entry: Mapping[str, Any], key: str) -> "Estimate":
+        """Take ``key``, ``key_low`` and ``key_high`` from an entry: the inverse of `fields`."""
         return cls(*map(entry.get, cls().fields(key)))
 
     def fields(self, key: str) -> dict[str, Any]:
@@ -34,7 +35,7 @@ class Estimate(NamedTuple):
         return (self.low is None or self.low <= truth) and (self.high is None or truth <= self.high)
 
     def or_nan(self) -> "Estimate":
-        """With NaN for None, as a table has it."""
+        """The same estimate with NaN for None, as a table has it."""
         return Estimate(*(math.nan if end is None else end for end in self))
 
     def __str__(self) -> str:
@@ -42,7 +43,7 @@ class Estimate(NamedTuple):
 
 
 def t_critical(count: float) -> float:
-    """The multiple of a standard error from ``count`` clusters that gives a 95% interval."""
+    """Student's t for a 95% interval from ``count`` clusters: count − 1 degrees of freedom."""
     return float(special.stdtrit(max(count - 1, 1), 0.975))
 
 
@@ -52,7 +53,10 @@ def t_test(statistic: float, count: float) -> float:
 
 
 def jeffreys(rate: float, trials: float) -> Estimate:
-    """At a rate of 0 or 1 the interval is one-sided."""
+    """Jeffreys' interval for a rate: the middle 95% of Beta(events + ½, non-events + ½).
+
+    At a rate of 0 or 1 it is the exact one-sided 95% bound.
+    """
     if rate == 0:
         return Estimate(0.0, 0.0, -math.expm1(math.log(0.05) / trials))
     if rate == 1:
@@ -72,7 +76,7 @@ def wilson(wins: float, tasks: float) -> Estimate:
 
 
 def mean(values: ArrayLike, trim: float = 0, margin: float = 0) -> Estimate:
-    """Student's interval, or Tukey and McLaughlin's with a share trimmed from each end.
+    """The mean with Student's interval, or with ``trim`` cut from each end, Tukey–McLaughlin's.
 
     ``margin`` is the half-width of a source of error that the spread of the values doesn't show.
     """
@@ -96,7 +100,11 @@ def interquartile_mean(members: Sequence[Estimate]) -> Estimate:
 
 
 def ratio(a: Estimate, b: Estimate, correlation: float = 0) -> Estimate:
-    """Zou and Donner's method joins two intervals, and keeps the skew of each."""
+    """``a`` over ``b``, by Zou and Donner's method (MOVER), which keeps each interval's skew.
+
+    If any of the six numbers is 0 or unknown, each end is just that of ``a`` over the opposite end
+    of ``b``, where both are there.
+    """
     if not (all(a) and all(b)):
         ends = zip(a, (b.value, b.high, b.low), strict=True)
         return Estimate(*(top / bottom if top and bottom else None for top, bottom in ends))
@@ -110,7 +118,7 @@ def ratio(a: Estimate, b: Estimate, correlation: float = 0) -> Estimate:
 
 
 def difference(a: Estimate, b: Estimate) -> Estimate:
-    """The same method, for one independent estimate less another."""
+    """``a`` less ``b``, for independent estimates, by Zou and Donner's method (MOVER)."""
     if None in (*a, *b):
         return Estimate()
     value = a.value - b.value
@@ -120,7 +128,7 @@ def difference(a: Estimate, b: Estimate) -> Estimate:
 
 
 def cosine(u: np.ndarray | pd.Series, v: np.ndarray | pd.Series) -> float:
-    """The correlation of two estimates, from each task's pull on them."""
+    """Cosine similarity. Of each task's influence on two estimates, it is their correlation."""
     scale = math.sqrt((u**2).sum() * (v**2).sum())
     return float((u * v).sum() / scale) if scale else 0.0
 
@@ -138,6 +146,7 @@ def probability_of_improvement(x: np.ndarray, y: np.ndarray) -> Estimate:
     pairs = len(x) * len(y)
 
     def excess(p: float) -> float:
+        """Above 0 where a true chance of p is rejected. The interval's ends are its roots."""
         variance = p * (1 - p) * (1 + others * ((1 - p) / (2 - p) + p / (1 + p)))
         return abs(p - value) - 0.5 / pairs - Z * math.sqrt(variance / pairs)
 

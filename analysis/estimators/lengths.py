@@ -35,6 +35,8 @@ class SuccessCurve:
             rate = won if isinstance(won, Estimate) else wilson(won, tasks)
             rows.append((rate.value, rate.low, rate.high, tasks))
         self.rate, self.low, self.high, self.tasks = np.array(rows, float).T
+
+        # The last length that isn't clearly below a half. Length 0 never is.
         doubtful = int(np.flatnonzero(self.high >= 0.5)[-1])
         self.closed = doubtful + 1 < len(self.lengths)
         self.last = doubtful + 1 if self.closed else doubtful
@@ -42,7 +44,7 @@ class SuccessCurve:
 
     @classmethod
     def of(cls, played: Mapping[int, pd.DataFrame]) -> "SuccessCurve":
-        """From the records at each length. A length whose success rate has no value is left out."""
+        """Make the curve from the records at each length, less those whose rate has no value."""
         results = {}
         for length, records in played.items():
             rate = success_rate(records, wilson=True)
@@ -51,13 +53,13 @@ class SuccessCurve:
         return cls(results)
 
     def horizon(self) -> Estimate:
-        """The interval holds the lengths at which a success rate of a half isn't rejected."""
+        """The 50% horizon. Its interval holds the lengths at which a half isn't rejected."""
         if self.first == self.last:
             return Estimate(low=float(self.lengths[-1]))
-        low = self._length_at(self.first, _share(self.low, self.first)) or None
+        low = self._length_at(self.first, _share_to_half(self.low, self.first)) or None
         high = None
         if self.closed:
-            high = self._length_at(self.last - 1, _share(self.high, self.last - 1))
+            high = self._length_at(self.last - 1, _share_to_half(self.high, self.last - 1))
         place = self.crossing()
         value = self._length_at(*place) if place else None
         if not value:  # A crossing at length 0 means that nothing succeeded: only a bound is left.
@@ -65,10 +67,13 @@ class SuccessCurve:
         return Estimate(value, low and min(low, value), high and max(high, value))
 
     def crossing(self) -> tuple[int, float] | None:
-        """The index of the length before the horizon, and how far it lies towards the next."""
+        """Where the isotonic (never rising) fit to the rates falls to a half, or None.
+
+        Returns the index of the length before that, and the share of the way to the next.
+        """
         # What comes before the highest rate is the rise on very short tasks.
-        played = max(self.first, 1)
-        peak = played + int(self.rate[played : self.last + 1].argmax())
+        earliest = max(self.first, 1)
+        peak = earliest + int(self.rate[earliest : self.last + 1].argmax())
         window = slice(peak, self.last + 1) if self.rate[peak] > 0.5 else slice(0, 2)
         rates = optimize.isotonic_regression(
             self.rate[window], weights=self.tasks[window], increasing=False
@@ -77,7 +82,7 @@ class SuccessCurve:
         if not len(under):
             return None
         before = int(under[0]) - 1
-        return window.start + before, _share(rates, before)
+        return window.start + before, _share_to_half(rates, before)
 
     @property
     def rises(self) -> bool:
@@ -85,23 +90,30 @@ class SuccessCurve:
         return bool((self.low[1:] > np.minimum.accumulate(self.high)[:-1]).any())
 
     def _length_at(self, index: int, share: float) -> float:
+        """The length that lies this share of the way from the one at ``index`` to the next."""
         shorter, longer = self.lengths[index : index + 2]
         return float(shorter + share * (longer - shorter))
 
 
-def _share(rates: np.ndarray, index: int) -> float:
-    """How far from this success rate to the next a half lies, if hazard is constant between."""
+def _share_to_half(rates: np.ndarray, index: int) -> float:
+    """The share of the way from ``index`` to the next at which the success rate is a half.
+
+    It interpolates the log of the rate, as for a constant hazard between the two.
+    """
     before, after = rates[index : index + 2]
     return math.log(before / 0.5) / math.log(before / after) if after > 0 else 0.0
 
 
 def point(horizon: Estimate) -> float:
-    """One number for a horizon: its lower bound if it is past the longest task, or else 0."""
+    """One number for a horizon: its value, or else its lower bound, or else 0."""
     return horizon.value or horizon.low or 0.0
 
 
 def score(horizon: Estimate, floor: float, best: float, longest: int) -> Estimate:
-    """0 at ``floor`` and 1 at ``best``, on the scale of log(1 + horizon), up to ``longest``."""
+    """Rescale log(1 + horizon) so that ``floor`` scores 0 and ``best`` scores 1.
+
+    A horizon whose lower bound is the ``longest`` task counts as exactly that.
+    """
     value, low, high = horizon
     if low is None and high is not None:  # It is at least 0, and may be 0 itself.
         value = value or 0.0
@@ -118,22 +130,29 @@ def score(horizon: Estimate, floor: float, best: float, longest: int) -> Estimat
 
 
 def horizon_ratio(a: Estimate, b: Estimate, parts_a: pd.Series, parts_b: pd.Series) -> Estimate:
-    """One horizon over another. The parts are each task's outcome, by seed, and pair them."""
-    paired = cosine(parts_a - parts_a.mean(), parts_b - parts_b.mean())
+    """One horizon over another, with an interval that allows for their shared tasks.
+
+    ``parts_a`` and ``parts_b`` hold each task's outcome by seed. Their correlation stands for that
+    of the horizons.
+    """
+    correlation = cosine(parts_a - parts_a.mean(), parts_b - parts_b.mean())
     # Agents that agreed on every task here may differ on a few that weren't played.
-    return ratio(a, b, paired * len(parts_a) / (len(parts_a) + 4))
+    return ratio(a, b, correlation * len(parts_a) / (len(parts_a) + 4))
 
 
 def horizon_over_seeds(members: Sequence[Estimate]) -> Estimate:
-    """The interquartile mean of log(1 + horizon). It is a bound if a seed in it is one."""
+    """Join the training seeds' horizons by the interquartile mean of log(1 + horizon).
+
+    The result is only a lower bound if a seed that isn't trimmed from the top has only that.
+    """
     if not any(map(point, members)):
         return Estimate(high=max(member.high or 0.0 for member in members))
     ordered = sorted(members, key=point)
     logs = [math.log1p(point(member)) for member in ordered]
-    margins = [
-        max(abs(math.log1p(end) - centre) for end in (member.low, member.high) if end is not None)
-        for member, centre in zip(ordered, logs, strict=True)
-    ]
+    margins = []  # The longer arm of each seed's own interval.
+    for member, centre in zip(ordered, logs, strict=True):
+        ends = [end for end in (member.low, member.high) if end is not None]
+        margins.append(max(abs(math.log1p(end) - centre) for end in ends))
     joined = mean(logs, TRIM, float(np.mean(margins)))
     value, low, high = (max(math.expm1(end), 0.0) for end in joined)
     kept = ordered[: len(ordered) - int(TRIM * len(ordered))]

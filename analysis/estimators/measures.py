@@ -39,12 +39,13 @@ class Sample:
         self._seeds = seeds
         self._cells = cells
         self._groups = min(tasks, MAX_GROUPS)
+        # The Bayesian bootstrap: a row of weights for each draw, after one of 1s for the estimate.
         self._weights = np.random.default_rng(0).exponential(size=(1 + DRAWS, self._groups))
         self._weights[0] = 1
         self._known: dict[str, np.ndarray] = {}
 
     def estimate(self, result: np.ndarray) -> Estimate:
-        """``result`` is a measure, or arithmetic on measures."""
+        """The value and percentile interval of a measure, or of arithmetic on measures."""
         value = result[0]
         draws = result[1:]
         # A draw that has no value counts against both ends.
@@ -61,7 +62,11 @@ class Sample:
         return Estimate(*(float(end) if math.isfinite(end) else None for end in (value, low, high)))
 
     def measure(self, name: str, numbers: tuple[float, ...], chosen: Point) -> np.ndarray:
-        """The measure ``name(*numbers)`` in the cells that agree with ``chosen``."""
+        """The measure ``name(*numbers)`` in the cells that agree with ``chosen``.
+
+        The method ``_name`` below works it out. Unless ``chosen`` picks a training seed, it is the
+        interquartile mean over them.
+        """
         key = repr((name, numbers, chosen))
         rng = np.random.default_rng(zlib.crc32(key.encode()))
         if len(self._seeds) > 1 and "seed" not in chosen:
@@ -76,11 +81,11 @@ class Sample:
         return self._known[key]
 
     def _select(self, chosen: Point) -> pd.DataFrame:
-        frames = [
-            records.assign(cell=index)
-            for index, (point, records) in enumerate(self._cells)
-            if all(chosen.get(key, value) == value for key, value in point.items())
-        ]
+        """The records that agree with ``chosen``, each with the index of its ``cell``."""
+        frames = []
+        for index, (point, records) in enumerate(self._cells):
+            if all(chosen.get(key, value) == value for key, value in point.items()):
+                frames.append(records.assign(cell=index))
         tasks = pd.concat(frames, ignore_index=True)
         for column in ("position", "checkpoint"):
             if column in chosen:
@@ -88,14 +93,16 @@ class Sample:
         return tasks
 
     def _totals(self, task: pd.Series, amounts: ArrayLike) -> np.ndarray:
+        """The sum of the amounts, and then their weighted sum in each draw."""
         return self._weights @ np.bincount(task % self._groups, amounts, self._groups)
 
     def _rate(
         self, task: pd.Series, events: ArrayLike, trials: ArrayLike, heaviest: float = 1
     ) -> np.ndarray:
-        """The draws have Jeffreys' half an event on each side, so a rate of 0 isn't certain.
+        """Events over trials, and then the same in each draw.
 
-        That event is one in every play of a task, since a task not yet met may always go one way.
+        The draws have Jeffreys' half an event on each side, so a rate of 0 isn't certain. That
+        event is one in every play of a task, since a task not yet met may always go one way.
         ``heaviest`` is the most tasks that one play stands for.
         """
         hits = self._totals(task, events)
@@ -108,6 +115,7 @@ class Sample:
         return (hits + extra[0]) / (hits + misses + extra.sum(0))
 
     def _share(self, tasks: pd.DataFrame, counted: pd.Series) -> np.ndarray:
+        """The weighted mean of ``counted``, which is from 0 to 1 for each task."""
         weight = tasks["weight"]
         return self._rate(tasks["task"], weight * counted.astype(float), weight, weight.max())
 
@@ -115,10 +123,12 @@ class Sample:
         return self._share(tasks, tasks["success"])
 
     def _solved(self, tasks: pd.DataFrame, minutes: float) -> np.ndarray:
+        """The share of tasks that succeed within this many minutes of world time."""
         in_time = tasks["world_seconds"] <= 60 * minutes
         return self._share(tasks, tasks["success"].where(in_time, 0))
 
     def _hazard(self, tasks: pd.DataFrame, first: float = 1, last: float = math.inf) -> np.ndarray:
+        """Failures over steps at risk, counting only the steps from ``first`` to ``last``."""
         steps, failed = exposure(tasks)
         exposed = np.maximum(np.minimum(steps, np.floor(last)) - np.ceil(first) + 1, 0)
         failed_within = failed & (exposed > 0) & (steps <= last)
@@ -127,13 +137,17 @@ class Sample:
     def _horizon(self, tasks: pd.DataFrame, level: float) -> np.ndarray:
         """Where the Kaplan–Meier curve falls to ``level``, with constant hazard within a step."""
         steps, failed = exposure(tasks)
+
+        # A life table with a row for each group, and a column for each step at which a task ended.
         group = tasks["task"].to_numpy() % self._groups
         times, column = np.unique(steps, return_inverse=True)
         ended, failures = np.zeros((2, self._groups, len(times)))
         np.add.at(ended, (group, column), 1)
         np.add.at(failures, (group, column), failed)
         alive = ended[:, ::-1].cumsum(1)[:, ::-1]
-        wanted = -math.log(level)  # The cumulative hazard at the horizon.
+
+        # In each draw, find the step that takes the cumulative hazard past that at the horizon.
+        wanted = -math.log(level)
         found = []
         for weights in np.array_split(self._weights, 1 + len(times) // 2000):
             risk = -np.log1p(-np.minimum((weights @ failures) / (weights @ alive), 1))
@@ -146,21 +160,23 @@ class Sample:
         return np.concatenate(found)
 
     def _variance(self, tasks: pd.DataFrame) -> np.ndarray:
+        """The mean over tasks of the variance part of the Brier error."""
         split = _split_error(tasks)
         return self._rate(split["task"], split["variance"], 1)
 
     def _bias(self, tasks: pd.DataFrame) -> np.ndarray:
-        """Squared bias runs from 0 to 2, so half of it is a rate."""
+        """The mean squared bias: error less variance. It runs to 2, so half of it is a rate."""
         split = _split_error(tasks)
         return 2 * self._rate(split["task"], (split["error"] - split["variance"]) / 2, 1)
 
     def _incoherence(self, tasks: pd.DataFrame) -> np.ndarray:
+        """The share of the Brier error that is variance."""
         split = _split_error(tasks)
         return self._rate(split["task"], split["variance"], split["error"])
 
 
 def _steps_at_risk(records: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """No task is left if the hazard has only bounds."""
+    """The tasks with steps at risk, for ``measure``. Empty if the hazard has only bounds."""
     tasks = at_risk(records)
     if len(tasks) and not has_steps(tasks):
         raise LongTaskError(
@@ -173,7 +189,7 @@ def _steps_at_risk(records: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 
 def _weighted(records: pd.DataFrame) -> pd.DataFrame:
-    """The tasks that ended, each with its ``weight``. None if a cell's rates have no value."""
+    """The tasks that ended, each with its ``weight``. Empty if a cell's rates have no value."""
     weight = np.zeros(len(records))
     keys = [name for name in ("cell", "checkpoint") if name in records]
     for rows in records.groupby(keys, dropna=False).indices.values():
@@ -185,7 +201,11 @@ def _weighted(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def _over_seeds(each: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The interquartile mean of a row for each seed. The draws add its t error, as a factor."""
+    """The interquartile mean of a measure over training seeds. ``each`` has a row for each seed.
+
+    To cover the choice of seeds, each draw is scaled by exp(a Student's t draw × the mean's
+    relative standard error).
+    """
     trimmed = int(TRIM * len(each))
     middle = np.sort(each, axis=0)[trimmed : len(each) - trimmed]
     # A seed with no value, such as a horizon past the task's end, leaves the mean without one.

@@ -59,7 +59,7 @@ def success_difference(a: TaskMeans | None, b: TaskMeans | None) -> dict[str, An
     _, in_a, in_b = np.intersect1d(a.task, b.task, assume_unique=True, return_indices=True)
 
     def lead(own: WeightedTasks, other: WeightedTasks) -> Tally:
-        """The difference d as the rate (1 + d) / 2, which has an interval even if all tasks tie."""
+        """The mean difference d, as the rate (1 + d) / 2: that has an interval even if all tie."""
         weight = own.weight[in_a] * other.weight[in_b]
         both = weight > 0
         if not both.any():
@@ -98,10 +98,12 @@ def _p_of_a_tie(lead: Tally) -> float:
 
 
 def _as_fields(shared: int, gap: Estimate, p: float) -> dict[str, Any]:
+    """A paired difference as columns of the table of comparisons."""
     return {"shared_tasks": shared, **gap.or_nan().fields("success_difference"), "success_p": p}
 
 
 def success_sentence(row: Mapping[str, Any], adjusted: bool) -> str | None:
+    """The paired difference in a row of comparisons, in words. None if no task is shared."""
     if not row["shared_tasks"]:
         return None
     gap = Estimate.read(row, "success_difference")

@@ -24,8 +24,9 @@ _HAZARD_RISE = 0.5
 
 @dataclass(frozen=True)
 class Rate:
-    """``events`` and ``trials`` hold one total for each cluster, and ``runs`` its size.
+    """Events over trials, kept by cluster.
 
+    ``events`` and ``trials`` hold one total for each cluster, and ``runs`` its size.
     Where many clusters were dealt into fewer groups, ``dealt_from`` is their `least_trials`.
     """
 
@@ -69,7 +70,7 @@ class Rate:
             return self.least_trials()
         variance = np.square(self.influence()).sum()
         seen = min(np.count_nonzero(self.events), np.count_nonzero(self.trials - self.events))
-        return float(_worth(self.value, variance, int(seen), self.trials))
+        return float(_effective_trials(self.value, variance, int(seen), self.trials))
 
     def tally(self) -> "Tally":
         return Tally(
@@ -84,7 +85,10 @@ class Rate:
         return self.tally().estimate()
 
     def _interval_of_few_clusters(self) -> Estimate | None:
-        """For counts in few clusters, where a further event can shrink the variance a lot."""
+        """An interval from `_highest_bound`, or None where Jeffreys' will do.
+
+        It is for whole counts in few clusters, where a further event can shrink the variance a lot.
+        """
         used = self.runs > 0
         are_few = self.dealt_from is None and 2 <= used.sum() <= _FEW_CLUSTERS
         if not are_few or self.runs.max() == 1 or self.value in (0, 1):
@@ -102,13 +106,18 @@ class Rate:
         return Estimate(self.value, min(low, self.value), min(high, 1.0))
 
 
-def _worth(
+def _effective_trials(
     rate: float | np.ndarray,
     variance: float | np.ndarray,
     seen: int | np.ndarray,
     trials: np.ndarray,
 ) -> np.ndarray:
-    """The independent trials that give a rate this variance, less what few clusters cost."""
+    """The effective sample size of a rate with this variance, after Korn and Graubard.
+
+    It is the trials over the design effect, times (z / t)² for the few clusters. The design effect
+    is the variance over the binomial's, and one below 1 is shrunk towards 1. ``seen`` counts the
+    clusters that show the rarer outcome, and ``trials`` has a total for each cluster.
+    """
     total = trials.sum()
     effect = variance / (rate * (1 - rate) / total)
     # A few events can look steadier than chance by luck. Only many are believed.
@@ -123,13 +132,15 @@ def _highest_bound(events: np.ndarray, trials: np.ndarray, rise: float = 0) -> f
     spread out. Taking the highest is what keeps those further events from lowering the end.
     Each of them adds ``rise`` events to it.
     """
-    fewest, most = 1, int(events.sum())
+    fewest = 1
+    most = int(events.sum())
     highest = most / trials.sum()
+    # Try a grid of numbers of events to keep. Narrow it round the best until it skips none.
     while True:
         kept = np.unique(np.linspace(fewest, most, _SEARCH_POINTS).round())
         rate = kept / trials.sum()
         seen = np.minimum(np.minimum(kept, trials.sum() - kept), len(trials))
-        worth = _worth(rate, _largest_variance(events, trials, kept), seen, trials)
+        worth = _effective_trials(rate, _largest_variance(events, trials, kept), seen, trials)
         bounds = special.betaincinv(rate * worth + 0.5, (1 - rate) * worth + 0.5, 0.975)
         bounds += rise * (events.sum() - kept) / trials.sum()
         highest = max(highest, float(bounds.max()))
@@ -181,7 +192,7 @@ class Tally(NamedTuple):
         trials: np.ndarray | None = None,
         cluster: np.ndarray | None = None,
     ) -> "Tally":
-        """``events`` over ``trials``, given for every run. Without ``trials``, a run is one."""
+        """Tally ``events`` over ``trials``, given by run. Without ``trials``, a run is one."""
         if not len(runs):
             return cls()
         cluster = clusters(runs) if cluster is None else rank(cluster)
@@ -195,7 +206,10 @@ class Tally(NamedTuple):
         cluster: np.ndarray,
         seed: np.ndarray | None,
     ) -> "Tally":
-        """``seed`` numbers each run's training seed, if there are several."""
+        """Tally runs whose clusters are numbered. With several seeds, it is as `over_seeds` says.
+
+        ``seed`` numbers each run's training seed, if there are several.
+        """
         pooled = Rate.of(events, trials, cluster).tally()
         if seed is None or seed.min() == seed.max():
             return pooled
@@ -233,7 +247,11 @@ class Tally(NamedTuple):
         return Tally(self.value, self.trials, min(self.effective, most), min(self.least, most))
 
     def estimate(self) -> Estimate:
-        """It reaches as far as it would with no events, and as it would with nothing else."""
+        """The rate with its 95% interval: ``interval``, or else Jeffreys'.
+
+        The upper end is never below what no events would give, nor the lower end above what an
+        event in every trial would.
+        """
         if not self.trials:
             return Estimate()
         value, low, high = self.interval or jeffreys(self.value, self.effective)
@@ -248,7 +266,10 @@ def units(
     trials: np.ndarray | None = None,
     cluster: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The clusters for a curve: the training seeds, unless tasks leave the rate less certain."""
+    """Number the runs by the unit that a curve's interval should take as independent.
+
+    That is the training seed or the cluster of tasks, whichever gives fewer effective trials.
+    """
     tasks = clusters(runs) if cluster is None else cluster
     seeds = training_seeds(runs)
     if seeds is None:

@@ -5,7 +5,7 @@ answered recalls, and with the unanswered ones as misses. Its interval spans bot
 """
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,12 +54,19 @@ class _Grids:
     forfeited: sparse.csc_array
 
     def __add__(self, other: "_Grids") -> "_Grids":
-        return _Grids(*(getattr(self, x.name) + getattr(other, x.name) for x in fields(self)))
+        return _Grids(
+            answered=self.answered + other.answered,
+            missed=self.missed + other.missed,
+            unanswered=self.unanswered + other.unanswered,
+            forfeited=self.forfeited + other.forfeited,
+        )
 
     def plain(self) -> "_Misses":
+        """The reading that counts only the answered recalls."""
         return _Misses(self.missed, self.answered)
 
     def harsh(self, stalls: bool) -> "_Misses":
+        """The reading that adds as misses the unanswered or, if it ``stalls``, the forfeited."""
         hidden = self.forfeited if stalls else self.unanswered
         return _Misses(self.missed + hidden, self.answered + hidden)
 
@@ -82,6 +89,8 @@ class RecallCounts:
     def add(
         self, seed: Hashable, group: np.ndarray, values: np.ndarray, items: RecallItems
     ) -> None:
+        """Count recalls of one training seed. ``values`` are their ages, loads or depths."""
+        # Cell 0 holds the value 0, and the others are evenly spaced in log2.
         cell = np.where(values > 0, np.ceil(_FINE * np.log2(np.maximum(values, 1))) + 1, 0)
         cell = cell.astype(int)
         np.minimum.at(self._first, cell, values)
@@ -108,18 +117,23 @@ class RecallCounts:
         self._by_seed[seed] = self._by_seed[seed] + more if seed in self._by_seed else more
 
     def miss_rate(self, clusters: int, stalls: bool) -> Estimate:
-        """``stalls`` is whether the agent leaves recalls unanswered by choice."""
+        """The miss rate over all cells. ``stalls``: it leaves recalls unanswered by choice."""
         plain, harsh = self._readings(stalls)
         return _miss_rate(plain, harsh, slice(None), clusters, stalls)
 
     def curve(self, name: str, clusters: int, stalls: bool) -> list[dict[str, Any]]:
-        """A row for each value up to 32, and then four to a doubling, each at its mean."""
+        """The forgetting curve, as rows that give the miss rate against the scale ``name``.
+
+        There is a row for each value up to 32, and then four to a doubling, each at its mean.
+        """
         cells = np.flatnonzero(self._last >= 0)
         if not len(cells):
             return []
         plain, harsh = self._readings(stalls)
         answered = np.sum([grids.answered.sum(0) for grids in self._by_seed.values()], axis=0)
         unanswered = np.sum([grids.unanswered.sum(0) for grids in self._by_seed.values()], axis=0)
+
+        # Past the values shown singly, label each cell with the last cell of its wider bin.
         width = _FINE // _POINTS
         wide_bin = (cells + width - 2) // width * width + 1
         bins = np.where(self._last[cells] <= _SHOWN_SINGLY, cells, wide_bin)
@@ -157,6 +171,12 @@ class RecallCounts:
         return joined._replace(value=None) if stalls or lowest < highest else joined
 
     def crossing_by_seed(self, levels: tuple[float, float], stalls: bool) -> list[Estimate]:
+        """Each training seed's crossing, with an interval that spans two readings.
+
+        The late one is the plain counts against the highest level, and the early one the harsh
+        counts against the lowest. There is a value only if the level is known, the two agree, and
+        the agent doesn't stall.
+        """
         lowest, highest = levels
         each = []
         for grids in self._by_seed.values():
@@ -178,7 +198,7 @@ class RecallCounts:
         return plain, [grids.harsh(stalls) for grids in seeds]
 
     def _crossing(self, counts: _Misses, level: float) -> Estimate:
-        """Where the best rising curve passes the level. It assumes no shape.
+        """Where the isotonic (never falling) fit to the miss rates passes the level.
 
         That curve passes it after the cell up to which misses are furthest short of the level. The
         interval reaches to each side until the recalls in between are clearly on that side of it.
@@ -189,6 +209,7 @@ class RecallCounts:
         trials = counts.trials[:, cells].toarray()[groups].T
         first = self._first[cells]
         last = self._last[cells]
+
         excess = np.cumsum(misses.sum(1) - level * trials.sum(1))
         split = int(np.append(0, excess).argmin())
 
@@ -200,6 +221,8 @@ class RecallCounts:
         high = None if above is None else float(last[above])
         if not (younger and older):
             return Estimate(None, low, high)
+
+        # Interpolate between the cells on either side of the split.
         sides = slice(split - 1, split + 1)
         rates = misses[sides].sum(1) / trials[sides].sum(1)
         return Estimate(float(np.interp(level, rates, [last[split - 1], first[split]])), low, high)
@@ -208,7 +231,7 @@ class RecallCounts:
 def _first_clear(
     misses: np.ndarray, trials: np.ndarray, cells: Iterable[int], level: float
 ) -> int | None:
-    """Going through these cells, the first at which the interval so far leaves out the level."""
+    """Pool these cells in turn, and return the first at which the interval leaves out the level."""
     missed = np.zeros(misses.shape[1])
     tried = np.zeros(misses.shape[1])
     for cell in cells:
@@ -226,6 +249,7 @@ def _first_clear(
 def _miss_rate(
     plain: list[_Misses], harsh: list[_Misses], cells: slice, clusters: int, stalls: bool
 ) -> Estimate:
+    """The miss rate of the answered recalls in these cells, with an interval for both readings."""
     answered = _estimate(plain, cells, clusters)
     if harsh is plain:
         return answered
@@ -239,6 +263,7 @@ def _miss_rate(
 
 
 def _estimate(seeds: list[_Misses], cells: slice, clusters: int) -> Estimate:
+    """One reading's miss rate in these cells. Several seeds give their interquartile mean."""
     misses = np.array([counts.misses[:, cells].sum(1) for counts in seeds])
     trials = np.array([counts.trials[:, cells].sum(1) for counts in seeds])
     if not trials.any():

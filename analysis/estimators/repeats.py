@@ -54,6 +54,7 @@ def pass_at_k(runs: pd.DataFrame) -> pd.DataFrame:
     runs = rows_of(runs, begun)
     task = same_task(runs)
     cluster = _of_task(units(runs, np.nan_to_num(success[begun])), task)
+
     tries = np.bincount(task)
     most = min(int(tries.max(initial=0)), _TRIES[-1])
     sizes = sorted({k for k in (*_TRIES, most) if 0 < k <= most})
@@ -66,13 +67,14 @@ def pass_at_k(runs: pd.DataFrame) -> pd.DataFrame:
     if account.is_open:
         worst = estimates(account.worst)
         best = estimates(account.best)
+
     rows = []
     for k in worst:
-        values = likely.get(k, (Estimate(), Estimate()))
-        some_won, every_won = (
-            between(*readings, account.has_value).or_nan()
-            for readings in zip(values, worst[k], best[k], strict=True)
-        )
+        likely_some, likely_every = likely.get(k, (Estimate(), Estimate()))
+        worst_some, worst_every = worst[k]
+        best_some, best_every = best[k]
+        some_won = between(likely_some, worst_some, best_some, account.has_value).or_nan()
+        every_won = between(likely_every, worst_every, best_every, account.has_value).or_nan()
         rows.append((k, np.count_nonzero(tries >= k), *some_won, *every_won))
     names = [*Estimate().fields("pass_at_k"), *Estimate().fields("pass_all_k")]
     return pd.DataFrame(rows, columns=["k", "tasks", *names])
@@ -89,6 +91,9 @@ def _pass_rates(
         return {}
     tries = np.bincount(task)
     won = runs.success == 1
+
+    # For each k and task, the mean weight of a set of k tries: counting any set, only those that
+    # all lost, and only those that all won. Weights of just 0 and 1 have a closed form.
     if whole_share == 1 and runs.weight.max() <= 1:
         kinds = (runs.weight > 0, (runs.weight > 0) & ~won, (runs.weight > 0) & won)
         means = [_chances_of_all(np.bincount(task, kind), tries, sizes) for kind in kinds]
@@ -97,6 +102,7 @@ def _pass_rates(
         weights = (weight, np.where(won, 0, weight), np.where(won, weight, 0))
         means = [_mean_products(values, task, sizes) for values in weights]
 
+    # pass@k is the share of that weight which isn't all lost, and pass^k that which is all won.
     found = {}
     for k, any_set, all_lost, all_won in zip(sizes, *means, strict=True):
         enough = any_set > 0
@@ -106,7 +112,7 @@ def _pass_rates(
         scale = np.count_nonzero(tries >= k) / sets.sum()
         uncut = 1.0  # The share of tasks that would have k uncut tries, had all their tries lasted.
         if whole_share < 1:
-            uncut = special.bdtrc(k - 1, tries[tries >= k], whole_share).mean()
+            uncut = special.bdtrc(k - 1, tries[tries >= k], whole_share).mean()  # Binomial tail.
         estimates = []
         for passed in (sets - all_lost[enough], all_won[enough]):
             rate = Rate.of(scale * np.clip(passed, 0, sets), scale * sets, cluster[enough])
@@ -118,7 +124,7 @@ def _pass_rates(
 def _chances_of_all(
     marked: np.ndarray, tries: np.ndarray, sizes: list[int]
 ) -> Iterator[np.ndarray]:
-    """For each size k: the chance that k runs drawn from a task's are all among the ``marked``."""
+    """For each size k: C(marked, k) / C(tries, k), the chance that k drawn runs are all marked."""
     chance = np.ones(len(tries))
     for drawn in range(sizes[-1]):
         chance = chance * np.maximum(marked - drawn, 0) / np.maximum(tries - drawn, 1)
@@ -169,6 +175,8 @@ def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
         )
     need(runs, "task_id", *filter(None, [by]))
     columns = ["from", "to", *_ERRORS] if by else _ERRORS
+
+    # Keep the weighted runs that have an answer and a target, on tasks with two or more of them.
     weight = np.ones(len(runs))
     if is_filled(runs, "success"):
         account = Account.of(runs)
@@ -186,24 +194,31 @@ def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
     table = brier_errors(runs, task, weight[usable])
     table["cluster"] = _of_task(units(runs, table["error"].to_numpy()[task] / 2), task)
     if by is None:
-        return pd.DataFrame([_split(table)], columns=columns)
+        return pd.DataFrame([_incoherence_row(table)], columns=columns)
+
     amount = pd.Series(numbers(runs, by)).groupby(task).mean()
     bins = amount if amount.nunique() <= _BINS else pd.qcut(amount, _BINS, duplicates="drop")
     rows = [
-        (amount[part.index].min(), amount[part.index].max(), *_split(part))
+        (amount[part.index].min(), amount[part.index].max(), *_incoherence_row(part))
         for _, part in table.groupby(bins, observed=True, dropna=False)
     ]
     return pd.DataFrame(rows, columns=columns)
 
 
 def brier_errors(runs: pd.DataFrame, task: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
-    """For each task, of two answers or more: its runs, its Brier error and their variance."""
+    """A row for each task, which needs two answers or more: ``runs``, ``error`` and ``variance``.
+
+    The Brier error of one answer is 2 if it is wrong, and 0 if it is right. The variance is the
+    chance that two different runs give different answers (the unbiased Gini–Simpson index).
+    """
     answer = runs["answer"].astype("category").cat
     target = runs["target"].astype("category").cat
-    is_right = answer.categories.get_indexer(target.categories)[target.codes] == answer.codes
+    target_as_answer_code = answer.categories.get_indexer(target.categories)[target.codes]
+    is_right = target_as_answer_code == answer.codes
     share_right = np.bincount(task, weight * is_right) / np.bincount(task, weight)
 
     def pairs_within(group: np.ndarray) -> np.ndarray:
+        """The total weight of the ordered pairs of different runs in each group."""
         return np.bincount(group, weight) ** 2 - np.bincount(group, weight**2)
 
     choice = pairs(task, answer.codes.to_numpy())
@@ -217,7 +232,7 @@ def brier_errors(runs: pd.DataFrame, task: np.ndarray, weight: np.ndarray) -> pd
     )
 
 
-def _split(table: pd.DataFrame) -> tuple[float, ...]:
+def _incoherence_row(table: pd.DataFrame) -> tuple[float, ...]:
     """A row of `incoherence`, from those of `brier_errors`."""
     error = table["error"].mean()
     variance = table["variance"].mean()
@@ -226,7 +241,12 @@ def _split(table: pd.DataFrame) -> tuple[float, ...]:
 
 
 def _share_of_variance(table: pd.DataFrame) -> Estimate:
-    rate = Rate.of(*(table[name].to_numpy() for name in ("variance", "error", "cluster")))
+    """Total variance over total error, with a jackknife t interval over clusters."""
+    rate = Rate.of(
+        events=table["variance"].to_numpy(),
+        trials=table["error"].to_numpy(),
+        cluster=table["cluster"].to_numpy(),
+    )
     share = rate.value
     with_errors = np.count_nonzero(rate.trials)
     if with_errors < 2:

@@ -17,6 +17,7 @@ SEEDS = (
 
 
 def last_checkpoints(runs: pd.DataFrame) -> pd.DataFrame:
+    """Select the runs of each training seed's last checkpoint."""
     steps = runs["train_steps"]
     seed = training_seeds(runs)
     if seed is None:
@@ -26,15 +27,16 @@ def last_checkpoints(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def shared_checkpoints(runs: pd.DataFrame) -> pd.DataFrame:
-    """Those that every seed has. A mean over fewer would jump where a seed stops."""
+    """Select the checkpoints that every seed has. A mean over fewer would jump where one stops."""
     seed = training_seeds(runs)
     if seed is None:
         return runs
-    having = pd.Series(seed, runs.index).groupby(runs["train_steps"]).transform("nunique")
-    return runs[having == seed.max() + 1]
+    seeds_there = pd.Series(seed, runs.index).groupby(runs["train_steps"]).transform("nunique")
+    return runs[seeds_there == seed.max() + 1]
 
 
 def unequal_training(last: pd.DataFrame) -> str | None:
+    """A note, if the seeds' last checkpoints are at different numbers of training steps."""
     steps = last["train_steps"]
     if steps.nunique() < 2:
         return None
@@ -78,7 +80,7 @@ def improvement(
 
 
 def _merits(seeds: pd.DataFrame, by_hazard: bool) -> np.ndarray:
-    """A number for each seed that has one. Higher is better."""
+    """Each seed's success rate or its negated hazard, so that higher is better. NaN is dropped."""
     if not by_hazard:
         return seeds["success_rate"].dropna().to_numpy()
     never_failed = seeds["hazard_high"].notna() & seeds["hazard_low"].isna()

@@ -35,7 +35,7 @@ def untestable(weibull: CurveFit | NoFit) -> str | None:
 
 
 def _ratio(log_ratio: float, terms: Array, clusters: float) -> tuple[float, float, float, float]:
-    """A ratio, its 95% interval, and the p-value for its being 1."""
+    """From a log ratio and its jackknife terms: the ratio, its 95% t interval, and p for 1."""
     error = max(float(np.linalg.norm(terms)), 1e-6)  # The solver is no more exact than that.
     margin = t_critical(clusters) * error
     value, low, high = np.exp(np.clip(log_ratio + np.array([0, -margin, margin]), -700, 700))
@@ -43,7 +43,12 @@ def _ratio(log_ratio: float, terms: Array, clusters: float) -> tuple[float, floa
 
 
 def constant_hazard(fits: Mapping[str, CurveFit | NoFit], along: str) -> dict[str, Any]:
-    """The test of constant hazard for one agent, with its evidence and a sentence."""
+    """Test one agent for constant hazard, by a jackknife t-test of log Weibull shape against 0.
+
+    Returns the verdict, its evidence and a sentence, in which ``along`` says over what hazard
+    changes. ``mixture_p`` is from a second test: the likelihood ratio of the gamma mixture to the
+    exponential, divided by the design effect.
+    """
     keys = ("shape", "shape_low", "shape_high", "p", "shape_error", "design_effect", "mixture_p")
     found: dict[str, Any] = dict.fromkeys(("verdict", *keys, "mixture_fits"))
     weibull = fits["weibull"]
@@ -53,21 +58,22 @@ def constant_hazard(fits: Mapping[str, CurveFit | NoFit], along: str) -> dict[st
     if why:
         return found | {"sentence": f"Whether hazard is constant can't be tested: {why}."}
     assert isinstance(weibull, CurveFit) and isinstance(exponential, CurveFit)
+
     clusters = weibull.counts.effective
     terms = shape_terms(weibull)
     shape, low, high, p = _ratio(math.log(weibull.params[1]), terms, clusters)
     error = shape * float(np.linalg.norm(terms))
-    effect = error**2 / weibull.independent_variance()
-    gain = mixture.loglik - exponential.loglik if isinstance(mixture, CurveFit) else math.nan
-    spread_p = boundary_p(2 * gain / max(effect, 1e-9), clusters)
+    design_effect = error**2 / weibull.independent_variance()
+    loglik_gain = mixture.loglik - exponential.loglik if isinstance(mixture, CurveFit) else math.nan
+    mixture_p = boundary_p(2 * loglik_gain / max(design_effect, 1e-9), clusters)
     found |= {
         "shape": shape,
         "shape_low": low,
         "shape_high": high,
         "p": p,
         "shape_error": error,
-        "design_effect": effect,
-        "mixture_p": spread_p,
+        "design_effect": design_effect,
+        "mixture_p": mixture_p,
     }
 
     evidence = (
@@ -86,15 +92,20 @@ def constant_hazard(fits: Mapping[str, CurveFit | NoFit], along: str) -> dict[st
 
 
 def boundary_p(statistic: float, clusters: float = math.inf) -> float:
-    """The p-value of a likelihood ratio for a variance of 0. Half of such fits land on 0 itself,
-    so it is half the usual one, and the 5% point is 2.71."""
+    """The p-value of a likelihood-ratio statistic for a variance of 0, the edge of its range.
+
+    Half of such fits land on 0 itself, so it is half the usual one, and the 5% point is 2.71.
+    """
     if math.isnan(statistic):
         return math.nan
     return t_test(math.sqrt(statistic), min(clusters, 1e9)) / 2 if statistic > 1e-6 else 1.0
 
 
 def _against_mixture(weibull: CurveFit, mixture: CurveFit | NoFit) -> tuple[str | None, str]:
-    """How a mixture of constant hazards predicts beside a falling one: a word, and a sentence."""
+    """Compare the mixture with the Weibull by a paired t-test of held-out log-likelihoods.
+
+    Returns how the mixture predicts ("better", "as well" or "worse"), and a sentence.
+    """
     lesson = "so this doesn't show that the agent recovers from errors."
     always = f"some mixture of constant hazards gives exactly this curve, {lesson}"
     if isinstance(mixture, NoFit):
@@ -133,24 +144,28 @@ def differences(a: CurveFit | NoFit, b: CurveFit | NoFit) -> dict[str, float]:
 
 
 def holm(p: Array) -> Array:
-    """P-values that keep the chance of any false finding in the whole set at their level."""
+    """Holm's step-down adjustment of p-values for multiple tests. NaN counts as no test."""
     tested = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     adjusted = np.full(len(p), np.nan)
-    adjusted[tested] = np.maximum.accumulate(p[tested] * np.arange(len(tested), 0, -1)).clip(max=1)
+    tests_left = np.arange(len(tested), 0, -1)
+    adjusted[tested] = np.maximum.accumulate(p[tested] * tests_left).clip(max=1)
     return adjusted
 
 
 def difference_sentence(row: Mapping[str, Any], adjusted: bool) -> str:
+    """The tests of shape, scale and log-rank in a row of comparisons, in words."""
     names = f"{row['agent']} and {row['other']}"
     if math.isnan(row["shape_ratio"]):
         sentence = f"The shapes of {names} can't be compared, as one of them has no tested shape."
     else:
+        shapes_differ = row["shape_p_holm"] < ALPHA
+        scales_differ = row["t50_p_holm"] < ALPHA
         verdict = {
             (True, True): "differ in shape as well as scale",
             (True, False): "differ in shape, with no difference shown in scale",
             (False, True): "differ in scale, with no difference shown in shape",
             (False, False): "aren't shown to differ in shape or scale",
-        }[row["shape_p_holm"] < ALPHA, row["t50_p_holm"] < ALPHA]
+        }[shapes_differ, scales_differ]
         shape = _ratio_in_words(row, "shape", adjusted)
         scale = _ratio_in_words(row, "t50", adjusted)
         sentence = (

@@ -31,7 +31,10 @@ class TaskRate(NamedTuple):
         cluster: np.ndarray | None = None,
         score: Callable[[np.ndarray], np.ndarray] = lambda success: success,
     ) -> "TaskRate":
-        """``score`` turns each record's success into its value: from 0 to 1, or NaN to skip it."""
+        """The mean score of the records' tasks, which by default is their success rate.
+
+        ``score`` turns each record's success into its value: from 0 to 1, or NaN to skip it.
+        """
         account = Account.of(records)
 
         def tally(tasks: WeightedTasks) -> Tally:
@@ -52,6 +55,7 @@ class TaskRate(NamedTuple):
 
     @classmethod
     def pool(cls, batches: Sequence["TaskRate"]) -> "TaskRate":
+        """Join the rates of batches that share no cluster."""
         return cls(
             likely=Tally.pool([batch.likely for batch in batches]),
             worst=Tally.pool([batch.worst for batch in batches]),
@@ -75,7 +79,7 @@ def between(likely: Estimate, worst: Estimate, best: Estimate, has_value: bool) 
 def success_rate(records: pd.DataFrame, wilson: bool = False) -> Estimate:
     """The share of tasks that succeed. With too many open outcomes it has an interval and no value.
 
-    ``wilson`` takes the tasks as independent, and gives Wilson's interval for Jeffreys'.
+    ``wilson`` takes the tasks as independent, and gives Wilson's interval instead of Jeffreys'.
     """
     if not wilson:
         return TaskRate.of(records).estimate()
@@ -91,7 +95,7 @@ def success_rate(records: pd.DataFrame, wilson: bool = False) -> Estimate:
 
 
 def success_by(records: pd.DataFrame, column: str) -> pd.DataFrame:
-    """What stands in for `hazard_by` where only pass or fail is known."""
+    """The success rate and its interval for each value of ``column``, as `hazard_by` has it."""
     rows = [
         (value, group["success"].count(), *success_rate(group))
         for value, group in records.groupby(column, dropna=False)
@@ -112,6 +116,7 @@ def budget_curve(records: pd.DataFrame, cluster: np.ndarray | None = None) -> pd
     budgets = np.unique(np.quantile(paid, np.linspace(0, 1, _BUDGETS), method="inverted_cdf"))
 
     def curve(tasks: WeightedTasks) -> list[Estimate]:
+        """The share solved within each budget, by one reading of the account."""
         kept = tasks.weight > 0
         if not kept.any():
             return [Estimate()] * len(budgets)

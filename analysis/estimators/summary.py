@@ -49,19 +49,22 @@ def batches(parts: Iterable[pa.Table], columns: Sequence[str] = COLUMNS) -> Iter
 
 
 def as_frame(table: pa.Table) -> pd.DataFrame:
-    """Lists stay in Arrow, where pandas would make an array of each."""
+    """Convert to pandas. Lists stay in Arrow, where pandas would make an array of each."""
     return table.to_pandas(
         types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_list(kind) else None
     )
 
 
 def summarise(parts: Iterable[pa.Table]) -> dict[str, Any]:
-    """``parts`` hold ``COLUMNS``, in the order of play. ``episodes`` counts the scored tasks."""
+    """The figures of a run, from its parts. They hold ``COLUMNS``, in the order of play.
+
+    Among the figures, ``episodes`` counts the scored tasks.
+    """
     return summarise_frames(batches(parts))
 
 
 def summarise_frames(frames: Iterable[pd.DataFrame]) -> dict[str, Any]:
-    """Hazard and its figures are None where only pass or fail is known."""
+    """The figures of a run, from its batches. Hazard's are None if only pass or fail is known."""
     counts = Counter({"episodes": 0, "unscored": 0, "censored": 0, "failures": 0})
     causes: Counter[str] = Counter()
     successes = []
@@ -76,7 +79,7 @@ def summarise_frames(frames: Iterable[pd.DataFrame]) -> dict[str, Any]:
         successes.append(TaskRate.of(records))
         steps.add(records)
         recalls.add(records)
-    del causes[SUCCESS], causes[CENSORED]
+    del causes[SUCCESS], causes[CENSORED]  # A Counter allows this even if they are absent.
     return {
         **counts,
         **TaskRate.pool(successes).estimate().fields("success_rate"),
@@ -104,7 +107,7 @@ class _Steps:
             self._all_told = False
         if not self._all_told:
             return
-        if not self._whole:
+        if not self._whole:  # Only the first batch is checked for a hazard that isn't constant.
             self._unsteady = unsteady_hazard_warning(Durations.of(tasks))
         self._whole.append(StepRate.of(records))
         if is_filled(records, "position"):

@@ -34,6 +34,7 @@ class LifeTable(NamedTuple):
 
     @property
     def survival(self) -> np.ndarray:
+        """Kaplan and Meier's estimate of the chance of getting past each entry's step."""
         return np.cumprod(1 - self.failures / self.at_risk)
 
 
@@ -58,6 +59,7 @@ class Durations:
 
     @cached_property
     def is_one_a_cluster(self) -> bool:
+        """Whether no two tasks share a cluster."""
         return bool(np.bincount(self.cluster).max(initial=0) <= 1)
 
     def table(self) -> LifeTable:
@@ -85,6 +87,7 @@ class Durations:
 
 
 def _from_here_on(counts: np.ndarray) -> np.ndarray:
+    """The sum of each count and all those after it."""
     return counts[::-1].cumsum()[::-1]
 
 
@@ -104,17 +107,19 @@ def kaplan_meier(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def survival_curve(tasks: Durations) -> pd.DataFrame:
+    """The table that `kaplan_meier` describes, from the tasks' durations."""
     table = tasks.table()
     survival = table.survival
     per_survivor = 1 / np.maximum(table.at_risk - table.failures, 1)
-    # Greenwood's, of log survival.
+    # Greenwood's variance of log survival.
     variance = np.cumsum(table.failures / table.at_risk * per_survivor)
     critical = Z
     if tasks.failed.any() and np.bincount(tasks.cluster).max() > 1:
         effect, clusters = _design_effect(tasks, table, per_survivor, variance)
         variance = variance * effect
         critical = t_critical(clusters)
-    # log(-log) has no value at 0 or 1.
+
+    # The band is symmetric in log(-log survival), which has no value at 0 or 1.
     inner_survival = np.where((survival > 0) & (survival < 1), survival, np.nan)
     spread = np.exp(
         np.minimum(critical * np.sqrt(variance) / -np.log(inner_survival), _LARGEST_EXPONENT)
@@ -156,6 +161,7 @@ def _design_effect(
         tasks.failed * per_survivor[table.row] - greenwood[table.row]
     )
     influence = pull_of_the_ended - alive * greenwood[sampled_rows]
+
     clusters = max(effective_count(ended[:, -1]), 2)
     robust = np.square(influence).sum(0) * clusters / (clusters - 1)
     seen = greenwood[sampled_rows] > 0
@@ -182,6 +188,8 @@ def hazard_by_step(tasks: Durations, spans: int = 14) -> pd.DataFrame:
 
 
 def _rates_by_span(tasks: Durations, edges: np.ndarray) -> Iterator[Rate]:
+    """Yield failures over steps at risk for each span between the ``edges``."""
+    # With very many independent tasks, the early spans are quicker to count by group.
     dealt = []
     if len(tasks.steps) > _MANY_TASKS and tasks.is_one_a_cluster:
         failures, exposures = tasks.binned(edges)
@@ -190,6 +198,8 @@ def _rates_by_span(tasks: Durations, edges: np.ndarray) -> Iterator[Rate]:
                 break
             dealt.append(Rate(events, trials, np.ones(MAX_GROUPS), dealt_from=trials.sum()))
     yield from dealt
+
+    # The other spans are counted by cluster, from the tasks that reach them.
     for start, end in pairwise(edges[len(dealt) :]):
         alive = tasks.steps > start
         tasks = Durations(tasks.steps[alive], tasks.failed[alive], tasks.cluster[alive])
@@ -207,6 +217,8 @@ def failures_by_cause(tasks: Durations, cause: pd.Series) -> tuple[pd.DataFrame,
     survival_before = np.append(1, table.survival[:-1])
     row = table.row[tasks.failed]
     group = tasks.group[tasks.failed]
+
+    # Every cause has the same steps at risk, so its rate is this one with other events.
     overall = Rate.of(tasks.failed, tasks.steps, tasks.group, MAX_GROUPS)
     if tasks.cluster.max(initial=0) >= MAX_GROUPS:
         least = float(overall.trials.sum())
@@ -261,6 +273,7 @@ def unsteady_hazard_warning(tasks: Durations) -> str | None:
     gap = np.abs(share_of_failures - share_of_exposure)
     if gap.max() < 0.1:
         return None
+
     split = candidates[gap.argmax()]
     later = tasks.steps > split
     cluster = rank(tasks.cluster)

@@ -17,8 +17,7 @@ _WIDEST = 0.9
 
 
 def against_twin(own: Summary, twin: Summary) -> dict[str, Any]:
-    """``forgetting_share`` is the share of hazard that the twin doesn't have.
-
+    """The twin's hazard and miss rate, and ``forgetting_share``: 1 − its hazard / the agent's.
     Its interval takes the two as independent. They share their tasks, so it errs on the wide side.
     Where the twin can't tell, the share is None and ``forgetting_share_reason`` says why.
     """
@@ -38,7 +37,7 @@ def memory_cost(model: Summary, plain: Summary) -> Estimate:
 
 
 def _hazard(summary: Summary) -> Estimate:
-    """With 0 for the hazard of an agent that never failed."""
+    """Read a summary's hazard, with 0 in place of None for an agent that never failed."""
     level = Estimate.read(summary, "hazard")
     if level.high is not None and not level.low:
         return Estimate(0.0, 0.0, level.high)
@@ -46,15 +45,19 @@ def _hazard(summary: Summary) -> Estimate:
 
 
 def _forgetting_share(own: Summary, twin: Summary) -> tuple[Estimate, str | None]:
-    """The share, or else the reason why there is none."""
-    whole = _hazard(own)
-    rest = _hazard(twin)
-    if whole.value is None or rest.value is None:
+    """1 − the twin's hazard / the agent's, or else the reason why that can't be given."""
+    own_hazard = _hazard(own)
+    twin_hazard = _hazard(twin)
+    if own_hazard.value is None or twin_hazard.value is None:
         return Estimate(), "the hazard isn't known both with the twin and without"
-    if whole.value == 0:
+    if own_hazard.value == 0:
         return Estimate(), "no task failed"
 
-    kept = ratio(rest, whole) if rest.value else Estimate(0.0, 0.0, rest.high / whole.low)
+    kept = (
+        ratio(twin_hazard, own_hazard)
+        if twin_hazard.value
+        else Estimate(0.0, 0.0, twin_hazard.high / own_hazard.low)
+    )
     share = Estimate(*np.clip([1 - kept.value, 1 - kept.high, 1 - kept.low], 0, 1).tolist())
     if _forgets_on_the_twin(own, twin):
         if kept.value < _SLIGHT:  # What is left may be forgetting too.

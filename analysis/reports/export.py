@@ -39,6 +39,7 @@ def earlier_files(folder: Path) -> list[Path]:
 
 
 def save(analysis: Findings, folder: Path) -> Path:
+    """Write the report, tables, plots and JSON in place of any earlier ones. Returns the report."""
     earlier = earlier_files(folder)
     report = AnalysisReport(analysis)
     subtitle = "longtask analyze. Ranges in brackets are 95% intervals."
@@ -66,6 +67,8 @@ def save(analysis: Findings, folder: Path) -> Path:
 
 
 def _csv(table: pd.DataFrame) -> str:
+    """A table as CSV, with no secrets and no cell that a spreadsheet would run."""
+
     def as_text(cell: object) -> object:
         """An apostrophe keeps a spreadsheet from running a name as a formula."""
         if not isinstance(cell, str):

@@ -20,14 +20,14 @@ _MOST_NAMED = 18
 
 def fitted_curves(agents: Sequence[AgentAnalysis]) -> Figure:
     """A panel for each agent: what was seen, and the curves fitted to it."""
-    figure, small = panels(len(agents), 2.1)
+    figure, agent_axes = panels(len(agents), 2.1)
     handles = {}
-    for axes, agent in zip(small, agents, strict=True):
+    for axes, agent in zip(agent_axes, agents, strict=True):
         if agent.by_step:
             seen = thin(agent.tables["survival"])
-            x = seen["step"]
-            axes.fill_between(x, seen["low"], seen["high"], color="#d0d4d9", linewidth=0)
-            (handles["observed"],) = axes.plot(x, seen["survival"], ".", color="black", ms=3)
+            steps = seen["step"]
+            axes.fill_between(steps, seen["low"], seen["high"], color="#d0d4d9", linewidth=0)
+            (handles["observed"],) = axes.plot(steps, seen["survival"], ".", color="black", ms=3)
         else:
             seen = agent.tables["success_by_length"]
             mark = points(axes, seen["length"], seen, ("success_rate", "low", "high"), "black")
@@ -52,7 +52,7 @@ def fitted_curves(agents: Sequence[AgentAnalysis]) -> Figure:
 
 
 def forest(table: pd.DataFrame, name: str, label: str, mark: float | None = None) -> Figure:
-    """One row an agent, for the column ``name`` and its ``_low`` and ``_high``."""
+    """A forest plot of the column ``name`` with its interval. ``mark`` adds a vertical line."""
     table = table.sort_values(name)
     figure, axes = new_figure(height=1 + 0.27 * len(table))
     rows = np.arange(len(table))
@@ -68,14 +68,17 @@ def forest(table: pd.DataFrame, name: str, label: str, mark: float | None = None
 
 
 def _arms(value: float, low: float, high: float) -> list[tuple[list[float], str]]:
-    """The two halves of an interval. One with no end is a dotted stub, so as not to look exact."""
-    return [
-        ([value, value * stub], ":") if math.isnan(end) else ([value, end], "-")
-        for end, stub in ((low, 1 / 4), (high, 4))
-    ]
+    """The two halves of an interval, each as its ends and its line style.
+
+    A half with no end is a dotted stub, so as not to look exact.
+    """
+    lower = ([value, value / 4], ":") if math.isnan(low) else ([value, low], "-")
+    upper = ([value, value * 4], ":") if math.isnan(high) else ([value, high], "-")
+    return [lower, upper]
 
 
 def trend(table: pd.DataFrame) -> Figure:
+    """Plot T50 against release date, with a line fitted to the agents that led."""
     table = table.dropna(subset="t50")
     figure, axes = new_figure(height=4.4)
     days = matplotlib.dates.date2num(list(table["date"]))
@@ -85,15 +88,17 @@ def trend(table: pd.DataFrame) -> Figure:
             axes.plot([day, day], span, style, color=colour(i), linewidth=1.2)
         face = colour(i) if row.led else "white"
         (handles[row.agent],) = axes.plot(day, row.t50, "o", color=colour(i), mfc=face)
-    latest = list(handles)[::-1][:_MOST_NAMED]
+
     led = table["led"].to_numpy()
     line = np.polynomial.Polynomial.fit(days[led], np.log(table["t50"][led]), 1)
     axes.plot(days[led], np.exp(line(days[led])), "--", color="black", linewidth=1)
+
     ticks = matplotlib.dates.AutoDateLocator()
     axes.xaxis.set_major_locator(ticks)
     axes.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(ticks))
     axes.set(xlabel="Release date", ylabel="T50 (logistic)")
     log_scale(axes)
+    latest = list(handles)[::-1][:_MOST_NAMED]
     legend(figure, {name: handles[name] for name in latest})
     return figure
 
@@ -104,6 +109,7 @@ def on_all_tasks(tries: pd.DataFrame) -> pd.DataFrame:
 
 
 def tries(tables: Mapping[str, pd.DataFrame]) -> Figure:
+    """Plot each agent's pass@k and pass^k against k, side by side."""
     figure, sides = new_figure(2, height=3.6, sharey=True)
     handles = {}
     titles = {"pass_at_k": "pass@k: any of k tries", "pass_all_k": "pass^k: all of k tries"}
@@ -118,13 +124,17 @@ def tries(tables: Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def budget_line(axes: Axes, table: pd.DataFrame, shade: str) -> Line2D:
-    x, low, high = (table[name] for name in ("budget", "low", "high"))
-    axes.fill_between(x, low, high, step="post", color=shade, alpha=0.15, lw=0)
+    """Draw the share solved against budget, with its band and a dotted line at its last value."""
+    budget = table["budget"]
+    axes.fill_between(
+        budget, table["low"], table["high"], step="post", color=shade, alpha=0.15, lw=0
+    )
     axes.axhline(table["solved"].iloc[-1], color=shade, linestyle=":", linewidth=0.8)
-    return axes.step(x, table["solved"], ".-", where="post", color=shade, ms=3)[0]
+    return axes.step(budget, table["solved"], ".-", where="post", color=shade, ms=3)[0]
 
 
 def budgets(tables: Mapping[str, pd.DataFrame]) -> Figure:
+    """Plot each agent's share solved against budget, on a log axis if budgets vary 20-fold."""
     figure, axes = new_figure(height=3.6)
     handles = {
         name: budget_line(axes, table, colour(i)) for i, (name, table) in enumerate(tables.items())

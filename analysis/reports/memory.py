@@ -41,6 +41,7 @@ TWIN = (
 
 
 def blocks(figures: Gallery, summaries: Mapping[str, words.Summary]) -> Iterator[Block]:
+    """A report's section on forgetting: the measures, their warnings, the plot and its tables."""
     yield MEANING
     if any(words.points(summary, "depth") for summary in summaries.values()):
         yield DEPTH
@@ -60,6 +61,7 @@ def blocks(figures: Gallery, summaries: Mapping[str, words.Summary]) -> Iterator
 
 
 def _curve_table(summaries: Mapping[str, words.Summary], by: str) -> pd.DataFrame:
+    """The points of every agent's forgetting curve by age, load or depth."""
     table = pd.DataFrame(
         {
             "Agent": name,
@@ -80,8 +82,9 @@ def curves(
     panels: Sequence[tuple[str, str, Mapping[str, words.Summary]]],
     styles: Mapping[str, tuple[str, str]] | None = None,
 ) -> Figure:
-    """A panel is ``age``, ``load`` or ``depth``, its title, and its summaries by name.
+    """Plot forgetting curves, with lines at chance and where training ended.
 
+    A panel is ``age``, ``load`` or ``depth``, its title, and its summaries by name.
     ``styles`` gives each name its label and its colour.
     """
     columns = min(len(panels), 3)
@@ -91,25 +94,32 @@ def curves(
         spare.remove()
     names = dict.fromkeys(name for _, _, summaries in panels for name in summaries)
     styles = styles or {name: (name, colour(index)) for index, name in enumerate(names)}
+
     handles: dict[str, Artist] = {}
     for axes, (by, title, summaries) in zip(figure.axes, panels, strict=True):
         for name, summary in summaries.items():
             if words.points(summary, by):
                 label, shade = styles[name]
                 handles[label] = _curve(axes, pd.DataFrame(words.points(summary, by)), by, shade)
+
         chances = {summary.get("chance_miss_rate") for summary in summaries.values()}
         for chance in filter(None, chances):
             handles["chance"] = axes.axhline(chance, color=GREY, linestyle=":", linewidth=1.2)
+
         ends = {name: words.training_end(summary, by) for name, summary in summaries.items()}
         is_one_end = len(set(ends.values())) == 1
         for name, end in ends.items():
             if end is not None:
-                shade = GREY if is_one_end else styles[name][1]
+                shade = GREY
+                if not is_one_end:
+                    _, shade = styles[name]
                 axes.axvline(end, color=shade, linestyle="--", linewidth=1)
                 handles[_TRAINING_ENDED] = Line2D([], [], color=GREY, linestyle="--", linewidth=1)
+
         _scale_axis(axes, by)
         axes.set(xlabel=AXES[by], ylim=(-0.03, 1.03))
         axes.set_title(title, loc="left", fontsize=10)
+
     for axes in figure.axes[::columns]:
         axes.set_ylabel("Miss rate")
     labels = [*(label for label, _ in styles.values()), "chance", _TRAINING_ENDED]
@@ -134,6 +144,7 @@ def _scale_axis(axes: Axes, by: str) -> None:
 
 
 def _curve(axes: Axes, table: pd.DataFrame, by: str, shade: str) -> Artist:
+    """Draw one forgetting curve: a line with a band, or points with bars if it has under four."""
     names = "miss_rate", "miss_rate_low", "miss_rate_high"
     if len(table) < 4:
         return points(axes, table[by], table, names, shade)

@@ -25,6 +25,7 @@ _DEPTHS_SHOWN_SINGLY = 8
 
 
 def rows(summary: Summary) -> list[tuple[str, str]]:
+    """The measures that the summary has, as (title, text). Empty with nothing to remember."""
     if "miss_rate" not in summary:
         return []
     unanswered = summary.get("unanswered_recalls")
@@ -52,13 +53,16 @@ def measure(summary: Summary, key: str) -> str:
 
 
 def points(summary: Summary, by: str) -> list[dict[str, Any]]:
+    """The points of the forgetting curve by ``age``, ``load`` or ``depth``."""
     return summary.get(f"miss_rate_by_{by}", [])
 
 
 def training_end(summary: Summary, by: str) -> int | None:
     """The greatest age, load or depth in training, if the curve goes past it."""
     end = summary.get(TRAINED[by])
-    return end if any(is_past_training(summary, x, by) for x in points(summary, by)) else None
+    return (
+        end if any(is_past_training(summary, point, by) for point in points(summary, by)) else None
+    )
 
 
 def is_past_training(summary: Summary, point: Summary, by: str) -> bool:
@@ -73,6 +77,7 @@ def notes(summary: Summary) -> list[str]:
 
 
 def curve_rows(summary: Summary) -> list[tuple[str, str]]:
+    """A few points of each forgetting curve, as (title, text)."""
     found = []
     for by in CROSSINGS:
         for point in _few_points(points(summary, by), by):
@@ -84,15 +89,17 @@ def curve_rows(summary: Summary) -> list[tuple[str, str]]:
 
 
 def _few_points(curve: list[dict[str, Any]], by: str) -> list[dict[str, Any]]:
-    """The first point, or each of the first depths, and then the last of each doubling."""
+    """Thin a curve to its first point, or its first depths, and the last of each doubling."""
     singly = 1
     if by == "depth":
         singly = max(sum(point["last_depth"] <= _DEPTHS_SHOWN_SINGLY for point in curve), 1)
+    # (n - 1).bit_length() is log2(n) rounded up, and a later point replaces an earlier one.
     last_of_doubling = {(point[f"last_{by}"] - 1).bit_length(): point for point in curve[singly:]}
     return [*curve[:singly], *last_of_doubling.values()]
 
 
 def span(point: Summary, by: str) -> str:
+    """The ages, loads or depths that a point covers, as "5" or "33 to 38"."""
     first = point[f"first_{by}"]
     last = point[f"last_{by}"]
     return f"{first:,}" if first == last else f"{first:,} to {last:,}"

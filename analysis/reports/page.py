@@ -83,6 +83,7 @@ class Gallery(dict[str, Figure]):
     """The figures of a page, by name."""
 
     def picture(self, name: str, figure: Figure, caption: str) -> Picture:
+        """Keep the figure under ``name``, and return it as a block with its caption."""
         self[name] = figure
         return Picture(figure, caption)
 
@@ -108,7 +109,10 @@ def render_page(title: str, sections: Iterable[Section], subtitle: str = "") -> 
 
 
 def _fit_to_show(value: object) -> object:
-    """Each value goes through this before it is escaped. A macro's HTML is made of such."""
+    """Take secrets and unprintable characters out of a value, before Jinja escapes it.
+
+    A macro's HTML is left alone, as it is made of values that have been through this.
+    """
     if isinstance(value, bytes):  # A picture in base64, whose own text has been through it.
         return value.decode()
     if not isinstance(value, str) or hasattr(value, "__html__") or _FIGURES.fullmatch(value):
@@ -149,6 +153,7 @@ def figure_bytes(figure: Figure, kind: str = "svg") -> bytes:
 
 
 def _plain_labels(figure: Figure) -> None:
+    """Make all of a figure's text plain: no mathtext, unprintable characters or secrets."""
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
             if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
@@ -161,7 +166,7 @@ def _plain_labels(figure: Figure) -> None:
 
 
 def _label_log_axis(axis: Axis) -> None:
-    """With short numbers, and with more than the powers of ten where the range is narrow."""
+    """Label a log axis with short numbers, and between powers of ten if its range is narrow."""
     low, high = sorted(axis.get_view_interval())
     if high <= 4 * low:
         axis.set_major_locator(ticker.MaxNLocator(5))
@@ -180,6 +185,7 @@ def short_number(value: float, _position: float | None = None) -> str:
 
 
 def _view(block: Block) -> dict[str, Any]:
+    """A block as the dict that ``page.html`` renders. Its ``kind`` says how."""
     match block:
         case Section():
             blocks = [_view(inner) for inner in block.blocks]
@@ -205,6 +211,7 @@ def _view(block: Block) -> dict[str, Any]:
 
 
 def _value_and_interval(cell: str) -> tuple[str, str]:
+    """Split "5 (4 to 6)" into "5" and "(4 to 6)". A cell with no interval gets an empty one."""
     value, *interval = _INTERVAL.split(cell, 1)
     return value, "".join(interval)
 

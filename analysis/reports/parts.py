@@ -38,13 +38,18 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def cause_table(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of `failures_by_cause` for display, with shares as percentages."""
     return readable(
         table.drop(columns="incidence").assign(share=table["share"].map("{:.1%}".format))
     )
 
 
 def errors(figures: Gallery, whole: pd.DataFrame, splits: Mapping[str, Tables]) -> Iterator[Block]:
-    """``splits`` holds incoherence by ``length`` and by ``thoughts``."""
+    """A report's section on bias and variance.
+
+    ``whole`` is the table of incoherence, and ``splits`` holds it by ``length`` and by
+    ``thoughts``.
+    """
     yield (
         "Repeats of a task split its Brier error into bias (the same wrong answer each time) and "
         "variance (different answers). Incoherence is the share of error that is variance."

@@ -29,6 +29,8 @@ class Findings(Protocol):
 
 
 class AnalysisReport:
+    """The ``sections`` and ``figures`` of the report. A method yields each section's blocks."""
+
     def __init__(self, analysis: Findings) -> None:
         self.analysis = analysis
         self.tables = analysis.tables
@@ -39,14 +41,14 @@ class AnalysisReport:
             "Summary": self.summary(),
             "Horizons": self.horizons(),
             "Training seeds": self.seeds(),
-            "Is hazard constant?": self.constancy(),
-            "Do agents differ in shape?": self.differences(),
-            "Survival by step": self.steps(),
+            "Is hazard constant?": self.constant_hazard(),
+            "Do agents differ in shape?": self.shape_differences(),
+            "Survival by step": self.survival(),
             "Forgetting": self.forgetting(),
             "Trends": self.trends(),
             "Outcomes": self.outcomes(),
-            "Do agents differ in success?": self.gaps(),
-            "Bias and variance": self.errors(),
+            "Do agents differ in success?": self.success_differences(),
+            "Bias and variance": self.bias_and_variance(),
             "Method": self.method(),
         }
         if not analysis.has_lengths:
@@ -55,6 +57,7 @@ class AnalysisReport:
         self.sections = filled(parts)
 
     def by_agent(self, name: str) -> dict[str, pd.DataFrame]:
+        """The table ``name`` of each agent that has one, for as many agents as a plot shows."""
         having = [agent for agent in self.agents if name in agent.tables]
         return {agent.name: agent.tables[name] for agent in having[:MAX_PLOTTED]}
 
@@ -71,35 +74,42 @@ class AnalysisReport:
 
     def horizons(self) -> Iterator[Block]:
         fits = self.tables["fits"]
-        seen = [
+        plottable = [
             agent for agent in self.agents if agent.by_step or "success_by_length" in agent.tables
         ]
-        if seen:
-            figure = length_plots.fitted_curves(seen[:MAX_PLOTTED])
+        if plottable:
+            figure = length_plots.fitted_curves(plottable[:MAX_PLOTTED])
             yield self.picture(
                 "curves",
                 figure,
                 "Observed success with 95% intervals (weighted means in bins of length, or "
                 "Kaplan–Meier where failing steps are known), and the fitted curves.",
             )
-        t50 = " or ".join(dict.fromkeys(summaries.t50_names(self.tables)))
-        main = "exponential" if all(agent.by_step for agent in self.agents) else "logistic"
-        shown = fits[(fits["curve"] == main) & (fits["t50"] > 0)]
+
+        # T50 by the main curve as a plot, and then a table of horizons for each curve.
+        t50_title = " or ".join(dict.fromkeys(summaries.t50_names(self.tables)))
+        main_curve = "exponential" if all(agent.by_step for agent in self.agents) else "logistic"
+        shown = fits[(fits["curve"] == main_curve) & (fits["t50"] > 0)]
         if len(shown) > 1:
-            figure = length_plots.forest(shown, "t50", f"{t50} ({main})")
+            figure = length_plots.forest(shown, "t50", f"{t50_title} ({main_curve})")
             yield self.picture("t50", figure, "With 95% intervals. A dotted end is unknown.")
-        for name in dict.fromkeys([main, *CURVES]):
-            table = summaries.horizons(fits[fits["curve"] == name]).rename(columns={"T50": t50})
-            yield Section(
-                f"Horizons: {name.capitalize()}", [table, summaries.OUTSIDE], folded=name != main
+        for name in dict.fromkeys([main_curve, *CURVES]):
+            table = summaries.horizons(fits[fits["curve"] == name]).rename(
+                columns={"T50": t50_title}
             )
+            yield Section(
+                f"Horizons: {name.capitalize()}",
+                [table, summaries.OUTSIDE],
+                folded=name != main_curve,
+            )
+
         if fits["loglik"].notna().any():
-            how = (
+            explanation = (
                 "Held out is the log-likelihood of each cluster under a fit to the others; "
                 "higher is better. Trust it over AIC, which counts every run as independent."
             )
             yield Section(
-                "Which curve fits?", [how, summaries.curve_scores(self.tables)], folded=True
+                "Which curve fits?", [explanation, summaries.curve_scores(self.tables)], folded=True
             )
 
     def seeds(self) -> Iterator[Block]:
@@ -108,7 +118,7 @@ class AnalysisReport:
             if "comparisons" in self.tables:
                 yield list(self.tables["comparisons"]["improvement_sentence"].dropna())
 
-    def constancy(self) -> Iterator[Block]:
+    def constant_hazard(self) -> Iterator[Block]:
         tests = self.tables["constant_hazard"]
         tested = tests.dropna(subset="shape")
         if len(tested) > 1:
@@ -116,14 +126,14 @@ class AnalysisReport:
             yield self.picture("shapes", figure, "Below 1 hazard falls; above 1 it rises.")
         yield [f"{row.agent}: {row.sentence}" for row in tests.itertuples()]
 
-    def differences(self) -> Iterator[Block]:
+    def shape_differences(self) -> Iterator[Block]:
         pairs = self.tables.get("comparisons")
         if pairs is None:
             return
         yield summaries.shape_count(pairs)
         yield Section("Every pair", [list(pairs["sentence"])], folded=len(pairs) > 6)
 
-    def steps(self) -> Iterator[Block]:
+    def survival(self) -> Iterator[Block]:
         curves = self.by_agent("survival")
         if not curves:
             return
@@ -151,12 +161,14 @@ class AnalysisReport:
             yield from memory.blocks(self.figures, found)
 
     def trends(self) -> Iterator[Block]:
+        """T50 over release dates, and then hazard or success over training."""
         trend = self.analysis._trend
         if trend:
             yield trend["sentence"]
             if trend["doubling_days"]:
                 caption = "Filled points led when released, and the dashed line is fitted to them."
                 yield self.picture("trend", length_plots.trend(self.tables["trend"]), caption)
+
         runs = {
             agent.name: (agent.tables["training"], agent.halving)
             for agent in self.agents
@@ -190,13 +202,13 @@ class AnalysisReport:
             caption = "The share of all runs that succeeded within each budget, with 95% bands."
             yield self.picture("budget", length_plots.budgets(budgets), caption)
 
-    def gaps(self) -> Iterator[Block]:
+    def success_differences(self) -> Iterator[Block]:
         pairs = self.tables.get("comparisons")
-        said = [] if pairs is None else list(pairs["success_sentence"].dropna())
-        if said:
-            yield Section("On the tasks that both ran", [said], folded=len(said) > 6)
+        sentences = [] if pairs is None else list(pairs["success_sentence"].dropna())
+        if sentences:
+            yield Section("On the tasks that both ran", [sentences], folded=len(sentences) > 6)
 
-    def errors(self) -> Iterator[Block]:
+    def bias_and_variance(self) -> Iterator[Block]:
         if "incoherence" in self.tables:
             splits = {by: self.by_agent(f"incoherence_by_{by}") for by in ("length", "thoughts")}
             yield from errors(self.figures, self.tables["incoherence"], splits)

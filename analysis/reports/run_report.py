@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -101,7 +102,9 @@ class _Report:
         self.warnings = warnings
         self.figures = Gallery()
         self.trained = self.run.manifest["command"] == "train"
-        self.records = self.latest = self.load("episodes")
+
+        self.records = self.load("episodes")
+        self.latest = self.records
         self.checkpoints: dict[float, pd.DataFrame] = {}
         if self.trained and self.records["train_steps"].notna().any():
             self.latest = seeds.last_checkpoints(self.records)
@@ -121,7 +124,11 @@ class _Report:
         self.references = {name: level for name, level in given.items() if level}
 
     def load(self, name: str) -> pd.DataFrame:
-        """All the checkpoints, or an evaluation's first tasks, which are a fair sample of it."""
+        """Read the records in the subfolder ``name``: ``episodes``, ``twin`` or ``control``.
+
+        Training gives all its checkpoints. An evaluation gives its first batch of tasks, which is a
+        fair sample of it.
+        """
         if not self.trained:
             return next(_batches(self.run.path / name, _COLUMNS), SCHEMA.empty_table().to_pandas())
         tables = []
@@ -133,14 +140,17 @@ class _Report:
         return summary.as_frame(join_tables(tables))
 
     def names_in(self, column: str) -> str:
-        """The records of an earlier format may hold a key in the agent's name."""
+        """The column's distinct names, less any API key that an earlier format stored in one."""
         return ", ".join(map(blank, self.latest[column].dropna().unique()))
 
     def rates_by(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
-        return (hazard.hazard_by if self.by_step else success_by)(records, column)
+        """The hazard, or else the success rate, for each value of ``column``."""
+        if self.by_step:
+            return hazard.hazard_by(records, column)
+        return success_by(records, column)
 
     def write(self, folder: Path, extra_sections: Iterable[Section] = ()) -> None:
-        sections = [*self.sections(), *extra_sections, _settings(self.runs)]
+        sections = [*self.sections(), *extra_sections, _settings_section(self.runs)]
         subtitle = f"longtask {self.run.manifest['command']}. Ranges in brackets are 95% intervals."
         write_page(folder / "report.html", self.title, sections, subtitle)
 
@@ -164,6 +174,7 @@ class _Report:
         return filled(parts)
 
     def result(self) -> Iterator[Block]:
+        """The first section: warnings, the main figures, and what they rest on."""
         counts = account.count(self.records) if self.trained else self.summary
         yield from map(Warn, [*self.caveats(), *cut_notes(counts)])
         if not self.has_results():
@@ -193,6 +204,7 @@ class _Report:
             yield f"A client began a task again {count(self.summary['restarts'], 'time')}."
 
     def headline(self) -> str:
+        """One sentence with the success rate and, where known, the hazard and the half-life."""
         text = f"the success rate is {Estimate.read(self.summary, 'success_rate')}."
         if self.by_step:
             level = Estimate.read(self.summary, "hazard")
@@ -206,6 +218,7 @@ class _Report:
         return f"After {self.latest['train_steps'].max():,.0f} training steps, {text}"
 
     def tally(self) -> str:
+        """One sentence that counts the tasks, the failures and the steps at risk."""
         tasks = count(self.summary["episodes"], "task")
         extremes = self.latest["length"].dropna().agg(["min", "max"]).dropna().unique()
         if len(extremes):
@@ -216,6 +229,7 @@ class _Report:
         return f"{text}."
 
     def about_hazard(self) -> Iterator[Block]:
+        """Cautions on the half-life, the gain from training, and the reference levels."""
         found = self.summary
         if found["hazard_warning"]:
             yield Warn(found["hazard_warning"])
@@ -230,9 +244,9 @@ class _Report:
         if len(self.checkpoints) > 1:
             first = min(self.checkpoints)
             name = f"the hazard at {first:,.0f} steps" if first else "the untrained hazard"
-            yield _ratio(name, self.checkpoints[first], "the last", self.latest)
+            yield _ratio_sentence(name, self.checkpoints[first], "the last", self.latest)
         if self.references:
-            levels = sorted(self.references.items(), key=lambda item: -item[1])
+            levels = sorted(self.references.items(), key=itemgetter(1), reverse=True)
             rows = [(name, level, hazard.horizon(level)) for name, level in levels]
             yield pd.DataFrame(rows, columns=["Reference", "Hazard", "Half-life (steps)"])
 
@@ -265,12 +279,14 @@ class _Report:
         yield from memory.blocks(self.figures, {self.agent: found})
 
     def twin_frames(self) -> Iterable[pd.DataFrame]:
+        """The twin's records in batches: all of an evaluation's, or the last checkpoint's."""
         if not self.trained:
             return _batches(self.run.path / "twin", summary.COLUMNS)
         twin = self.load("twin")
         return [seeds.last_checkpoints(twin)] if len(twin) else []
 
     def career(self) -> Iterator[Block]:
+        """The section on memory across tasks: rates by position, against the control's."""
         records = self.latest[self.latest["position"].notna()]
         if records.empty:
             return
@@ -288,7 +304,7 @@ class _Report:
         final = records[records["position"] == last]
         if last > 0 and self.by_step:
             first = records[records["position"] == 0]
-            yield _ratio("hazard on the last task", final, "that on the first", first)
+            yield _ratio_sentence("hazard on the last task", final, "that on the first", first)
         if len(control):
             yield (
                 "The control is the same agent on the same seeds, where no task has anything to "
@@ -297,8 +313,8 @@ class _Report:
         if len(control) and self.by_step:
             final_control = control[control["position"] == last]
             yield [
-                _ratio("hazard over the career", records, "the control's", control),
-                _ratio("hazard on the last task", final, "the control's", final_control),
+                _ratio_sentence("hazard over the career", records, "the control's", control),
+                _ratio_sentence("hazard on the last task", final, "the control's", final_control),
             ]
         for name, table in tables.items():
             yield Section(f"Every position: {name}", [readable(table)], folded=True)
@@ -349,6 +365,7 @@ class _Report:
             yield cause_table(table)
 
     def actions(self) -> Iterator[Block]:
+        """A plot of how often each kind of action was taken, from the runs' ``actions.csv``."""
         paths = [run.path / "actions.csv" for run in self.runs]
         tables = [_read_actions(path) for path in paths if path.exists()]
         if not tables:
@@ -364,6 +381,7 @@ class _Report:
             yield self.figures.picture("actions", figure, "The mix of actions in evaluation.")
 
     def repeats(self) -> Iterator[Block]:
+        """The section on bias and variance, if tasks were played more than once."""
         whole = incoherence(self.latest)
         if len(whole):
             known = [by for by in ("length", "thoughts") if self.latest[by].notna().any()]
@@ -371,13 +389,16 @@ class _Report:
             yield from errors(self.figures, whole, splits)
 
 
-def _ratio(top: str, a: pd.DataFrame, bottom: str, b: pd.DataFrame) -> str:
-    ratio = hazard.hazard_ratio(a, b)
+def _ratio_sentence(
+    top_name: str, top_records: pd.DataFrame, bottom_name: str, bottom_records: pd.DataFrame
+) -> str:
+    """Say how many times the hazard in one set of records is that in another."""
+    ratio = hazard.hazard_ratio(top_records, bottom_records)
     value = estimate(ratio.ratio, ratio.low, ratio.high)
     if value == MISSING:
-        return f"There are no failures to compare {top} with {bottom}."
+        return f"There are no failures to compare {top_name} with {bottom_name}."
     paired = ", paired by seed" if ratio.paired and ratio.ratio else ""
-    return f"{top.capitalize()} is {value} times {bottom}{paired}."
+    return f"{top_name.capitalize()} is {value} times {bottom_name}{paired}."
 
 
 def _batches(folder: Path, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
@@ -394,7 +415,8 @@ def _read_actions(path: Path) -> pd.DataFrame:
         ) from error
 
 
-def _settings(runs: Sequence[RunFolder]) -> Section:
+def _settings_section(runs: Sequence[RunFolder]) -> Section:
+    """Tables of the runs' settings, seeds and versions. Values that differ share a cell."""
     blocks: list[Block] = []
     for name in ("settings", "seeds", "versions"):
         values: dict[str, list[str]] = defaultdict(list)

@@ -56,7 +56,10 @@ def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
 def points(
     axes: Axes, x: ArrayLike, table: pd.DataFrame, names: Sequence[str], shade: str
 ) -> Line2D:
-    """Estimates with their intervals. A bound with no estimate is a triangle that points to it."""
+    """Draw estimates with their intervals, and a bound with no estimate as a triangle.
+
+    ``names`` are the table's columns for the value, the lower end and the upper end.
+    """
     x = np.asarray(x, float)
     value, low, high = (table[name].to_numpy(float) for name in names)
     axes.vlines(x, low, high, color=shade, linewidth=1.2, alpha=0.7)
@@ -74,7 +77,7 @@ def log_scale(axes: Axes) -> None:
 
 
 def step_axis(axes: Axes, may_be_log: bool = True) -> None:
-    """Whole numbers along x. It is logarithmic only for long tasks, if it ``may_be_log``."""
+    """Label x with whole numbers. It is logarithmic only for long tasks, if it ``may_be_log``."""
     is_log = may_be_log and axes.dataLim.x1 > _SHORT
     if is_log and axes.dataLim.x0 > 0:
         axes.set_xscale("log")
@@ -92,12 +95,13 @@ def thin(table: pd.DataFrame, rows: int = 400) -> pd.DataFrame:
     """Enough rows of a long curve to draw it on a linear or a logarithmic axis."""
     if len(table) <= rows:
         return table
-    spots = [space(1, len(table), rows // 2) for space in (np.linspace, np.geomspace)]
-    return table.iloc[np.unique(np.round(spots).astype(int)) - 1]
+    linear = np.linspace(1, len(table), rows // 2)
+    geometric = np.geomspace(1, len(table), rows // 2)
+    return table.iloc[np.unique(np.round([linear, geometric]).astype(int)) - 1]
 
 
 def band(axes: Axes, x: ArrayLike, table: pd.DataFrame, names: Sequence[str], shade: str) -> Line2D:
-    """As `points`, with the intervals joined up."""
+    """Draw what `points` does, and shade a band through the intervals."""
     handle = points(axes, x, table, names, shade)
     low, high = (table[name].to_numpy(float) for name in names[1:])
     axes.fill_between(np.asarray(x, float), low, high, color=shade, alpha=0.15, linewidth=0)
@@ -113,25 +117,31 @@ def training(
     figure, (hazard_axes, t50_axes) = new_figure(2, height=4.2)
     handles = {}
     for i, (name, (table, fit)) in enumerate(runs.items()):
-        x = table["train_steps"]
-        handles[name] = band(hazard_axes, x, table, ("hazard", "low", "high"), colour(i))
-        band(t50_axes, x, table, ("t50", "t50_low", "t50_high"), colour(i))
+        steps = table["train_steps"]
+        handles[name] = band(hazard_axes, steps, table, ("hazard", "low", "high"), colour(i))
+        band(t50_axes, steps, table, ("t50", "t50_low", "t50_high"), colour(i))
         if fit.curve:
-            fitted = x[table["hazard"].notna().cummin()]  # Up to the first with no failures.
+            fitted = steps[table["hazard"].notna().cummin()]  # Up to the first with no failures.
             span = np.linspace(fit.curve_first or 0, fitted.max(), 200)
             line = hazard_axes.plot(span, fit.hazard_at(span), "--", color="black", linewidth=1)
             handles["fitted curve" if len(runs) > 1 else f"{fit.curve} fit"] = line[0]
+
     for table in seeds:
-        for axes, y in ((hazard_axes, "hazard"), (t50_axes, "t50")):
-            handles["each seed"] = axes.plot(table["train_steps"], table[y], color=GREY, lw=0.5)[0]
-    ordered = sorted(references.items(), key=lambda item: -item[1])
-    for i, (name, level) in enumerate(ordered):
+        for axes, column in ((hazard_axes, "hazard"), (t50_axes, "t50")):
+            handles["each seed"] = axes.plot(
+                table["train_steps"], table[column], color=GREY, lw=0.5
+            )[0]
+
+    highest_first = sorted(references, key=lambda name: -references[name])
+    for i, name in enumerate(highest_first):
+        level = references[name]
         style: dict[str, Any] = {"color": colour(i + len(runs)), "linestyle": ":", "linewidth": 1.5}
         if name == "floor":
             style |= {"color": GREY, "linestyle": "-.", "linewidth": 1}
         label = f"{name} (reference)" if name in handles else name
         handles[label] = hazard_axes.axhline(level, **style)
         t50_axes.axhline(horizon(level), **style)
+
     for axes, label in ((hazard_axes, "Hazard per step"), (t50_axes, "Half-life (steps)")):
         axes.set(xlabel="Training steps", ylabel=label)
         step_axis(axes, may_be_log=False)
@@ -143,9 +153,11 @@ def training(
 def step_curve(axes: Axes, full: pd.DataFrame, shade: ColorType, rows: int = 400) -> Line2D:
     """A Kaplan–Meier curve with its band."""
     curve = thin(full, rows)
-    x, low, high = (curve[name] for name in ("step", "low", "high"))
-    axes.fill_between(x, low, high, step="post", color=shade, alpha=0.18, linewidth=0)
-    return axes.step([0, *x], [1, *curve["survival"]], where="post", color=shade)[0]
+    steps = curve["step"]
+    axes.fill_between(
+        steps, curve["low"], curve["high"], step="post", color=shade, alpha=0.18, linewidth=0
+    )
+    return axes.step([0, *steps], [1, *curve["survival"]], where="post", color=shade)[0]
 
 
 def survival(curves: Mapping[str, pd.DataFrame], title: str | None = None) -> Figure:
@@ -166,6 +178,7 @@ def survival(curves: Mapping[str, pd.DataFrame], title: str | None = None) -> Fi
 
 
 def by_step(tables: Mapping[str, pd.DataFrame]) -> Figure:
+    """Plot each agent's hazard along the task, from its table of `hazard_by_step`."""
     figure, axes = new_figure(height=3.4)
     handles = {}
     for i, (name, table) in enumerate(tables.items()):
@@ -179,6 +192,7 @@ def by_step(tables: Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def by_position(tables: Mapping[str, pd.DataFrame], measure: str = "hazard") -> Figure:
+    """Plot ``hazard`` or ``success_rate`` against position in the career, a line for each table."""
     figure, axes = new_figure(height=3.4)
     handles = {
         name: points(axes, table["position"], table, (measure, "low", "high"), colour(i))
@@ -204,6 +218,7 @@ def success_in_training(tables: Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def incidence(curves: pd.DataFrame) -> Figure:
+    """Plot the cumulative incidence of each cause of failure, stacked, against the step."""
     figure, axes = new_figure(height=3.4)
     curves = thin(curves)
     steps = [0, *curves.index, 1.04 * curves.index[-1]]  # So that the last step's failures show.
@@ -244,7 +259,10 @@ def shares(counts: pd.DataFrame, label: str) -> Figure:
 
 
 def incoherence(tables: Mapping[str, Mapping[str, pd.DataFrame]]) -> Figure:
-    """``tables`` holds each agent's bins under ``length`` and, if known, ``thoughts``."""
+    """Plot incoherence in bins of tasks.
+
+    ``tables`` holds each agent's bins under ``length`` and, if known, ``thoughts``.
+    """
     labels = {"length": "Task length", "thoughts": "Thoughts in a run (the task's mean)"}
     figure, sides = new_figure(len(tables), height=3.4, squeeze=False, sharey=True)
     handles = {}

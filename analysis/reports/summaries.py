@@ -30,7 +30,7 @@ def t50_names(tables: dict[str, pd.DataFrame]) -> list[str]:
     return ["Half-life" if kind == "steps" else "50% horizon" for kind in kinds]
 
 
-def _begin(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
+def _first_columns(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
     """A table's first columns: the agent, marked if it is simulated, and these."""
     names = table["agent"].astype(str)
     if "simulated" in table:
@@ -40,6 +40,7 @@ def _begin(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
 
 
 def horizon_cells(fits: pd.DataFrame, level: str) -> list[str]:
+    """Each fit's horizon, such as ``t50``, with its interval and a * if it is outside the data."""
     cells = column(fits, level, f"{level}_low", f"{level}_high")
     return [
         f"{cell} *" if level in outside.split() else cell
@@ -48,7 +49,8 @@ def horizon_cells(fits: pd.DataFrame, level: str) -> list[str]:
 
 
 def headline(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    shown = _begin(tables["agents"], "runs")
+    """A row for each agent: its runs, and its T50 by three of the curves."""
+    shown = _first_columns(tables["agents"], "runs")
     shown["Runs"] = [f"{runs:,}" for runs in shown["Runs"]]
     names = t50_names(tables)
     title = names[0]
@@ -72,16 +74,20 @@ def reasons(fits: pd.DataFrame) -> list[str]:
 
 
 def horizons(fits: pd.DataFrame) -> pd.DataFrame:
-    return _begin(fits).assign(**{level.upper(): horizon_cells(fits, level) for level in LEVELS})
+    """A row for each fit, with its horizons from T50 to T99."""
+    return _first_columns(fits).assign(
+        **{level.upper(): horizon_cells(fits, level) for level in LEVELS}
+    )
 
 
 def curve_scores(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """A row for each fit: its second parameter, its scores, and whether it predicts best."""
     fits = tables["fits"].dropna(subset="loglik")
     second = []
     for _, fit in fits.iterrows():
         parameter = CURVES[fit["curve"]].second
         second.append(f"{parameter} {figures(fit[parameter])}" if parameter else MISSING)
-    shown = _begin(fits, "curve").assign(Parameter=second)
+    shown = _first_columns(fits, "curve").assign(Parameter=second)
     for name, title in (("loglik", "Log-likelihood"), ("aic", "AIC"), ("cv_loglik", "Held out")):
         shown[title] = [MISSING if pd.isna(value) else f"{value:,.1f}" for value in fits[name]]
     best = fits["agent"].map(tables["agents"].set_index("agent")["best_curve"])
@@ -90,8 +96,9 @@ def curve_scores(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def outcomes(agents: pd.DataFrame) -> pd.DataFrame:
+    """A row for each agent: its counts of runs and tasks, and the rates that need no curve."""
     counts = [name for name in ("runs", "unscored", "tasks", "clusters") if name in agents]
-    shown = _begin(agents.astype(dict.fromkeys(counts, "Int64")), *counts)
+    shown = _first_columns(agents.astype(dict.fromkeys(counts, "Int64")), *counts)
     for name, title in RATES.items():
         if name in agents:
             shown[title] = column(agents, name, f"{name}_low", f"{name}_high")
@@ -101,18 +108,21 @@ def outcomes(agents: pd.DataFrame) -> pd.DataFrame:
 
 
 def tries(table: pd.DataFrame) -> pd.DataFrame:
-    shown = _begin(table, "k", "tasks").rename(columns={"K": "k"})
+    """The table of pass@k and pass^k, with each value and its interval in one cell."""
+    shown = _first_columns(table, "k", "tasks").rename(columns={"K": "k"})
     for name, title in (("pass_at_k", "pass@k"), ("pass_all_k", "pass^k")):
         shown[title] = column(table, name, f"{name}_low", f"{name}_high")
     return shown
 
 
 def sources(tables: dict[str, pd.DataFrame]) -> list[str]:
+    """A line for each file that was read: its reader, and the columns that were taken."""
     rows = tables["sources"].itertuples() if "sources" in tables else []
     return [f"{row.path} as {row.reader}: {row.columns}" for row in rows]
 
 
 def shape_count(pairs: pd.DataFrame) -> str:
+    """Say how many pairs of agents were shown to differ in shape, and how many in scale."""
     tested = pairs.dropna(subset="shape_p_holm")
     shape = int((tested["shape_p_holm"] < ALPHA).sum())
     scale = int((tested["t50_p_holm"] < ALPHA).sum())

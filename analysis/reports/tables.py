@@ -28,16 +28,17 @@ _LATEX = {
 
 
 def printable(text: str) -> str:
-    """On one line, with no control codes and no secrets."""
+    """Put text on one line, with no control codes and no secrets."""
     return redact("".join(mark if mark.isprintable() else " " for mark in text))
 
 
 def _lines(table: pd.DataFrame) -> list[list[str]]:
+    """The header and then each row, as lists of printable cells."""
     return [[printable(str(cell)) for cell in line] for line in (table.columns, *table.to_numpy())]
 
 
 def plain(table: pd.DataFrame) -> str:
-    """Cells fold to fit a terminal, and stay on one line in a pipe."""
+    """Lay a table out as text. Cells fold to fit a terminal, and stay on one line in a pipe."""
     header, *body = _lines(table)
     grid = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
     for line in body:
@@ -48,6 +49,7 @@ def plain(table: pd.DataFrame) -> str:
 
 
 def markdown_text(text: str) -> str:
+    """Escape text for Markdown: its own marks by a backslash, and the others as HTML entities."""
     text = re.sub(r"[\\`*_\[\]|]", r"\\\g<0>", printable(text))
     return re.sub("[&<>$~{}]", lambda mark: f"&#{ord(mark[0])};", text)
 
@@ -62,7 +64,7 @@ def latex_text(text: str) -> str:
 
 
 def latex(table: pd.DataFrame, caption: str) -> str:
-    """Needs the packages booktabs and adjustbox."""
+    """A table as a LaTeX float, which needs the packages booktabs and adjustbox."""
     header, *body = (" & ".join(map(latex_text, line)) + r" \\" for line in _lines(table))
     return "\n".join(
         [

@@ -45,7 +45,7 @@ def text_sections(run: RunFolder) -> list[Section]:
     outcomes: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     shown: list[Section] = []
-    for number, (path, line) in enumerate(_lines(run.path / "traces"), 1):
+    for number, (path, line) in enumerate(_trace_lines(run.path / "traces"), 1):
         try:
             trace = json.loads(line)
             outcome = _outcome(trace["tasks"])
@@ -59,8 +59,9 @@ def text_sections(run: RunFolder) -> list[Section]:
                 f"{path} is damaged ({type(error).__name__}). Restore it from a copy, or delete "
                 "it: the records don't depend on it"
             ) from error
+
     sections = []
-    missing = list(_missing(run, errors))
+    missing = list(_unscored_blocks(run, errors))
     if missing:
         sections.append(Section("What wasn't scored", missing))
     if run.manifest.get("usage"):
@@ -89,20 +90,23 @@ def usage_rows(usage: dict[str, Any]) -> list[tuple[str, str]]:
     return rows
 
 
-def _lines(folder: Path) -> Iterator[tuple[Path, bytes]]:
+def _trace_lines(folder: Path) -> Iterator[tuple[Path, bytes]]:
+    """Yield each episode's line of JSON, with the file that it is in."""
     for path in sorted(folder.glob("[!.]*.jsonl")):
         with path.open("rb") as file:
             yield from ((path, line) for line in file)
 
 
 def _outcome(tasks: list[dict[str, Any]]) -> str:
+    """An episode's key in ``SHOWN``, from its tasks. One unscored or failed task decides it."""
     results = {task["success"] for task in tasks}
     if None in results:
         return "not scored"
     return "failed" if False in results else "succeeded"
 
 
-def _missing(run: RunFolder, errors: Counter[str]) -> Iterator[Block]:
+def _unscored_blocks(run: RunFolder, errors: Counter[str]) -> Iterator[Block]:
+    """Tell of unplayed episodes, bound the success rate over unscored tasks, and list errors."""
     unplayed = run.manifest.get("unplayed")
     if unplayed:
         why = run.manifest.get("stopped") or "The run didn't finish. Go on with --resume"
@@ -126,6 +130,7 @@ def _missing(run: RunFolder, errors: Counter[str]) -> Iterator[Block]:
 
 
 def _transcript(number: int, trace: dict[str, Any]) -> Section:
+    """One episode as a folded section. A long one keeps only its first and last lines."""
     tasks = trace["tasks"]
     lines = trace["transcript"]
     result = _outcome(tasks)
@@ -143,19 +148,24 @@ def _transcript(number: int, trace: dict[str, Any]) -> Section:
     hidden = len(lines) - FIRST_LINES - LAST_LINES
     if hidden > 0:
         gap = f"{count(hidden, 'line')} left out."
-        blocks += [*map(_line, lines[:FIRST_LINES]), gap, *map(_line, lines[-LAST_LINES:])]
+        blocks += [
+            *map(_transcript_line, lines[:FIRST_LINES]),
+            gap,
+            *map(_transcript_line, lines[-LAST_LINES:]),
+        ]
     else:
-        blocks += map(_line, lines)
+        blocks += map(_transcript_line, lines)
     return Section(f"Episode {number}, seed {trace['seed']}: {result}", blocks, folded=True)
 
 
-def _line(line: dict[str, Any]) -> Verbatim:
+def _transcript_line(line: dict[str, Any]) -> Verbatim:
     minutes, seconds = divmod(int(line["seconds"]), 60)
     label = f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}  {_clipped(line['kind'])}"
     return Verbatim(_clipped(line["text"]) or "(nothing)", label)
 
 
 def _clipped(text: str) -> str:
+    """Redact text, and cut it to ``LINE_CHARS`` with a count of what is left out."""
     text = redact(text)  # First, since half of a secret would go unnoticed.
     extra = len(text) - LINE_CHARS
     return text if extra <= 0 else f"{text[:LINE_CHARS]}… ({extra:,} more characters)"
