@@ -64,7 +64,7 @@ _SUMS = ("total", "totals", "grandtotal", "subtotal")
 _OTHER_SUMMARIES = ("sum", "average", "mean")
 """A task may well have such a name, but no agent does."""
 _ROW_ID = re.compile(r".*, row \d+")
-"""What `_expand` calls the task of a row of counts that names none."""
+"""What `_with_task_ids` calls the task of a row of counts that names none."""
 _AFTER_SETTINGS = re.compile(r"( / |(?<=\]) \()")
 """Where a benchmark's axis, or a mark of ours, follows a name. It is no part of a secret."""
 
@@ -82,6 +82,7 @@ class RunColumns(Chooser):
 
     def __call__(self, header: Sequence[Any]) -> dict[str, int]:
         positions = self._find(header, inspect_tables.headers(header, HEADERS, self.given))
+        # The outcome is either a pair of counts or one score. A score that the user names wins.
         if "success" in self.named and "runs" not in self.named:
             positions.pop("successes", None)
             positions.pop("runs", None)
@@ -107,6 +108,7 @@ class RunColumns(Chooser):
         return super().wants(header) or inspect_tables.wants(header)
 
     def may_hold_condition(self, header: Any) -> bool:
+        """Whether an unchosen column is kept. Under ``--column condition=``, only outcomes are."""
         if "condition" in self.given and "condition" not in self.named:
             return outcomes.may_be_outcome(header)
         return bool(plain(header)) and plain(header) not in self._ignored_headers
@@ -143,9 +145,9 @@ def to_runs(cells: Cells, agent: str, decimal: str | None = None) -> pd.DataFram
     runs = pd.DataFrame(filled, copy=False)
     if "runs" in runs:
         return _expand(cells, runs)
-    if "progress" in runs and runs["length"].isna().all():
-        return runs.drop(columns="progress")  # Nothing shows that it counts steps.
     if "progress" in runs:
+        if runs["length"].isna().all():
+            return runs.drop(columns="progress")  # Nothing shows that it counts steps.
         _check_progress(cells, runs)
     return runs
 
@@ -231,6 +233,7 @@ def _is_compact(column: pd.Series) -> bool:
 
 
 def _without_secrets(agents: pd.Categorical) -> pd.Categorical:
+    """The agents' names, with any secret among their settings blanked."""
     names = list(agents.categories)
     if len(names) > conditions.MAX_VALUES:  # They are refused before any is shown.
         return agents
@@ -239,12 +242,14 @@ def _without_secrets(agents: pd.Categorical) -> pd.Categorical:
 
 
 def _fix(name: str) -> str:
+    """The advice that ends a message about a bad cell in this column."""
     if name in _REQUIRED:
         return "Correct it, or delete the row"
     return f"Correct it, or use --column {name}= to ignore it"
 
 
 def _check_totals(cells: Cells, columns: Mapping[str, Any]) -> None:
+    """Refuse a lone row whose agent, or else whose task, is called "Total" or the like."""
     name = "agent" if "agent" in columns else "task_id"
     words = (*_SUMS, *_OTHER_SUMMARIES) if name == "agent" else _SUMS
     column = columns.get(name)
@@ -256,7 +261,7 @@ def _check_totals(cells: Cells, columns: Mapping[str, Any]) -> None:
 
 
 def _check_progress(cells: Cells, runs: pd.DataFrame) -> None:
-    """Progress must count steps. A percentage taken for steps would give a wrong hazard."""
+    """Refuse progress that doesn't count steps. A percentage would give a wrong hazard."""
     progress = runs["progress"]
     length = runs["length"]
     success = runs["success"]
@@ -280,17 +285,25 @@ def _expand(cells: Cells, tasks: pd.DataFrame) -> pd.DataFrame:
     refuse(cells, "successes", wins > tries, "is more than the runs")
     refuse(cells, "runs", tries == 0, "leaves nothing to analyse")
     check_runs(cells.source, tries.sum())
-    if "task_id" not in tasks or tasks["task_id"].hasnans:
-        ids = pd.Series([f"{cells.source}, row {number}" for number in cells.frame.index])
-        if "task_id" in tasks:
-            ids = tasks["task_id"].astype(object).fillna(ids)
-        tasks = tasks.assign(task_id=ids.astype(str).astype("category"))
+    tasks = _with_task_ids(cells, tasks)
 
     # A total or a mean over a task's runs isn't any one run's, so other columns don't carry over.
     shared = [name for name in tasks if name in _OF_A_TASK or name.startswith(conditions.PREFIX)]
     task_of_run = np.repeat(np.arange(len(tasks)), tries.astype(int))
     runs = tasks[shared].iloc[task_of_run].reset_index(drop=True)
+
+    # A task's first ``wins`` runs are its successes.
     first_run = tries.cumsum() - tries
     try_number = np.arange(len(runs)) - first_run[task_of_run]
     runs["success"] = (try_number < wins[task_of_run]).astype(float)
     return runs
+
+
+def _with_task_ids(cells: Cells, tasks: pd.DataFrame) -> pd.DataFrame:
+    """The rows of counts, each with a task id. One that names no task is named by its row."""
+    if "task_id" in tasks and not tasks["task_id"].hasnans:
+        return tasks
+    ids = pd.Series([f"{cells.source}, row {number}" for number in cells.frame.index])
+    if "task_id" in tasks:
+        ids = tasks["task_id"].astype(object).fillna(ids)
+    return tasks.assign(task_id=ids.astype(str).astype("category"))

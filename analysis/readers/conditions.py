@@ -77,6 +77,7 @@ class OtherColumns:
         self._dropped: set[Any] = set()
 
     def add(self, row: int, header: Any, cell: Any) -> None:
+        """Note one cell. Rows must come in order."""
         if header in self._dropped or cell is None:
             return
         code_of = self._code_of.setdefault(header, {})
@@ -90,6 +91,7 @@ class OtherColumns:
         codes.append(code)
 
     def columns(self, rows: int) -> dict[str, pd.Categorical]:
+        """The columns that kept to few values, by header, each padded with nulls to ``rows``."""
         found = {}
         for header, codes in self._codes.items():
             padded = np.frombuffer(codes.ljust(rows, b"\0"), np.uint8).astype(np.int16)
@@ -150,12 +152,14 @@ def suspicion(
 
 
 def _is_condition_without_tasks(header: str, column: pd.Series) -> bool:
-    runs_a_value = column.value_counts()
-    runs_a_value = runs_a_value[runs_a_value > 0]
+    """Whether the column holds a condition, going by its header and how often each value occurs."""
+    runs_per_value = column.value_counts()
+    runs_per_value = runs_per_value[runs_per_value > 0]
     if _is_called(_OF_TRAINING, header):
-        return bool(runs_a_value.nunique() == 1 and runs_a_value.min() >= _FEWEST_RUNS_A_CHECKPOINT)
+        is_even = runs_per_value.nunique() == 1
+        return bool(is_even and runs_per_value.min() >= _FEWEST_RUNS_A_CHECKPOINT)
     # A value for nearly every run is a schedule, as of a learning rate, or else names the task.
-    is_few = len(runs_a_value) <= _FEW_VALUES and runs_a_value.max() > 1
+    is_few = len(runs_per_value) <= _FEW_VALUES and runs_per_value.max() > 1
     return bool(is_few and _is_called(_OF_THE_METHOD, header))
 
 
@@ -166,13 +170,17 @@ def _differs_in_a_task(column: pd.Series, task: np.ndarray) -> bool:
 def _follows_a_plan(column: pd.Series, task: np.ndarray) -> bool:
     """Whether nearly every task was run equally often with each value, which is no accident."""
     counts = column.groupby([task, column], observed=True).size()
-    values_a_task = counts.groupby(level=0).size()
-    is_crossed = (values_a_task == column.nunique()).mean() >= 0.9
-    return bool(is_crossed and counts.nunique() == 1 and len(values_a_task) >= _FEWEST_TASKS)
+    values_per_task = counts.groupby(level=0).size()
+    is_crossed = (values_per_task == column.nunique()).mean() >= 0.9
+    return bool(is_crossed and counts.nunique() == 1 and len(values_per_task) >= _FEWEST_TASKS)
 
 
 def _predicts(column: pd.Series, success: np.ndarray) -> bool:
-    """Whether the values explain much of the outcomes' variance, and far more than chance would."""
+    """Whether the values explain much of the outcomes' variance, and far more than chance would.
+
+    The share explained is eta squared. Times the number of runs, it is about Pearson's chi-squared
+    statistic, with one degree of freedom fewer than there are values.
+    """
     outcomes = pd.Series(success, column.index, float)[column.notna()].dropna()
     if outcomes.nunique() < 2:
         return False
@@ -184,23 +192,26 @@ def _predicts(column: pd.Series, success: np.ndarray) -> bool:
 
 
 def _measures_a_run(header: str) -> bool:
+    """Whether the header names a result of a run, such as its cost, and not a setting."""
     if _is_called(_OF_TRAINING, header) or _has_word(_SETS_A_LIMIT, header):
         return False
     return _has_word(_MEASURES_A_RUN, header)
 
 
 def _is_called(names: re.Pattern[str], header: str) -> bool:
-    """Either ``provider.id`` as a whole, or the end of ``config.temperature``."""
+    """Whether the header matches: as a whole (``provider.id``), or after its last dot."""
     last_part = header.rpartition(".")[2]
     return bool(names.fullmatch(plain(header)) or names.fullmatch(plain(last_part)))
 
 
 def _has_word(words: re.Pattern[str], header: str) -> bool:
+    """Whether a word of the header matches, be it in snake_case or camelCase."""
     found = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", header)
     return any(words.fullmatch(word.casefold()) for word in found)
 
 
 def _is_counter(column: pd.Series) -> bool:
+    """Whether the values are just 0, 1, 2, ... or 1, 2, 3, ..."""
     seen = set(column.dropna().unique())
     return any(seen == {str(start + step) for step in range(len(seen))} for start in (0, 1))
 

@@ -28,8 +28,9 @@ def drop_copied_files(parts: list[Part], notes: list[str]) -> list[Part]:
         if len(parts) == 1 or part.is_folder or "run_key" in part.runs:
             kept.append(part)
             continue
-        start = part.runs.head(_TELLING_RUNS).astype(str).to_numpy().ravel()
-        earlier = alike[part.identity, len(part.runs), *start]
+        # Only parts of one size that start alike are compared in full.
+        first_cells = part.runs.head(_TELLING_RUNS).astype(str).to_numpy().ravel()
+        earlier = alike[part.identity, len(part.runs), *first_cells]
         twin = next((other for other in earlier if other.runs.equals(part.runs)), None)
         if twin and _is_copy(part, twin):
             notes.append(f"{part.path} is a copy of {twin.path}, and is left out.")
@@ -83,24 +84,25 @@ def drop_superseded(parts: list[Part], notes: list[str]) -> list[Part]:
 
 def drop_repeated_ids(runs: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """The runs with each of the user's ``run_id`` once, and without that column."""
-    if "run_id" in runs:
-        named = runs[runs["run_id"].notna()]
-        is_copy = named.duplicated([name for name in named if name not in LISTS])
-        distinct = named[~is_copy]
-        agent = [name for name in ("agent", "identity") if name in runs]
-        task = [name for name in ("env", "task_id", "length") if name in runs]
-        # An id may instead name a whole experiment, in which trials can rightly be alike.
-        names_runs = len(distinct) > 2 and not distinct.duplicated([*agent, "run_id"]).any()
-        shared = named.duplicated([*agent, *task, "run_id"]).sum()
-        if names_runs and is_copy.any():
-            notes.append(_repeats_note(int(is_copy.sum()), len(runs)))
-            runs = runs.drop(index=named.index[is_copy]).reset_index(drop=True)
-        elif shared and not names_runs:
-            notes.append(
-                f"{shared:,} runs have the task and the run_id of another. All are counted, since "
-                "that id doesn't seem to name single runs. Delete them if they are copies."
-            )
-        del runs["run_id"]
+    if "run_id" not in runs:
+        return runs
+    named = runs[runs["run_id"].notna()]
+    is_copy = named.duplicated([name for name in named if name not in LISTS])
+    distinct = named[~is_copy]
+    agent_columns = [name for name in ("agent", "identity") if name in runs]
+    task_columns = [name for name in ("env", "task_id", "length") if name in runs]
+    # An id may instead name a whole experiment, in which trials can rightly be alike.
+    ids_name_runs = len(distinct) > 2 and not distinct.duplicated([*agent_columns, "run_id"]).any()
+    shared = named.duplicated([*agent_columns, *task_columns, "run_id"]).sum()
+    if ids_name_runs and is_copy.any():
+        notes.append(_repeats_note(int(is_copy.sum()), len(runs)))
+        runs = runs.drop(index=named.index[is_copy]).reset_index(drop=True)
+    elif shared and not ids_name_runs:
+        notes.append(
+            f"{shared:,} runs have the task and the run_id of another. All are counted, since "
+            "that id doesn't seem to name single runs. Delete them if they are copies."
+        )
+    del runs["run_id"]
     return runs
 
 
@@ -137,6 +139,7 @@ class _NewestCopies:
         }
 
     def admit(self, part: Part, run: _KeyedRun) -> bool:
+        """Whether to keep this run. One that is turned away is counted by its reason."""
         rescorer = self._rescorer(part, run)
         if rescorer:
             self.rescorers.append(rescorer)
@@ -171,13 +174,16 @@ def _keyed_runs(part: Part) -> Iterator[_KeyedRun]:
 
 
 def _is_copy(part: Part, twin: Part) -> bool:
+    """Whether a part with its twin's runs is a copy: in its bytes, or too varied for chance."""
     if filecmp.cmp(twin.path, part.path, shallow=False):
         return True
     outcomes = part.runs["success"].value_counts()
-    return len(outcomes) > 1 and outcomes.iloc[1:].sum() >= _TELLING_RUNS
+    all_but_commonest = outcomes.iloc[1:]
+    return len(outcomes) > 1 and all_but_commonest.sum() >= _TELLING_RUNS
 
 
 def _drop_replays_among(folders: list[Part], notes: list[str]) -> None:
+    """Take out of each folder the episodes that an earlier one played in just the same way."""
     shared_columns = [
         name
         for name in folders[0].runs
@@ -210,6 +216,7 @@ def _row_hashes(table: pd.DataFrame) -> np.ndarray:
 
 
 def _recency(part: Part) -> tuple[tuple[str, ...], int, Path]:
+    """A key that sorts parts from the oldest to the newest."""
     return part.revision, part.path.stat().st_mtime_ns, part.path
 
 

@@ -98,13 +98,17 @@ def _settled(by_order: dict[str, dt.date], orders: set[str]) -> dt.date | None:
 
 
 def _yaml_cells(path: Path, text: str) -> Cells:
-    """Read nodes, not values: they keep line numbers, and keep the name 3.10 from becoming 3.1."""
+    """The names and dates in YAML.
+
+    It reads nodes, not values: they keep line numbers, and keep the name 3.10 from becoming 3.1.
+    """
     root = _compose(path, text)
     pairs = list(_under_date_keys(root, set()))
     if not pairs:
         # The names may all lie under one key, such as "date".
-        has_one_section = len(root.value) == 1 and isinstance(root.value[0][1], yaml.MappingNode)
-        pairs = root.value[0][1].value if has_one_section else root.value
+        entries = [entry for _, entry in root.value]
+        has_one_section = len(entries) == 1 and isinstance(entries[0], yaml.MappingNode)
+        pairs = entries[0].value if has_one_section else root.value
     numbers = []
     rows = []
     for name, date in pairs:
@@ -118,6 +122,7 @@ def _yaml_cells(path: Path, text: str) -> Cells:
 
 
 def _compose(path: Path, text: str) -> yaml.MappingNode:
+    """The YAML's root node, once it is known to be a mapping that isn't nested too deep."""
     try:
         depth = 0
         for event in yaml.parse(text, yaml.BaseLoader):
@@ -172,6 +177,7 @@ def _readings(cell: Any) -> dict[str, dt.date]:
 
 
 def _written_readings(text: str) -> dict[str, dt.date]:
+    """As `_readings`, for a date in text. Raises ValueError unless it is a whole date."""
     numeric = re.search(r"(?<![\d./-])(\d\d?)\s*([./-])\s*(\d\d?)\s*[./-]\s*(\d+)", text)
     if not numeric:  # The year comes first, or the month has a name.
         return dict.fromkeys(_ORDERS, _parse(text, dayfirst=False))
@@ -198,7 +204,8 @@ def _parse(text: str, dayfirst: bool) -> dt.date:
         parser.parse(text, default=default, dayfirst=dayfirst, ignoretz=True).date()
         for default in _DEFAULTS
     }
+    is_whole = len(dates) == 1
     date = dates.pop()
-    if dates or not 1900 < date.year < 2200:
+    if not is_whole or not 1900 < date.year < 2200:
         raise ValueError("it lacks a day, a month or a year")
     return date

@@ -45,7 +45,8 @@ class Document:
     def outline(self) -> Any:
         """The value with only the first item of each list. Objects in a row count as a list."""
         if self._is_json_lines:
-            return [next(self._lines())[1]]
+            _, first_record = next(self._lines())
+            return [first_record]
         if not self._start:
             return []
         first, *more = self._start
@@ -74,9 +75,10 @@ class Document:
     def _is_json_lines(self) -> bool:
         """Whether the first line is a whole object, and others follow."""
         with open_text(self.path, self.encoding) as file:
-            start = filter(str.strip, iter(lambda: file.readline(_FIRST_LINE_CHARS), ""))
-            first = next(start, "")
-            if not first.endswith("\n") or not next(start, ""):
+            all_lines = iter(lambda: file.readline(_FIRST_LINE_CHARS), "")
+            filled_lines = filter(str.strip, all_lines)
+            first = next(filled_lines, "")
+            if not first.endswith("\n") or not next(filled_lines, ""):
                 return False
         try:
             return isinstance(json.loads(first), dict)
@@ -85,7 +87,7 @@ class Document:
 
     @cached_property
     def _start(self) -> list[Any]:
-        """The outline of the first value, and then a mark if more values follow."""
+        """The first value's outline, and then ``ABSENT`` if more follow. Empty for a blank file."""
         with open_text(self.path, self.encoding) as file:
             if not file.read(_CHUNK).strip() and not file.read(1):
                 return []
@@ -125,6 +127,7 @@ class Document:
 
     @contextmanager
     def _open(self) -> Iterator["_StrictStream"]:
+        """The file as strict JSON. An error of ijson's in the block becomes one of ours."""
         with open_text(self.path, self.encoding) as file:
             try:
                 yield _StrictStream(file, self.path, self._may_need_mending)
@@ -133,7 +136,7 @@ class Document:
                 raise self._invalid(problem, self._line_of_error()) from None
 
     def _line_of_error(self) -> int | None:
-        """ijson quotes the place but counts no lines. Python's decoder does, for a small file."""
+        """The line at which a small file's JSON is invalid, from json, as ijson counts no lines."""
         if self.path.stat().st_size < _SMALL_BYTES:
             try:
                 json.loads(self.path.read_text(self.encoding, "replace"))
@@ -224,6 +227,7 @@ class _StrictStream:
         return (self._mend(text) if self._may_need_mending else text).encode()
 
     def _mend(self, text: str) -> str:
+        """The text with null for NaN and Infinity, and U+FFFD for half of a surrogate pair."""
         mended = text
         if "NaN" in text or "Infinity" in text:
             mended = _NOT_A_NUMBER.sub(_null_unless_in_a_word, mended)
@@ -272,7 +276,8 @@ class _Outliner:
         for event, key in self._events:
             if event == "end_map":
                 break
-            found[key] = self.value(*next(self._events), depth + 1)
+            value_event, content = next(self._events)
+            found[key] = self.value(value_event, content, depth + 1)
         return found
 
     def first_item(self, depth: int) -> list[Any]:
@@ -287,6 +292,7 @@ class _Outliner:
         return outline
 
     def _skip_rest_of_list(self, depth: int) -> None:
+        """Pass over the list's other items, and hold each to the limits on nesting and size."""
         level = depth + 1
         for event, _ in self._events:
             if event in _DEPTH_CHANGE:
@@ -300,6 +306,7 @@ class _Outliner:
 
 
 def _null_unless_in_a_word(found: re.Match[str]) -> str:
+    """What to write for a match of NaN or Infinity: null, if a value may begin there."""
     before = found.string[max(found.start() - 1, 0) : found.start()]
     return "null" if before.strip() in ("", ":", ",", "[") else found[0]
 

@@ -92,6 +92,7 @@ class Finder:
         return Reading(log.path, TABLE, _read_table(log))
 
     def _read_folder(self, top: LogFile) -> Iterator[Reading]:
+        """Each known log and run folder below a folder. Other tables are left out, with a note."""
         readers_used = set()
         unknown_files: list[Path] = []
         problems: list[str] = []
@@ -201,6 +202,7 @@ def _is_unreadable_text(log: LogFile) -> bool:
 
 
 def _read_table(log: LogFile) -> list[Cells]:
+    """A file of no known format, as a plain table. An error says what else it may be."""
     try:
         if log.is_json:
             return [read_json(log.document, log.choose, log.chosen_list)]
@@ -214,7 +216,10 @@ def _read_table(log: LogFile) -> list[Cells]:
 
 
 def _read_with_function(reference: str, log: LogFile) -> list[Cells]:
-    """A user's function takes a path. It gives dicts, a data frame, or None for other formats."""
+    """The cells that a user's reader gives for the file.
+
+    That function takes a path, and gives dicts, a data frame, or None for other formats.
+    """
     read = load_attribute(reference, "reader")
     source = str(log.path)
     try:

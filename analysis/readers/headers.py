@@ -69,7 +69,7 @@ class Chooser:
         return positions
 
     def positions(self, source: str, header: Sequence[Any]) -> dict[str, int]:
-        """As a call, with the source named in any error."""
+        """Each wanted column's position, as from a call, but with the source named in any error."""
         try:
             return self(header)
         except NotAHeader as error:
@@ -85,6 +85,7 @@ class Chooser:
         return False
 
     def missing(self, name: str, header: Iterable[Any], matches: int = 0) -> NotAHeader:
+        """The error for a header that lacks this column."""
         sought = quote(self.named[name]) if name in self.named else " or ".join(self.usual[name])
         found = listing(filter(None, header))
         return NotAHeader(
@@ -94,6 +95,7 @@ class Chooser:
         )
 
     def _find(self, header: Sequence[Any], usual: Mapping[str, Sequence[str]]) -> dict[str, int]:
+        """The position of each column that the header has, under the user's name or a usual one."""
         keys = [_key(cell) for cell in header]
         positions = {}
         for name, names in usual.items():
@@ -111,6 +113,7 @@ class Chooser:
     def _check(
         self, header: Sequence[Any], positions: Mapping[str, int], required: Sequence[str]
     ) -> None:
+        """Refuse a header that lacks a named or required column, or has a chosen one twice."""
         for name in (*self.named, *required):
             if name not in positions:
                 raise self.missing(name, header, len(positions))
@@ -165,6 +168,7 @@ def find_header(
     if not best_rows:
         raise LongTaskError(f"{source} has no header in its first {HEADER_ROWS} rows. Add one")
 
+    # Then the readings are compared, first by whether they have the agent and the length.
     best_rows.sort(key=lambda row: (-row.key_columns, row.rank))
     headers = [row for row in best_rows if not row.problem]
     misses = [row for row in best_rows if row.problem]

@@ -42,11 +42,12 @@ def open_json(log: LogFile) -> InspectLog:
 
 
 def open_archive(log: LogFile) -> InspectLog:
+    """An ``.eval`` log, read through Inspect. Whole samples are read only where they are needed."""
     sizes = _unpacked_sizes(log)
-    of_summaries = [
+    summary_sizes = [
         size for name, size in sizes.items() if not name.startswith(("samples/", "reductions"))
     ]
-    check_size(log.path, sum(of_summaries), MAX_UNPACKED_BYTES, _CONVERT)
+    check_size(log.path, sum(summary_sizes), MAX_UNPACKED_BYTES, _CONVERT)
     largest = max(sizes.values(), default=0)
     library = require("inspect_ai.log", "inspect")
     file = str(log.path.resolve())

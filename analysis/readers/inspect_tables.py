@@ -41,6 +41,7 @@ def headers(
 
 
 def is_inspects(cells: Cells) -> bool:
+    """Whether the table is one of Inspect's: it has epochs, and an eval_id or ids of tasks."""
     frame = cells.frame
     return "epoch" in frame and ("eval_id" in frame or _ids_name_tasks(frame))
 
@@ -62,7 +63,7 @@ def adapt(cells: Cells) -> Cells:
             )
         return replace(cells, frame=ours, notes=tuple(notes))
 
-    moves = {"task_id": "id"}
+    moves = {"task_id": "id"}  # From our column to Inspect's that fills it.
     if "env" not in frame:
         moves["env"] = "task_name"
     if "agent" not in frame and "eval_id" in frame and frame["eval_id"].nunique() > 1:
@@ -86,7 +87,10 @@ def _is_score(header: Any) -> bool:
 
 
 def _ids_name_tasks(frame: pd.DataFrame) -> bool:
-    """Every sample has an epoch 1, and shares it with others. Row numbers aren't like that."""
+    """Whether the ``id`` column names Inspect's samples, and doesn't just number the rows.
+
+    Every sample has an epoch 1, and shares it with others. Row numbers aren't like that.
+    """
     if "id" not in frame:
         return False
     text = frame.filter(["agent", "task_id", "epoch"]).astype(str)

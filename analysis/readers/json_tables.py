@@ -34,7 +34,7 @@ _ONE_OUTCOME = re.compile(
 
 
 def read_json(document: Document, choose: Chooser, chosen_list: str | None = None) -> Cells:
-    """``chosen_list`` is the user's choice of a nested list, or ``EVERY_LIST``."""
+    """The runs in a JSON file. ``chosen_list`` is the user's nested list, or ``EVERY_LIST``."""
     source = str(document.path)
     lists = {
         ".".join(keys): keys
@@ -95,6 +95,7 @@ class _Objects:
         self._stated: list[StatedFigure] = []
 
     def add(self, number: int, record: Record) -> None:
+        """Take in one run. An empty object, or a line that sums up the runs, adds no row."""
         wanted = self._wanted_cells(record)
         may_be_summary = wanted.keys() <= self._agent_fields
         if not record or (may_be_summary and self._take_summary(record)):
@@ -113,6 +114,7 @@ class _Objects:
         self.numbers.append(number)
 
     def cells(self, source: str, shared: Any) -> Cells:
+        """The cells of all that was added. ``shared`` fills a named field that no run has."""
         rows = range(len(self.numbers))
         columns = self._columns
         for field in self._choose.named.values():
@@ -159,13 +161,17 @@ class _Objects:
 
 
 def _read_unchosen(document: Document, choose: Chooser, lists: Mapping[str, Keys]) -> Cells:
-    """Only lists that name tasks are taken for runs. Others may be of tool calls, or of tests."""
+    """The runs of an object that holds lists, when the user has chosen none of them.
+
+    Only lists that name tasks are taken for runs. Others may be of tool calls, or of tests.
+    """
     source = str(document.path)
     columns = {
         name: _columns_of(dig(document.outline, f"{name}.0"), document, choose) for name in lists
     }
     usable = [name for name in lists if columns[name]]
-    needed = {"task_id"} & choose.usual.keys()  # A table of release dates has no tasks.
+    # A table of release dates has no tasks.
+    needed = {"task_id"} if "task_id" in choose.usual else set()
     of_tasks = [name for name in usable if needed <= columns[name]]
     if not of_tasks:
         own_columns = _columns_of(document.outline, document, choose)
@@ -175,7 +181,10 @@ def _read_unchosen(document: Document, choose: Chooser, lists: Mapping[str, Keys
             raise _no_tasks(source, usable)
 
     # With no usable list, a first run may have ended in an error, and lack its outcome.
-    names = of_tasks or [max(lists, key=lambda name: _wanted_fields(document, name, choose))]
+    names = of_tasks
+    if not names:
+        likeliest = max(lists, key=lambda name: _count_wanted_fields(document, name, choose))
+        names = [likeliest]
     _check_every_outcome(source, names)
     chosen = [lists[name] for name in names]
     cells = _read_lists(document, choose, chosen)
@@ -199,7 +208,8 @@ def _columns_of(record: Record, document: Document, choose: Chooser) -> set[str]
         return set()
 
 
-def _wanted_fields(document: Document, name: str, choose: Chooser) -> int:
+def _count_wanted_fields(document: Document, name: str, choose: Chooser) -> int:
+    """How many wanted fields the first item of the named list has."""
     return sum(map(choose.wants, dig(document.outline, f"{name}.0")))
 
 
@@ -231,7 +241,10 @@ def _runs_of_lists(document: Document, lists: list[Keys]) -> Iterator[Any]:
 
 
 def _apart_by_list(cells: Cells) -> Cells:
-    """Lists with names may be of different agents. Numbered ones are batches or trials."""
+    """The cells with each run's list as its condition, unless the lists are only numbered.
+
+    Lists with names may be of different agents. Numbered ones are batches or trials.
+    """
     keys = cells.others.get(LIST_FIELD)
     if keys is None or len(keys.categories) < 2:
         return cells
@@ -243,6 +256,7 @@ def _apart_by_list(cells: Cells) -> Cells:
 
 
 def _check_every_outcome(source: str, names: list[str]) -> None:
+    """Refuse a list whose name, such as "failures", says that it has only one outcome."""
     for name in names:
         if _ONE_OUTCOME.fullmatch(plain(name.rpartition(".")[2])):
             raise LongTaskError(
@@ -269,6 +283,7 @@ def _stated_beside(outline: Record, lists: list[Keys]) -> tuple[StatedFigure, ..
 
 
 def _stated_figures(record: Record) -> Iterator[StatedFigure]:
+    """The rates and counts at the top of an object, or in its "summary" or the like."""
     for keys, value in leaves(record):
         is_summary = len(keys) == 1 or (len(keys) == 2 and plain(keys[0]) in _SUMMARIES)
         if not is_summary or isinstance(value, bool) or not isinstance(value, int | float):

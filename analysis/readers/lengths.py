@@ -15,6 +15,7 @@ from .headers import Chooser
 from .tables import read_table
 
 _HEADERS = {
+    # The runs' own headers, with "id" put ahead of the last, "question".
     "task_id": (*HEADERS["task_id"][:-1], "id", "question"),
     "length": (*HEADERS["length"], "minutes"),
     "family": HEADERS["family"],
@@ -24,7 +25,11 @@ _FIX = "A table of lengths needs 'task_id' and 'length'. --column length=HEADER 
 
 @dataclass(frozen=True)
 class Lengths:
-    """``table`` is indexed by task, with ``length`` and perhaps ``family``."""
+    """The file of ``--lengths``.
+
+    ``table`` is indexed by task, with ``length`` and perhaps ``family``. ``header`` is what the
+    file calls the length.
+    """
 
     table: pd.DataFrame
     path: Path
@@ -91,12 +96,12 @@ class Lengths:
         if runs["length"].notna().any():
             notes.append(f"The lengths in {self.path} replace those in the runs.")
         if "env" in runs:
-            envs_a_task = runs["env"].groupby(codes).nunique().drop(-1, errors="ignore")
-            if envs_a_task.max() > 1:
+            envs_per_task = runs["env"].groupby(codes).nunique().drop(-1, errors="ignore")
+            if envs_per_task.max() > 1:
+                example = tasks[envs_per_task.idxmax()]
                 notes.append(
-                    f"Tasks such as {quote(tasks[envs_a_task.idxmax()])} are in several envs, and "
-                    "get the same length in each. If they are different tasks, analyse each env "
-                    "alone."
+                    f"Tasks such as {quote(example)} are in several envs, and get the same length "
+                    "in each. If they are different tasks, analyse each env alone."
                 )
         return notes
 

@@ -133,6 +133,7 @@ class LogFile:
             raise NoRuns.at(self.path)
 
         frame = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
+        # A column that the user named must be there. Others are left out if they are empty.
         for name in self.choose.named:
             if name not in frame:
                 raise LongTaskError(f"{self.path}: {self.choose.missing(name, first_fields)}")
@@ -144,6 +145,7 @@ class LogFile:
         return Cells(frame, headers, str(self.path), **about)
 
     def _objects(self, records: Records) -> Records:
+        """The records that aren't empty. One that isn't an object is refused."""
         for number, record in records:
             if not isinstance(record, Mapping):
                 raise LongTaskError(
@@ -153,6 +155,7 @@ class LogFile:
                 yield number, record
 
     def _numbered(self, wanted: Collection[int], keys: Sequence[str]) -> Records:
+        """The records under these keys that have the wanted numbers."""
         for number, record in self.document.records(*keys):
             if number in wanted:
                 yield number, record

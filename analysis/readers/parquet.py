@@ -68,11 +68,12 @@ def join(pieces: list[pd.Series]) -> pd.Series:
     """Stack pieces of a column. Those that are all null take the type of the others."""
     is_empty = [piece.isna().all() for piece in pieces]
     if any(is_empty) and not all(is_empty):
-        model = pieces[is_empty.index(False)].iloc[:0].reset_index(drop=True)
-        if model.dtype.kind in "iu":
-            model = model.astype("Int64")
+        first_filled = pieces[is_empty.index(False)]
+        template = first_filled.iloc[:0].reset_index(drop=True)  # Its type, with no rows.
+        if template.dtype.kind in "iu":
+            template = template.astype("Int64")  # NumPy's integers can't be null.
         pieces = [
-            model.reindex(range(len(piece))) if empty else piece
+            template.reindex(range(len(piece))) if empty else piece
             for piece, empty in zip(pieces, is_empty, strict=True)
         ]
     if all(isinstance(piece.dtype, pd.CategoricalDtype) for piece in pieces):
@@ -101,18 +102,20 @@ def _choose_columns(path: Path, schema: pa.Schema, choose: Chooser) -> dict[str,
 
 
 def _starts_with_few_values(file: pq.ParquetFile, name: str) -> bool:
-    """A look at its start spares us a whole column of transcripts."""
+    """Whether the column's first rows have few values. It spares reading whole transcripts."""
     start = next(file.iter_batches(_SAMPLED_ROWS, columns=[name]), None)
     return start is not None and has_few_values(start[name].to_pandas())
 
 
 def _flat(table: pa.Table) -> pa.Table:
+    """The table with each field of a struct as a column of its own, as in ``metadata.steps``."""
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return table
 
 
 def _series(name: str, array: pa.Array | pa.ChunkedArray) -> pd.Series:
+    """An Arrow array as a pandas column, in the smallest type that suits the column's name."""
     if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
         array = array.cast(pa.large_string())  # Impala and Hive don't mark text as text.
     elif pa.types.is_float16(array.type):

@@ -68,20 +68,24 @@ def mark_other_tasks(parts: list[Part]) -> None:
             envs = tuple(part.runs["env"].unique()) if "env" in part.runs else ()
             alike[part.identity, part.grading, tuple(part.agents), envs].append(part)
     for logs in alike.values():
-        tasks = {task for part in logs for task in part.task_digests.items()}
-        if len(tasks) > len(dict(tasks)):
+        ids_and_digests = {pair for part in logs for pair in part.task_digests.items()}
+        ids = {task_id for task_id, _ in ids_and_digests}
+        if len(ids_and_digests) > len(ids):
             for part in logs:
                 checksum = zlib.crc32(json.dumps(sorted(part.task_digests.items())).encode())
                 part.identity |= Identity.of({"inputs_and_targets": f"{checksum:08x}"})
 
 
 def give_name(parts: list[Part], agent: str) -> list[str]:
-    """Pool the files under the user's name. What differs within one file still keeps runs apart."""
+    """Pool the files under the user's name, and return a note if that overrules a difference.
+
+    What differs within one file still keeps runs apart.
+    """
     by_file: dict[Path, list[Part]] = defaultdict(list)
     for part in parts:
         by_file[part.path].append(part)
     own_names = {name for part in parts if not part.home for name in part.agents}
-    pooled = [part.identity | part.grading for part in parts]
+    former_identities = [part.identity | part.grading for part in parts]
     for path, siblings in by_file.items():
         names = sorted({name for part in siblings for name in part.agents})
         if len(names) > 1:
@@ -91,13 +95,15 @@ def give_name(parts: list[Part], agent: str) -> list[str]:
             )
         kept = {*_NEVER_POOLED, *_differing(part.identity for part in siblings)}
         for part in siblings:
-            part.identity = Identity(tuple(fact for fact in part.identity.facts if fact[0] in kept))
+            facts = tuple((name, value) for name, value in part.identity.facts if name in kept)
+            part.identity = Identity(facts)
             part.grading = Identity()
             part.runs["agent"] = values.repeated(agent, len(part.runs))
             part.runs.drop(columns="identity", errors="ignore", inplace=True)
             part.columns["agent"] = "--agent"
 
-    overruled = set(_differing(pooled)) - set(_differing(part.identity for part in parts)) - {PATH}
+    still_differing = _differing(part.identity for part in parts)
+    overruled = set(_differing(former_identities)) - {*still_differing, PATH}
     if len(own_names) > 1:
         return [f"--agent pools the runs of {listing(sorted(own_names), 5)}."]
     if overruled:
@@ -112,6 +118,7 @@ def write_identity(part: Part) -> None:
         return
     if "identity" in part.runs:
         own = part.runs["identity"].cat
+        # The last text, which is empty, is for the runs that have no identity of their own.
         merged = [_to_text(_from_text(text) | identity) for text in (*own.categories, "")]
         codes = np.where(own.codes < 0, len(merged) - 1, own.codes)
         part.runs["identity"] = values.categories(codes, merged, nulls=())
@@ -138,27 +145,9 @@ def tell_apart(
     has_several = "identity" in runs and runs["identity"].nunique(dropna=False) > 1
     if not has_several and not condition_headers:
         return []
-    keys = runs.filter(["agent", "env", "identity", *condition_headers])
-    group_of_run = keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy()
-    first_runs = pd.Series(group_of_run).drop_duplicates().sort_values().index
-    if len(first_runs) > _MAX_GROUPS:
-        raise LongTaskError(
-            f"the runs have {len(first_runs):,} identities, and the limit is {_MAX_GROUPS:,}. If a "
-            "column called identity holds something else, ignore it with --column identity="
-        )
-    groups = [_group(keys.iloc[row], condition_headers, folders) for row in first_runs]
 
-    namesakes: dict[tuple[str, str], dict[Identity, _Group]] = defaultdict(dict)
-    for group in groups:
-        namesakes[group.name, group.env][group.identity] = group
-    new_names: dict[_Group, str] = {}
-    kept_apart = []
-    for (name, _), by_identity in sorted(namesakes.items()):
-        if len(by_identity) > 1:
-            apart = sorted(by_identity.values(), key=lambda group: group.identity.facts)
-            new_names |= dict(zip(apart, _own_names(apart), strict=True))
-            kept_apart.append({"name": name, "agents": _what_differs(apart, new_names)})
-
+    groups, group_of_run = _group_runs(runs, condition_headers, folders)
+    new_names, kept_apart = _rename_namesakes(groups)
     if new_names:
         names = [new_names.get(group, group.name) for group in groups]
         runs["agent"] = values.categories(group_of_run, names, nulls=())
@@ -188,6 +177,7 @@ def describe(entry: Mapping[str, Any]) -> str:
 
 
 def _differing(identities: Iterable[Identity]) -> list[str]:
+    """The names of the facts in which these identities differ."""
     first, *others = identities
     return sorted({found.name for other in others for found in differences(first, other)})
 
@@ -197,7 +187,7 @@ def _to_text(identity: Identity) -> str:
 
 
 def _from_text(text: Any) -> Identity:
-    """Someone's own column called ``identity`` may hold anything, and then it says nothing."""
+    """The identity in a cell. It is empty if someone's own ``identity`` column holds other text."""
     try:
         facts = json.loads(text)
     except (TypeError, ValueError, RecursionError):
@@ -222,6 +212,7 @@ def _find_conditions(runs: pd.DataFrame) -> list[str]:
 
 
 def _about_suspects(runs: pd.DataFrame, condition_headers: list[str]) -> Iterator[str]:
+    """A note on each column that is pooled, although it may hold a condition."""
     names = [name for name in _varying_others(runs) if name not in condition_headers]
     if "run_id" in runs and conditions.has_few_values(runs["run_id"]):
         names.append("run_id")  # It may name whole experiments.
@@ -243,6 +234,7 @@ def _about_suspects(runs: pd.DataFrame, condition_headers: list[str]) -> Iterato
 
 
 def _varying_others(runs: pd.DataFrame) -> list[str]:
+    """The columns that we have no use for, and that have more than one value."""
     others = [name for name in runs if name.startswith(conditions.PREFIX)]
     return [name for name in others if runs[name].nunique() > 1]
 
@@ -254,10 +246,11 @@ def _agents(
     if runs["agent"].nunique() > conditions.MAX_VALUES:  # They are refused later.
         return []
     keys = runs.filter(["agent", "env", "identity", *condition_headers])
-    agent = keys.groupby(list(keys), observed=True, dropna=False).ngroup()
+    agent_of_run = keys.groupby(list(keys), observed=True, dropna=False).ngroup()
+    rows_by_agent = agent_of_run.groupby(agent_of_run.to_numpy()).indices
     task = _task_numbers(runs)
     agents: list[tuple[np.ndarray, np.ndarray | None]] = []
-    for rows in map(np.asarray, agent.groupby(agent.to_numpy()).indices.values()):
+    for rows in map(np.asarray, rows_by_agent.values()):
         if task is None or task[rows].max() < 0:
             agents.append((rows, None))
         else:
@@ -266,16 +259,18 @@ def _agents(
 
 
 def _told_apart_when_blanked(name: str, column: pd.Series) -> pd.Series:
-    """Values that differ only in a secret, as two URLs may, get numbers in its place."""
+    """The column, with its values numbered if two differ only in a secret, as URLs may."""
     header = name.removeprefix(conditions.PREFIX)
     column = column.astype("category")
     shown = [str(blank({header: value})[header]) for value in column.cat.categories]
     if len(set(shown)) == len(shown):
         return column
-    return column.cat.rename_categories([f"{n}: {text}" for n, text in enumerate(shown, 1)])
+    numbered = [f"{number}: {text}" for number, text in enumerate(shown, 1)]
+    return column.cat.rename_categories(numbered)
 
 
 def _task_numbers(runs: pd.DataFrame) -> np.ndarray | None:
+    """A number for each run's task, negative if it has no id. None if no run names its task."""
     if not names_tasks(runs):
         return None
     task = runs.filter(["family", "task_id"])
@@ -284,9 +279,41 @@ def _task_numbers(runs: pd.DataFrame) -> np.ndarray | None:
     return np.where(runs["task_id"].isna(), -1 - np.arange(len(runs)), numbers)
 
 
+def _group_runs(
+    runs: pd.DataFrame, condition_headers: list[str], folders: Mapping[Identity, Path]
+) -> tuple[list[_Group], np.ndarray]:
+    """The groups that the runs fall into, and the index of each run's group."""
+    keys = runs.filter(["agent", "env", "identity", *condition_headers])
+    group_of_run = keys.groupby(list(keys), observed=True, dropna=False).ngroup().to_numpy()
+    first_runs = pd.Series(group_of_run).drop_duplicates().sort_values().index
+    if len(first_runs) > _MAX_GROUPS:
+        raise LongTaskError(
+            f"the runs have {len(first_runs):,} identities, and the limit is {_MAX_GROUPS:,}. If a "
+            "column called identity holds something else, ignore it with --column identity="
+        )
+    groups = [_group(keys.iloc[row], condition_headers, folders) for row in first_runs]
+    return groups, group_of_run
+
+
+def _rename_namesakes(groups: list[_Group]) -> tuple[dict[_Group, str], list[dict[str, Any]]]:
+    """New names for the groups that share a name and an env, and the entries of `tell_apart`."""
+    namesakes: dict[tuple[str, str], dict[Identity, _Group]] = defaultdict(dict)
+    for group in groups:
+        namesakes[group.name, group.env][group.identity] = group
+    new_names: dict[_Group, str] = {}
+    kept_apart = []
+    for (name, _), by_identity in sorted(namesakes.items()):
+        if len(by_identity) > 1:
+            apart = sorted(by_identity.values(), key=lambda group: group.identity.facts)
+            new_names |= dict(zip(apart, _own_names(apart), strict=True))
+            kept_apart.append({"name": name, "agents": _what_differs(apart, new_names)})
+    return new_names, kept_apart
+
+
 def _group(
     run: pd.Series, condition_headers: list[str], folders: Mapping[Identity, Path]
 ) -> _Group:
+    """The group of this run. Its conditions become facts of its identity."""
     known = run.dropna()
     stated = _from_text(known.get("identity"))
     facts = {name.removeprefix(conditions.PREFIX): known.get(name) for name in condition_headers}
@@ -307,7 +334,8 @@ def _own_names(groups: list[_Group]) -> list[str]:
     elif is_short and len(set(facts)) == len(groups):
         marks = facts
     else:
-        marks = _shortest_marks(identities) or [str(n) for n in range(1, len(groups) + 1)]
+        numbers = [str(number) for number in range(1, len(groups) + 1)]
+        marks = _shortest_marks(identities) or numbers
     return [f"{group.name} ({mark})" for group, mark in zip(groups, marks, strict=True)]
 
 
@@ -337,6 +365,7 @@ def _short_paths(groups: list[_Group]) -> list[str]:
 
 
 def _what_differs(groups: list[_Group], names: Mapping[_Group, str]) -> dict[str, Any]:
+    """By each group's new name, its value of every fact in which the groups differ."""
     differing = _differing(group.identity for group in groups)
     return {
         names[group]: {fact: dict(group.identity.facts).get(fact) for fact in differing}

@@ -155,13 +155,14 @@ def _part(
     notes: list[str],
     has_lengths_file: bool,
 ) -> Part:
+    """Check the cells and make them into runs, with their source. ``notes`` gains any remarks."""
     reader = reading.reader
     if reader == TABLE and inspect_tables.is_inspects(cells):
         reader = inspect_tables.NAME
     cells = inspect_tables.adapt(cells)
     home = None
     place = cells.place
-    if "agent" not in cells.frame:
+    if "agent" not in cells.frame:  # Its path names the agent, and keeps it apart from others.
         file = reading.path.absolute()
         home = cells.home or file.parent.resolve() / file.stem
         place = place or cells.home or file.parent.resolve() / file.name
@@ -191,7 +192,7 @@ def _part(
 
 
 def _refuse_footnotes(cells: Cells, runs: pd.DataFrame, has_lengths_file: bool) -> None:
-    """A line of text below a table must not pass for a run with no outcome."""
+    """Refuse a line of text below a table, which would pass for a run with no outcome."""
     if "runs" in cells.frame:
         return
     if runs["length"].notna().any() and not has_lengths_file:
@@ -213,6 +214,8 @@ def _pool(
         notes += pooling.give_name(parts, blank(agent))
     for part in parts:
         pooling.write_identity(part)
+
+    # What is known of each part is taken now, since stacking empties them.
     sources = _sources(parts, lengths)
     by_task = {name for part in parts if part.rate_by_task for name in part.agents}
     by_task -= {name for part in parts if not part.rate_by_task for name in part.agents}

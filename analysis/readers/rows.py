@@ -69,6 +69,7 @@ def is_blank(cell: Any) -> bool:
 
 
 def _other_positions(header: Sequence[Any], chosen: Iterable[int], choose: Chooser) -> list[int]:
+    """The positions of the unchosen columns that may hold a condition."""
     taken = set(chosen)
     return [
         position
@@ -78,6 +79,7 @@ def _other_positions(header: Sequence[Any], chosen: Iterable[int], choose: Choos
 
 
 def _is_units(row: Sequence[Any]) -> bool:
+    """Whether the row only gives the columns' units, such as "minutes" or "%"."""
     return all(is_blank(cell) or _UNIT.fullmatch(str(cell).strip()) for cell in row)
 
 

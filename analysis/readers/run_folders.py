@@ -33,7 +33,10 @@ def holds_records(path: Path) -> bool:
 
 
 def read_folder(path: Path, choose: Chooser, among_seeds: bool) -> Cells:
-    """With ``among_seeds``, training runs that differ only in their seed are one agent."""
+    """The cells of a run folder, or of a bare folder of records.
+
+    With ``among_seeds``, training runs that differ only in their seed are one agent.
+    """
     run = RunFolder.open(path) if (path / MANIFEST).exists() else None
     parts = records.part_paths(path / "episodes")
     if not parts and run is None:
@@ -48,6 +51,7 @@ def read_folder(path: Path, choose: Chooser, among_seeds: bool) -> Cells:
         is_unnamed = "agent" in cells.frame and (cells.frame["agent"] == _NO_NAME).any()
         return replace(cells, place=path.resolve() if is_unnamed else None)
 
+    # Add the columns that only the manifest has.
     frame = cells.frame
     headers = dict(cells.headers)
     seed = _train_seed(run)
@@ -58,12 +62,15 @@ def read_folder(path: Path, choose: Chooser, among_seeds: bool) -> Cells:
         if key in run.manifest:
             frame[key] = run.manifest[key]
             headers[key] = MANIFEST
+
+    # Mark agents that are simulated, or whose training stopped short.
     shortfall = _shortfall(run)
     if "agent" in frame:
         agents = frame["agent"].astype("category").cat
         is_simulated = np.array([_is_simulated(str(name), run) for name in agents.categories])
         if is_simulated.any():
-            codes = np.where(is_simulated, 0, -1).astype(np.int8)[agents.codes]
+            code_of_agent = np.where(is_simulated, 0, -1).astype(np.int8)  # "true", or null.
+            codes = code_of_agent[agents.codes]
             frame["simulated"] = pd.Categorical.from_codes(codes, pd.Index(["true"]))
             headers["simulated"] = MANIFEST
         if shortfall and not any("unfinished" in str(name) for name in agents.categories):
@@ -95,6 +102,7 @@ def _read_parts(path: Path, parts: list[Path], choose: Chooser) -> Cells:
 
 
 def _shape(part: Path) -> tuple[int, list[str]]:
+    """A part's number of rows and the names of its columns, read from its footer."""
     try:
         with part.open("rb") as raw, pq.ParquetFile(raw) as file:
             return file.metadata.num_rows, file.schema_arrow.names
@@ -103,7 +111,10 @@ def _shape(part: Path) -> tuple[int, list[str]]:
 
 
 def _is_simulated(agent: str, run: RunFolder) -> bool:
-    """A benchmark or a sweep lists such agents, and its records call them ``AGENT / PART``."""
+    """Whether the agent reads the answer key, by the manifest or else by its name.
+
+    A benchmark or a sweep lists such agents, and its records call them ``AGENT / PART``.
+    """
     marks = run.manifest.get("simulated")
     if marks is None:
         return bool(_SIMULATED.search(agent))

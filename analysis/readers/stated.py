@@ -27,6 +27,7 @@ def reconcile(cells: Cells, runs: pd.DataFrame) -> None:
     """Score a table's runs as its own figures do, or refuse it. It may list only its failures."""
     if not disagreements(cells, runs):
         return
+    # The file's figures may count the unscored runs as failures.
     unscored = runs["success"].isna()
     problems = disagreements(cells, runs.assign(success=runs["success"].fillna(0)))
     if problems:

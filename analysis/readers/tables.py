@@ -42,6 +42,8 @@ def read_table(
 
 
 def _read_delimited(path: Path, encoding: str, choose: Chooser) -> Cells:
+    """A table in text, parted by whichever delimiter gives the best header."""
+
     def rows(
         text: Iterable[str], delimiter: str, *, rows_above: int = 0, strict: bool = False
     ) -> Iterator[list[str]]:

@@ -29,6 +29,7 @@ _LONGEST_NUMBER = 100
 
 
 def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
+    """Matches a number such as -1,234.5e3 that has these marks. Spaces or ' may group too."""
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+)"
     point = re.escape(point)
     return re.compile(rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:e[+-]?\d+)?")
@@ -62,6 +63,7 @@ def each(cells: Cells, name: str, convert: Callable[[Any], Any]) -> tuple[np.nda
 
 
 def _not_single_values(cells: Cells, name: str) -> Exception:
+    """The error for the column's first cell that holds a list or an object."""
     column = cells.frame[name]
     position = int(np.argmin([pd.api.types.is_scalar(cell) for cell in column]))
     cell = column.iloc[position]
@@ -75,7 +77,7 @@ def _not_single_values(cells: Cells, name: str) -> Exception:
 
 
 def label(cell: Any) -> str:
-    """A name. A spreadsheet may have made the name 7 into the number 7.0."""
+    """A cell as a name. A spreadsheet may have made the name 7 into the number 7.0."""
     if isinstance(cell, Decimal):
         cell = float(cell)
     if isinstance(cell, float) and cell.is_integer():
@@ -91,15 +93,17 @@ def labels(cells: Cells, name: str, nulls: Collection[str] = ("",)) -> pd.Catego
 def categories(codes: np.ndarray, names: Sequence[str], nulls: Collection[str]) -> pd.Categorical:
     """The name of each code. Names may repeat, and the code −1 is null."""
     distinct = pd.Categorical([None if name.casefold() in nulls else name for name in names])
-    return pd.Categorical.from_codes(np.append(distinct.codes, -1)[codes], dtype=distinct.dtype)
+    new_code_of = np.append(distinct.codes, -1)  # The last is for the code −1.
+    return pd.Categorical.from_codes(new_code_of[codes], dtype=distinct.dtype)
 
 
 def repeated(name: str, rows: int) -> pd.Categorical:
+    """A column with the same name in every row."""
     return pd.Categorical.from_codes(np.zeros(rows, np.int8), pd.Index([clean(name)]))
 
 
 def hashes(column: pd.Series) -> pd.arrays.IntegerArray:
-    """Ids that are only ever compared, as numbers. Millions of them would not fit as text."""
+    """Hashes of ids that are only ever compared. Millions of them would not fit as text."""
     if column.dtype == object:
         column = column.map(label, na_action="ignore")
     text = column.astype("string")
@@ -142,6 +146,8 @@ def numbers(cells: Cells, name: str, marks: set[str], fix: str) -> np.ndarray:
             return math.nan
         if text in words:
             return words[text]
+
+        # By decimal mark, what the text is worth. Where they differ, other cells may settle it.
         readings = _readings(text)
         if not readings:
             wanted = "true, false or a number" if name == "success" else "a number"
@@ -158,7 +164,8 @@ def numbers(cells: Cells, name: str, marks: set[str], fix: str) -> np.ndarray:
         )
 
     codes, converted = each(cells, name, convert)
-    return np.append(np.array(converted, float), np.nan)[codes]
+    value_of_code = np.append(np.array(converted, float), np.nan)  # The last is for the code −1.
+    return value_of_code[codes]
 
 
 def as_scores(column: pd.Categorical) -> np.ndarray | None:
@@ -166,7 +173,8 @@ def as_scores(column: pd.Categorical) -> np.ndarray | None:
     scores = []
     for name in column.categories:
         text = name.casefold()
-        score = _OUTCOMES.get(text, min(_readings(text).values(), default=math.nan))
+        as_number = min(_readings(text).values(), default=math.nan)
+        score = _OUTCOMES.get(text, as_number)
         if text not in NULLS and not 0 <= score <= 1:
             return None
         scores.append(score)

@@ -77,7 +77,10 @@ def _rows_below(page: CalamineSheet, header_number: int) -> Iterator[tuple[int, 
 
 
 def _asks_to_be_calculated(path: Path) -> bool:
-    """A program that writes formulas stores no results, and leaves them to the spreadsheet."""
+    """Whether the workbook has formulas, and leaves it to a spreadsheet to work them out.
+
+    A program that writes formulas stores no results for them.
+    """
     with zipfile.ZipFile(path) as archive:
         members = archive.namelist()
         if "xl/workbook.xml" not in members:

@@ -176,7 +176,7 @@ def test_files_of_one_name_are_different_agents_but_a_vector_env_is_one(tmp_path
 
 def test_a_monitor_without_outcomes_says_how_to_log_them(tmp_path):
     path = save(tmp_path / "monitor.csv", '#{"t_start": 1, "env_id": "None"}\nr,l,t\n1,5,1\n0,9,2')
-    with pytest.raises(LongTaskError, match="info_keywords"):
+    with pytest.raises(LongTaskError, match=r"Log that with Monitor\(env, path, info_keywords"):
         read_runs(path)
     runs = read_runs(path, columns={"success": "r"})
     assert list(runs["success"]) == [1, 0] and runs["length"].isna().all()

@@ -70,7 +70,10 @@ def read(log: LogFile) -> Iterator[Cells]:
 
 
 def _reward_field(rewards: object) -> str:
-    """With several rewards and none called so, the whole is named, and the user asked to choose."""
+    """The field that holds a trial's score: the reward called "reward", or the only one.
+
+    Of several with other names it gives the object that holds them, which asks the user to choose.
+    """
     if not isinstance(rewards, dict) or "reward" in rewards:
         return f"{_REWARDS}.reward"
     if len(rewards) == 1:
@@ -79,6 +82,7 @@ def _reward_field(rewards: object) -> str:
 
 
 def _derive(trial: Record) -> Record:
+    """The fields that a trial lacks as such: its agent, its key, and the trial that it replaces."""
     names = [get(trial, "agent_info.name"), get(trial, "agent_info.model_info.name")]
     replaced = get(trial, f"{_REPLACED}.trial_id")
     source_folder = get(trial, f"{_REPLACED}.path")
@@ -92,6 +96,7 @@ def _derive(trial: Record) -> Record:
 
 
 def _identity(trial: Record, log: LogFile, job: Path) -> Identity:
+    """The trial's agent and settings, less those of one trial or of the machine."""
     facts = without(trial.get("config"), _OF_ONE_TRIAL)
     for part in ("agent", "user_agent", "environment", "verifier"):
         facts[part] = without(get(trial, f"config.{part}"), _OF_THE_MACHINE)
@@ -126,6 +131,7 @@ def _versions(log: LogFile, job: Path) -> dict[str, str]:
 
 
 def _trials_of(log: LogFile, job: Path) -> Iterator[Record]:
+    """The job's trials: those that this file lists, and those in the job's subfolders."""
     if log.has("trial_results"):
         yield from (trial for _, trial in log.document.records("trial_results"))
     for path in job.glob("*/result.json"):

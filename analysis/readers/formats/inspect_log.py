@@ -65,7 +65,10 @@ def read(log: LogFile) -> Iterator[Cells]:
 
 
 def _episode_cells(log: LogFile, evaluation: InspectLog) -> Cells:
-    """Our own tasks' records, which also tell how many steps a task survived before an outage."""
+    """A run for each episode record in a log of longtask's own tasks.
+
+    Unlike scores, the records tell how many steps a task survived before an outage.
+    """
     spec = evaluation.header["eval"]
 
     def tasks() -> Iterator[Record]:
@@ -88,8 +91,11 @@ def _episode_cells(log: LogFile, evaluation: InspectLog) -> Cells:
 
 
 def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
+    """A run for each epoch of each sample, or for each sample if a reducer joins its epochs."""
     header = evaluation.header
     spec = header["eval"]
+
+    # Choose the score and, if Inspect doesn't average a sample's epochs, take what it made of them.
     headline = _headline(header)
     is_users_choice = "success" in log.choose.given
     score = log.choose.named.get("success") or _score_field(evaluation, headline)
@@ -111,6 +117,7 @@ def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
             f"them with `inspect score`, or count each epoch as a run with --column success={score}"
         )
 
+    # Say where each sample has our columns.
     task_digests: dict[str, int] = {}  # Filled as the samples are read, to spare a second pass.
 
     def derive(sample: Record) -> Record:
@@ -136,11 +143,7 @@ def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
         "run_name": _SAMPLE,
         "run_key": _RUN,
     }
-    has_lengths = "length" in log.choose.named or _length(_first_sample(evaluation)) is not None
-    # One agent at several lengths gives its horizon, and each length may have its own data set.
-    identity = _identity(header, ("length",) if has_lengths else ())
-    if not (has_lengths and get(spec, "task_args.length")):
-        identity |= Identity.of({"dataset": get(spec, "dataset.name")})
+    identity = _identity_across_lengths(log, evaluation)
     grading = {"score": score, "reducer": reducer, "scorer": _scorer_options(header, score)}
     return log.cells(
         samples,
@@ -164,7 +167,7 @@ def _run_key(log: LogFile, spec: Record, sample: Record) -> str:
 
 
 def _sample_key(log: LogFile, spec: Record, sample: Record) -> str:
-    """A retry keeps the task_id, and holds the earlier log's samples again."""
+    """An id for a sample, which is the same in a retry's log, as that keeps the task_id."""
     return f"{spec.get('task_id') or log.path} {sample.get('id')}"
 
 
@@ -209,7 +212,21 @@ def _identity(header: Record, ignored_args: Collection[str]) -> Identity:
     )
 
 
+def _identity_across_lengths(log: LogFile, evaluation: InspectLog) -> Identity:
+    """The log's identity with its data set, less what changes only with the tasks' length.
+
+    One agent at several lengths gives its horizon, and each length may have its own data set.
+    """
+    spec = evaluation.header["eval"]
+    has_lengths = "length" in log.choose.named or _length(_first_sample(evaluation)) is not None
+    identity = _identity(evaluation.header, ("length",) if has_lengths else ())
+    if has_lengths and get(spec, "task_args.length"):
+        return identity
+    return identity | Identity.of({"dataset": get(spec, "dataset.name")})
+
+
 def _role_facts(models: Any) -> Any:
+    """The model or models in a role, without the settings that only say how they are reached."""
     if isinstance(models, list):
         return {str(number): _role_facts(model) for number, model in enumerate(models, 1)}
     if not isinstance(models, Mapping):
@@ -253,7 +270,10 @@ def _texts(content: Any) -> Iterator[str]:
 
 
 def _revision(log: LogFile, evaluation: InspectLog) -> tuple[str, ...]:
-    """A retry is created later. A copy that was scored again has a later event, and a new name."""
+    """A key that sorts copies of a log from the oldest to the newest.
+
+    A retry is created later. A copy that was scored again has a later event, and a new name.
+    """
     event_times = [str(event.get("timestamp") or "") for event in evaluation.first_events]
     rescored = re.search(r"-scored(?:-(\d+))?$", log.path.stem)
     copy_number = (rescored[1] or "0").zfill(9) if rescored else ""
@@ -282,7 +302,11 @@ def _headline(header: Record) -> Record:
 
 
 def _stated(headline: Record) -> tuple[StatedFigure, ...]:
-    name, metric = next(iter((headline.get("metrics") or {}).items()), (None, None))
+    """The headline metric's value, to check the runs against."""
+    metrics = headline.get("metrics")
+    if not metrics:
+        return ()
+    name, metric = next(iter(metrics.items()))
     value = get(metric, "value")
     if not isinstance(value, int | float) or math.isnan(value):  # Nothing was scored.
         return ()
@@ -306,10 +330,12 @@ def _score_field(evaluation: InspectLog, headline: Record) -> str:
 
 
 def _about_scores(log: LogFile, evaluation: InspectLog, score: str) -> Iterator[str]:
+    """A note if the log has no scores, or others than the one that is used."""
     scores = first(evaluation.samples(), "scores")
     if not scores:
         yield f"{log.path} has no scores. `inspect score` adds them."
         return
+    # A score lies at scores.SCORER.value, or at a key below that.
     fields = [".".join(keys) for keys, _ in leaves(scores, ("scores",)) if keys[2:3] == ("value",)]
     others = [field for field in fields if field != score]
     if others:
@@ -361,7 +387,10 @@ def _has_score(sample: Record, field: str) -> bool:
 
 
 def _length(sample: Record) -> Any:
-    """A data set in CSV gives numbers as text. Some have a length of "short" or "long"."""
+    """The length in a sample's metadata, if it is a positive number.
+
+    A data set in CSV gives numbers as text. Some have a length of "short" or "long".
+    """
     for name in HEADERS["length"]:
         value = get(sample, f"metadata.{name}")
         if value is not None and _POSITIVE_NUMBER.fullmatch(str(value)):

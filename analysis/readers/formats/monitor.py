@@ -33,7 +33,7 @@ def read(log: LogFile) -> Iterator[Cells]:
         if log.choose.named:
             raise
         raise NoRuns(
-            f"{log.path} is a Monitor file that doesn't say which episodes succeeded. LogFile that "
+            f"{log.path} is a Monitor file that doesn't say which episodes succeeded. Log that "
             "with Monitor(env, path, info_keywords=('is_success',)) or, if the return is 0 or 1, "
             "use --column success=r"
         ) from error

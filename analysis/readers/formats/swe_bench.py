@@ -63,6 +63,7 @@ def _is_instance_report(report: Any) -> bool:
 
 
 def _has_report(log: LogFile) -> bool:
+    """Whether a readable report on the instance lies beside this log."""
     path = log.path.with_name("report.json")
     try:
         return path.is_file() and _is_instance_report(Document(path, log.encoding).outline)
@@ -71,6 +72,7 @@ def _has_report(log: LogFile) -> bool:
 
 
 def _run_cells(log: LogFile) -> Cells:
+    """The cells of a run's report. Instances that it counts, but doesn't list, have no id."""
     outcomes = _outcomes(log, _RUN_LISTS)
     total = log.get("total_instances")
     unlisted = max(total - len(outcomes), 0) if isinstance(total, int) else 0
@@ -79,15 +81,18 @@ def _run_cells(log: LogFile) -> Cells:
     notes = []
     if unsubmitted:
         submitted = len(outcomes) + unlisted - unsubmitted
+        resolved = sum(outcome == 1 for outcome in outcomes.values())
         notes.append(
             f"{log.path}: {unsubmitted:,} instances have no prediction. Of the other "
-            f"{submitted:,}, {sum(outcome == 1 for outcome in outcomes.values()):,} were resolved."
+            f"{submitted:,}, {resolved:,} were resolved."
         )
-    runs = [*sorted(outcomes.items()), *[(None, None)] * unlisted]
+    without_id_or_verdict = [(None, None)] * unlisted
+    runs = [*sorted(outcomes.items()), *without_id_or_verdict]
     return _cells(log, runs, "resolved_ids", notes)
 
 
 def _leaderboard_cells(log: LogFile) -> Cells:
+    """The cells of a leaderboard entry. Failures that it doesn't list come from ``--lengths``."""
     outcomes = _outcomes(log, _LEADERBOARD_LISTS)
     if log.has("generated"):
         return _cells(log, sorted(outcomes.items()), "resolved", [])
@@ -119,6 +124,7 @@ def _instance_cells(log: LogFile, report: Mapping[str, Mapping[str, Any]]) -> Ce
 
 
 def _outcomes(log: LogFile, lists: Outcomes) -> Outcomes:
+    """Each instance's outcome, from the file's lists of ids. ``lists`` has each list's outcome."""
     found = {}
     for name, outcome in lists.items():
         for number, instance in log.document.records(name):

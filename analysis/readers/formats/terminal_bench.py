@@ -49,9 +49,11 @@ def read(log: LogFile) -> Iterator[Cells]:
     def derive(trial: Record) -> Record:
         # A run's folder holds each trial twice, alone and in the list. Every run has the same
         # names for its trials, so a name needs its time, or else its folder.
-        scope = trial.get("trial_started_at") or place
         key = trial.get("id") or trial.get("trial_name")
-        return {_RUN: f"{key} {'' if _is_uuid(key) else scope}" if key else None}
+        if not key:
+            return {_RUN: None}
+        scope = "" if _is_uuid(key) else (trial.get("trial_started_at") or place)
+        return {_RUN: f"{key} {scope}"}
 
     accuracy = log.get("accuracy")
     yield log.cells(
@@ -81,5 +83,6 @@ def _companion(log: LogFile, path: Path) -> Record:
     """The object in one of the run's other files, which is empty if there is no such file."""
     if (NAME, path) not in log.memo:
         records = Document(path, log.encoding).records() if path.is_file() else ()
-        log.memo[NAME, path] = without(next((record for _, record in records), None), ())
+        content = next((record for _, record in records), None)
+        log.memo[NAME, path] = without(content, ())
     return log.memo[NAME, path]
