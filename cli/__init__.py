@@ -21,10 +21,14 @@ from ..core.secrets import blank, redact
 
 _COMMANDS = ("train", "eval", "analyze", "bench", "sweep", "play", "serve", "export")
 _GIVEN = "_given"
+"""Where `_StoreOnce` notes the flags that it has seen, in the namespace."""
 
 
 class _StoreOnce(argparse.Action):
-    """Argparse's own would let the last of two values win, in silence."""
+    """Stores a flag's value. If it is given twice, lists are joined and two values are refused.
+
+    Argparse's own action would let the last one win, in silence.
+    """
 
     def __call__(
         self,
@@ -33,7 +37,7 @@ class _StoreOnce(argparse.Action):
         values: Any,
         option_string: str | None = None,
     ) -> None:
-        given = vars(namespace).setdefault(_GIVEN, set())
+        given: set[str] = getattr(namespace, _GIVEN, set())
         if self.dest in given and self.nargs in ("+", "*"):
             values = getattr(namespace, self.dest) + values
         elif self.dest in given and values != getattr(namespace, self.dest):
@@ -41,11 +45,13 @@ class _StoreOnce(argparse.Action):
                 f"{option_string} is given twice, and takes one value. Give it once, or run the "
                 "command once for each"
             )
-        given.add(self.dest)
+        setattr(namespace, _GIVEN, given | {self.dest})
         setattr(namespace, self.dest, values)
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser whose flags are `_StoreOnce` by default, and whose errors show no secret."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.register("action", None, _StoreOnce)
@@ -78,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(words, str(error), 2)
     except BrokenPipeError:  # The reader has had enough, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return 141  # The status of a process that SIGPIPE ends.
     except OSError as error:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         fix = "Free some space" if is_full else "Check the path and its permissions"
@@ -89,8 +95,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(words: list[str]) -> int:
     args = build_parser().parse_args(words)
-    vars(args).pop(_GIVEN, None)
-    vars(args).update({name: _expanded(value) for name, value in vars(args).items()})
+    if hasattr(args, _GIVEN):
+        delattr(args, _GIVEN)
+    for name, value in list(vars(args).items()):
+        setattr(args, name, _expanded(value))
     # Only training looks for the latest run by itself.
     if getattr(args, "resume", False) and args.out is None and args.command != "train":
         raise LongTaskError("--resume needs the --out of the run to go on from")
@@ -110,11 +118,12 @@ def _fail(words: list[str], message: str, status: int) -> int:
 def _print_traceback(
     kind: type[BaseException], error: BaseException, trace: TracebackType | None
 ) -> None:
+    """Print an uncaught error as Python does, but without secrets."""
     print(redact("".join(traceback.format_exception(kind, error, trace))), end="", file=sys.stderr)
 
 
 def _expanded(value: Any) -> Any:
-    """A shell leaves the ``~`` of ``--out=~/x`` as it is."""
+    """The value with ``~`` expanded in its paths. A shell leaves that of ``--out=~/x`` alone."""
     if isinstance(value, list):
         return [_expanded(item) for item in value]
     return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111

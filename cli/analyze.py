@@ -156,9 +156,9 @@ def _some_checkpoints(table: "pd.DataFrame") -> "pd.DataFrame":
     from ..analysis.words import column
 
     rows = []
-    for own in table.groupby("agent", sort=False).groups.values():
-        positions = np.linspace(0, len(own) - 1, _PRINTED_CHECKPOINTS).round().astype(int)
-        rows += own[np.unique(positions)].tolist()
+    for agent_rows in table.groupby("agent", sort=False).groups.values():
+        positions = np.linspace(0, len(agent_rows) - 1, _PRINTED_CHECKPOINTS).round().astype(int)
+        rows += agent_rows[np.unique(positions)].tolist()
     chosen = table.loc[rows]
     shown = chosen[["agent"]].rename(columns={"agent": "Agent"})
     shown["Training steps"] = [f"{steps:,.0f}" for steps in chosen["train_steps"]]
@@ -201,11 +201,12 @@ def _print_sentences(analysis: "Analysis") -> None:
 
     for title, lines in sections.items():
         if lines:
-            _say("\n- ".join([f"\n{title}", *map(printable, lines)]))
+            bullets = "\n".join(f"- {printable(line)}" for line in lines)
+            _say(f"\n{title}\n{bullets}")
     print()
 
 
 def _say(text: str) -> None:
-    """A name must not stop a terminal that lacks its letters."""
+    """Print, with ? for any letter that the terminal's encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "replace").decode(encoding))

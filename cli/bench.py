@@ -66,6 +66,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _axes(args: argparse.Namespace) -> list["Axis"]:
+    """The axes that ``--axis`` names, and the user's own if ``--env`` is given. By default, all."""
     from ..suites.bench.own_axis import own_axis
     from ..suites.bench.protocol import AXES, choose_axes
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 
 def add_env_arguments(parser: argparse.ArgumentParser, seeds: str | None = None) -> None:
+    """Add the flags for an env, its length and its seed. ``seeds`` is ``--seed``'s nargs."""
     group = parser.add_argument_group("env")
     add_env_choice(group, "any registered id, or module:id (default: LongTask-v0)")
     group.add_argument("--length", metavar="L", help="steps in a task, or a range such as 2..48")
@@ -57,11 +58,11 @@ def env_from(args: argparse.Namespace, base: "EnvConfig | None" = None) -> "EnvC
 def env_fields(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of ``EnvConfig`` that the flags give. ``settings`` is always among them."""
     settings = parse_settings(args.set)
-    if vars(args).get("length") is not None:
+    if getattr(args, "length", None) is not None:
         if "length" in settings:
             raise LongTaskError("give the length once: with --length or with --set")
         _, settings["length"] = parse_keyword(f"length={args.length}")
-    positional = vars(args).get("world")
+    positional = getattr(args, "world", None)
     if positional is not None and args.env is not None:
         raise LongTaskError("give the env once: with --env or without")
     flags = {

@@ -30,11 +30,21 @@ def run(args: argparse.Namespace) -> int:
     from ..runner.eval_run import run_eval
     from ..runner.trained_env import env_for
 
-    names = ("episodes", "repeats", "out", "resume", "timeout", "budget", "trust")
-    options = {name: getattr(args, name) for name in names}
     with engine_from(args, inline=True) as engine:
         config = env_for(args.agent, _env_of_resumed_run(args) | env_fields(args), args.trust)
-        summary = run_eval(args.agent, config, engine, seed=args.seed or 0, **options)
+        summary = run_eval(
+            args.agent,
+            config,
+            engine,
+            seed=args.seed or 0,
+            episodes=args.episodes,
+            repeats=args.repeats,
+            out=args.out,
+            resume=args.resume,
+            timeout=args.timeout,
+            budget=args.budget,
+            trust=args.trust,
+        )
     print_results(args, args.out, summary, _table(summary))
     if summary.get("stopped"):
         print(f"longtask eval stopped early. {summary['stopped']}", file=sys.stderr)
@@ -68,7 +78,7 @@ def _table(summary: dict[str, Any]) -> str:
 
 
 def _subject_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
-    """What was measured."""
+    """The table's rows on what was measured: the agent, the env and the length."""
     rows = [("Agent", summary["agent"])]
     if "scaler" in summary:
         rows.append(("Scaler", summary["scaler"]))
@@ -108,9 +118,14 @@ def _result_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("Restarts", f"{summary['restarts']:,}"))
     for cause, count in summary["causes"].items():
         rows.append(("Not scored: error" if cause == "error" else f"Failed: {cause}", f"{count:,}"))
-    columns = [summary.get(f"hazard{end}_by_position", []) for end in ("", "_low", "_high")]
-    for position, values in enumerate(zip(*columns, strict=True)):
-        rows.append((f"Hazard at position {position}", estimate(*values)))
+    by_position = zip(
+        summary.get("hazard_by_position", []),
+        summary.get("hazard_low_by_position", []),
+        summary.get("hazard_high_by_position", []),
+        strict=True,
+    )
+    for position, (hazard, low, high) in enumerate(by_position):
+        rows.append((f"Hazard at position {position}", estimate(hazard, low, high)))
     rows += memory_words.rows(summary) + memory_words.curve_rows(summary)
     if summary.get("unplayed"):
         rows.append(("Episodes not played", f"{summary['unplayed']:,}"))

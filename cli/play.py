@@ -47,25 +47,29 @@ def run(args: argparse.Namespace) -> None:
     env: Any = config.make() if is_text else config.make(render_mode="ansi")
     observation, _ = env.reset(seed=args.seed)
     names = () if is_text else env.unwrapped.action_names
-    keys = _HELP + (f"\n{_NOTEBOOK_HELP}" if "LOOK_UP" in names else "")
+    key_help = _HELP + (f"\n{_NOTEBOOK_HELP}" if "LOOK_UP" in names else "")
     if names:
-        print(f"{_INTRO}\n\n{keys}")
-    over = False
-    total = 0.0
-    while not over:
+        print(f"{_INTRO}\n\n{key_help}")
+    is_over = False
+    episode_return = 0.0
+    while not is_over:
         print(f"\n{_view(env, observation)}")
         try:
-            action = _ask(names, keys)
+            action = _ask(names, key_help)
         except EOFError:
             print("\nLeft before the end.")
             return
         observation, reward, terminated, truncated, _ = env.step(action)
-        over = terminated or truncated
-        total += float(reward)
-    print(f"\n{_view(env, observation)}\nReturn: {total:.3f}")
+        is_over = terminated or truncated
+        episode_return += float(reward)
+    print(f"\n{_view(env, observation)}\nReturn: {episode_return:.3f}")
 
 
-def _ask(names: tuple[str, ...], keys: str) -> int | str:
+def _ask(names: tuple[str, ...], key_help: str) -> int | str:
+    """Prompt until an action is typed: its index in ``names`` or, with no names, the text.
+
+    Quitting raises EOFError, as the end of the input does.
+    """
     while True:
         typed = input("> ").strip()
         if typed.lower() in ("q", "quit"):
@@ -75,7 +79,7 @@ def _ask(names: tuple[str, ...], keys: str) -> int | str:
         name = _KEYS.get(typed.lower(), typed.upper().replace(" ", "_"))
         if name in names:
             return names.index(name)
-        print(keys)
+        print(key_help)
 
 
 def _view(env: Any, observation: Any) -> str:
@@ -84,16 +88,19 @@ def _view(env: Any, observation: Any) -> str:
         return observation
     from ..envs.chain import layout
 
-    added = dict(zip(env.unwrapped.observation_names, observation, strict=True))
+    observed = dict(zip(env.unwrapped.observation_names, observation, strict=True))
     hidden = (*layout.BASE, *layout.FACTS, "tasks_left", "label", "wanted_label")
-    shown = [name.replace("_", " ") for name, on in added.items() if on and name not in hidden]
+    shown = [
+        name.replace("_", " ") for name, value in observed.items() if value and name not in hidden
+    ]
     lines = [env.render().rstrip()]
-    if "label" in added:
+    if "label" in observed:
         shown.append(
             f"(a step that needs one takes it from {env.unwrapped.settings.gap} steps back)"
         )
-    if any(not words.startswith("kind") for words in shown):
+    has_more_than_kinds = any(not words.startswith("kind") for words in shown)
+    if has_more_than_kinds:
         lines.append(", ".join(shown))
-    if added.get("feedback") and added["tasks_left"]:
+    if observed.get("feedback") and observed["tasks_left"]:
         lines.append("Any action starts the next task.")
     return "\n".join(lines)

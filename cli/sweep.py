@@ -49,6 +49,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _refuse(args: argparse.Namespace, flags: tuple[str, ...], relation: str) -> None:
+    """Raise if any of these flags is given. ``relation`` says how they stand to memory-models."""
     for flag in flags:
         if getattr(args, flag) is not None:
             raise LongTaskError(f"--{flag} {relation} `longtask sweep {_MODELS}`. Leave it out")

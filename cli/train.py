@@ -70,10 +70,14 @@ def run(args: argparse.Namespace) -> int:
     out = args.out.expanduser() if args.out else None
     if out is None and args.resume:
         out = _latest_run()
+
+    # Runs that have begun keep their settings, and further seeds take those of the first.
     stored = {path: _stored_settings(args, path) for path in _begun_runs(out, args, seeds)}
     settings = next(iter(stored.values())) if stored else _new_settings(args)
 
-    is_one_run = len(seeds) <= 1 and stored.keys() <= {out}
+    # One run is written to ``out`` itself, and several to a folder each inside it.
+    has_seed_folders = any(path != out for path in stored)
+    is_one_run = len(seeds) <= 1 and not has_seed_folders
     if is_one_run:
         seed = seeds[0] if seeds else settings["seed"]
         out = out or free_folder(f"{settings['algo']}-seed{seed}")
@@ -83,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
         runs = {out / f"seed-{seed}": settings | {"seed": seed} for seed in seeds} | stored
     try:
         # A new run has its steps in its settings already.
-        _train(args, out, runs, new_length=args.steps if stored else None)
+        _train(args, out, runs, new_steps=args.steps if stored else None)
     except KeyboardInterrupt:
         print(f"Interrupted. Go on with: {_resume_command(args, out, settings)}", file=sys.stderr)
         return 130
@@ -92,14 +96,18 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _train(
-    args: argparse.Namespace, out: Path, runs: dict[Path, dict[str, Any]], new_length: int | None
+    args: argparse.Namespace, out: Path, runs: dict[Path, dict[str, Any]], new_steps: int | None
 ) -> None:
+    """Train each folder in ``runs`` with its settings, and print the results.
+
+    ``new_steps`` replaces the number of steps of a run that is resumed.
+    """
     from ..analysis.reports.run_report import write_seeds_report
     from ..train.learner import checked_device
     from ..train.seeds import train_runs
     from ..train.training import train
 
-    options = {"resume": args.resume, "steps": new_length, "wandb": args.wandb}
+    options = {"resume": args.resume, "steps": new_steps, "wandb": args.wandb}
     is_one_run = out in runs
     if is_one_run and args.ray is None:
         train(out, runs[out], device=checked_device(args.device), **options)
@@ -114,6 +122,7 @@ def _train(
 
 
 def _engine(args: argparse.Namespace, runs: int) -> AbstractContextManager["Engine"]:
+    """The engine for this many runs: a Ray cluster, local workers, or this process alone."""
     from ..runner.engines import INLINE, open_engine
 
     if args.ray is not None:
@@ -153,6 +162,7 @@ def _begun_runs(out: Path | None, args: argparse.Namespace, seeds: list[int]) ->
 
 
 def _result(folder: Path) -> str:
+    """A sentence on a run's last checkpoint."""
     from ..analysis.words import figures
     from ..train.curve import in_words, last_row
 
@@ -177,7 +187,10 @@ def _resume_command(args: argparse.Namespace, out: Path, settings: dict[str, Any
 def _env_and_hyper(
     args: argparse.Namespace, base: "EnvConfig"
 ) -> tuple["EnvConfig", dict[str, Any]]:
-    """``practice`` is given as the env's setting, but belongs to training and no checkpoint."""
+    """The env and the changes to the recipe that the flags ask for, on top of ``base``.
+
+    ``practice`` may be given as the env's setting, but belongs to training and to no checkpoint.
+    """
     config = env_from(args, base)
     hyper = parse_settings(args.hyper)
     if "steps" in hyper and args.steps is not None:
@@ -224,9 +237,12 @@ def _stored_settings(args: argparse.Namespace, out: Path) -> dict[str, Any]:
         _check_resumable(folder)
         stored = folder.settings
         recipe = Recipe.from_json(stored["recipe"])
-        flags = [args.env, args.success, args.memory, *parse_settings(args.hyper).values()]
-        flags += references_in(parse_settings(args.set))
-        check_trusted(folder, flags, args.trust)  # Before the env is made, which imports it.
+
+        # What the user names again is trusted. Check before the env is made, which imports it.
+        named = [args.env, args.success, args.memory, *parse_settings(args.hyper).values()]
+        named += references_in(parse_settings(args.set))
+        check_trusted(folder, named, args.trust)
+
         config, hyper = _env_and_hyper(args, EnvConfig(**stored["world"]))
         wanted = recipe.with_hyper(hyper)
         conflicts = differences(Identity.of(recipe.to_json()), Identity.of(wanted.to_json()))
@@ -235,6 +251,7 @@ def _stored_settings(args: argparse.Namespace, out: Path) -> dict[str, Any]:
                 f"{out} holds another run, which differs from this one in {conflicts[0]}. "
                 "Leave that out to go on from it, or choose another --out"
             )
+
         settings = stored | {
             "algo": args.algo or stored["algo"],
             "preset": args.preset or stored["preset"],
@@ -277,4 +294,4 @@ def _latest_run() -> Path:
     if not models:
         raise LongTaskError("there is no run in runs/ to resume. Name its folder with --out")
     latest = max(models, key=lambda model: model.stat().st_mtime)
-    return Path(*latest.parts[:2])
+    return Path(*latest.parts[:2])  # runs/NAME

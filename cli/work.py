@@ -23,7 +23,7 @@ def add_trust_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_engine_arguments(parser: argparse.ArgumentParser, workers: str) -> None:
-    """``workers`` says what happens without ``--workers``."""
+    """Add the flags for where and how shards are played. ``workers`` words that flag's default."""
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_trust_argument(parser)
     group = parser.add_argument_group("engine")
@@ -64,15 +64,12 @@ def engine_from(args: argparse.Namespace, inline: bool = False) -> Iterator["Eng
     for name, most in (("timeout", 1e6), ("budget", 1e12)):
         if getattr(args, name) is not None:
             number(name, getattr(args, name), 0, most, above=True)
-    workers = args.workers
-    if inline and args.ray is None and workers is None:
-        workers = 1
-        inline = args.timeout is None  # Only a worker can be ended when it hangs.
-    else:
-        inline = False
+    is_serial = inline and args.ray is None and args.workers is None
+    workers = 1 if is_serial else args.workers
+    in_this_process = is_serial and args.timeout is None  # Only a worker can be ended if it hangs.
     with (
         redirect_stdout(sys.stderr),  # An agent's own prints must not spoil the JSON.
-        nullcontext(INLINE) if inline else open_engine(args.ray, workers) as engine,
+        nullcontext(INLINE) if in_this_process else open_engine(args.ray, workers) as engine,
     ):
         yield engine
 

@@ -43,7 +43,7 @@ class Competitor:
 
 
 @dataclass
-class _Seeds:
+class _SeedGroup:
     """Competitors that are the same agent, each with a training seed of its own."""
 
     identity: Identity
@@ -69,6 +69,7 @@ def enter(
             shown = blank(agent)
             raise LongTaskError(f"{shown} is given twice. Drop one, or name each: NAME={shown}")
 
+    # Pack each agent, and gather those that go by one name.
     uses = Counter(name for name, _ in pairs)
     competitors = []
     by_given_name = defaultdict(list)
@@ -83,6 +84,7 @@ def enter(
         elif not name and training_name:
             by_training_name[training_name].append(competitor)
 
+    # Among those, find the training seeds of one agent.
     taken = {competitor.name for competitor in competitors}
     for name, candidates in [*by_given_name.items(), *by_training_name.items()]:
         _group(blank(name), candidates, taken)
@@ -93,7 +95,7 @@ def enter(
 
 
 def _name_and_agent(text: str) -> tuple[str, str]:
-    """The name is empty if none is given."""
+    """The two parts of ``NAME=AGENT``. The name is empty if none is given."""
     is_folder = Path(text[:_LONGEST_FILE_NAME]).is_dir()
     named = None if is_folder else _NAMED.fullmatch(text)
     name = named["name"].strip() if named else ""
@@ -132,7 +134,7 @@ def _training_name(source: AgentSource) -> str | None:
 
 def _group(name: str, candidates: list[Competitor], taken: set[str]) -> None:
     """Sort competitors that go by one name into groups, whose names are added to ``taken``."""
-    found: list[_Seeds] = []
+    found: list[_SeedGroup] = []
     for competitor in candidates:
         identity, train_seed = _identity_and_seed(competitor)
         fitting = [
@@ -143,13 +145,14 @@ def _group(name: str, candidates: list[Competitor], taken: set[str]) -> None:
         if fitting:
             seeds = fitting[0]
         else:
-            seeds = _Seeds(identity)
+            seeds = _SeedGroup(identity)
             competitor.apart = _why_apart(identity, found) if found else None
             found.append(seeds)
         seeds.members.append(competitor)
         if train_seed is not None:
             seeds.train_seeds.add(train_seed)
 
+    # Name each group of two or more, with primes added if the name is taken.
     for seeds in found:
         if len(seeds.members) == 1:
             continue
@@ -162,6 +165,7 @@ def _group(name: str, candidates: list[Competitor], taken: set[str]) -> None:
 
 
 def _identity_and_seed(competitor: Competitor) -> tuple[Identity, int | None]:
+    """What a competitor must share with its group, and its training seed if it has one."""
     source = competitor.source
     run = run_behind(source.name)
     if run is None:
@@ -172,7 +176,8 @@ def _identity_and_seed(competitor: Competitor) -> tuple[Identity, int | None]:
     return run.identity(across_seeds=True) | played_as, run.settings.get("seed")
 
 
-def _why_apart(identity: Identity, earlier: list[_Seeds]) -> str:
+def _why_apart(identity: Identity, earlier: list[_SeedGroup]) -> str:
+    """Why an agent joins none of the earlier groups, going by the one most like it."""
     nearest = min(earlier, key=lambda seeds: len(differences(identity, seeds.identity)))
     other = nearest.members[0].name
     found = differences(identity, nearest.identity)

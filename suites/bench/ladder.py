@@ -24,7 +24,7 @@ _LEAST_GAP = 1.15
 
 def rungs(shortest: int, longest: int) -> list[int]:
     """1, 2, 3, 4, 6, 8, 11, 16, ...: two to each doubling, and both ends."""
-    lengths = {round(2 ** (half / 2)) for half in range(2 * longest.bit_length())}
+    lengths = {round(2 ** (step / 2)) for step in range(2 * longest.bit_length())}
     inner = {
         length
         for length in lengths
@@ -41,11 +41,14 @@ def nearest(lengths: Sequence[int], target: float) -> int:
 
 def next_length(curve: SuccessCurve, ladder: Sequence[int]) -> int | None:
     """The length to play next, or None when the horizon is pinned down."""
+    # First play every rung between the last clear pass and the first clear failure.
     passed = curve.lengths[curve.first]
     failed = curve.lengths[curve.last] if curve.closed else math.inf
     unplayed = [rung for rung in ladder if passed < rung < failed and rung not in curve.lengths]
     if unplayed:
         return nearest(unplayed, guess_horizon(curve))
+
+    # Then bisect any step over which success falls steeply.
     for index in range(curve.first, curve.last):
         shorter = int(curve.lengths[index])
         longer = int(curve.lengths[index + 1])
@@ -56,7 +59,11 @@ def next_length(curve: SuccessCurve, ladder: Sequence[int]) -> int | None:
 
 
 def guess_horizon(curve: SuccessCurve) -> float:
-    """Where a constant hazard would put the horizon, going by the rate nearest a half."""
+    """Where a constant hazard would put the horizon, going by the rate nearest a half.
+
+    With a success rate p at length L, that is L log(1/2) / log(p). It is kept within a factor of
+    ``STRIDE`` of L.
+    """
     # Half a success and half a failure more keep a rate off 0 and 1, whose logs are of no use.
     rates = (curve.rate * curve.tasks + 0.5) / (curve.tasks + 1)
     candidates = range(max(curve.first, 1), curve.last + 1)

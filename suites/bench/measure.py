@@ -42,6 +42,7 @@ class Measurement:
 
     @property
     def horizon(self) -> Estimate:
+        """The 50% horizon. Below the env's shortest task, only an upper bound is given."""
         if self.status != MEASURED:
             return Estimate()
         value, low, high = self.curve.horizon()
@@ -51,7 +52,7 @@ class Measurement:
         return Estimate(
             value if value and value >= self.shortest else None,
             low if low and low >= self.shortest else None,
-            high and max(high, float(self.shortest)),
+            max(high, float(self.shortest)) if high else high,
         )
 
     @property

@@ -28,7 +28,7 @@ TasksByLength = Mapping[int, pd.DataFrame]
 
 @dataclass(frozen=True, kw_only=True)
 class OwnAxis(Axis):
-    """It has no baselines, and so no score.
+    """An axis on a user's env. It has no baselines, and so no score.
 
     Attributes:
         time_limit: The env's ``max_episode_steps``, if that is the same at every length.
@@ -64,9 +64,8 @@ class OwnAxis(Axis):
         }
         _check_growth(self, shown)
         if not shown:
-            _check_effort(
-                self, {length: tasks for length, tasks in successes.items() if len(tasks)}
-            )
+            with_successes = {length: tasks for length, tasks in successes.items() if len(tasks)}
+            _check_effort(self, with_successes)
 
 
 def own_axis(config: EnvConfig, length_setting: str, shortest: int, longest: int) -> OwnAxis:
@@ -76,6 +75,7 @@ def own_axis(config: EnvConfig, length_setting: str, shortest: int, longest: int
     whole_number("longest", longest, 1, MAX_LENGTH)
     whole_number("shortest", shortest, 1, longest)
     ladder = rungs(shortest, longest)
+    # The two lowest and the two highest rungs are tried.
     ends = {
         length: config.with_settings(**{length_setting: length})
         for length in sorted({*ladder[:2], *ladder[-2:]})
@@ -100,7 +100,7 @@ def own_axis(config: EnvConfig, length_setting: str, shortest: int, longest: int
 
 
 def _time_limit(world: EnvConfig, length_setting: str) -> int | None:
-    """Making the env also shows whether it takes this length."""
+    """The env's ``max_episode_steps``. Making the env also shows whether it takes this length."""
     try:
         env = world.make()
     except LongTaskError as error:
@@ -135,7 +135,10 @@ def _stated_length(world: EnvConfig) -> int | None:
 
 
 def _check_growth(axis: Axis, shown: Mapping[int, int]) -> None:
-    """``shown`` has the tasks' length for values of the keyword, which may have other units."""
+    """Refuse a keyword whose higher values give no longer tasks, or are clipped.
+
+    ``shown`` has the tasks' length for values of the keyword, which may have other units.
+    """
     for lower, higher in pairwise(sorted(shown)):
         stalls = shown[higher] <= shown[lower]
         is_clipped = shown[lower] == lower and shown[higher] < higher
@@ -160,7 +163,7 @@ def _check_effort(axis: Axis, successes: TasksByLength) -> None:
         return
     if successes[highest]["actions"].median() >= 2 * successes[lowest]["actions"].median():
         return
-    if data_equivalence(_opening(axis.at(lowest)), _opening(axis.at(highest))):
+    if data_equivalence(_first_observation(axis.at(lowest)), _first_observation(axis.at(highest))):
         keyword = axis.length_setting
         raise CannotMeasure(
             f"{keyword}={highest} gives tasks that start as those of {keyword}={lowest} do, and "
@@ -168,7 +171,7 @@ def _check_effort(axis: Axis, successes: TasksByLength) -> None:
         )
 
 
-def _opening(world: EnvConfig) -> object:
+def _first_observation(world: EnvConfig) -> object:
     with closing(world.make()) as env:
         observation, _ = env.reset(seed=0)
     return observation

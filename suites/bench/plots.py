@@ -71,6 +71,7 @@ def profile(
     figure, grid = new_figure(rows=len(axis_names), height=height, sharex=True, squeeze=False)
     lanes = dict(zip(axis_names, grid.flat, strict=True))
 
+    # The agents' scores, each at its own height in every lane.
     handles = {}
     for index, (name, row) in enumerate(shown.items()):
         marker = _MARKERS[index // len(COLOURS)]
@@ -79,6 +80,8 @@ def profile(
         y = lane_lines * (1 - (index + 0.5) / len(shown))
         for axis, lane in lanes.items():
             _mark_score(lane, Estimate.read(row["axes"][axis], "score"), y, colour(index), marker)
+
+    # The lanes' scale, which is fixed here so that names can be fitted to it.
     for axis, lane in lanes.items():
         lane.update_datalim([(0, 0), (1, 0)])
         lane.set(ylim=(-_NAME_LINES - 1, lane_lines + 0.2), yticks=[])
@@ -88,6 +91,7 @@ def profile(
     lowest_lane.set_xlabel("Score (0 is the floor, 1 the best baseline)")
     limits = lowest_lane.set_xlim(auto=False)
 
+    # The baselines' marks. Neighbours' names go on different lines.
     for axis, lane in lanes.items():
         scores = {
             title(name, row, seeds=False): row["axes"].get(axis, {}).get("score")
@@ -102,6 +106,7 @@ def profile(
 
 
 def _mark_score(lane: Axes, score: Estimate, y: float, shade: str, marker: str) -> None:
+    """Draw a score with its interval, or a hollow triangle at its lower bound."""
     if score.low is not None and score.high is not None:
         lane.hlines(y, score.low, score.high, color=shade)
     if score.value is not None:
@@ -116,7 +121,7 @@ def _name_marks(lane: Axes, marks: pd.Series, y: float, limits: tuple[float, flo
         return
     left, right = limits
     widths = (marks.index.str.len().to_numpy() + 2) * (right - left) / _LETTERS
-    packed = widths.cumsum() - widths / 2
+    packed = widths.cumsum() - widths / 2  # Each name's centre, if they were set side by side.
     # Names that are packed side by side stay clear if each is shifted no less than the one before.
     shifts = isotonic_regression(marks - packed).x.clip(left, right - widths.sum())
     for (name, score), x in zip(marks.items(), packed + shifts, strict=True):
@@ -153,7 +158,8 @@ def forgetting(played: Iterable[tuple[Axis, ByAgent]], shades: Shades) -> Figure
     found = []
     for axis, agents in played:
         summaries = {name: measurement.memory for name, measurement in agents.items()}
-        for by in [axis.by] if isinstance(axis, MemoryAxis) else memory.AXES:
+        demands = [axis.by] if isinstance(axis, MemoryAxis) else memory.AXES
+        for by in demands:
             if any(summary.get(f"miss_rate_by_{by}") for summary in summaries.values()):
                 found.append((by, heading(axis), summaries))
     styles = {name: (label, shades.colours[name]) for name, label in shades.labels.items()}
@@ -163,6 +169,7 @@ def forgetting(played: Iterable[tuple[Axis, ByAgent]], shades: Shades) -> Figure
 def budgets(agents: ByAgent, shades: Shades, subject: str, billed: bool) -> Figure:
     """The share of the tasks that were solved within each budget."""
     tasks = {name: measurement.records for name, measurement in agents.items()}
+    # By a panel's label, its column and how much of that makes one unit.
     costs = {"World minutes": ("world_seconds", 60), "Actions": ("actions", 1)}
     if billed and any(records["cost"].max() > 0 for records in tasks.values()):
         costs["The model's bill"] = ("cost", 1)
@@ -202,10 +209,10 @@ def causes(agents: Mapping[str, Entry]) -> Figure | None:
     handles = {}
     for index, cause in enumerate(shares):
         share = shares[cause].to_numpy()
-        some = share > 0
+        occurs = share > 0
         hatch = "///" if index >= len(COLOURS) else ""
         handles[cause] = axes.barh(
-            places[some], share[some], left=left[some], color=colour(index), hatch=hatch
+            places[occurs], share[occurs], left=left[occurs], color=colour(index), hatch=hatch
         )
         left = left + share
     axes.set_yticks(places, labels, fontsize=8)

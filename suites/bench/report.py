@@ -58,14 +58,17 @@ class _BenchPage:
         """By axis and agent, what was measured."""
         for axis in axes:
             for name in results["agents"]:
-                if measured[name, axis.name].status == MEASURED:
-                    self._played.setdefault(axis.name, {})[name] = measured[name, axis.name]
+                measurement = measured[name, axis.name]
+                if measurement.status == MEASURED:
+                    self._played.setdefault(axis.name, {})[name] = measurement
         self._ladders = [axis for axis in axes if axis.name in self._played and not axis.fixed]
+        """The axes on which a horizon was measured."""
         self._by_length = {
             axis.name: self._played[axis.name]
             for axis in self._ladders
             if not isinstance(axis, MemoryAxis)
         }
+        """As ``_played``, for the axes whose horizon is a task length."""
 
     def profile(self) -> Iterator[Block]:
         for remark in tables.remarks(self._results):
@@ -166,6 +169,7 @@ def _sections(captioned: Iterable[tables.Captioned]) -> list[Block]:
 
 
 def _unplayed(results: Entry) -> list[Block]:
+    """A table of the axes that each agent can't play, with a row for each reason."""
     lines = [
         (tables.title(name, agent), axis, entry["reason"])
         for name, agent in results["agents"].items()

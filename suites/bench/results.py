@@ -180,7 +180,12 @@ def _fixed_figures(axis: Axis, measurement: Measurement) -> Entry:
 
 
 def _regret(tasks: pd.DataFrame) -> Estimate:
-    """The optimum less the mean return, in which a task that ended stands for like ones cut off."""
+    """The optimum's value less the mean return, with a 95% interval.
+
+    The mean is weighted, so that a task that ended stands for like ones that were cut off. The
+    interval is Student's, on each task's influence value: its weight over the mean weight, times
+    its distance from the mean.
+    """
     weights = Account.of(tasks).weight
     ended = weights > 0
     if ended.sum() < 2 or count_crashes(tasks):  # A crash would save the charge for time.
@@ -190,10 +195,9 @@ def _regret(tasks: pd.DataFrame) -> Estimate:
     returns = _optimal().returns(charged[ended].astype({"success": bool}))
     regrets = _optimal().certificate().value - np.asarray(returns)
     average = np.average(regrets, weights=weights[ended])
-    # Each task's pull on the weighted mean gives the interval. A task that was cut off has none.
-    pulls = np.zeros(len(tasks))
-    pulls[ended] = (regrets - average) * weights[ended] / weights.mean()
-    return mean(average + pulls)
+    influence = np.zeros(len(tasks))  # A task that was cut off has none.
+    influence[ended] = (regrets - average) * weights[ended] / weights.mean()
+    return mean(average + influence)
 
 
 @functools.cache
@@ -210,12 +214,14 @@ def _optimum() -> Entry:
 
 
 def _group_entry(members: Mapping[str, Entry]) -> Entry:
+    """The entry of several training seeds, with each figure as their interquartile mean."""
     seeds = list(members.values())
     group: Entry = {"members": list(members), "axes": {}, "fixed": {}}
     group["simulated"] = any(seed["simulated"] for seed in seeds)
     # These are part of the identity that the members share.
     group["built_for_task"] = seeds[0]["built_for_task"]
     group["unfinished"] = seeds[0]["unfinished"]
+
     for axis in seeds[0]["axes"]:
         entries = [seed["axes"][axis] for seed in seeds]
         joined = _joined_status(entries) | _joined_horizon(entries, "t50")
@@ -224,6 +230,7 @@ def _group_entry(members: Mapping[str, Entry]) -> Entry:
             if any(crossing in entry for entry in entries):
                 joined.update(_joined_horizon(entries, crossing))
         group["axes"][axis] = joined
+
     for axis in seeds[0]["fixed"]:
         entries = [seed["fixed"][axis] for seed in seeds]
         value, low, high = _joined_mean(entries, "success_rate")
@@ -236,7 +243,10 @@ def _group_entry(members: Mapping[str, Entry]) -> Entry:
 
 
 def _joined_status(entries: Sequence[Entry]) -> Entry:
-    """A seed with no result leaves its group with none, as leaving it out would flatter them."""
+    """The seeds' status and summed counts.
+
+    A seed with no result leaves its group with none, as leaving it out would flatter them.
+    """
     unmeasured = [entry for entry in entries if entry["status"] != MEASURED]
     reasons = [entry["reason"] for entry in (*unmeasured, *entries) if entry["reason"]]
     ceilings = [entry["ceiling"] for entry in entries if entry["ceiling"]]
@@ -249,6 +259,7 @@ def _joined_status(entries: Sequence[Entry]) -> Entry:
 
 
 def _joined_horizon(entries: Sequence[Entry], key: str) -> Entry:
+    """The seeds' horizons under this key as one, or none if a seed has none."""
     horizons = [Estimate.read(entry, key) for entry in entries]
     if Estimate() in horizons:
         return Estimate().fields(key)
@@ -267,7 +278,10 @@ def _differences(shown: Mapping[str, Entry], measured: Measurements) -> list[Ent
 
     @functools.cache
     def outcomes(name: str, axis: str) -> pd.Series:
-        """A group has none: most of its interval is from training, which pairing can't narrow."""
+        """Each test seed's success at the horizon, by which two agents are paired.
+
+        A group has none: most of its interval is from training, which pairing can't narrow.
+        """
         if (name, axis) not in measured:
             return pd.Series(dtype=float)
         return measured[name, axis].success_at_horizon()

@@ -68,14 +68,13 @@ def run_bench(
         results = summarise(competitors, chosen, measured, quick)
         reference = results if is_baseline else baselines()
         add_scores(results, reference)
+
         write_text(out / "tables.md", tables.markdown(results, chosen))
         write_text(out / "tables.tex", tables.latex(results, chosen))
         tracker.show(write_report(run, results, measured, reference, chosen))
-        numbered = enumerate(tables.all_tables(results, chosen), 1)
-        tracker.conclude(
-            _headline_values(results),
-            {f"tables/{number}": table for number, (_, table) in numbered},
-        )
+        captioned = tables.all_tables(results, chosen)
+        numbered = {f"tables/{number}": table for number, (_, table) in enumerate(captioned, 1)}
+        tracker.conclude(_headline_values(results), numbered)
         write_text(out / RESULTS, json.dumps(results, indent=2, allow_nan=False) + "\n")
     return results
 
@@ -164,6 +163,7 @@ def _settings(
 
 
 def _check_success_was_reported(measured: Measurements, axes: Sequence[Axis]) -> None:
+    """Refuse a user's env whose tasks never said whether they succeeded."""
     for axis in axes:
         if not isinstance(axis, OwnAxis):
             continue

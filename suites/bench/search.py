@@ -68,6 +68,7 @@ class Pairing:
         return axis.at(length), self.size.tasks
 
     def play(self, rung: int, episodes: range, pilot: bool = False) -> Procedure[pd.DataFrame]:
+        """Play these episodes at one rung, in shards. A pilot has seeds and a folder of its own."""
         if self.form == "text":
             shard_size = _TEXT_SHARD
         else:
@@ -103,7 +104,8 @@ def _climb_memory_axis(pairing: Pairing, axis: MemoryAxis) -> Procedure[Measurem
     recalls = Recalls()
     episodes = pairing.size.episodes
     rung_below = 0
-    for number, rung in enumerate(axis.rungs[:QUICK_RUNGS] if pairing.quick else axis.rungs):
+    ladder = axis.rungs[:QUICK_RUNGS] if pairing.quick else axis.rungs
+    for number, rung in enumerate(ladder):
         tasks = yield from pairing.play(rung, range(number * episodes, (number + 1) * episodes))
         found.tasks[rung] = tasks
         found.reason = found.reason or first_error(tasks)
@@ -111,9 +113,12 @@ def _climb_memory_axis(pairing: Pairing, axis: MemoryAxis) -> Procedure[Measurem
             found.status = BROKEN
             break
         recalls_before = found.memory.get("recalls", 0)
+        # Only ages or loads above the rung below count here.
         found.memory = recalls.add(tasks, **{axis.by: rung_below}).summary()
         found.crossing = Estimate.read(found.memory, CROSSINGS[axis.by])
-        if found.crossing.high is not None or found.memory.get("recalls", 0) == recalls_before:
+        clearly_forgets = found.crossing.high is not None
+        reached_no_recall = found.memory.get("recalls", 0) == recalls_before
+        if clearly_forgets or reached_no_recall:
             break
         rung_below = rung
     if found.crossing.low is not None and found.crossing.low >= axis.longest:
@@ -164,7 +169,7 @@ class _HorizonSearch:
         return found
 
     def _play_pilot(self) -> Procedure[None]:
-        """A few tasks that are never scored show where to begin."""
+        """Play a few unscored tasks at growing lengths, to find where the search should begin."""
         length = self._axis.shortest
         while True:
             tasks = yield from self._play(length, pilot=True)
@@ -179,12 +184,14 @@ class _HorizonSearch:
             length = min(length * STRIDE, self._longest)
 
     def _pilot_passed_the_longest(self) -> bool:
+        """Whether the pilot solved every task of the longest length, and enough of them to tell."""
         if self._longest not in self._pilot:
             return False
         success = success_rate(self._pilot[self._longest], wilson=True)
         return success.value == 1 and success.low > 0.5
 
     def _play_ladder(self) -> Procedure[None]:
+        """Play the scored tasks at one length after another, until the horizon is pinned down."""
         length: int | None = self._first_rung()
         while length is not None:
             tasks = yield from self._play(length)
@@ -210,6 +217,7 @@ class _HorizonSearch:
         return nearest(self._ladder(), guess_horizon(SuccessCurve.of(last_fall)))
 
     def _play(self, length: int, pilot: bool = False) -> Procedure[pd.DataFrame]:
+        """The tasks that count at one length. Raises `_Unmeasurable` if the agent broke down."""
         size = self._pairing.size
         episodes = range(size.pilot if pilot else size.tasks)
         records = yield from self._pairing.play(length, episodes, pilot)
@@ -220,6 +228,7 @@ class _HorizonSearch:
         return tasks
 
     def _keep(self, played: dict[int, pd.DataFrame], length: int, tasks: pd.DataFrame) -> None:
+        """Add the tasks to ``played``. On a user's axis, check that lengths really grow."""
         played[length] = tasks
         if isinstance(self._axis, OwnAxis):
             self._axis.check_lengths(self._pilot | self._scored)
@@ -256,9 +265,11 @@ class _HorizonSearch:
                 f"outages cut off too many tasks of length {length:,} ({first_error(tasks)}). "
                 "--resume plays them again"
             )
-            lower = [rung for rung in lower if rung <= tasks["progress"].max()] or lower
+            reached = [rung for rung in lower if rung <= tasks["progress"].max()]
+            lower = reached or lower
         if not lower:
             raise _Unmeasurable(length, tasks, reason)
+
         self._longest = max(lower)
         self._ceiling = reason
         for played in (self._pilot, self._scored):

@@ -39,6 +39,7 @@ def cell(entry: Entry | None, key: str) -> str:
 
 
 def _horizon_text(horizon: Estimate) -> str:
+    """A horizon with its interval, or "none", or "above N" if only a lower bound is known."""
     if horizon.value is None and horizon.high == 0:
         return "none"
     if horizon.low and horizon.value is None and horizon.high is None:
@@ -47,6 +48,7 @@ def _horizon_text(horizon: Estimate) -> str:
 
 
 def _decimal_text(found: Estimate, digits: int) -> str:
+    """An estimate and its interval to this many decimals, or as much of them as is known."""
     if found.low is None:
         return MISSING
     low = f"{found.low:z.{digits}f}"
@@ -118,6 +120,7 @@ def wide(shown: Mapping[str, Entry], key: str, axes: Sequence[Axis]) -> Iterator
 
 
 def _family(axis: Axis) -> str:
+    """The words by which a caption names the family of this axis."""
     if axis.name not in AXES:
         return "your own axis"
     world = axis.world.traits.family
@@ -125,7 +128,7 @@ def _family(axis: Axis) -> str:
 
 
 def _narrow(text: str) -> str:
-    """A dash in place of "to", unless it would stand beside a minus."""
+    """The text with a dash in place of "to", unless that would stand beside a minus."""
     return text if "-" in text else text.replace(" to ", "–")
 
 

@@ -81,7 +81,7 @@ class TablePlan:
         steps: int | None = None,
         quick: bool = False,
     ) -> "TablePlan":
-        """What is left empty means all. ``steps`` replaces ``STEPS``."""
+        """The plan for these choices. An empty one means the default, as ``steps=None`` does."""
         for name in levels:
             if name not in LEVELS:
                 raise unknown("level", name, LEVELS)

@@ -65,7 +65,7 @@ TABLES = {
 
 
 def tables(results: Entry) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Models by levels. A row or a column with nothing in it is left out."""
+    """A captioned table of models by levels for each measure, less empty rows and columns."""
     for caption, cell in TABLES.items():
         rows = {}
         for name, levels in _entries_by_model(results).items():

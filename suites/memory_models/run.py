@@ -48,7 +48,7 @@ def run_memory_models(
     resume: bool = False,
     timeout: float | None = None,
 ) -> Entry:
-    """Write the folder and return the results. Stock models that aren't trained are published."""
+    """Write the folder and return the results. Stock models left out get their published rows."""
     require("torch", "train")
     out = out.expanduser()
     trainings = {
@@ -69,11 +69,14 @@ def run_memory_models(
         }
         for number, folder in enumerate(train_runs(runs, engine, resume=True, curve=False), 1):
             print(f"{number} of {len(runs)} models trained: {folder}", file=sys.stderr)
+
         procedures = {
             (level, model): _play(out, level, model, plan.seeds, timeout)
             for level, model in trainings
         }
         played = drive(procedures, engine, Store(run))
+
+        # A level's recipe is the same for all models, but for the model itself.
         recipes = {
             level.name: trainings[level, plan.models[0]]["recipe"] | {"memory": None}
             for level in plan.levels
@@ -97,7 +100,7 @@ def _folder(out: Path, level: Level, model: str, seed: int) -> Path:
 def _play(
     out: Path, level: Level, model: str, seeds: tuple[int, ...], timeout: float | None
 ) -> Procedure[Entry]:
-    """Every seed of a model plays the level and its twin."""
+    """Play a level and its twin with every training seed of a model, and return its entry."""
     folders = [_folder(out, level, model, seed) for seed in seeds]
     # The only module that these folders name is the one that the user has just named.
     sources = {folder: AgentSource.pack(str(folder), trust=True) for folder in folders}
@@ -157,6 +160,8 @@ def _beside_the_published(plan: TablePlan, played: Mapping[tuple[Level, str], En
             stored = published()["models"][model]["levels"]
             levels = {level.name: stored[level.name] for level in plan.levels}
         models[blank(model)] = {"published": model not in plan.models, "levels": levels}
+
+    # A model's cost is measured against no memory. Published rows have theirs already.
     without_memory = models["none"]["levels"]
     for name, row in models.items():
         if name != "none" and not row["published"]:

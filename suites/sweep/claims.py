@@ -31,11 +31,15 @@ def verdict(found: Estimate, above: float, below: float) -> str:
 
 
 def conclude(experiment: Experiment, played: Sequence[pd.DataFrame]) -> dict[str, Any]:
-    """``played`` holds each combination's records, with their ``task`` and ``checkpoint``."""
+    """An experiment's results: its counts, the verdict on each claim, and its plot's values.
+
+    ``played`` holds each combination's records, with their ``task`` and ``checkpoint``.
+    """
     evidence = _Evidence(experiment, played)
     counts = Counter[str]()
     for records in played:
-        counts.update(count(records), crashed=count_crashes(records))
+        counts.update(count(records))
+        counts["crashed"] += count_crashes(records)
     errors = [first_error(records) for records in played]
     claims = []
     for claim in experiment.claims:
@@ -72,8 +76,10 @@ class _Evidence:
         return self._sample.estimate(formula.evaluate(point, self._measure))
 
     def _measure(self, name: str, numbers: tuple[float, ...], chosen: Point) -> np.ndarray:
+        """A measure's value and bootstrap draws. All are NaN if it takes in a lost combination."""
         draws = self._sample.measure(name, numbers, chosen)
         for point in self.lost:
+            # A variable that isn't chosen is pooled, and so matches any value.
             if all(chosen.get(key, value) == value for key, value in point.items()):
                 return np.full_like(draws, np.nan)
         return draws

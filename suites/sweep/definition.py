@@ -65,7 +65,7 @@ class Claim(Keys):
 
 
 class PlotSpec(Keys):
-    """``at`` holds the values of ``x``, and ``y`` a formula or named formulas."""
+    """A plot of ``y``, a formula or named formulas, against ``x``, whose values are ``at``."""
 
     x: Text
     y: Text | dict[str, Text]
@@ -75,7 +75,7 @@ class PlotSpec(Keys):
 
 
 class TrainSpec(Keys):
-    """``length`` is that of the tasks in training, if it isn't the world's."""
+    """How an experiment trains. ``length`` is that of the tasks then, if it isn't the world's."""
 
     steps: Count = Field(ge=1000, le=10**11)
     checkpoints: Count = Field(ge=1, le=64)
@@ -107,7 +107,7 @@ class Experiment(Keys):
         if not (self.claims or self.plot):
             raise LongTaskError("it would show nothing. Add `claims` or a `plot`")
         self._check_vary()
-        tasks_in_all = sum(cell.world.career.tasks or 1 for cell in self.combinations)
+        tasks_in_all = sum(combination.world.career.tasks or 1 for combination in self.combinations)
         checkpoints = self.train.checkpoints + 1 if self.train else 1
         if tasks_in_all * self.episodes * self.repeats * checkpoints > MAX_EPISODES:
             raise LongTaskError(f"an experiment may play up to {MAX_EPISODES:,} tasks. Split it")
@@ -160,12 +160,13 @@ class Experiment(Keys):
         train = self.train
         if train is None:
             return Combination(point, agent, world, None)
-        taught = world if train.length is None else world.with_settings(length=train.length)
+        train_world = world if train.length is None else world.with_settings(length=train.length)
         seed = whole_number("seed", point.get("seed", 0), 0, MAX_RUN_SEED)
-        training = plan_training(agent, taught, train.steps, train.checkpoints, seed)
+        training = plan_training(agent, train_world, train.steps, train.checkpoints, seed)
         return Combination(point, agent, world, training)
 
     def _agent_at(self, point: Point) -> str:
+        """The agent's name, with each ``{key}`` in it filled from the point."""
         template = str(point.get("agent", self.agent))
         for key in _PLACEHOLDER.findall(template):
             if key not in point:
@@ -189,7 +190,7 @@ class Experiment(Keys):
         variables = dict(self.vary)
         if self.train:
             variables["checkpoint"] = list(range(self.train.checkpoints + 1))
-        positions = min(cell.world.career.tasks or 0 for cell in self.combinations)
+        positions = min(combination.world.career.tasks or 0 for combination in self.combinations)
         if positions:
             variables["position"] = list(range(positions))
         return variables

@@ -85,6 +85,7 @@ class Formula:
 
     @np.errstate(all="ignore")  # A ratio with nothing below it has no value, and is shown so.
     def evaluate(self, point: Point, measure: Measure) -> Draws:
+        """The formula's value and draws at this point. ``measure`` gives those of each measure."""
         return self._evaluate(self._tree, point, measure, 0)
 
     def _evaluate(self, node: ast.expr, point: Point, measure: Measure | None, depth: int) -> Draws:

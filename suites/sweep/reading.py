@@ -47,7 +47,7 @@ def read(name: str) -> Any:
 
 
 def _problem(error: yaml.YAMLError) -> str:
-    """Without PyYAML's excerpt of the file, which could show part of a secret."""
+    """A YAML error in words, without PyYAML's excerpt, which could show part of a secret."""
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         mark = error.problem_mark
         return f"{error.problem}, at line {mark.line + 1}, column {mark.column + 1}"
@@ -55,7 +55,7 @@ def _problem(error: yaml.YAMLError) -> str:
 
 
 class _StrictLoader(yaml.BaseLoader):
-    """It refuses a key that is given twice, where YAML would keep the last."""
+    """A loader that refuses a key that is given twice, where YAML would keep the last."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         seen = []
@@ -68,6 +68,7 @@ class _StrictLoader(yaml.BaseLoader):
 
 
 def _check_size(content: bytes) -> None:
+    """Refuse deep nesting, and aliases, by which a small file could grow huge."""
     depth = 0
     for event in yaml.parse(content, yaml.BaseLoader):
         if isinstance(event, yaml.CollectionStartEvent):
@@ -82,7 +83,7 @@ def _check_size(content: bytes) -> None:
 
 
 def _value(given: Any) -> Any:
-    """Text means what it means on the command line, and a list is a pair."""
+    """A setting's value. Text means what it means on the command line, and a list is a pair."""
     if isinstance(given, dict):
         raise LongTaskError("it must be a number, a word or a pair")
     if isinstance(given, list):

@@ -88,7 +88,7 @@ def _formula_table(found: dict[str, Any]) -> pd.DataFrame:
 
 
 def draw(plot: PlotSpec, table: pd.DataFrame) -> Figure:
-    """``table`` has a row for each line at each value in ``plot.at``."""
+    """An experiment's plot. ``table`` has a row for each line at each value in ``plot.at``."""
     figure, axes = new_figure(height=3.3)
     is_numeric = all(isinstance(x, Real) and not isinstance(x, bool) for x in plot.at)
     places = np.array(plot.at, float) if is_numeric else np.arange(len(plot.at))
@@ -99,7 +99,8 @@ def draw(plot: PlotSpec, table: pd.DataFrame) -> Figure:
         handles[name] = points(axes, places[order], line.iloc[order], columns, colour(index))
         if index % 2:  # So that lines which coincide both show.
             handles[name].set(linestyle="--", marker="s", markerfacecolor="none", markersize=6)
-    if not is_numeric:
+
+    if not is_numeric:  # Categories have no order, so no line joins them.
         for handle in handles.values():
             handle.set_linestyle("")
         axes.set_xticks(places, [shorten(str(x), 24) for x in plot.at])
@@ -116,6 +117,7 @@ def draw(plot: PlotSpec, table: pd.DataFrame) -> Figure:
 
 
 def _size(experiment: Experiment) -> str:
+    """A sentence or two on how much each combination plays."""
     text = f"Each combination plays the same {experiment.episodes:,} episodes"
     text += f", {experiment.repeats} times each." if experiment.repeats > 1 else "."
     training = experiment.combinations[0].training

@@ -80,6 +80,8 @@ def run_sweep(
     """Write the folder and return the results. ``sweep`` was loaded with the same ``quick``."""
     out = out.expanduser()
     jobs = _jobs(sweep, trust)
+
+    # Check the agents that need no training, and say what they will cost.
     ready = [job for job in jobs if not job.combination.training]
     _load_agents(ready, engine, timeout)
     paid = [
@@ -94,6 +96,7 @@ def run_sweep(
         for job in jobs
         if job.combination.training
     }
+    # What a resumed run must repeat.
     settings = {
         "definition": sweep.source,
         "longtask": __version__,  # Built-in agents may change with it.
@@ -114,9 +117,10 @@ def run_sweep(
     with claim(out, "sweep", settings, seeds, resume=resume, code=code) as run:
         run.update(simulated=_simulated(jobs))
         if trainings:
-            list(train_runs(trainings, engine, resume=True, curve=False))
+            list(train_runs(trainings, engine, resume=True, curve=False))  # It is a generator.
         procedures = {job.key: _play(job, out, timeout) for job in jobs}
         played = drive(procedures, engine, Store(run, bill))
+
         experiments = []
         for experiment in sweep.experiments:
             own = [job for job in jobs if job.experiment is experiment]
@@ -160,6 +164,7 @@ def _pack_agents(sweep: Sweep, trust: bool) -> dict[str, AgentSource]:
 
 
 def _source_name(combination: Combination) -> str:
+    """The agent to pack. It is empty for one that is yet to be trained."""
     return "" if combination.training else combination.agent
 
 
@@ -224,6 +229,7 @@ def _shards(
 def _judge(
     experiment: Experiment, jobs: Sequence[_Job], played: Sequence[pd.DataFrame]
 ) -> dict[str, Any]:
+    """An experiment's results, once it is known that its envs reported success."""
     causes = defaultdict(set)
     for job, records in zip(jobs, played, strict=True):
         world = job.combination.world
