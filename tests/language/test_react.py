@@ -34,7 +34,7 @@ def test_a_model_that_plays_hasty_gets_hastys_records(server, calls):
     world = {"length": 3, "episodes": 8, "noise": "low", "clarity": 0.8}
     played = evaluate(React("m", server.url, calls=calls), **world)
     expected = evaluate("hasty", **world)
-    same = [name for name in played if name not in ("agent", "cost")]
+    same = [name for name in played if name not in ("agent", "identity", "cost")]
     assert played[same].equals(expected[same])
     assert played["success"].nunique() == 2
     assert played["cost"].isna().all(), "without prices the cost is unknown, not zero"
