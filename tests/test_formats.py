@@ -74,6 +74,7 @@ def holds(now, then):
     [
         (CAREER, "eval --agent thrifty --env LongTaskCareer-v0 --episodes 10"),
         ("format-2/eval-memory", f"{SOLVER} --env LongTaskMemoryEasy-v0 --episodes 20"),
+        ("format-3/eval-depth", "eval --agent solver:depth=3 --env LongTaskCount-v0 --episodes 20"),
         ("format-2/eval-text", f"{FALLIBLE} --env LongTaskAssistant-v1 --length 2 --episodes 2"),
     ],
 )
