@@ -33,7 +33,7 @@ def is_generator(part: object) -> bool:
 
 
 def reseed_generators(agent: object, seed: int) -> None:
-    """Give each a stream of its own, which is not that of an env with this seed."""
+    """Give each of the agent's generators a stream of its own, unlike an env's with this seed."""
     for place, generator in enumerate(_held_by(agent)):
         sequence = np.random.SeedSequence(seed, spawn_key=(place,))
         own_seed = int(sequence.generate_state(1, np.uint64)[0])
@@ -78,7 +78,7 @@ def _set_state(generator: Any, state: Any) -> None:
 
 
 def _held_by(agent: object) -> list[Any]:
-    """The nearest first, so that the order is the same in every copy."""
+    """The generators within an agent, breadth first, so in the same order in every copy."""
     found = []
     waiting = deque([(agent, 0)])
     seen: dict[int, object] = {}  # It keeps each part alive, so that no id is used twice.
@@ -96,6 +96,7 @@ def _held_by(agent: object) -> list[Any]:
 
 
 def _parts_of(whole: Any) -> Iterable[object]:
+    """The objects directly within this one that may be, or hold, a generator of the agent's."""
     if isinstance(whole, dict):
         return list(itertools.islice(whole.values(), _MOST_ITEMS))
     if isinstance(whole, list | tuple | deque):

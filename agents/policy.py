@@ -36,16 +36,17 @@ class Network(nn.Module):
         self.choices = choices
         self.memory = make_memory(recipe.memory, recipe.width, recipe.window)
         self.embed = None
-        latent = inputs
+        latent_size = inputs
         if self.memory is not None:
             width = width_of(recipe.memory, recipe.width)
             self.embed = _layer(inputs, width, _RELU_GAIN)
-            latent += width
-        self.actor = _Mlp([latent, *recipe.layers], choices, gain=0.01)
+            latent_size += width
+        self.actor = _Mlp([latent_size, *recipe.layers], choices, gain=0.01)
         # A value for each part of a mixture. With one for all, an agent in a hard part would seem
-        # to gain by putting off its failure, and would learn to stall.
+        # to gain by putting off its failure, and would learn to stall. Practice pays alike in all
+        # parts, so there one will do.
         value_heads = 1 if recipe.practice else max(len(recipe.mixture), 1)
-        self.critic = _Mlp([latent, *recipe.critic_layers], value_heads, gain=1)
+        self.critic = _Mlp([latent_size, *recipe.critic_layers], value_heads, gain=1)
         self.register_buffer("mean", torch.zeros(inputs))
         self.register_buffer("square", torch.ones(inputs))
         self.register_buffer("scale", torch.ones(inputs))
@@ -180,6 +181,7 @@ class NetworkAgent:
         """An action for each row, counted from 0."""
         logits = self.network.actor(latent).cpu().numpy()
         if masks is not None:
+            # An env's notebook adds actions at the end, which the network may lack.
             allowed = np.reshape(masks, (len(logits), -1))[:, : self.network.choices]
             logits += np.logical_not(allowed) * np.float32(BARRED)
         if deterministic:

@@ -99,7 +99,10 @@ class SB3RunAgent(SB3Agent):
     def _stacked(
         self, frame: np.ndarray, last_stack: np.ndarray | None, episode_start: np.ndarray | None
     ) -> np.ndarray:
-        """The oldest frame first, and zeros before an episode's start, as in ``VecFrameStack``."""
+        """The last frames side by side, as in ``VecFrameStack``.
+
+        The oldest is first, and those from before an episode's start are zeros.
+        """
         *rows, width = frame.shape
         past = np.zeros((*rows, width * (self._n_stack - 1)), np.float32)
         if last_stack is not None:
@@ -179,9 +182,8 @@ def check_bounds(
     trained_bounds = _bounds(trained_on)
     is_unbounded = bool(np.isinf(trained_bounds).all())
     # On an env without bounds, NormalizeObservation changes only the type.
-    if np.allclose(trained_bounds, _bounds(shown)) and (
-        trained_on.dtype == shown.dtype or not is_unbounded
-    ):
+    may_be_normalised = is_unbounded and trained_on.dtype != shown.dtype
+    if np.allclose(trained_bounds, _bounds(shown)) and not may_be_normalised:
         return
     fix = "Register the env with the wrappers that it trained behind, and give that id as --env"
     if is_unbounded:
@@ -196,7 +198,7 @@ def check_bounds(
 
 
 def _bounds(box: spaces.Box) -> np.ndarray:
-    """Sorted, since turning an image or stacking frames only moves them."""
+    """The lows and the highs, sorted, since turning an image or stacking frames only moves them."""
     bounds = np.sort([box.low.ravel(), box.high.ravel()]).astype(float)
     return np.where(np.abs(bounds) > _NO_BOUND, np.copysign(np.inf, bounds), bounds)
 

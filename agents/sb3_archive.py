@@ -62,6 +62,9 @@ class SB3Archive:
         for file in self._named_scaler_files():
             if file.is_file():
                 return file
+
+        # A file with a shared name must prove itself. One that fails is doubtful if the model is
+        # known to have had a scaler, or if scaling brings the raw observation nearer to its input.
         own_name = self._path.with_suffix(".pkl")
         shared = [self._path.with_name(name) for name in _SHARED_SCALER_NAMES]
         doubtful = None
@@ -116,7 +119,11 @@ class SB3Archive:
         return None
 
     def _gaps_from_last_input(self, file: Path) -> tuple[float, float]:
-        """How far the model's last input lies from its last raw observation: scaled, and not."""
+        """Test a scaler on the last observation of training.
+
+        Returns the largest difference between the model's input and that observation, first with
+        this scaler applied and then without. Both are infinite if they can't be compared.
+        """
         scaler = self.scaler(file)
         with self._reading():
             seen = self._attribute("_last_obs")

@@ -92,7 +92,10 @@ class _Playthrough:
     _transcript: list[Any] = field(default_factory=list)
 
     def play(self, max_steps: int) -> tuple[Any, ...]:
-        """All that an agent was shown. Infos may hold the time of day, so they are left out."""
+        """Play it, check each step, and return all that an agent was shown.
+
+        Infos may hold the time of day, so they are left out.
+        """
         actions = copy.deepcopy(self.env.action_space)
         actions.seed(self.seed)
         options = {"task": self.seed} if traits_of(self.env).takes_task else None
@@ -121,7 +124,7 @@ class _Playthrough:
         return traits_of(self.env).form == "text"
 
     def _text_action(self, actions: gym.Space) -> str:
-        """A model may answer with nothing, or with characters that the space doesn't list."""
+        """Random text, after two replies that a model may give: none, and one outside the space."""
         odd_ones = ("", "é \x00 ?")
         return odd_ones[self._steps] if self._steps < len(odd_ones) else actions.sample()[:200]
 
@@ -172,6 +175,7 @@ def _check_length(told: Info, traits: Traits) -> None:
 
 
 def _check_records(env: KeepsRecords, told: Info) -> None:
+    """Check that the env's own record of a task agrees with what its last info ``told``."""
     (own,) = contract.as_rows(env.finished_tasks()) or [{}]
     for key, column in (("is_success", "success"), ("progress", "progress")):
         if key in told and own.get(column) != told[key]:

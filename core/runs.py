@@ -219,7 +219,7 @@ def free_folder(stem: str) -> Path:
 
 
 def _withdraw_if_empty(run: RunFolder) -> None:
-    """A run that was refused at its first episode leaves its folder free for the mended command."""
+    """Remove the manifest of a run that stored nothing, to free its folder for the next try."""
     held = {path.name for path in run.path.iterdir()} - {MANIFEST, _LOCK, run.episodes.name}
     if not held and not any(run.episodes.iterdir()):
         run.episodes.rmdir()
@@ -227,7 +227,10 @@ def _withdraw_if_empty(run: RunFolder) -> None:
 
 
 def _comparable_settings(run: RunFolder) -> dict[str, Any]:
-    """Before format 3, each episode paid the measured latency of all that were played with it."""
+    """The run's settings, with an old measured latency renamed so that it matches no new one.
+
+    Before format 3, each episode paid the measured latency of all that were played with it.
+    """
     world = run.settings.get("world")
     is_measured = isinstance(world, dict) and world.get("latency") == "measured"
     if is_measured and run.manifest["format_version"] < 3:
@@ -242,6 +245,7 @@ def _remove_if_empty(path: Path) -> None:
 
 
 def _refuse_foreign(path: Path) -> None:
+    """Refuse a path that is a file, or that holds no run but files which a run would write."""
     if path.is_file():
         raise LongTaskError(f"{path} is a file, and a run needs a folder. Choose another --out")
     # A run writes its manifest first, so it is looked for last: another may be starting here.
@@ -261,7 +265,10 @@ def _damaged(file: Path, error: Exception) -> LongTaskError:
 
 
 def _check_same_code(run: RunFolder, code: dict[str, str]) -> None:
-    """A file that only one side names comes with other settings, or with a change to another."""
+    """Refuse to resume if a file that both the run and ``code`` name has another digest.
+
+    A file that only one of them names comes with other settings, or with a change to another file.
+    """
     with run.fields():
         stored = Identity.of(run.manifest.get("code", {}))
     found = differences(stored, Identity.of(code))

@@ -160,6 +160,7 @@ def _hide(name: str, value: str) -> str:
 
 
 def _mark(name: str, value: str) -> str:
+    """``[NAME]``, with a short digest if the value may be no secret after all."""
     if name == "key" or _ALWAYS_SECRET.search(_snake_case(name)) or _KEY_SHAPE.search(value):
         return f"[{name}]"
     # It may be no secret, but all that tells two agents apart. So few bits give nothing away.

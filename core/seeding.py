@@ -29,7 +29,8 @@ Trace = dict[str, list[str]]
 
 def check_seeding(make: Callable[[], gym.Env]) -> None:
     """Raise if something varies between episodes with one seed, but alike in every new copy."""
-    global_states = random.getstate(), np.random.get_state()
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     try:
         first = _trace(make)
         # The first episode is left out, as it alone has no leftovers from an earlier one.
@@ -40,8 +41,8 @@ def check_seeding(make: Callable[[], gym.Env]) -> None:
             other = _trace(make)
             suspects = [name for name in suspects if other.get(name) == first[name]]
     finally:
-        random.setstate(global_states[0])
-        np.random.set_state(global_states[1])
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
     if suspects:
         raise CannotMeasure(
             f'the env breaks the contract\'s clause "seeds": it seeds itself once, when it is '
@@ -89,7 +90,10 @@ def _some_actions(space: gym.Space) -> Iterable[Any]:
 
 
 def _generator_states(env: gym.Env) -> Iterator[tuple[str, bytes]]:
-    """A rare event may not show in a few episodes, but the generator behind it moves."""
+    """The name and state of the global generators, and of each that the env holds.
+
+    A rare event may not show in a few episodes, but the generator behind it moves.
+    """
     holders: dict[str, Any] = {"numpy.random": np.random, "random": random}
     for name, value in vars(env.unwrapped).items():
         holders[f"self.{name}"] = value

@@ -73,7 +73,10 @@ def _global_generators_kept() -> Iterator[None]:
 
 
 def _action_lists(space: gym.Space) -> list[list[Any]]:
-    """Random actions may end an episode at once, where one that is repeated gets further."""
+    """Lists of actions to try: random ones, and a few that repeat one action.
+
+    Random actions may end an episode at once, where one that is repeated gets further.
+    """
     if isinstance(space, gym.spaces.Text):
         return [[""]]  # A text env may pay a model for each step.
     space = copy.deepcopy(space)
@@ -86,6 +89,7 @@ def _action_lists(space: gym.Space) -> list[list[Any]]:
 
 
 def _is_disturbed(env: gym.Env, other: gym.Env, actions: list[Any]) -> bool:
+    """Whether the episode goes one way alone and another beside ``other``, time after time."""
     alone = _episode(env, None, actions)
     together = _episode(env, other, actions)
     return alone != together and all(
@@ -117,19 +121,21 @@ def _take_turn(env: gym.Env, action: Any, is_over: bool) -> bool:
     with _global_generators_kept(), suppress(Exception):
         if is_over:
             env.reset(seed=_OTHER_SEED)
-        return any(env.step(action)[2:4])
+        _, _, terminated, truncated, _ = env.step(action)
+        return bool(terminated or truncated)
     return True
 
 
 def _shared_variable(env: gym.Env, other: gym.Env, actions: list[Any]) -> str | None:
-    """One that the other copy's play changes and a reset puts back, unlike a cache or a counter.
+    """The name of a shared variable that holds an episode's state, if there is one.
 
-    It shows where only a skilled agent would get far enough to be disturbed.
+    The other copy's play changes it and a reset puts it back, unlike a cache or a counter. This
+    shows even where only a skilled agent would get far enough to be disturbed.
     """
     with suppress(Exception):
         env.reset(seed=_SEED)
         at_start = _shared_values(env, other)
-        _take_turn(other, actions[0], True)
+        _take_turn(other, actions[0], is_over=True)
         meanwhile = _shared_values(env, other)
         env.reset(seed=_SEED)
         for name, value in _shared_values(env, other).items():
@@ -139,7 +145,7 @@ def _shared_variable(env: gym.Env, other: gym.Env, actions: list[Any]) -> str | 
 
 
 def _shared_values(env: gym.Env, other: gym.Env) -> dict[str, list[str]]:
-    """Those of the env's classes and their modules, and objects that both copies hold."""
+    """By name, the contents of class and module variables, and of objects both copies hold."""
     holders: dict[str, Any] = {}
     for kind in type(env.unwrapped).__mro__:
         package = kind.__module__.partition(".")[0]

@@ -44,7 +44,10 @@ class ChatFile:
             raise
 
     def _read(self) -> None:
-        """A kill may have cut off the last line. Then the last episode may lack lines, and goes."""
+        """Count the episodes that the file holds.
+
+        If a kill cut off its last line, the last episode may lack lines, so that is removed too.
+        """
         size = 0
         last_episode_start = 0
         with self._path.open("rb") as file:

@@ -65,6 +65,7 @@ class EpisodeChat:
         return [chat]
 
     def _hear(self, observation: str) -> None:
+        """Add an observation: as a tool's result, as a user's message, or joined to the last."""
         text = redact(observation)
         last = self._messages[-1]
         if last["role"] in ("user", "tool"):

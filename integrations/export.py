@@ -67,9 +67,10 @@ def export(
     folder = out.parent / f".{out.name}.unfinished"
     if out.exists() and not folder.exists():
         raise LongTaskError(f"{out} exists already. Give another --out, or remove it")
-    if folder.exists() and not out.exists():
+    if folder.exists() and not out.exists():  # The user removed the file, to start again.
         shutil.rmtree(folder)
 
+    # Load the agent, and check its budget and its endpoint.
     shown_name = blank(lasting_name(name))
     source = AgentSource.pack(name, [config], trust=trust)
     agent = source.load(config)
@@ -78,9 +79,11 @@ def export(
     if budget is not None and able.unbilled:
         raise LongTaskError(able.unbilled)
     player = _as_text_agent(agent, config, prompt)
-    paid = [(Live(agent, shown_name, True), config, episodes)] if able.cost_model else []
+    live = Live(agent, shown_name, owns_process=True)
+    paid = [(live, config, episodes)] if able.cost_model else []
     bill = preflight(INLINE, paid, folder, budget, None)
 
+    # Play the episodes that the file lacks.
     settings = {"agent": shown_name, "world": config.to_json(), "seed": seed}
     settings |= {"prompt": prompt, "calls": calls}
     try:
@@ -97,7 +100,7 @@ def export(
         raise LongTaskError(
             f"the export stopped ({error}). {out} holds whole episodes. Mend that, and {GO_ON}"
         ) from error
-    finally:
+    finally:  # An export that wrote nothing leaves nothing behind.
         if out.exists() and not out.stat().st_size:
             out.unlink()
         if not out.exists():
@@ -141,7 +144,7 @@ class _Writer:
         self.unscored = 0
 
     def play(self, seeds: list[int], width: int) -> str | None:
-        """Why it stopped before the last episode, or None."""
+        """Play these episodes. Return why it stopped before the last, or None."""
         console = Console(stderr=True)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
             task = bar.add_task("Episodes", total=len(seeds))

@@ -82,7 +82,10 @@ class _Environment:
     _session: TextSession
 
     def reset(self, seed: int | None = None, **_: Any) -> str:
-        """The rollouts of a group share a row, and so meet the same task with the same luck."""
+        """Begin the episode of a dataset's row, and return its introduction.
+
+        The rollouts of a group share a row, and so meet the same task with the same luck.
+        """
         if seed is None:
             raise LongTaskError("each row needs a seed. Give train_dataset=grpo.dataset(1000)")
         # Some envs take only 31 bits. The block's start is narrowed, so its seeds stay distinct.

@@ -36,10 +36,14 @@ _SHRINK = 0.9
 
 
 def check_loggable(session: TextSession, text: str) -> None:
-    """Inspect logs all that a model is shown, and blanking a secret there would change the task."""
+    """Refuse a text or tools that show a secret from the environment.
+
+    Inspect logs all that a model is shown, and blanking a secret there would change the task.
+    """
     shown = text + to_json(session.offer.functions)
     for name, value in os.environ.items():
-        if value in shown and f"[{name}]" in redact(value) and f"[{name}]" not in value:
+        mark = f"[{name}]"  # What ``redact`` puts in place of this variable, if it is a secret.
+        if value in shown and mark in redact(value) and mark not in value:
             raise LongTaskError(
                 f"the env shows the value of {name}, a secret that Inspect would log. Keep it out "
                 "of the env's text, or use longtask eval, which blanks only what it stores"
@@ -64,6 +68,7 @@ def _as_inspect_tool(tool: dict[str, Any], session: TextSession, state: TaskStat
 
 
 def _play(session: TextSession, action: str, state: TaskState | None) -> str:
+    """Play an action, and return what the model is told. Keep ``state`` in step, if given."""
     offered = session.offer.functions
     text = tell(session, action)
     try:
@@ -89,6 +94,7 @@ def _without(tools: list[Tool], unwanted: Iterable[Mapping[str, Any]]) -> list[T
 
 
 async def play_out(session: TextSession, state: TaskState) -> None:
+    """Ask the model and play its reply, until the episode is over."""
     if not session.tools():
         _ask_for_plain_replies(state)
     window = _Window(session, state)
@@ -139,6 +145,7 @@ class _Window:
         self._past = Conversation(sys.maxsize, rules=self._rules).heard(task, self._requests())
 
     def messages(self) -> list[ChatMessage]:
+        """The chat or, once it has been cut, a new opening and the latest messages."""
         chat = self._state.messages
         self._past, _ = self._past.trimmed(self._past.limit)
         if not self._past.was_cut:
@@ -153,9 +160,11 @@ class _Window:
         self._past = replace(past, reply=said).heard(answer.text, self._requests())
 
     def shrink(self) -> None:
+        """Lower the limit after a prompt was too long. Raise if nothing is left to cut."""
         past = self._past
-        size = len(to_json(past.messages(""))) - len(to_json(past.frame().messages("")))
-        past = replace(past, limit=int(_SHRINK * min(size, past.limit)))
+        prompt_chars = len(to_json(past.messages("")))
+        frame_chars = len(to_json(past.frame().messages("")))
+        past = replace(past, limit=int(_SHRINK * min(prompt_chars - frame_chars, past.limit)))
         trimmed, _ = past.trimmed(past.limit)
         if trimmed == past and len(past.turns) == 1:
             raise RuntimeError(
@@ -189,6 +198,8 @@ class _CutWatch:
             self._previous = size
         if not is_suspect:
             return
+
+        # Send it again with padding in front, and see whether the count follows.
         padded = list(messages)
         first = [message.role for message in messages].index("user")
         padded[first] = ChatMessageUser(content=padding_for(size) + messages[first].text)
@@ -204,7 +215,7 @@ class _CutWatch:
 
 
 def _prompt_tokens(output: ModelOutput) -> int:
-    """Inspect counts cached tokens apart."""
+    """All the prompt's tokens, with the cached ones that Inspect counts apart."""
     usage = output.usage
     if usage is None:
         return 0
@@ -213,7 +224,7 @@ def _prompt_tokens(output: ModelOutput) -> int:
 
 
 async def _generate(messages: list[ChatMessage], state: TaskState) -> ModelOutput:
-    """A reply that the provider refuses as malformed is an empty one."""
+    """Ask the model. A reply that the provider refuses as malformed becomes an empty one."""
     model = get_model()
     try:
         output = await model.generate(messages, state.tools, state.tool_choice)
@@ -242,6 +253,7 @@ async def _turn(session: TextSession, state: TaskState) -> tuple[ChatMessageAssi
 async def _tool_turn(
     session: TextSession, state: TaskState, reply: ChatMessageAssistant
 ) -> tuple[ChatMessageAssistant, ChatMessage]:
+    """Run only the reply's first tool call. Return the reply with just that, and its answer."""
     call, *ignored = reply.tool_calls or []
     reply = reply.model_copy(update={"tool_calls": [call]})
     result = await execute_tools([*state.messages, reply], state.tools)

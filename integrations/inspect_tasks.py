@@ -111,6 +111,7 @@ def text(env: str, episodes: int = 20, repeats: int = 1, seed: int = 0, **settin
 
 
 def _task(env: str, episodes: int, repeats: int, seed: int, settings: dict[str, Any]) -> Task:
+    """An Inspect task with a sample for each task of the env, and an epoch for each repeat."""
     from ..agents.react.prompts import role
     from ..runner.plan import EvaluationPlan
     from ..runner.text.session import TextSession

@@ -93,8 +93,9 @@ def _client(context: ServerRequestContext) -> str:
 
 
 async def _need_identity(context: ServerRequestContext, call_next: CallNext) -> HandlerResult:
-    """The newest protocol has no sessions. Refusing it makes a client fall back to one that has.
+    """Refuse an HTTP client that has neither a session nor a URL of its own.
 
+    The newest protocol has no sessions, and refusing it makes a client fall back to one that has.
     An episode's handle among each tool's arguments would do too, but it would change the task.
     """
     version = context.protocol_version

@@ -83,8 +83,10 @@ class _Seat:
     """The time of its last call of any kind."""
     shown_at: float = 0.0
     """The time at which its latest observation was first sent."""
-    saved: tuple[Any, ...] = ()
-    """What the run folder last heard of it."""
+    saved_milestone: tuple[bool, int, int] | None = None
+    """When it was last saved: whether it was over, its ended tasks, and its restarts."""
+    saved_standing: tuple[int, int | None] | None = None
+    """The session's ``standing`` at that time."""
 
 
 class EpisodePool:
@@ -119,7 +121,7 @@ class EpisodePool:
         return not self.left and all(seat.session.over for seat in self._seats.values())
 
     def tools(self, client: str) -> list[dict[str, Any]]:
-        """The server's own, and those of the client's episode or, until it has one, of the next."""
+        """The server's own tools, and those of the client's episode or else of the next."""
         session = self._seats.get(client, self._next).session
         start = _own_tool(self.start_tool, _START)
         give_up = _own_tool(self.give_up_tool, _GIVE_UP)
@@ -202,6 +204,7 @@ class EpisodePool:
         return seat
 
     def _notice_connection(self, seat: _Seat, connection: str) -> None:
+        """Count it as a restart if another connection takes over the client's name."""
         if connection != seat.connection:
             # Some clients connect anew for every call, and lose nothing by it.
             if seat.calls_on_connection > 1:
@@ -211,6 +214,7 @@ class EpisodePool:
         seat.calls_on_connection += 1
 
     def _restart(self, seat: _Seat, how: str) -> None:
+        """Record that the client began its task afresh. The world itself goes on as it was."""
         if seat.has_acted and not seat.session.task_over:
             seat.restarts[len(seat.session.rows)] += 1
             seat.session.remark("restart", how)
@@ -265,7 +269,10 @@ class EpisodePool:
         return [*texts, next_step]
 
     def _outcome(self, seat: _Seat | None) -> dict[str, Any]:
-        """Causes are held back while they could help in a later task, as in ``eval``."""
+        """A result's structured content.
+
+        Causes are held back while they could help in a later task, as in ``eval``.
+        """
         if seat is None:
             return {"episode": None, "episode_over": True, "episodes_left": self.left}
         session = seat.session
@@ -289,10 +296,11 @@ class EpisodePool:
         session = seat.session
         options = self._options
         milestone = (session.over, len(session.rows), seat.restarts.total())
-        standing = (milestone, session.standing())
-        if standing == seat.saved:
+        standing = session.standing()
+        if milestone == seat.saved_milestone and standing == seat.saved_standing:
             return
 
+        # The rows as they should stand if this process were killed now.
         if options.client_owns_process and options.leaving == FAILURE:
             rows = session.rows_if_stopped(LEFT)
         else:
@@ -304,11 +312,12 @@ class EpisodePool:
         error = LEFT_EARLY if options.client_owns_process else SERVER_STOPPED
         played = session.played(rows, session.stop_reason or error, restarts=seat.restarts.total())
         played = replace(played, records=label(played.records, agent=self._run.settings["agent"]))
-        if seat.saved and seat.saved[0] == milestone:
+        if milestone == seat.saved_milestone:
             # Writing the whole transcript at each step would take quadratic time.
             played = replace(played, traces=[])
         self._store.keep(numbered(seat.number), played, replace=True)
-        seat.saved = standing
+        seat.saved_milestone = milestone
+        seat.saved_standing = standing
         if session.over:
             session.close()
 

@@ -35,15 +35,17 @@ def action_names(space: gym.Space, own_names: object) -> list[str]:
 
 
 def _are_plain_choices(actions: Any, space: gym.Space, rows: int) -> bool:
-    """The usual case, in one pass. Read as unsigned, a negative action is too high."""
+    """A quick test for the usual case: valid int64 actions for a ``Discrete`` from 0."""
     if type(space) is not spaces.Discrete or space.start != 0 or type(actions) is not np.ndarray:
         return False
     if actions.dtype != np.int64 or actions.shape != (rows,):
         return False
+    # Read as unsigned, a negative action is too high, so one pass checks both bounds.
     return bool(actions.view(np.uint64).max() < int(space.n))
 
 
 def _fault(actions: Any, space: gym.Space, rows: int) -> str | None:
+    """What is wrong with a batch of actions, as a clause for the message, or None."""
     if isinstance(space, spaces.Dict):
         if not isinstance(actions, Mapping) or actions.keys() != space.keys():
             return f"it must return a dict with an array for each of {', '.join(map(str, space))}"

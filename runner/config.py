@@ -52,10 +52,11 @@ class EnvConfig:
     success: str | None = None
 
     def __post_init__(self) -> None:
-        vars(self).update(plain(vars(self)))
+        vars(self).update(plain(vars(self)))  # Through ``vars``, as the class is frozen.
         vars(self)["env"] = str(self.env).removeprefix("longtask:")
         blank(self.settings)  # From here on, ``redact`` knows the secrets among them.
-        for name in self.settings.keys() & _NOT_SETTINGS - self._parameters():
+        reserved = _NOT_SETTINGS - self._parameters()
+        for name in self.settings.keys() & reserved:
             raise LongTaskError(f"unknown setting {name!r}: it belongs to Gymnasium. Leave it out")
 
     @property
@@ -90,7 +91,7 @@ class EnvConfig:
         return shared_state(functools.partial(self._make_bare, disable_env_checker=True))
 
     def check_copies(self) -> None:
-        """For a caller that can't play one copy at a time."""
+        """Refuse an env whose copies disturb one another, for a caller that plays several."""
         if self.shared_state:
             raise copies_error(self.shared_state)
 
@@ -117,6 +118,7 @@ class EnvConfig:
         return first if self.traits.takes_task else narrow_seed(first)
 
     def check_for_evaluation(self, repeats: int = 1) -> None:
+        """Refuse an env that can't be measured, or can't repeat its tasks if that is asked."""
         if self.traits.unfit:
             raise LongTaskError(self.traits.unfit)
         if repeats > 1 and not self.traits.takes_task:
@@ -129,7 +131,7 @@ class EnvConfig:
             with closing(make()) as env:
                 _check_api(env)
             check_seeding(make)
-            _ = self.shared_state  # Found here, it travels to the workers.
+            _ = self.shared_state  # Cache it now, so that workers get it with the config.
             vars(self)["_was_tried"] = True  # The checks play a few episodes, so once will do.
 
     def fields(self) -> dict[str, Any]:
@@ -151,7 +153,8 @@ class EnvConfig:
         if agent.decision_seconds and not self.measures_latency:
             seconds = float(self.latency or 0) + agent.decision_seconds
             return dataclasses.replace(config, latency=seconds)
-        if self.latency is None and "seconds_per_step" in self._split()[1]:
+        _, wrapper_settings = self._split()
+        if self.latency is None and "seconds_per_step" in wrapper_settings:
             raise LongTaskError("seconds_per_step has no effect alone. Add --latency SECONDS")
         return config
 
@@ -176,6 +179,7 @@ class EnvConfig:
         return self._wrap(envs, wrappers.vector)
 
     def _make_bare(self, **keywords: Any) -> gym.Env:
+        """The env as ``gym.make`` gives it, before any of our wrappers."""
         blank(self.settings)  # A worker gets its config without ``__post_init__``.
         own, _ = self._split()
         try:
@@ -191,7 +195,7 @@ class EnvConfig:
             raise LongTaskError(f"can't make {self.env} ({cause}). {fix}") from error
 
     def _parameters(self) -> set[str]:
-        """Those that the env's constructor names."""
+        """The names of the constructor's parameters, or none if there are no settings to place."""
         creator: Any = self.spec.entry_point
         if not self.settings:
             return set()
@@ -209,7 +213,7 @@ class EnvConfig:
         return own, theirs
 
     def _wrap(self, env: _Env, kit: ModuleType) -> _Env:
-        """``kit`` holds the wrappers for a single env, or those for a vector env."""
+        """Apply the conditions. ``kit`` has the wrappers for a single env, or for a vector env."""
         _, settings = self._split()
         if self.deadline is not None:
             env = kit.Deadline(env, self.deadline, steps=settings.get("deadline_steps"))
@@ -232,7 +236,7 @@ class EnvConfig:
 
 
 def _check_api(env: gym.Env) -> None:
-    """An env that was written for the old Gym would otherwise fail deep inside a wrapper."""
+    """Refuse an env that was written for the old Gym, before it fails deep inside a wrapper."""
     inner = env.unwrapped
     try:
         inspect.signature(inner.reset).bind(seed=0, options=None)
@@ -251,7 +255,7 @@ def _check_api(env: gym.Env) -> None:
 
 
 def _noise_keywords(noise: object) -> dict[str, Any]:
-    """From a level, or from rates such as ``action_failure=0.1,corruption=0.02``."""
+    """The keywords for ``Noise``, from a level or from rates such as ``corruption=0.02``."""
     if isinstance(noise, str) and noise in NOISE_LEVELS:
         return {"level": noise}
     if not isinstance(noise, str) or "=" not in noise:

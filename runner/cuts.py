@@ -22,16 +22,19 @@ def keep_cut_episodes(store: Store, shard: Shard, reason: str) -> None:
 
 
 def keep_failed_episode(store: Store, shard: Shard, seed: int, cause: str) -> None:
-    """Fail the task that this episode has in play, at the step that it had reached."""
+    """Store this episode with its task in play failed, at the step that it had reached."""
     *ended, running = store.in_play(shard.part)[seed]
-    if running["cause"] == ERROR:  # Otherwise it is between tasks, or was lost already.
+    # A task in play is noted as unscored. Any other cause means that it has its outcome already.
+    if running["cause"] == ERROR:
         running = running | {"success": False, "cause": cause}
     store.keep(shard.part, _with_later_tasks(shard, [*ended, running], _AFTER_FAILURE))
 
 
 def _with_later_tasks(shard: Shard, rows: Rows, reason: str) -> Played:
+    """An episode's ``rows``, and an unscored row for each task that its career never reached."""
     episode = rows[0]["seed"] - shard.first
-    later = replace(shard, episodes=[episode]).unscored(reason).records.slice(len(rows))
+    all_unscored = replace(shard, episodes=[episode]).unscored(reason).records
+    later = all_unscored.slice(len(rows))
     names = {name for row in rows for name in row}
     known = make_table({name: [row.get(name) for row in rows] for name in names})
     records = join_tables([known, later])

@@ -57,7 +57,7 @@ def is_unfinished(folder: Path) -> bool:
 
 
 def fetch(shards: Sequence[Shard]) -> Procedure[pd.DataFrame]:
-    """Their records, as ``Store.frame`` gives them."""
+    """A procedure that has these shards played, and returns ``Store.frame`` of their records."""
     store = yield shards
     return store.frame(shard.part for shard in shards)
 
@@ -163,7 +163,7 @@ class _Driver:
             keep_cut_episodes(self._store, shard, STOPPED)
 
     def _ask(self, key: Hashable, answer: Any) -> None:
-        """Take the procedure on, until it has its result or needs episodes that aren't stored."""
+        """Run the procedure on, until it has its result or needs episodes that aren't stored."""
         while not self._open[key]:
             try:
                 shards = self._procedures[key].send(answer)
@@ -176,6 +176,7 @@ class _Driver:
             answer = self._store
 
     def _take(self, key: Hashable, shard: Shard) -> None:
+        """Queue the shard's episodes that have no score yet, and count the others as done."""
         keep_cut_episodes(self._store, shard, STOPPED)  # By a kill, in an earlier run.
         missing = self._missing(shard)
         self._advance(len(shard.episodes) - len(missing.episodes))
@@ -198,7 +199,7 @@ class _Driver:
             self._open[key] += 1
 
     def _check_budget(self) -> None:
-        """Before any agent has spent a part of it."""
+        """Refuse a budget that can't be held for some agent, before any has spent a part of it."""
         if self._store.bill.budget is None:
             return
         shards = {shard.agent: shard for _, shard in self._waiting if _only_plays(shard)}
@@ -253,6 +254,7 @@ class _Driver:
         self._running[job] = (key, shard)
 
     def _hear(self, shard: Shard, kind: str, message: Any) -> None:
+        """Act on a message from a running shard. The kinds are listed beside ``Report``."""
         if kind == PLAYED:
             self._losses_in_a_row[shard.part] = 0
             self._keep(shard, message)
@@ -260,16 +262,19 @@ class _Driver:
             self._store.note_in_play(shard.part, message)
         elif kind == CRASHED:
             # An error in an episode's first decision is more likely in how the agent was set up.
-            if any(row["actions"] for row in self._store.in_play(shard.part).get(message, ())):
-                keep_failed_episode(self._store, shard, message, CRASH)
+            seed = message
+            rows = self._store.in_play(shard.part).get(seed, ())
+            if any(row["actions"] for row in rows):
+                keep_failed_episode(self._store, shard, seed, CRASH)
         elif kind == SPENT:
             self._store.bill.add(message)
         elif kind == EPISODE_COST:
             self._store.bill.saw_episode(message)
 
     def _keep(self, shard: Shard, played: Played) -> None:
+        """Store episodes that have ended, and warn of outages and crashes in them."""
         self._fell_short[shard.part] |= self._store.keep(shard.part, played)
-        if not self._tries[shard.part]:
+        if not self._tries[shard.part]:  # The progress bar counts only first tries.
             self._advance(len(played.records["seed"].unique()))
         self._errors_in_a_row = self._errors_in_a_row + 1 if played.error else 0
         if played.error:
@@ -285,6 +290,7 @@ class _Driver:
             _log.warning("%s", text)
 
     def _finish(self, job: Future) -> None:
+        """Queue what an ended job leaves to play. If nothing is open, run its procedure on."""
         key, shard = self._running.pop(job)
         try:
             unaffordable = job.result()
@@ -303,6 +309,7 @@ class _Driver:
             self._ask(key, self._store)
 
     def _to_try_again(self, shard: Shard) -> Shard:
+        """The episodes that fell short of an earlier try, or none once the tries are used up."""
         seeds = self._fell_short.pop(shard.part, set())
         self._tries[shard.part] += 1
         if self._tries[shard.part] >= TRIES:
@@ -311,6 +318,7 @@ class _Driver:
 
     def _after_loss(self, shard: Shard, loss: Lost | NotLoaded) -> Shard:
         """Record what a lost job had shown, and return what is left to play."""
+        # Fail the episode in which the agent hung or died, if it is known. Cut off the others.
         blamed = loss.episode if isinstance(loss, Lost) else None
         if blamed is not None and shard.first + blamed in self._store.in_play(shard.part):
             cause = HANG if isinstance(loss, Hung) else CRASH
@@ -323,6 +331,8 @@ class _Driver:
         # A career's later tasks stay unscored, since they would be played with another memory.
         others = [episode for episode in rest.episodes if episode != blamed]
         rest = replace(rest, episodes=others)
+
+        # Play the rest again if the loss was one episode's or came from outside. Else give it up.
         self._losses_in_a_row[shard.part] += 1
         can_go_on = blamed is not None or isinstance(loss, Died)
         if not others or (can_go_on and self._losses_in_a_row[shard.part] < ATTEMPTS):
@@ -333,7 +343,7 @@ class _Driver:
 
 
 def _only_plays(shard: Shard) -> bool:
-    """A subclass may first train its agent, which therefore can't be loaded by itself."""
+    """Whether its agent can be loaded by itself. A subclass of ``Shard`` may first train it."""
     return type(shard) is Shard
 
 

@@ -61,10 +61,8 @@ def open_engine(ray: str | None = None, workers: int | None = None) -> Iterator[
     elif workers is None:
         workers = min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
     whole_number("workers", workers, 1, MAX_WORKERS)
-    with (
-        _local(workers) if ray is None else _cluster(ray) as (run, stop),
-        ThreadPoolExecutor(workers) as threads,
-    ):
+    backend = _local(workers) if ray is None else _cluster(ray)
+    with backend as (run, stop), ThreadPoolExecutor(workers) as threads:
         try:
             yield Engine(functools.partial(threads.submit, run), workers, remote=ray is not None)
         finally:
@@ -74,6 +72,7 @@ def open_engine(ray: str | None = None, workers: int | None = None) -> Iterator[
 
 @contextmanager
 def _local(count: int) -> Iterator[_Backend]:
+    """Run each job in the next idle one of ``count`` child processes."""
     workers = [Worker() for _ in range(count)]
     idle: queue.LifoQueue[Worker] = queue.LifoQueue()  # The last used has its imports done.
     for worker in workers:
@@ -95,6 +94,7 @@ def _local(count: int) -> Iterator[_Backend]:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[_Backend]:
+    """Connect to Ray, and run each job as one of its tasks."""
     if not address.strip():
         raise LongTaskError("--ray needs the cluster's address, such as auto or ray://HOST:10001")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -119,6 +119,7 @@ def _cluster(address: str) -> Iterator[_Backend]:
         return ray.get(pending)
 
     def places() -> Iterator[Any]:
+        """Scheduling strategies to try in turn: Ray's own choice, then a few named nodes."""
         yield "DEFAULT"
         nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
@@ -152,6 +153,7 @@ def _cluster(address: str) -> Iterator[_Backend]:
 
 
 _own_worker = functools.cache(Worker)
+"""The one child process in which a Ray worker runs its jobs."""
 
 
 def _on_ray_worker(version: str, *job: Any) -> tuple[list[Any], Any]:

@@ -66,12 +66,16 @@ def run_eval(
 ) -> Summary:
     """Evaluate the agent called ``name``, and write a report if ``out`` is given."""
     config.check_for_evaluation(repeats)
+
+    # Load the agent, and learn what it can do.
     packed = AgentSource.pack(name, [config], trust=trust)
     source: Source = packed
     if engine is INLINE:
         source = Live(packed.load(config), name, owns_process=True)
     able = loaded(engine.submit(abilities_in, source, config, timeout), source)
     config.for_agent(able)  # It refuses a setting that has no effect on this agent.
+
+    # Settle the episodes and the budget. Before a long run, check a paid model's endpoint.
     if episodes is None:
         episodes = TEXT_EPISODES if config.is_text_for(able) else BATCH_EPISODES
     plan = EvaluationPlan(episodes, repeats, seed)
@@ -82,6 +86,7 @@ def run_eval(
     paid = [(source, config, plan.total)] if able.cost_model else []
     bill = preflight(engine, paid, out, budget, timeout)
 
+    # Claim the run folder, or a temporary one, and play.
     with ExitStack() as stack:
         folder = out or stack.enter_context(tempfile.TemporaryDirectory(prefix="longtask-"))
         settings = _settings(packed, config, plan)
@@ -97,6 +102,7 @@ def run_eval(
 
 
 def _settings(source: AgentSource, config: EnvConfig, plan: EvaluationPlan) -> dict[str, Any]:
+    """What ``run.json`` stores, and a resume must repeat."""
     settings = {"agent": lasting_name(source.name), "world": config.to_json(), **asdict(plan)}
     for file in MODELS:  # Further training changes the agent, and not its name.
         digest = source.fingerprints.get(f"{source.folder}/{file}")
@@ -106,6 +112,7 @@ def _settings(source: AgentSource, config: EnvConfig, plan: EvaluationPlan) -> d
 
 
 def _about_agent(source: AgentSource, able: Abilities, config: EnvConfig) -> dict[str, Any]:
+    """What ``run.json`` and the summary say of the agent and of the run that trained it."""
     run = run_behind(source.name)
     about: dict[str, Any] = {"unfinished": run and unfinished(run), "scaler": source.scaler}
     about = {key: value for key, value in about.items() if value}
@@ -157,7 +164,10 @@ class _Evaluation:
         return summary | self._conclude(stopped)
 
     def _envs(self) -> dict[str, EnvConfig]:
-        """By folder. A control and a twin are free in a batch, but not with a language model."""
+        """The envs to play, by the folder of their records.
+
+        A control and a twin are added only in a batch, since a language model would pay for them.
+        """
         envs: dict[str, EnvConfig | None] = {"episodes": self._config}
         if not self._as_text:
             envs["control"] = control_of(self._config) if self._has_report else None

@@ -48,13 +48,14 @@ def digest_of(content: bytes) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """A large file is read again only if it has been written to."""
+    """The file's digest, cached until its size or times change."""
     status = path.stat()
     return _file_digest(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @functools.lru_cache(MAX_FILES)
 def _file_digest(path: Path, *version: int) -> str:
+    """``version`` is only a part of the cache's key."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
 
@@ -140,6 +141,7 @@ def data_files(settings: Any, code: Iterable[Path]) -> dict[str, Path]:
             found |= _files_at(text)
     for module in code:
         weights = [text for text in _texts_in(module) if text.endswith(WEIGHTS_ENDINGS)]
+        # A path in code is relative to the current folder, or else to the module's.
         for text in weights + settings_paths(_nodes_in(module)):
             found |= _files_at(text) or _files_at(os.path.relpath(module.parent / text))
     return found
@@ -172,7 +174,11 @@ def variable_digests(agent: str, code: Iterable[Path]) -> dict[str, str]:
 
 
 def _files_at(text: str) -> dict[str, Path]:
-    """A loader may add the ending, as Stable-Baselines3's does."""
+    """The file that a text names, or the weights in the folder that it names, by path.
+
+    Each of ``WEIGHTS_ENDINGS`` is tried too, since a loader may add one, as Stable-Baselines3's
+    does.
+    """
     if not text.strip("./~") or len(text) > _LONGEST_PATH:
         return {}
     paths = []
@@ -200,7 +206,10 @@ def _import_roots() -> list[Path]:
 
 
 def _imported(module: str, roots: dict[Path, Path]) -> dict[str, Path]:
-    """``roots`` gives, for each folder to look in, its place in a copy of the code."""
+    """The files of a module, its parent packages and all that they import, within ``roots``.
+
+    ``roots`` gives, for each folder to look in, its place in a copy of the code.
+    """
     found: dict[str, Path] = {}
     waiting = [module]
     seen = {""}

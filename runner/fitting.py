@@ -25,10 +25,12 @@ class AgentFit:
 
 
 def abilities_in(source: Source, config: EnvConfig, timeout: float | None, _: Report) -> Abilities:
+    """A job that loads the agent for this env, and returns its abilities."""
     return abilities(load_in_time(source, config, timeout))
 
 
 def check_budget_in(source: Source, config: EnvConfig, timeout: float | None, _: Report) -> None:
+    """A job that loads the agent for this env, and runs ``check_budget``."""
     check_budget(abilities(load_in_time(source, config, timeout)), config)
 
 
@@ -50,10 +52,11 @@ def fits(
     source.unpack()
     needs_text = [not source.is_built_in and config.traits.form == "text" for config in configs]
     # An env of numbers shows whether a user's agent reads text at all.
-    probes = [_fit(source, EnvConfig(), timeout, False)] if any(needs_text) else []
+    probes = [_fit(source, EnvConfig(), timeout, needs_text=False)] if any(needs_text) else []
     found: list[AgentFit] = []
     for config, is_text in zip(configs, needs_text, strict=True):
-        if is_text and any(fit.form == "batch" for fit in probes + found):
+        reads_numbers = any(fit.form == "batch" for fit in probes + found)
+        if is_text and reads_numbers:
             found.append(AgentFit(reason=_NO_TEXT))
         else:
             found.append(_fit(source, config, timeout, is_text))

@@ -70,17 +70,21 @@ def _words_in(node: ast.AST) -> set[str]:
 
 
 def _written(nodes: list[ast.AST]) -> set[str]:
-    """The texts and names in calls that write, and those that such a name was given."""
+    """The texts and names that may stand for a file which the module writes."""
     words = set()
     for node in nodes:
         if isinstance(node, ast.Call):
             for target in _targets_of(node):
                 words |= _words_in(target)
+
+    # Follow each such name back to the values that were assigned to it.
     bindings = list(_bindings(nodes))
     for _ in range(3):  # As from a constant, through a parameter, to an attribute.
         for name, value in bindings:
             if name in words:
-                words.update(_path_parts(value), _words_in(value) if _name_of(value) else ())
+                words.update(_path_parts(value))
+                if _name_of(value):  # It is another name, which the next round follows.
+                    words.update(_words_in(value))
     return words
 
 
@@ -97,6 +101,7 @@ def _targets_of(call: ast.Call) -> list[ast.AST]:
 
 
 def _bindings(nodes: list[ast.AST]) -> Iterator[tuple[str, ast.AST]]:
+    """Each name with a value that it is given, by assignment or as a parameter's default."""
     for node in nodes:
         if isinstance(node, ast.Assign):
             yield _name_of(node.targets[0]), node.value

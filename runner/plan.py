@@ -58,14 +58,15 @@ class EvaluationPlan:
     def parts(
         self, able: Abilities, config: EnvConfig, store: Store, folder: str = "episodes"
     ) -> Iterator[tuple[str, Sequence[int]]]:
-        """Each shard's part and episodes."""
+        """Split the episodes into shards, and yield each one's part name and episodes."""
         if not config.is_text_for(able):
             size = BATCH_SHARD if config.has_batch else SINGLES_SHARD
             for number, start in enumerate(range(0, self.total, size)):
                 yield numbered(number, folder), range(self.total)[start : start + size]
             return
-        # The size follows the concurrency, which a resume may change. So stored parts keep their
-        # episodes, and the rest get new ones.
+
+        # A text shard's size follows the concurrency, which a resume may change. So stored parts
+        # keep their episodes, and the other episodes go into new parts.
         first = store.first_seed(config, self.first)
         held = store.seeds_by_part(folder)
         begun = set()

@@ -50,6 +50,7 @@ def acts_otherwise(
 def _replays_agree_on_a_change(
     agent: Agent, source: Source, shard: Shard, stored: pa.Table, has_other_draws: bool
 ) -> bool:
+    """Whether the replays all give the same records, and those differ from the stored ones."""
     first = _replay(agent, source, shard)
     held = _by_episode(stored)
     differing = sum(rows != held[seed] for seed, rows in first.items())
@@ -59,6 +60,8 @@ def _replays_agree_on_a_change(
         again = replace(shard, agent_luck=replays) if has_other_draws else shard
         if _replay(agent, source, again) != first:
             return False
+        # By luck, the stored try is the odd one of an episode's replays + 1 with a chance of at
+        # most 1 / (replays + 1). Stop once that to the power ``differing`` is below 1 / _ODDS.
         if differing * math.log(replays + 1) > math.log(_ODDS):
             break
     return True

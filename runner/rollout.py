@@ -115,7 +115,10 @@ class _Rollout:
             self._shrink()
 
     def _shrink(self) -> None:
-        """Only the agent knows whether its memory can follow rows to new places."""
+        """Stop showing the agent resting slots, once they are many.
+
+        Only an agent with ``select_state`` can have its memory follow rows to new places.
+        """
         if self._select_state is None:
             return
         still_playing = self._of_shown(self._playing)

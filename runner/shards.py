@@ -82,6 +82,7 @@ class Shard:
             raise Lost(describe(error)) from None
 
     def play_with(self, agent: Agent, source: Source, bill: Bill, report: Report) -> int:
+        """As ``play``, with an agent that is loaded already. Its exceptions pass through."""
         able = abilities(agent)
         agent_seed = self.first + int(self.episodes[0]) + self.agent_luck
         play = _ShardPlay(self, agent, able, source, _RelayedBill(bill, report), report)
@@ -142,7 +143,8 @@ class _ShardPlay:
         width = width_for(self._able, self._config)
         if not self._able.reads_key:
             return play_text(self._play_one, episodes, width, self._bill, self._deliver)
-        ended: list[Played] = []  # They cost nothing, and a write for each would slow them.
+        # A simulated agent's episodes are free and quick, so they are stored in one write.
+        ended: list[Played] = []
         try:
             return play_text(self._play_one, episodes, width, self._bill, ended.append)
         finally:
@@ -177,6 +179,7 @@ class _ShardPlay:
         return GuardedAgent(self._agent, seconds, not shard.strict, episode)
 
     def _deliver(self, played: Played) -> None:
+        """Label the records, and send them to the driver."""
         # A simulated agent's transcripts are large, and its seeds give them again.
         keeps_traces = self._shard.strict or not self._able.reads_key
         records = label(played.records, **self._labels)
@@ -188,7 +191,8 @@ class _RelayedBill(Bill):
     """A shard's copy of the run's bill. The driver hears of each change, and stores it."""
 
     def __init__(self, bill: Bill, report: Report) -> None:
-        vars(self).update(vars(copy.deepcopy(bill)), _path=None)
+        vars(self).update(vars(copy.deepcopy(bill)))
+        self._path = None  # Only the driver writes the bill's file.
         self._report = report
 
     def add(self, amounts: Mapping[str, float]) -> None:

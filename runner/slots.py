@@ -39,7 +39,7 @@ class BatchSlots:
         self.has_masks = callable(self._masks)
 
     def start(self, slots: np.ndarray, seeds: np.ndarray, tasks: np.ndarray) -> None:
-        """The first call starts every slot."""
+        """Begin these episodes in these slots. The first call must start every slot."""
         self._seeds[slots] = seeds
         self._tasks[slots] = tasks
         options = {"task": self._tasks}
@@ -86,7 +86,7 @@ class QuickBatchSlots(BatchSlots):
 
     @staticmethod
     def can_play(config: EnvConfig, envs: VectorEnv) -> bool:
-        """A truncated task has no record of the env's own."""
+        """Whether the env has the parts for it, and no time limit, whose cuts it can't record."""
         batch = envs.unwrapped
         truncates = config.settings.get("max_episode_steps") or config.spec.max_episode_steps
         has_parts = isinstance(batch, RestartsSlots) and isinstance(batch, KeepsBatchRecords)
@@ -148,7 +148,7 @@ class SingleSlots:
             raise broken("spaces", f"{found}. Mend the one or the other") from error
 
     def masks(self, shown: np.ndarray | None) -> np.ndarray:
-        """A resting slot keeps its last, as an env that has ended may allow no action."""
+        """The action masks. A resting slot keeps its last, as an ended env may allow no action."""
         slots = self._listed(shown)
         for slot in slots:
             if self._actions_played[slot] is not None:

@@ -26,7 +26,10 @@ _before_play: dict[str, str] = {}
 
 
 def snapshot(agent: object) -> str:
-    """Playing changes some agents, as by a count of their calls. That makes no other agent."""
+    """The agent's digest, as it was before any evaluation played it.
+
+    Playing changes some agents, as by a count of their calls. That makes no other agent.
+    """
     digest = _digest(agent)
     return _before_play.get(digest, digest)
 
@@ -37,6 +40,7 @@ def note_played(agent: object, before: str) -> None:
 
 
 def _digest(agent: object) -> str:
+    """Hash the types and plain values of all that the agent holds, breadth first."""
     digest = hashlib.sha256()
     waiting = deque([agent])
     seen: dict[int, object] = {}  # It keeps each part alive, so that no id is used twice.
@@ -91,16 +95,18 @@ def _parts_of_instance(whole: Any) -> Iterable[object]:
 
 
 def _parts_of_class(kind: type) -> Iterable[object]:
-    """Only the code of an agent or of a network is worth reading."""
+    """Its name and, for an agent or a network, the members that its own module defines."""
     if not (hasattr(kind, "predict") or hasattr(kind, "forward")):
         return [kind.__qualname__]
     own = [base for base in kind.__mro__ if base.__module__ == kind.__module__]
-    members = [item for base in own for item in vars(base).items() if not item[0].startswith("__")]
+    members = []
+    for base in own:
+        members += [(name, part) for name, part in vars(base).items() if not name.startswith("__")]
     return kind.__qualname__, members
 
 
 def _parts_of_function(function: types.FunctionType) -> Iterable[object]:
-    """With the values and the functions of its own module that it names."""
+    """Its code, defaults and closure, and the globals that it names, but for others' functions."""
     named = [function.__globals__.get(name) for name in function.__code__.co_names]
     own = [
         value

@@ -86,14 +86,19 @@ class AgentSource:
     def pack(
         cls, name: str, configs: Iterable[EnvConfig] = (), *, trust: bool = False
     ) -> "AgentSource":
+        """Read the model and the code that the agent and these envs need, and digest the rest."""
         core = innermost(name)
         model = _model_files(core, trust)
+
+        # The code and data that any setting names.
         settings = [{"agent": name}, *(config.fields() for config in configs)]
         if trust and MANIFEST in model:  # Its memory model may be the user's own.
             settings.append(RunFolder.open(model[MANIFEST].parent).settings.get("recipe", {}))
         modules = modules_named(settings)
         code = code_files(modules)
         data = data_files(settings, code.values())
+
+        # A user's agent travels with its whole package.
         reference = None if model else reference_in(core)
         package = package_files(reference.partition(":")[0]) if reference else {}
         code = package | code
@@ -115,7 +120,7 @@ class AgentSource:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Of ``files``, as the run folders of ``bench`` and ``sweep`` hold it."""
+        """One digest of ``files``, which the run folders of ``bench`` and ``sweep`` hold."""
         found = hashlib.sha256()
         for path, content in sorted(self.files.items()):
             found.update(hashlib.sha256(path.encode()).digest() + hashlib.sha256(content).digest())
@@ -132,7 +137,7 @@ class AgentSource:
 
     @staticmethod
     def seed_globals(seed: int) -> None:
-        """For agents that draw from the global generators."""
+        """Seed the global generators of Python, NumPy and torch, which an agent may use."""
         random.seed(seed)
         np.random.seed(np.random.SeedSequence(seed).generate_state(1))
         torch = sys.modules.get("torch")
@@ -160,6 +165,8 @@ class AgentSource:
                 load_attribute(reference, "agent")
                 self.seed_globals(0)
             return scaled(make_for(self.name, config, trust=self.trust))
+
+        # Write the saved model out, and put the path of that copy into the agent's name.
         with tempfile.TemporaryDirectory(prefix="longtask-") as home:
             _write(self.files, home)
             copy = home
@@ -173,7 +180,7 @@ class AgentSource:
                 raise type(error)(str(error).replace(copy, self.folder)) from None
 
     def _check_weights(self) -> None:
-        """Each shard loads them anew, and a training job may be writing to them meanwhile."""
+        """Refuse weights that changed after ``pack``, as when a training job writes to them."""
         for name, digest in self.left_in_place.items():
             path = Path(name)
             if name.endswith(WEIGHTS_ENDINGS) and path.is_file() and file_digest(path) != digest:
@@ -187,7 +194,7 @@ Source = Live | AgentSource
 
 
 def make_for(name: str, config: EnvConfig, *, trust: bool = False) -> Agent:
-    """The named agent, made with the env that it will play."""
+    """The named agent, made with the env that it will play: with a notebook if it uses one."""
     reference = reference_in(innermost(name))
     is_users_own = reference is not None and not is_folder(innermost(name))
     factory = load_attribute(str(reference), "agent") if is_users_own else None
@@ -213,7 +220,7 @@ def run_behind(name: str) -> RunFolder | None:
 
 
 def fingerprints_of_code(name: str, config: EnvConfig) -> dict[str, str]:
-    """Of the user's files behind a ``module:attribute`` and an env."""
+    """Digests of the user's code, data and variables behind a ``module:attribute`` and an env."""
     settings = [{"agent": name}, config.fields()]
     modules = modules_named(settings)
     code = code_files(modules)
@@ -223,7 +230,7 @@ def fingerprints_of_code(name: str, config: EnvConfig) -> dict[str, str]:
 
 
 def fingerprints_of_model(name: str, trust: bool) -> dict[str, str]:
-    """Of the saved model that is the named agent, or is inside it."""
+    """Digests of the files of the saved model that is the named agent, or is inside it."""
     files = _model_files(innermost(name), trust)
     return {
         file: file_digest(path)

@@ -69,9 +69,12 @@ class Store:
             fell_short: set[int] = set()
             if held is not None:
                 records, renewed, fell_short = merge_tries(held, records)
-                counts = Counter(action_counts(held)) + (counts if renewed else Counter())
+                new_counts = counts if renewed else Counter()  # A discarded try doesn't count.
+                counts = Counter(action_counts(held)) + new_counts
                 has_unscored = ERROR in records["cause"].to_pylist()
                 error = (error or error_of(held)) if has_unscored else error
+
+            # The counts and the error are stored in the part's metadata.
             notes = {_ACTIONS_KEY: json.dumps(counts), _ERROR_KEY: json.dumps(redact(error))}
             records = records.replace_schema_metadata(played.records.schema.metadata | notes)
             if self.run is None:
@@ -182,7 +185,12 @@ def error_of(part: pa.Table) -> str:
 def _keep_traces(
     folder: Path, part: str, traces: list[dict[str, Any]], renewed: set[int], replace: bool
 ) -> None:
-    """A part's file has one transcript for each episode. No other that was paid for is lost."""
+    """Write the part's transcripts, one for each episode.
+
+    An episode in ``renewed`` gets its new one. Whichever try loses its place was paid for, so it
+    goes to ``_OTHER_TRIES``, unless ``replace`` says that it was only an earlier state of the same
+    try.
+    """
     name = part.rpartition("/")[2]
     stem = f"{int(name):06d}" if name.isdigit() else part.replace("/", "-")
     path = folder / "traces" / f"{stem}.jsonl"
@@ -208,5 +216,5 @@ def _lines_of(path: Path) -> list[str]:
 
 
 def _seed_in(line: str) -> int:
-    """A line starts with its seed, which spares parsing every transcript again."""
+    """The seed with which a transcript's line starts, read without parsing the rest."""
     return int(line.partition(",")[0].removeprefix('{"seed": '))

@@ -24,6 +24,8 @@ def env_for(agent: object, given: dict[str, Any], trust: bool = False) -> EnvCon
     run = run_behind(agent) if isinstance(agent, str) and "env" not in given else None
     if run is None or run.manifest["command"] != "train" or "world" not in run.settings:
         return EnvConfig(**given)
+
+    # Keep what the user hasn't given. It must be trusted, and must lack no secret.
     given_settings = given.get("settings", {})
     with run.fields():
         world = run.settings["world"]
@@ -38,7 +40,9 @@ def env_for(agent: object, given: dict[str, Any], trust: bool = False) -> EnvCon
                     f"{run.path} trained with a secret in {name}, which it doesn't hold. "
                     f"Give it with --set {name}=VALUE"
                 )
-        return EnvConfig(**kept | given | {"settings": kept["settings"] | given_settings})
+        fields = kept | given
+        fields["settings"] = kept["settings"] | given_settings
+        return EnvConfig(**fields)
 
 
 def where_training_ended(run: RunFolder, config: EnvConfig) -> dict[str, int]:

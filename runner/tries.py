@@ -32,6 +32,8 @@ def merge_tries(held: pa.Table, new: pa.Table) -> Merged:
     is_again = pc.field("seed").isin(new["seed"].combine_chunks())
     again = held.filter(is_again)
     earlier = {_task_of(row): (index, row) for index, row in enumerate(_standings(again))}
+
+    # Each new row takes the place of its task's earlier one, or else is dropped.
     taken = []
     renewed = set()
     fell_short = set()
@@ -49,6 +51,7 @@ def merge_tries(held: pa.Table, new: pa.Table) -> Merged:
 
 
 def _replaces(new: _Row, held: _Row) -> bool:
+    """Whether the held try was cut off, and the new one got at least as far."""
     if held["cause"] != ERROR:
         return False
     if held["progress"] is not None:

@@ -78,6 +78,7 @@ def time_limit(seconds: float, episode: int | None = None) -> Iterator[None]:
 
 
 def _show_calls() -> None:
+    """Write the open calls to ``_watch``, for the parent to read."""
     oldest = min(_open_calls.values(), default=_Call())
     _watch[:] = [*oldest, len(_open_calls)]
 
@@ -126,11 +127,13 @@ class Worker:
             raise self._death() from None
 
     def _wait_for_message(self) -> None:
+        """Wait until the child sends something. Raise ``Hung`` if a call passes its limit first."""
         # Only time in polls counts, so a suspended run isn't taken for a hung one.
         while True:
             waiting_since = time.perf_counter()
             has_message = self._pipe.poll(_POLL_SECONDS)
-            call = _Call(*self._watch[:-1])
+            *oldest, _ = self._watch[:]
+            call = _Call(*oldest)
             if call != self._watched:
                 self._watched = call
                 self._watched_seconds = 0.0
@@ -143,6 +146,7 @@ class Worker:
                 raise _in_episode(Hung(reason), call)
 
     def _death(self) -> Lost:
+        """The error for a child that has died. It names the episode if just one was deciding."""
         if self._process is not None:
             self._process.join(1)  # Or our own kill could pass for its cause.
         *oldest, open_calls = self._watch[:]
@@ -195,6 +199,7 @@ def _in_episode(loss: Lost, call: _Call) -> Lost:
 
 
 def _serve(pipe: Connection, watch: MutableSequence[float]) -> None:
+    """The child's main loop: run each job that arrives, and send its reports and its result."""
     global _watch
     _watch = watch
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.

@@ -39,11 +39,11 @@ class ConditionMixin(WorldWrapper):
 
     def _impose(self, **changes: Any) -> dict[str, Any]:
         """Check these conditions and hand them over. Return those left to this wrapper."""
-        checked = vars(Conditions(**changes))
+        checked = Conditions(**changes)
         changes_spaces = "tasks" in changes or "notebook" in changes
         if changes_spaces and self._reshapes_inside(changes):
             self._check_spaces()
-        return self._hand_over({name: checked[name] for name in changes})
+        return self._hand_over({name: getattr(checked, name) for name in changes})
 
     def _hand_over(self, changes: dict[str, Any]) -> dict[str, Any]:
         """Give the env the conditions that it enforces, and return the others."""
@@ -55,7 +55,7 @@ class ConditionMixin(WorldWrapper):
         return {name: value for name, value in changes.items() if name not in enforced}
 
     def _reshapes_inside(self, changes: dict[str, Any]) -> bool:
-        """Whether the spaces change beneath the wrappers that are there already."""
+        """Whether the env enforces any of these itself, and so changes beneath its wrappers."""
         return not traits_of(self.env).enforces.isdisjoint(changes)
 
     def _check_spaces(self) -> None:
@@ -182,11 +182,11 @@ class LatencyMixin(ConditionMixin):
         return result
 
     def step(self, action: Any) -> Step:
-        if self._shown_at is not None:
+        if self._shown_at is not None:  # The latency is measured.
             self._charge(perf_counter() - self._shown_at)
-        if self._seconds is None:
+        if self._seconds is None:  # The env lets a fixed latency pass itself.
             result = self.env.step(action)
-        elif self._charges_clock:
+        elif self._charges_clock:  # Any other text env.
             self._charge(self._seconds)
             result = self.env.step(action)
             info = result[-1]
@@ -331,6 +331,7 @@ class Deadline(DeadlineMixin, gym.Wrapper):
             return result
         observation, reward, terminated, truncated, info = result
         self._steps = info.get("world_steps", self._steps + 1)
+        # A task that goes on needs at least one more step, so it is late if that step would be.
         earliest_end = self._steps if terminated or truncated else self._steps + 1
         if earliest_end <= self._limit:
             return result

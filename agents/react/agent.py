@@ -168,6 +168,7 @@ class React:
         return short_action(text)
 
     def _hear(self, state: Conversation, observation: str) -> Conversation:
+        """The conversation with this observation, which opens a task if the last one is over."""
         if state.task_over:
             opening = split_opening(observation)
             observation = opening.task
@@ -233,6 +234,7 @@ class React:
         return Framing(role("native"), offer.notes, fields, order), offer
 
     def _seed(self) -> dict[str, Any]:
+        """The request's field ``seed``, newly drawn, or nothing if seeds are off."""
         return {"seed": int(self._rng.integers(2**31))} if self._seeded else {}
 
 

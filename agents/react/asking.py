@@ -61,6 +61,7 @@ class Asker:
 
     def ask(self, state: Conversation, framing: Framing) -> tuple[Reply, Conversation]:
         """The reply to as much of the conversation as fits, and the conversation as it was sent."""
+        # Shorten the request until the endpoint takes it.
         refused_chars = 0
         refusal = ""
         while True:
@@ -77,6 +78,7 @@ class Asker:
                 refusal = str(error)
                 state = replace(state, limit=int(_SHARE_AFTER_REFUSAL * min(chars, state.limit)))
 
+        # Count what had to be cut, and check that the server cut nothing more.
         log = current_log()
         if state.was_cut or recall_is_cut:
             log.add({"trimmed_prompts": 1}, self.endpoint.bill)
@@ -100,7 +102,7 @@ class Asker:
             turns = state.turns
             state = state.without_earlier_tasks(self._career_chars - frame_chars)
             state, _ = state.trimmed(state.limit - frame_chars)
-            cut = turns[: -len(state.turns)]
+            cut = turns[: len(turns) - len(state.turns)]
             if cut:
                 remark = f"Turns cut from the prompt to make room: {len(cut)}."
                 current_log().remarks.append(("cut", remark))
@@ -115,6 +117,7 @@ class Asker:
     def _send(
         self, request: dict[str, Any], state: Conversation, framing: Framing
     ) -> tuple[Reply, Conversation]:
+        """Send the request. An error that only this prompt meets counts as a bad reply."""
         try:
             reply = self.endpoint.complete(request)
         except RecurringError as error:

@@ -70,16 +70,24 @@ def read_answer(
     except (ValueError, KeyError, TypeError, AttributeError):
         return no_completion
 
+    # Its tokens are billed, whatever the reply turns out to be.
     choice = completion.choices[0]
     message = choice.message
     counts = completion.usage or _TokenCounts()
     output_tokens = _count(counts, sent, message.model_dump_json(), amounts)
     input_tokens = counts.prompt_tokens or 0
+
+    # How it ended tells a model's bad reply from a service's failure.
     finish = choice.finish_reason or ""
     reasons = " ".join(str(x) for x in (finish, choice.native_finish_reason, choice.error) if x)
     if classify(answer.status, reasons) == "bad output":
         amounts["rejected_replies"] += 1
-        return Reply(Message(), False, output_tokens, input_tokens, rejection=shown(reasons))
+        return Reply(
+            Message(),
+            output_tokens=output_tokens,
+            input_tokens=input_tokens,
+            rejection=shown(reasons),
+        )
     if finish == "model_context_window_exceeded":
         return Failure(f"the reply ended with {finish}", 413)
     ending = finish.partition(":")[0].lower()
@@ -109,7 +117,10 @@ def _read_error(answer: HttpAnswer, sent: dict[str, Any], amounts: Amounts) -> R
 
 
 def _count(counts: _TokenCounts, sent: dict[str, Any], written: str, amounts: Amounts) -> int:
-    """Add an attempt's tokens to ``amounts``, and return its output tokens."""
+    """Add an attempt's tokens to ``amounts``, and return its output tokens.
+
+    What the endpoint didn't count is estimated from the characters ``sent`` or ``written``.
+    """
     input_tokens = counts.prompt_tokens
     output_tokens = counts.completion_tokens
     if not input_tokens or output_tokens is None:

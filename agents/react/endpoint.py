@@ -118,7 +118,11 @@ class Endpoint:
             log.add(amounts, self.bill)
 
     def _persist(self, request: dict[str, Any], amounts: Amounts) -> Reply:
-        """Try until there is a reply, or until another attempt can't help."""
+        """Try until there is a reply, or until another attempt can't help.
+
+        A prompt that meets a 500 every time may itself be the cause. A control, which is another
+        prompt sent between two attempts, tells that from an outage.
+        """
         log = current_log()
         retries = 0
         controls_answered = 0
@@ -138,8 +142,10 @@ class Endpoint:
                     raise RecurringError(shown(outcome.problem))
                 self._wait_or_raise(outcome, retries)
                 # A control goes before each of the last attempts, while every one is answered.
-                if only_500s and retries + _CONTROLS - controls_answered == self.retries:
-                    controls_answered += self._answers_another(request, amounts)
+                controls_left = _CONTROLS - controls_answered
+                is_control_due = only_500s and controls_left == self.retries - retries
+                if is_control_due and self._answers_another(request, amounts):
+                    controls_answered += 1
                 retries += 1
                 amounts["retries"] += 1
             finally:
@@ -157,6 +163,7 @@ class Endpoint:
         return outcome
 
     def _body(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The request in this endpoint's API, without the fields that it has refused."""
         if self.api == "responses":
             return responses.to_request(request, encrypted="include" not in self._refused_fields)
         body = {name: value for name, value in request.items() if name not in self._refused_fields}
@@ -178,7 +185,7 @@ class Endpoint:
         return False
 
     def _wait_or_raise(self, failure: Failure, retries: int) -> None:
-        """Return when another attempt is worth making."""
+        """Wait for the next attempt, or raise if none is worth making."""
         kind = classify(failure.status, failure.body)
         problem = shown(failure.problem)
         if kind == "too long":

@@ -29,6 +29,8 @@ class _FirstDecision(NamedTuple):
 
     @classmethod
     def of(cls, sums: Mapping[str, float]) -> "_FirstDecision":
+        """From a bill's sums, less the calls of truncation checks and of ``report_usage``."""
+
         def for_deciding(name: str) -> float:
             others = sums.get(f"check_{name}", 0) + sums.get(f"reported_{name}", 0)
             return sums.get(name, 0) - others
@@ -54,13 +56,13 @@ class CostModel:
     def episode(self, first: Mapping[str, float], sizes: Sizes) -> dict[str, float]:
         """What an episode would use, from the sums of its ``first`` decision."""
         decision = _FirstDecision.of(first)
-        most = max(self._room_tokens(), decision.prompt_tokens)
+        longest_prompt = max(self._room_tokens(), decision.prompt_tokens)
         most_with_earlier_tasks = (self.context_chars or CAREER_CHARS) / CHARS_PER_TOKEN
         sent = 0.0
         for task_tokens, career_tokens in self._uncut_prompts(decision, sizes):
             with_earlier_tasks = min(career_tokens, most_with_earlier_tasks)
             wanted = max(task_tokens, with_earlier_tasks)
-            sent += min(wanted, most)
+            sent += min(wanted, longest_prompt)
         used = {
             "calls": decision.calls * len(sizes),
             "input_tokens": decision.calls * sent,
@@ -74,6 +76,8 @@ class CostModel:
 
     def fit_in_words(self, samples: Sequence[Sample]) -> str:
         """Whether the longest of these tasks fits the model's context. Empty if it surely does."""
+        # In tokens: the longest uncut prompt, and the most that the rules and the user's messages
+        # take.
         whole_task = 0.0
         essentials = 0.0
         for first, sizes, told_chars in samples:
@@ -84,8 +88,10 @@ class CostModel:
         essentials = min(essentials, whole_task)
         room = self._room_tokens()
         is_known = math.isfinite(room)
-        if not self.keeps_turns or whole_task <= (room if is_known else _SMALL_CONTEXT_TOKENS):
+        sure_room = room if is_known else _SMALL_CONTEXT_TOKENS
+        if not self.keeps_turns or whole_task <= sure_room:
             return ""
+
         growth = (
             f"A task's prompt grows to about {_rough(whole_task)} tokens, of which "
             f"{_rough(essentials)} are the rules and the user's messages."

@@ -29,6 +29,7 @@ INTERRUPTED = (
 )
 """Finish reasons which say that the service ended the reply, as does any ``..._error``."""
 _SHOWN_CHARS = 300
+_DECIMAL = re.compile(r"\d+(\.\d+)?")
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -144,10 +145,12 @@ def wait_seconds(status: int, headers: Mapping[str, str], body: str, retries: in
     """How long to wait before another attempt: as long as the endpoint asks, if it does."""
     in_body = re.search(r'"retryDelay":\s*"([\d.]+)s"', body)  # Gemini sends no header.
     asked = headers.get("retry-after") or (in_body[1] if in_body else "")
-    for text, unit in ((headers.get("retry-after-ms", ""), 0.001), (asked, 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", text):
-            return float(text) * unit
-    with suppress(ValueError, OverflowError):
+    asked_ms = headers.get("retry-after-ms", "")
+    if _DECIMAL.fullmatch(asked_ms):
+        return float(asked_ms) * 0.001
+    if _DECIMAL.fullmatch(asked):
+        return float(asked)
+    with suppress(ValueError, OverflowError):  # Retry-After may also be a date.
         return max(parsedate_to_datetime(asked).timestamp() - time.time(), 0.0)
     return backoff_seconds(retries, rate_limited=status == 429)
 

@@ -96,7 +96,7 @@ class MemorySystem:
         return self._call(what, partial(getattr(memory, method), *arguments))
 
     def _call(self, what: str, function: Callable[[], Any]) -> Any:
-        """The function's result. ``what`` names it in an error."""
+        """Call the function, and retry after a passing outage. ``what`` names it in an error."""
         log = current_log()
         retries = 0
         while True:

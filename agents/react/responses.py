@@ -9,7 +9,10 @@ _ITEMS = "reasoning_items"
 
 
 def to_request(chat: Json, encrypted: bool) -> Json:
-    """``encrypted`` says whether the endpoint hands out encrypted reasoning and takes it back."""
+    """A chat request as one for the Responses API.
+
+    ``encrypted`` says whether the endpoint hands out encrypted reasoning and takes it back.
+    """
     # Nothing is stored at the endpoint, since we trim the history. So reasoning must come to us.
     body = {"store": False, "include": ["reasoning.encrypted_content"], **chat}
     body.pop("seed", None)
@@ -70,6 +73,7 @@ def _finish_reason(response: Json) -> str:
 
 
 def _items(message: Json) -> list[Json]:
+    """A chat message as the input items of a request."""
     if message["role"] == "tool":
         result = {"call_id": message["tool_call_id"], "output": message["content"]}
         return [{"type": "function_call_output", **result}]
@@ -85,7 +89,10 @@ def _items(message: Json) -> list[Json]:
 
 
 def _without_hidden_reasoning(items: list[Json]) -> list[Json]:
-    """The endpoint would look such reasoning up, and the ids that go with it, and find nothing."""
+    """The items, less their ids and any reasoning that has no text.
+
+    The endpoint would look those up, and find nothing.
+    """
     kept = []
     for item in items:
         if item.get("type") == "function_call":

@@ -42,7 +42,7 @@ class TruncationCheck:
             self.trust_all()
 
     def trust_all(self) -> None:
-        """A server that refuses what doesn't fit doesn't cut."""
+        """Check no further prompt. A server that refuses what doesn't fit doesn't cut."""
         self._trusted_chars = math.inf
         self._trusted_tokens = math.inf
 
@@ -63,15 +63,20 @@ class TruncationCheck:
         self._trusted_tokens = max(self._trusted_tokens, padded_tokens)
 
     def is_suspect(self, size: PromptSize, previous: PromptSize) -> bool:
+        """Whether a prompt's count of tokens is so low that it may have been cut."""
         if not size.tokens:
             return False
         growth = size.chars - previous.chars
+
+        # The first sign is a count that has fallen.
         if size.tokens < previous.tokens:
             # A prompt that we shortened ourselves loses tokens and characters in proportion.
             in_proportion = previous.tokens * size.chars / previous.chars
             if growth >= 0 or size.tokens < in_proportion / 2:
                 most_tokens = previous.tokens + max(growth, 0) / _FEWEST_CHARS_PER_TOKEN
                 return most_tokens > self._trusted_tokens
+
+        # The others are a count that stands still as the prompt grows, or is too low for its text.
         if size.tokens < _SMALLEST_WINDOW or size.chars <= self._trusted_chars:
             return False
         stalled = growth >= _SURE_GROWTH_CHARS and size.tokens == previous.tokens

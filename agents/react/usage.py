@@ -45,7 +45,7 @@ def report_usage(
     try:
         log.run.check()
         owners_bill.check()
-    finally:
+    finally:  # The call has been made, so it is billed even if the budget was spent.
         log.add(amounts, owners_bill)
     if cost is None and (log.run.budget is not None or owners_bill.budget is not None):
         raise SetupError(

@@ -42,6 +42,9 @@ class KnownWorld:
             if part is None:  # Nothing says which part of the opening is needed, so all of it is.
                 return state.requests or (observation,)
             return tuple(part.open_requests())
+
+        # With no env to ask, keep each observation in which the user speaks, until the agent
+        # replies.
         if state.requests and "\nUser" not in observation:
             return state.requests
         if '"user.reply' in state.action:

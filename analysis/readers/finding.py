@@ -46,6 +46,9 @@ class Finder:
         self.notes: list[str] = []
         self._is_forced = reader is not None
         self._formats = {module.NAME: module for module in formats.modules()}
+
+        # Users' readers, as module:function by name: the one that is given, or else those
+        # installed.
         installed = metadata.entry_points(group="longtask.readers")
         references = {point.name: point.value for point in installed}
         if reader and is_reference(reader):
@@ -57,6 +60,8 @@ class Finder:
         }
         for name, module in self._formats.items():
             self._readers.setdefault(name, module.read)
+
+        # A reader that is named is the only one tried.
         if reader is not None:
             known = self._readers | {TABLE: _read_table}
             if reader not in known:

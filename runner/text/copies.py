@@ -27,9 +27,11 @@ def copy_for_episode(agent: Agent) -> Agent:
     duplicate = copy.copy(agent)
     if abilities(agent).concurrency == 1:
         return duplicate
+
+    # Go down through our wrappers to the user's agent, in the original and in the copy.
     original: Any = agent
     inner: Any = duplicate
-    while _package_of(type(inner)) == "longtask":  # Our wrappers copy the agent inside them.
+    while _package_of(type(inner)) == "longtask":  # Each has copied the agent inside it.
         if not hasattr(inner, "agent"):
             return duplicate
         original = original.agent
@@ -51,6 +53,8 @@ class _Separator:
         classes = [kind for kind in reversed(type(original).__mro__) if self._is_users(kind)]
         if any("__copy__" in vars(kind) for kind in classes):
             return
+
+        # Its slots and its classes' containers, and then its ordinary attributes.
         attributes = {}
         for kind in classes:
             for name, value in vars(kind).items():
@@ -65,6 +69,7 @@ class _Separator:
                 object.__setattr__(duplicate, name, own)
 
     def _own(self, value: Any, depth: int) -> Any:
+        """The episode's version of a value: its one copy, or itself if it is to be shared."""
         if isinstance(value, _PLAIN) or depth > _DEEPEST:
             return value
         if id(value) not in self._copies:
@@ -92,14 +97,18 @@ class _Separator:
         duplicate = copy.copy(container)
         if isinstance(container, set | bytearray):
             return duplicate
-        for key, item in container.items() if isinstance(container, dict) else enumerate(container):
+        entries = container.items() if isinstance(container, dict) else enumerate(container)
+        for key, item in entries:
             own = self._own(item, depth + 1)
             if own is not item:
                 duplicate[key] = own
         return duplicate
 
     def _is_helper(self, value: Any) -> bool:
-        """Not a library's client or model, or an object whose lock shows that it is for sharing."""
+        """Whether it is a plain object of the user's, which an episode may have a copy of.
+
+        A library's client or model is not, nor an object whose lock shows that it is for sharing.
+        """
         kind = type(value)
         if not (self._is_users(kind) or kind is types.SimpleNamespace) or hasattr(kind, "__del__"):
             return False

@@ -86,7 +86,7 @@ def unplayed_episode(config: EnvConfig, seed: int, task: int, error: str) -> Pla
 
 
 def _reason_for_outage(failure: Exception) -> str:
-    """Any other exception is raised again."""
+    """An outage's message, fit to store. Any other exception is raised again."""
     if isinstance(failure, SetupError) or not is_outage(failure):
         raise failure
     return redact(str(failure)) or "a model call failed"
@@ -127,6 +127,7 @@ class _EpisodeLoop:
                 self._spent_by_task_end.append(self._log.episode.sums.copy())
 
     def played(self) -> Played:
+        """The episode's records and trace, with its costs if it made any calls."""
         session = self._session
         spent = self._log.episode.sums
         if not spent:
@@ -221,7 +222,10 @@ def _update(view: EnvView, session: TextSession) -> None:
 
 
 def _set_costs(rows: list[Row], spent_by_task_end: list[Counter[str]], spent: Counter[str]) -> None:
-    """Each task pays for the calls since the task before it ended."""
+    """Set each row's cost: that of the calls since the task before it ended.
+
+    ``spent_by_task_end`` has the running totals at each task's end, and ``spent`` those of now.
+    """
     before: Counter[str] = Counter()
     totals = itertools.chain(spent_by_task_end, itertools.repeat(spent))
     for row, after in zip(rows, totals, strict=False):

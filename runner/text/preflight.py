@@ -75,6 +75,7 @@ def _check(
     timeout: float | None,
     _: Report,
 ) -> _Forecast:
+    """A job that forecasts one agent's run, from sampled episodes and a real call in each env."""
     first_config, _episodes = workloads[0]
     with time_limit(max(timeout or 0, LOADING_SECONDS)):
         agent = source.load(first_config)
@@ -85,12 +86,14 @@ def _check(
     if budget is not None and cost_model.prices is None:
         raise SetupError(NO_PRICES)
 
+    # Sample the episodes without a model. A short run gets no forecast.
     samples = []
     for config, episodes in workloads:
         samples += sample_episodes(config, episodes)
     if sum(sample.weight * len(sample.sizes) for sample in samples) < LONG_RUN_DECISIONS:
         return _Forecast()
 
+    # Scale each env's first decision up to its sampled episodes.
     forecast = _Forecast()
     first_decisions: dict[str, Counter[str]] = {}
     for sample in samples:
@@ -106,6 +109,7 @@ def _check(
         if config.traits.solver and config.traits.solver not in forecast.solvers:
             forecast.solvers.append(config.traits.solver)
 
+    # Only a solver's episodes show how long a task's prompt grows.
     solved = [
         (first_decisions[sample.config.env], sample.sizes, sample.told_chars)
         for sample in samples
@@ -117,7 +121,10 @@ def _check(
 
 
 def _first_decision(agent: Agent, config: EnvConfig) -> Counter[str]:
-    """A real prompt, since endpoints refuse tools and settings that a greeting wouldn't carry."""
+    """Have the agent make one real decision, and return what that used.
+
+    A greeting wouldn't do, since endpoints refuse tools and settings that it wouldn't carry.
+    """
     bill = Bill()
     played = play_episode(agent, config, 0, 0, bill, max_decisions=1)
     if played.error not in ("", STOPPED):

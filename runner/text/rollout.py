@@ -13,8 +13,8 @@ from ..played import Played
 def width_for(agent: Abilities, config: EnvConfig) -> int:
     """How many episodes are played at once.
 
-    Under measured latency it is one, or each would pay for the others' turns at the model. So it
-    is where the env's copies disturb one another.
+    Under measured latency it is one, or each would pay for the others' turns at the model. It is
+    also one if the env's copies disturb one another.
     """
     if agent.concurrency == 1 or config.measures_latency or config.shared_state:
         return 1

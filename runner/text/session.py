@@ -281,6 +281,7 @@ class TextSession:
         self._clock.charge(seconds)
 
     def _advance(self, action: str) -> None:
+        """Step the env, and bring the records and the transcript up to date."""
         opens_task = self.task_over
         if not opens_task:
             self._transcript.hear(self.world_seconds, "call", action)
@@ -291,8 +292,9 @@ class TextSession:
         self._tools = None
         self.observation = observation
         self.over = bool(terminated or truncated)
-        self.task_over = self.over or bool(self._log)
-        if self._log:
+        has_ended_task = bool(self._log)  # The log holds a record that hasn't been taken.
+        self.task_over = self.over or has_ended_task
+        if has_ended_task:
             self.rows += self._ended_rows(terminated)
         if self.task_over:
             self._transcript.hear(self.world_seconds, "verdict", observation)
@@ -333,9 +335,9 @@ class TextSession:
             name, _ = parse_call(action)
         except ToolError:
             return MALFORMED
-        first_name = name.rpartition("_v")[0]
-        if name not in self._first_names and first_name in self._first_names:
-            return first_name  # As when noise has turned email.send into email.send_v2.
+        original_name = name.rpartition("_v")[0]
+        if name not in self._first_names and original_name in self._first_names:
+            return original_name  # As when noise has turned email.send into email.send_v2.
         if name in self._first_names or any(tool["name"] == name for tool in self.tools()):
             return name
         return MALFORMED
@@ -352,6 +354,7 @@ def _text_env(config: EnvConfig, prompt: str) -> gym.Env:
 
 
 def _step(env: gym.Env, action: str) -> Step:
+    """Step the env. An exception of its own becomes a breach of the contract."""
     try:
         return env.step(action)
     except Exception as failure:

@@ -113,7 +113,7 @@ def _climb_memory_axis(pairing: Pairing, axis: MemoryAxis) -> Procedure[Measurem
             found.status = BROKEN
             break
         recalls_before = found.memory.get("recalls", 0)
-        # Only ages or loads above the rung below count here.
+        # Of this rung's recalls, add only those whose age or load exceeds the rung below.
         found.memory = recalls.add(tasks, **{axis.by: rung_below}).summary()
         found.crossing = Estimate.read(found.memory, CROSSINGS[axis.by])
         clearly_forgets = found.crossing.high is not None
@@ -121,6 +121,8 @@ def _climb_memory_axis(pairing: Pairing, axis: MemoryAxis) -> Procedure[Measurem
         if clearly_forgets or reached_no_recall:
             break
         rung_below = rung
+
+    # A crossing beyond the axis is given only as a lower bound, at its end.
     if found.crossing.low is not None and found.crossing.low >= axis.longest:
         found.crossing = Estimate(low=float(axis.longest))
     return found
@@ -208,7 +210,11 @@ class _HorizonSearch:
         return rungs(self._axis.shortest, self._longest)
 
     def _first_rung(self) -> int:
-        """The length to score first, guessed from the two between which the pilot last fell."""
+        """The length to score first: the rung nearest to the pilot's guess of the horizon.
+
+        The guess uses two lengths: that from which success is clearly below a half, or else the
+        longest, and the one before it. The curve's length 0 was never played.
+        """
         if not self._pilot:
             return self._axis.shortest
         curve = SuccessCurve.of(self._pilot)
@@ -250,6 +256,7 @@ class _HorizonSearch:
 
     def _lower_ceiling(self, length: int, tasks: pd.DataFrame) -> None:
         """Go on below a length at which too many tasks were cut off to know the success rate."""
+        # Find why they were cut off, and the shorter lengths that may escape it.
         lower = [rung for rung in self._ladder() if rung < length]
         if self._is_cut_by_the_env(length, tasks):
             time_limit = self._axis.time_limit if isinstance(self._axis, OwnAxis) else None
@@ -270,6 +277,7 @@ class _HorizonSearch:
         if not lower:
             raise _Unmeasurable(length, tasks, reason)
 
+        # Make the longest of those the ceiling, and forget what was played above it.
         self._longest = max(lower)
         self._ceiling = reason
         for played in (self._pilot, self._scored):

@@ -181,10 +181,11 @@ def _quickest_round_trip(legs: dict[tuple[int, int], int], count: int) -> int:
 
 @cache
 def _sets_by_size(count: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each size from 1, the sets of that many of ``count`` things, as bit masks.
+    """For each size from 1, a pair of arrays of bit masks over ``count`` things.
 
-    Beside them, ``toggled[i, j]`` is set ``i`` without thing ``j``. If the set lacks that thing,
-    it is a larger set, whose cost is still impossible when the sizes are filled in in order.
+    ``sets`` lists the sets of that size. ``toggled[i, j]`` is ``sets[i]`` with bit ``j`` flipped.
+    If the set has thing ``j``, that is the smaller set from which a dynamic programme builds it. If
+    not, it is a larger set, whose cost is still ``_IMPOSSIBLE``, so no minimum picks it.
     """
     masks = np.arange(2**count)
     sizes = np.array([mask.bit_count() for mask in range(2**count)])
