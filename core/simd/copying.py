@@ -33,9 +33,10 @@ def local_copy(typing: Context, struct: types.Record) -> Intrinsic:
 
 @intrinsic
 def prefetch(typing: Context, block: types.Record, third: types.Integer) -> Intrinsic:
-    """``prefetch(block, third)`` starts to fetch a third of the block that follows, if any.
+    """``prefetch(block, third)`` starts to fetch a third of the next block into the cache.
 
-    Stages touch too many short rows for the processor to foresee them.
+    ``third`` is 0, 1 or 2. Stages touch too many short rows for the processor to foresee them.
+    After the last block it does no harm, since a prefetch never faults.
     """
     size = intp_t(block.size // 3)
 
@@ -43,6 +44,7 @@ def prefetch(typing: Context, block: types.Record, third: types.Integer) -> Intr
         context: BaseContext, builder: ir.IRBuilder, _: Signature, values: list[ir.Value]
     ) -> None:
         this_block, number = values
+        # The next block lies right after this one. Ask for each cache line of its third.
         offset = builder.add(intp_t(block.size), builder.mul(number, size))
         start = builder.gep(builder.bitcast(this_block, cgutils.voidptr_t), [offset])
         kind = ir.FunctionType(ir.VoidType(), [start.type, int32_t, int32_t, int32_t])
@@ -58,9 +60,11 @@ def prefetch(typing: Context, block: types.Record, third: types.Integer) -> Intr
 def copy_rows(
     typing: Context, array: types.Array, block: types.Record, count: types.IntegerLiteral
 ) -> Intrinsic:
-    """``copy_rows(array, block, count)`` begins each of ``LANES`` rows with its lane's values.
+    """``copy_rows(array, block, count)`` copies each lane's first values to that lane's row.
 
-    The structs must open with ``count`` float32 values, and ``count`` be a constant.
+    ``array`` has ``LANES`` rows. The structs must open with ``count`` float32 values, and ``count``
+    be a constant. A block holds each value for all its lanes side by side, so this is a
+    transposition.
     """
     width = 16 if lane_code.WIDE else 4  # The lanes that are copied at once.
     groups = LANES // width
@@ -76,6 +80,7 @@ def copy_rows(
             first_vector = builder.gep(source, [group.index])
             first_row = builder.mul(group.index, builder.mul(row_length, intp_t(width)))
             for columns in _column_runs(count.literal_value, width):
+                # A column is ``groups`` vectors long in the block.
                 addresses = [builder.gep(first_vector, [intp_t(n * groups)]) for n in columns]
                 vectors = [builder.load(address, align=4) for address in addresses]
                 place = builder.gep(target.data, [builder.add(first_row, intp_t(columns.start))])

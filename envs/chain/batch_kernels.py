@@ -119,7 +119,7 @@ def _move_on(state: ChainState, params: Params) -> None:
     if state.phase == Phase.FEEDBACK:
         leave_feedback(state, params)
     else:
-        open_episode(state, params, -1, -1)
+        open_episode(state, params, -1, -1)  # The seed and task follow on from the last episode's.
     start_task(state, params)
 
 
