@@ -198,21 +198,24 @@ def _check(model: Any, width: int) -> None:
     starts = torch.zeros(steps, envs, dtype=torch.bool)
     starts[0] = True
     starts[restart, 0] = True
-    blank = torch.zeros(envs, model.state_size)
+    zero_state = torch.zeros(envs, model.state_size)
 
-    outputs, state = model(inputs, starts, blank.clone())
-    for what, got, wanted in (("outputs", outputs, inputs), ("state", state, blank)):
+    # The whole sequence at once must give the right shapes and type.
+    outputs, state = model(inputs, starts, zero_state.clone())
+    for what, got, wanted in (("outputs", outputs, inputs), ("state", state, zero_state)):
         if got.shape != wanted.shape:
             raise ValueError(f"its {what} has the shape {[*got.shape]}, not {[*wanted.shape]}")
     if outputs.dtype != inputs.dtype:
         raise ValueError(f"its outputs are {outputs.dtype}, not {inputs.dtype}")
 
-    state = blank.clone()
+    # One step at a time, as in play, must give the same outputs.
+    state = zero_state.clone()
     for step in range(steps):
         output, state = model(inputs[step, None], starts[step, None], state)
         if not torch.allclose(output[0], outputs[step], atol=_TOLERANCE):
             raise ValueError("it gives other outputs step by step than for a whole sequence")
 
-    afresh, _ = model(inputs[restart:], starts[restart:], blank.clone())
+    # The first env's second episode must be the same without the episode before it.
+    afresh, _ = model(inputs[restart:], starts[restart:], zero_state.clone())
     if not torch.allclose(afresh[:, 0], outputs[restart:, 0], atol=_TOLERANCE):
         raise ValueError("it remembers across the start of an episode")

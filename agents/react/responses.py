@@ -42,6 +42,10 @@ def to_completion(response: Json) -> Json:
 
 
 def _message(output: list[Json]) -> Json:
+    """A response's output items as one chat message: its text, tool calls and reasoning summary.
+
+    The items that aren't calls are also kept whole, for `_items` to send back.
+    """
     calls = []
     other_items = []
     text = ""

@@ -49,7 +49,11 @@ class Rate:
         return float(self.events.sum() / self.trials.sum())
 
     def influence(self) -> np.ndarray:
-        """How far the rate moves when each cluster is left out, scaled as in the jackknife."""
+        """How far the rate falls when each cluster is left out, times √((n − 1) / n) for n of them.
+
+        The fall is (its events − rate × its trials) / the other clusters' trials. The squares add
+        up to the jackknife's variance.
+        """
         count = np.count_nonzero(self.runs)
         if count < 2:
             return np.zeros(len(self.runs))
@@ -59,7 +63,7 @@ class Rate:
         return moves
 
     def least_trials(self) -> float:
-        """What the trials are worth if a cluster's runs are all alike, and count as one."""
+        """The effective sample size if a cluster's runs are all alike: Σ its trials / its runs."""
         if self.dealt_from is not None:
             return self.dealt_from
         return float((self.trials / np.maximum(self.runs, 1)).sum())
@@ -97,10 +101,10 @@ class Rate:
         trials = self.trials[used]
         if (events % 1).any() or (trials % 1).any():
             return None
-        if (trials == self.runs[used]).all():  # A share, whose two ends are alike.
+        if (trials == self.runs[used]).all():  # One trial a run: bound the non-events likewise.
             low = 1 - _highest_bound(trials - events, trials)
             high = _highest_bound(events, trials)
-        else:
+        else:  # A hazard, whose trials are steps.
             low = jeffreys(self.value, self.effective_trials()).low
             high = _highest_bound(events, trials, _HAZARD_RISE)
         return Estimate(self.value, min(low, self.value), min(high, 1.0))
@@ -130,7 +134,7 @@ def _highest_bound(events: np.ndarray, trials: np.ndarray, rise: float = 0) -> f
 
     Events that are bunched in one cluster leave more doubt than the same and a few more that are
     spread out. Taking the highest is what keeps those further events from lowering the end.
-    Each of them adds ``rise`` events to it.
+    Each end is Jeffreys', raised by ``rise`` / all trials for each event that was taken away.
     """
     fewest = 1
     most = int(events.sum())
@@ -140,8 +144,8 @@ def _highest_bound(events: np.ndarray, trials: np.ndarray, rise: float = 0) -> f
         kept = np.unique(np.linspace(fewest, most, _SEARCH_POINTS).round())
         rate = kept / trials.sum()
         seen = np.minimum(np.minimum(kept, trials.sum() - kept), len(trials))
-        worth = _effective_trials(rate, _largest_variance(events, trials, kept), seen, trials)
-        bounds = special.betaincinv(rate * worth + 0.5, (1 - rate) * worth + 0.5, 0.975)
+        effective = _effective_trials(rate, _largest_variance(events, trials, kept), seen, trials)
+        bounds = special.betaincinv(rate * effective + 0.5, (1 - rate) * effective + 0.5, 0.975)
         bounds += rise * (events.sum() - kept) / trials.sum()
         highest = max(highest, float(bounds.max()))
         if len(kept) == most - fewest + 1:
@@ -154,13 +158,16 @@ def _highest_bound(events: np.ndarray, trials: np.ndarray, rise: float = 0) -> f
 def _largest_variance(events: np.ndarray, trials: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """For each number of events kept, the most that the jackknife's variance can be.
 
-    A cluster's term is convex in the events that it loses, so a straight line from none to all
-    bounds it. The events then go from the clusters whose line is steepest.
+    That variance is Σ scale × (events − expected)² over clusters, as in `Rate.influence`. A term is
+    convex in the events that its cluster loses, so the chord from losing none to losing all bounds
+    it. The events then go from the clusters whose chord is steepest.
     """
     count = len(trials)
     scale = (count - 1) / count / (trials.sum() - trials) ** 2
+    # From here on, arrays have a row for each number kept and a column for each cluster.
     expected = np.outer(kept / trials.sum(), trials)
     slope = scale * (2 * expected - events)
+    # Empty the clusters in order of slope, until only the kept events are left.
     order = np.argsort(-slope, axis=1)
     available = events[order]
     earlier = available.cumsum(axis=1) - available
@@ -231,7 +238,11 @@ class Tally(NamedTuple):
         )
 
     def over_seeds(self, rates: np.ndarray) -> "Tally":
-        """The interquartile mean of training seeds' rates, with their error and that of tasks."""
+        """The interquartile mean of training seeds' rates, with their error and that of tasks.
+
+        The two variances add. At a rate p, n trials have the variance p(1 − p) / n, so the new
+        effective size is given by 1 / n = 1 / (the tasks' n) + the seeds' variance / (p(1 − p)).
+        """
         value, _, high = mean(rates, TRIM)
         effective = self.effective
         if 0 < value < 1:
@@ -240,7 +251,7 @@ class Tally(NamedTuple):
         return Tally(value, self.trials, effective, self.least)
 
     def thinned(self, share: float) -> "Tally":
-        """The same rate, known no better than this share of its trials would show it."""
+        """The same rate, with its effective sample sizes capped at ``share`` × its trials."""
         if share >= 1:
             return self
         most = share * self.trials

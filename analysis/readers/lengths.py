@@ -37,12 +37,14 @@ class Lengths:
 
     @classmethod
     def read(cls, path: Path, header: str | None, decimal: str | None, encoding: str) -> "Lengths":
+        """Read a table, or JSON that maps tasks to lengths. ``header`` names the length column."""
         if not path.is_file():
             raise LongTaskError(f"{path} is not a file. Name a table of task_id and length")
         given = {"length": header} if header else {}
         choose = Chooser(_HEADERS, ["task_id", "length"], given, _FIX)
         cells = _mapping_cells(path, encoding) or read_table(path, choose, encoding)
 
+        # Parse the lengths as numbers, and the other columns as labels.
         marks = {decimal} if decimal else values.decimal_marks(cells, ["length"])
         length = values.numbers(cells, "length", marks, "Correct it, or delete the row")
         check_range(cells, "length", length)
@@ -50,6 +52,7 @@ class Lengths:
         for name in cells.frame.columns.drop("length"):
             table[name] = values.labels(cells, name, values.NULLS).astype(object)
 
+        # Every length needs a task, and a task that is listed twice must keep its length.
         known = table["length"].notna()
         refuse_missing(cells, "task_id", known & table["task_id"].isna())
         first_length = table.groupby("task_id")["length"].transform("first")
@@ -58,15 +61,16 @@ class Lengths:
         return cls(table.groupby("task_id", sort=False).first(), path, cells.headers["length"])
 
     def join(self, runs: pd.DataFrame) -> tuple[list[str], list[str]]:
-        """Put these lengths in place of the runs' own. Returns notes, and the tasks lacked."""
+        """Put these lengths in place of the runs' own. Return notes, and the tasks with none."""
         if "task_id" not in runs:
             raise LongTaskError(
                 "--lengths needs to know each run's task. Name its column with --column "
                 "task_id=HEADER"
             )
+        # Look each task up once. A run with no task has the code -1, which picks the None row.
         codes, distinct = pd.factorize(runs["task_id"])
         tasks = [values.label(task) for task in distinct]
-        found = self.table.reindex([*tasks, None])  # The last is for the runs with no task.
+        found = self.table.reindex([*tasks, None])
         has_length = found["length"].notna().iloc[:-1]
         lacking = sorted(has_length.index[~has_length])
         if len(lacking) == len(tasks):

@@ -63,10 +63,10 @@ def points(
     x = np.asarray(x, float)
     value, low, high = (table[name].to_numpy(float) for name in names)
     axes.vlines(x, low, high, color=shade, linewidth=1.2, alpha=0.7)
-    for bound, other, marker in ((high, low, "v"), (low, high, "^")):
-        alone = np.isnan(value) & np.isnan(other) & ~np.isnan(bound)
-        if alone.any():
-            axes.plot(x[alone], bound[alone], marker, color=shade, markerfacecolor="white")
+    for bound, other_end, marker in ((high, low, "v"), (low, high, "^")):
+        one_sided = np.isnan(value) & np.isnan(other_end) & ~np.isnan(bound)
+        if one_sided.any():
+            axes.plot(x[one_sided], bound[one_sided], marker, color=shade, markerfacecolor="white")
     return axes.plot(x, value, "o-", color=shade, markersize=4, linewidth=1.4)[0]
 
 
@@ -113,7 +113,13 @@ def training(
     references: Mapping[str, float],
     seeds: Sequence[pd.DataFrame] = (),
 ) -> Figure:
-    """Hazard and half-life over training, with fitted curves, single seeds and reference levels."""
+    """Hazard and half-life over training, with fitted curves, single seeds and reference levels.
+
+    Args:
+        runs: By name, a table with a row for each checkpoint, and the curve fitted to it.
+        references: By name, a hazard to mark with a level line in both panels.
+        seeds: A table of checkpoints for each training seed, drawn as a thin grey line.
+    """
     figure, (hazard_axes, t50_axes) = new_figure(2, height=4.2)
     handles = {}
     for i, (name, (table, fit)) in enumerate(runs.items()):
@@ -121,7 +127,8 @@ def training(
         handles[name] = band(hazard_axes, steps, table, ("hazard", "low", "high"), colour(i))
         band(t50_axes, steps, table, ("t50", "t50_low", "t50_high"), colour(i))
         if fit.curve:
-            fitted = steps[table["hazard"].notna().cummin()]  # Up to the first with no failures.
+            # The curve stops before the first checkpoint that has no failures, and so no hazard.
+            fitted = steps[table["hazard"].notna().cummin()]
             span = np.linspace(fit.curve_first or 0, fitted.max(), 200)
             line = hazard_axes.plot(span, fit.hazard_at(span), "--", color="black", linewidth=1)
             handles["fitted curve" if len(runs) > 1 else f"{fit.curve} fit"] = line[0]

@@ -129,6 +129,7 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
             seeds = first + slots
         if self._started:
             return seeds
+        # Before the first reset there is no episode to follow on from, so draw those seeds.
         fresh = self.np_random.integers(FOLLOW_ON, MAX_SEED, self.num_envs)
         return np.where(seeds < 0, fresh, seeds)
 
@@ -168,8 +169,10 @@ class LongTaskVectorEnv(ChainWorld, VectorEnv):
     ) -> Info:
         """Replace the episodes that have ended, and return the info that keeps their last step."""
         self._truncated = {}
+        # Keep each truncated task for ``running_tasks``, before a new episode overwrites it.
         for slot in np.flatnonzero(truncated).tolist():
             self._truncated[slot] = self._batch.running(np.array([slot]))
+        # A task that ends in mid-career goes in ``info``, and an episode's last in "final_info".
         done = terminated | truncated
         ends_episode = done[self._ended["slot"]]
         info = self._info(self._ended[~ends_episode])

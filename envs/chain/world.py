@@ -60,13 +60,15 @@ class ChainWorld:
         )
 
     def impose(self, conditions: Conditions) -> None:
+        """Adopt these conditions, and remake the parameters and spaces. A reset must follow."""
         self.conditions = conditions
         self._remembers = remembers(self.settings, conditions)
         self._params = make_params(self.settings, conditions, self.max_episode_steps or 0)
         self.observation_names = layout.observation_names(self.settings, conditions)
         self.action_names = ACTION_NAMES if conditions.notebook else ACTION_NAMES[: len(Action)]
         self._ended = np.zeros(0, ENDED)
-        self._charged = 0
+        self._charged = 0  # Ticks that `charge` has added since the last action.
+        # Every observed value is from 0 to 1, except the options' marks, which go down to -1.
         low = np.zeros(len(self.observation_names), np.float32)
         low[layout.MARK : layout.MARK + OPTIONS] = -1
         self._rebuild(spaces.Box(low, np.ones_like(low)), spaces.Discrete(len(self.action_names)))

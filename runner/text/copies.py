@@ -119,6 +119,7 @@ class _Separator:
         return not any(type(part).__module__ in _LOCK_MODULES for part in parts)
 
     def _is_users(self, kind: type) -> bool:
+        """Whether the user wrote a class: it is in the agent's package, or in no installed one."""
         package = _package_of(kind)
         if package == "longtask" or package in sys.stdlib_module_names:
             return False

@@ -37,6 +37,7 @@ class _Measurer:
         self._told_in_task = 0
 
     def before_step(self, session: TextSession, action: str) -> None:
+        """Note the observation's size, and add any new messages of the user's to the task's sum."""
         sample = self._sample
         if session.task_over:
             self._opens_task = True

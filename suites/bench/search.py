@@ -212,13 +212,14 @@ class _HorizonSearch:
     def _first_rung(self) -> int:
         """The length to score first: the rung nearest to the pilot's guess of the horizon.
 
-        The guess uses two lengths: that from which success is clearly below a half, or else the
-        longest, and the one before it. The curve's length 0 was never played.
+        The guess uses two of the pilot's lengths. The upper is where success falls clearly below a
+        half, or the longest if it never does. The lower is the one before it.
         """
         if not self._pilot:
             return self._axis.shortest
         curve = SuccessCurve.of(self._pilot)
         lengths = curve.lengths[curve.last - 1 : curve.last + 1]
+        # The curve starts at a length of 0, which was never played.
         last_fall = {length: self._pilot[length] for length in lengths if length > 0}
         return nearest(self._ladder(), guess_horizon(SuccessCurve.of(last_fall)))
 
@@ -240,6 +241,7 @@ class _HorizonSearch:
             self._axis.check_lengths(self._pilot | self._scored)
 
     def _is_measurable(self, length: int, tasks: pd.DataFrame) -> bool:
+        """Whether the env's time limit allows this length, and few enough tasks were cut off."""
         if self._outlasts_time_limit(length, tasks):
             return False
         return success_rate(tasks, wilson=True).value is not None

@@ -183,6 +183,7 @@ def _load_agents(jobs: Sequence[_Job], engine: Engine, timeout: float | None) ->
 
 def _play(job: _Job, out: Path, timeout: float | None) -> Procedure[pd.DataFrame]:
     """A job's records, with their ``task`` and their ``checkpoint``, each counted from 0."""
+    # An agent that the sweep trains plays once for each checkpoint that was kept.
     training = job.combination.training
     if training is None:
         by_checkpoint = [_shards(job, job.source, None, timeout)]
@@ -192,11 +193,13 @@ def _play(job: _Job, out: Path, timeout: float | None) -> Procedure[pd.DataFrame
             folder = kept_folder(job.training_folder(out), steps)
             source = AgentSource.pack(str(folder), [job.combination.world], trust=job.source.trust)
             by_checkpoint.append(_shards(job, source, steps, timeout))
+    # The driver plays the shards that are yielded, and sends back the store of their records.
     store = yield [shard for shards in by_checkpoint for shard in shards]
 
     frames = []
     for checkpoint, shards in enumerate(by_checkpoint):
         records = store.frame(shard.part for shard in shards)[_MEASURED_COLUMNS]
+        # Each task is played ``repeats`` times, on consecutive seeds.
         task = (records["seed"] - records["seed"].min()) // job.experiment.repeats
         frames.append(records.assign(task=task, checkpoint=checkpoint))
     return pd.concat(frames, ignore_index=True)
@@ -229,7 +232,7 @@ def _shards(
 def _judge(
     experiment: Experiment, jobs: Sequence[_Job], played: Sequence[pd.DataFrame]
 ) -> dict[str, Any]:
-    """An experiment's results, once it is known that its envs reported success."""
+    """An experiment's results. Raises if one of its envs never says whether a task succeeded."""
     causes = defaultdict(set)
     for job, records in zip(jobs, played, strict=True):
         world = job.combination.world

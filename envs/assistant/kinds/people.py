@@ -113,6 +113,7 @@ class Cast:
             id_field = f"_{self._field_of(person, field)}"
             self.cards[person["id"]][id_field] = value["id"]
         else:
+            # Only starting states are stored, so give them the one that now stands for this.
             wanted = self.state(person).with_place(field, value)
             self._start_by_id[person["id"]] = self._start_that_leads_to(wanted)
 
