@@ -104,7 +104,7 @@ class Rate:
         if (trials == self.runs[used]).all():  # One trial a run: bound the non-events likewise.
             low = 1 - _highest_bound(trials - events, trials)
             high = _highest_bound(events, trials)
-        else:  # A hazard, whose trials are steps.
+        else:  # Several trials a run, such as the steps of a hazard.
             low = jeffreys(self.value, self.effective_trials()).low
             high = _highest_bound(events, trials, _HAZARD_RISE)
         return Estimate(self.value, min(low, self.value), min(high, 1.0))

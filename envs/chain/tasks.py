@@ -44,7 +44,7 @@ def running(states: np.ndarray, slots: np.ndarray, memories: MemoryStore) -> Tas
     # Unbanked steps count neither way. A mistake among them might yet be repaired, so counting
     # only the right ones would flatter the agent.
     banked = field("banked")
-    mistake = field("mistake")
+    mistake = field("mistake")  # The first wrong step that is not repaired, or -1.
     tasks["progress"] = np.where(mistake < 0, banked, np.minimum(banked, mistake))
     in_play = (field("phase") == Phase.WORKING.value) & (tasks["actions"] > 0)
     return with_recalls(tasks[in_play], memories)

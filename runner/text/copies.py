@@ -54,13 +54,14 @@ class _Separator:
         if any("__copy__" in vars(kind) for kind in classes):
             return
 
-        # Its slots and its classes' containers, and then its ordinary attributes.
+        # Gather its slots, the class-level containers that all instances would share, and then
+        # its ordinary attributes.
         attributes = {}
         for kind in classes:
             for name, value in vars(kind).items():
                 is_slot = isinstance(value, types.MemberDescriptorType) and hasattr(original, name)
-                is_shared = isinstance(value, _CONTAINERS) and hasattr(original, "__dict__")
-                if (is_slot or is_shared) and not name.startswith("__"):
+                is_class_data = isinstance(value, _CONTAINERS) and hasattr(original, "__dict__")
+                if (is_slot or is_class_data) and not name.startswith("__"):
                     attributes[name] = getattr(original, name)
         attributes |= getattr(duplicate, "__dict__", {})
         for name, value in attributes.items():
