@@ -83,7 +83,8 @@ def _fit(source: Source, config: EnvConfig, timeout: float | None, needs_text: b
         return AgentFit(reason=_NO_TEXT)
     if config.is_text_for(able):
         return AgentFit("text", simulated=able.reads_key)
-    shape = config.for_agent(able).make().observation_space.shape
+    with config.for_agent(able).make() as env:
+        shape = env.observation_space.shape
     own_space = getattr(agent, "observation_space", None)
     if getattr(own_space, "shape", shape) != shape:
         return AgentFit(reason=f"its observation_space doesn't have this env's shape, {shape}")

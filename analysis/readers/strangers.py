@@ -68,7 +68,7 @@ def check_kind(path: Path) -> None:
 
 
 def _kind_of_content(start: bytes) -> tuple[str, str] | None:
-    text = start.decode(errors="replace")
+    text = start.decode("utf-8-sig", errors="replace")
     for first_words, known in _BY_FIRST_WORDS.items():
         if text.lstrip().casefold().startswith(first_words):
             return known
