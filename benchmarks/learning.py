@@ -7,7 +7,6 @@ Figures use evaluation block 7, which neither the checkpoints nor the search for
 """
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
@@ -32,19 +31,13 @@ from longtask.train.recipes import find_recipe
 from longtask.train.training import checkpoints
 
 SEEDS, BLOCK = (0, 1, 2), 7
-AXES = ("horizon", "reasoning", "recovery", "noise", "deadlines")
 POPGYM = {"gamma": 0.5, "gae_lambda": 0.5, "steps": 400_000}
 MANY_RULES = {"trap_kinds": 12, "irreversible_share": 0.5, "blind_share": 0.1}
 CAREER, RECALL, NINES = (f"LongTask{name}-v0" for name in ("Career", "Recall", "Nines"))
 RUNS = {
     "ppo": "--algo ppo",
-    "maskable-ppo": "--algo maskable-ppo",
-    "dqn": "--algo dqn",
-    "recurrent-ppo": "--algo recurrent-ppo",
     "framestack-ppo": "--algo framestack-ppo",
-    "ppo-tuned": "--preset tuned",
     "fast-ppo": "--algo fast-ppo",
-    "general": "--preset general",
     "ppo-cartpole": "--env CartPole-v1 --success survived",
     "fast-ppo-cartpole": "--env CartPole-v1 --success survived --algo fast-ppo",
     "ppo-career": f"--env {CAREER} --steps 1000000",
@@ -136,16 +129,6 @@ def floor():
         fast(memory, recipe.with_hyper(hyper), seeds=[30], episodes=20_000)
 
 
-def general():
-    agents = [f"general={folder}" for folder in trained("general")]
-    flags = "--workers", 1, "--json", "--resume", "--out", args.runs / f"bench-{len(agents)}"
-    results = json.loads(longtask("bench", "--agent", *agents, "--axis", *AXES, *flags)[0])
-    for name, agent in (results["agents"] | results["groups"]).items():
-        for axis, x in agent["axes"].items():
-            score = estimate(x["score"], x["score_low"], x["score_high"])
-            row(name, axis, f"{score} ‡" if x["success_rises"] else score)
-
-
 def cartpole():
     for name in ("ppo-cartpole", "fast-ppo-cartpole"):
         (folder,) = trained(name, [0])
@@ -178,18 +161,6 @@ def popgym():
             row(f"{memory}, seed {seed}", f"{seconds:.0f} s", level)
 
 
-def falling():
-    for name in ("ppo", "maskable-ppo", "dqn", "ppo-tuned"):
-        folders = list(trained(name))
-        row(name, *(level(play(folder)) for folder in folders))
-        curves = [pd.read_csv(Path(folder, "hazard.csv")).hazard for folder in folders]
-        row("untrained over last checkpoint", *(f"{x.iloc[0] / x.iloc[-1]:.0f}" for x in curves))
-
-
-def longer():
-    row("ppo-tuned, length 2,048", *(level(play(x, length=2048)) for x in trained("ppo-tuned")))
-
-
 def nines():
     for seed, folder in enumerate(trained("ppo-nines")):
         row(f"ppo-nines, seed {seed}", level(play(folder, NINES)))
@@ -208,9 +179,8 @@ def career():
     report("rememberer, drift 0.1", "rememberer", drift=0.1)
     report("rememberer, control", "rememberer", control=True)
     report("amnesiac", "amnesiac")
-    for name in ("recurrent-ppo", "ppo-career"):
-        for seed, folder in enumerate(trained(name)):
-            report(f"{name}, seed {seed}", folder)
+    for seed, folder in enumerate(trained("ppo-career")):
+        report(f"ppo-career, seed {seed}", folder)
 
 
 def recall():
@@ -228,8 +198,8 @@ def recall():
         row(f"framestack-ppo, seed {seed}", *map(from_the_gap_on, folders, stackers))
 
 
-FAST_PARTS = command, fast, tuned, floor, general, cartpole, popgym
-PARTS = {part.__name__: part for part in (*FAST_PARTS, falling, longer, nines, career, recall)}
+FAST_PARTS = command, fast, tuned, floor, cartpole, popgym
+PARTS = {part.__name__: part for part in (*FAST_PARTS, nines, career, recall)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
