@@ -3,7 +3,6 @@
 from itertools import combinations
 from pathlib import Path
 
-import pytest
 from browser import inspect_page
 
 from longtask.analysis.reports import tables as forms
@@ -15,7 +14,6 @@ from longtask.suites.bench.protocol import AXES, PROTOCOL
 from longtask.suites.bench.results import anchors, baselines, rows
 from longtask.suites.bench.run import run_bench
 
-pytestmark = pytest.mark.skipif(not baselines()["agents"], reason="run benchmarks/baselines.py")
 EVERY_AXIS = list(AXES.values())
 
 
