@@ -14,7 +14,7 @@ from command import run  # noqa: E402
 from inspect_ai.log import read_eval_log  # noqa: E402
 from inspect_ai.model import ModelOutput, ModelUsage, get_model  # noqa: E402
 from inspect_ai.solver import generate  # noqa: E402
-from integrations.outside_envs import DOORS, TOTAL, Adder, Doors, door_in, total_of  # noqa: E402
+from outside_envs import DOORS, TOTAL, Adder, Doors, door_in, total_of  # noqa: E402
 
 from longtask.agents.react.tools import api_name  # noqa: E402
 from longtask.core.errors import LongTaskError  # noqa: E402

@@ -11,8 +11,8 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 from command import contents, refusal, run
-from integrations.outside_envs import DOORS, TOTAL, Adder, Doors, Opener, door_in, total_of
 from language.endpoint import completion, endpoint
+from outside_envs import DOORS, TOTAL, Adder, Doors, Opener, door_in, total_of
 
 from longtask import check_env
 from longtask.agents import ModelError, React, report_usage
@@ -28,7 +28,7 @@ from longtask.runner.text.session import TextSession
 from longtask.train import evaluate
 
 ROOT = Path(__file__).parents[2]
-ADDER = "integrations.outside_envs:Adder"
+ADDER = "outside_envs:Adder"
 OUTCOME = ["seed", "length", "success", "progress", "cause"]
 TRUE_HAZARD = 9 / 99
 KEY = "correct-horse-battery-staple"
@@ -183,7 +183,7 @@ def test_an_async_agent_plays_in_threads_and_its_usage_is_billed_to_each_task():
 
 def test_a_secret_in_a_setting_is_shown_as_the_env_shows_it_and_never_stored(capsys, monkeypatch):
     monkeypatch.setattr(Store, "write_report", lambda self: None)
-    agent = f"integrations.outside_envs:Opener:api_key=agent-{KEY[::-1]}"
+    agent = f"outside_envs:Opener:api_key=agent-{KEY[::-1]}"
     flags = ["--env", DOORS, "--set", f"api_key={KEY}", "--agent", agent, "--episodes", 1]
     run(capsys, "eval", *flags, "--out", "run")
     run(capsys, "export", *flags, "--out", "chats.jsonl")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from command import run
-from integrations.outside_envs import DOORS, TOTAL, Doors, door_in, total_of
+from outside_envs import DOORS, TOTAL, Doors, door_in, total_of
 
 from longtask.agents.react.tools import api_name
 from longtask.core.errors import LongTaskError

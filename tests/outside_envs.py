@@ -11,7 +11,7 @@ from longtask.core.conditions import Conditions
 from longtask.core.text_env import FreeText
 
 TOTAL = "examples.running_total:RunningTotal-v0"
-DOORS = "integrations.outside_envs:Doors-v0"
+DOORS = "outside_envs:Doors-v0"
 
 
 class Doors(gym.Env):
