@@ -58,9 +58,13 @@ def open_archive(log: LogFile) -> InspectLog:
 
     def read_samples(skipped: set[str]) -> Iterator[Record]:
         check_size(log.path, largest, MAX_UNPACKED_BYTES, _CONVERT)
-        with _reporting_damage(log):
-            each = library.read_eval_log_samples(file, False, format="eval", exclude_fields=skipped)
-            yield from (sample.model_dump() for sample in each)
+        # By the summaries, since the header of an older log doesn't list its samples.
+        for summary in summaries:
+            with _reporting_damage(log):
+                sample = library.read_eval_log_sample(
+                    file, summary["id"], summary["epoch"], format="eval", exclude_fields=skipped
+                )
+            yield sample.model_dump()
 
     # A summary spares us the transcript, but lacks the store, large metadata and any invalidation.
     named = [field for field in log.choose.named.values() if not field.startswith("eval.")]

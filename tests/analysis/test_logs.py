@@ -68,6 +68,16 @@ def test_an_eval_file_gives_what_its_json_does(eval_file, tmp_path):
     assert counts(result(eval_file.parent, tmp_path)) == {"lab/small": (8, 1)}
 
 
+def test_an_eval_file_whose_header_lists_no_samples_is_read(eval_file, tmp_path):
+    from inspect_ai.log import read_eval_log, write_eval_log
+
+    log = read_eval_log(eval_file)
+    log.eval.dataset.sample_ids = None
+    write_eval_log(log, tmp_path / "older.eval")
+    assert read_eval_log(tmp_path / "older.eval", header_only=True).eval.dataset.sample_ids is None
+    assert counts(result(tmp_path / "older.eval")) == {"lab/small": (8, 1)}
+
+
 def test_inspects_own_data_frame_counts_samples_as_tasks(eval_file, tmp_path):
     from inspect_ai.analysis import EvalModel, EvalTask, SampleSummary, samples_df
 
