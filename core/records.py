@@ -56,6 +56,9 @@ EXTRAS = pa.schema(
         ("recall_depths", pa.list_(pa.int32())),  # The operations that its answer depends on.
         ("recall_misses", pa.list_(pa.bool_())),  # Null if it was asked and never answered.
         ("recall_chance", pa.float64()),  # The miss rate of an agent that guesses.
+        # One item for each step that was graded, in order. Null if a mistake ends the task.
+        ("step_mistakes", pa.list_(pa.bool_())),
+        ("step_planted", pa.list_(pa.int32())),  # The planted errors that were shown with it.
     ]
 )
 """Columns that follow ``SCHEMA``'s, in the records to which they apply."""
