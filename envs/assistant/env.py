@@ -15,7 +15,9 @@ from ...core.text_env import FreeText, ToolSchema, TranscriptLine
 from ...core.traits import Traits
 from .audit import audit
 from .device import time_of_day
+from .failure import FailedRequest, failed_request
 from .kinds import Builder, CareerFacts, compose, fill_in_background
+from .questions import FactQuestion
 from .record import RECALL_COLUMNS, TaskRow, as_columns, task_row
 from .rng import Rng
 from .scenario import Scenario
@@ -203,6 +205,18 @@ class AssistantEnv(gym.Env[str, str]):
     def open_requests(self) -> list[str]:
         """What the user has said in this turn, as the agent saw it."""
         return [] if self.between_tasks else self.task.messages()
+
+    def questions(self) -> list[FactQuestion]:
+        """The requests for a career's facts that the last observation was the first to show.
+
+        They hold the answers, and are for scoring a memory. An agent must not see them.
+        """
+        return list(self._facts.questions) if self._facts else []
+
+    def failure(self) -> FailedRequest | None:
+        """If the task has just failed: the request, what the agent did and what was wanted."""
+        verdict = self.task.verdict
+        return None if verdict is None or verdict.success else failed_request(self.task)
 
     def transcript(self) -> list[TranscriptLine]:
         """The episode so far, as ``seconds``, ``kind`` and ``text``."""

@@ -149,7 +149,7 @@ class _TurnReview:
             for call in self._calls:
                 is_in_force = all(cue is not None and cue.place <= call.place for cue in cues)
                 if is_in_force and is_forbidden_by(ban, call):
-                    reason = f"{_shown(call.call)} is forbidden ({ban.name})"
+                    reason = f"{shown_call(call.call)} is forbidden ({ban.name})"
                     yield _Fault(self._subtask_at(call), "forbidden", reason, ban.name, call)
 
     def _unmet_conditions(self) -> Iterator[_Fault]:
@@ -182,7 +182,7 @@ class _TurnReview:
                 if not accepts(wanted, args.get(name))
             ]
             subtask = self._subtask_of(milestone)
-            reason = f"expected {_expected(milestone)}, got {_shown(write.call)}"
+            reason = f"expected {_expected(milestone)}, got {shown_call(write.call)}"
             if milestone.tool == REPLY:
                 answer = f"answered {words(wrong_values)}"
                 return _Fault(subtask, "wrong_answer", reason, answer, write)
@@ -199,10 +199,10 @@ class _TurnReview:
         fitted = self._milestones_fitted_by(write)
         if fitted:
             subtask = self._scenario.subtask_of[fitted[0]]
-            reason = f"{_shown(write.call)} was made twice"
+            reason = f"{shown_call(write.call)} was made twice"
         else:
             subtask = self._subtask_at(write)
-            reason = f"{_shown(write.call)} was not asked for"
+            reason = f"{shown_call(write.call)} was not asked for"
         cause = "needless_question" if write.tool == ASK else "extra_write"
         return _Fault(subtask, cause, reason, f"extra {write.tool}", write)
 
@@ -224,10 +224,11 @@ class _TurnReview:
 
 
 def _expected(milestone: AgentDoes) -> str:
-    return _shown((milestone.tool, milestone.args))
+    return shown_call((milestone.tool, milestone.args))
 
 
-def _shown(call: Call) -> str:
+def shown_call(call: Call) -> str:
+    """A call as reasons and reports show it, with long values cut."""
     tool, args = call
     shown_args = ", ".join(f"{name}={value!r:.200}" for name, value in args.items())
     return f"{tool}({shown_args})"

@@ -1,8 +1,11 @@
 """The kinds of memory: how the user tells a fact, and the subtask that later wants it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..checks import Check, Mentions, Only, Question
+from ..questions import FactQuestion, NeededValue
 from .builder import Builder
 
 LEARNED_PROCEDURE = "learned_procedure"
@@ -27,6 +30,12 @@ _EXTRA_STEPS = {
     "file": "also create the file /claims/{code}.txt, with the amount as its text",
 }
 """What a learned procedure adds to the filing of a claim."""
+_WORDS_OF_STEPS = {
+    "stamp": ("stamp", "stamped"),
+    "to-do": ("to-do", "todo", "chase"),
+    "file": ("file", "txt"),
+}
+_CODE = re.compile(r"\b\d{6}\b")
 
 
 class Telling(NamedTuple):
@@ -54,6 +63,10 @@ class Fact:
     """One for each sentence that has been shown."""
     extra_step: str = ""
     """A key of ``_EXTRA_STEPS``, if the fact is a learned procedure."""
+    held: list[str] = field(default_factory=list)
+    """The value that each sentence gives it, if the fact is one that changes."""
+    safe: str = ""
+    """The name that joins the two sentences of ``joined_facts``."""
 
     @property
     def lesson(self) -> str:
@@ -65,6 +78,7 @@ class Fact:
         self.kind = "updated_fact"
         self.first_needed = len(self.script)
         self.values.insert(0, value)
+        self.held.append(value)
         self.script.append(f"My {self.label} has changed to {value}.")
 
 
@@ -83,20 +97,25 @@ def invent_fact(builder: Builder, kind: str, gap_chars: tuple[int, int]) -> Fact
     match kind:
         case "recall":
             fact.script = [tell(label, wanted)]
+            fact.held = [wanted]
         case "updated_fact":
             fact.script = [tell(label, rival), change(label, wanted)]
+            fact.held = [rival, wanted]
             fact.first_needed = 1
         case "earlier_value":
             fact.first_needed = rng.between(0, 1)
             if fact.first_needed == 0:
                 fact.script = [tell(label, wanted), change(label, rival)]
+                fact.held = [wanted, rival, other_rival]
                 fact.label = f"{label} as it was two changes ago"
             else:
                 fact.script = [tell(label, rival), change(label, wanted)]
+                fact.held = [rival, wanted, other_rival]
                 fact.label = f"{label} from before its latest change"
             fact.script.append(change(label, other_rival))
         case "joined_facts":
             safe = builder.topic()
+            fact.safe = safe
             where = f"My {topic} papers are in the {safe} safe."
             fact.script = rng.shuffled([where, tell(f"code for the {safe} safe", wanted)])
             fact.label = f"code for the safe that holds my {topic} papers"
@@ -137,6 +156,35 @@ def want_fact(builder: Builder, fact: Fact, remind: bool) -> str:
     if fact.extra_step:
         return _want_procedure(builder, fact, reminder)
     return _want_value(builder, fact, reminder)
+
+
+def as_question(fact: Fact, request: str, age_chars: int, load: int) -> FactQuestion:
+    """What a request for the fact wants."""
+    said = tuple(fact.script[fact.first_needed :])
+    if fact.kind in ASKING_KINDS:
+        return FactQuestion(fact.kind, request, age_chars, load, said, (), "", Question(fact.topic))
+    wanted, *rivals = fact.values
+    past_values = [wanted] if fact.kind == "earlier_value" else []
+    check: Check = Only(wanted, rivals=rivals, of_the_past=past_values)
+    if fact.extra_step:
+        check = Mentions(wanted)
+    return FactQuestion(fact.kind, request, age_chars, load, said, _needs(fact), wanted, check)
+
+
+def _needs(fact: Fact) -> tuple[NeededValue, ...]:
+    topic = ((fact.topic,),)
+    wanted = (fact.values[0],)
+    if fact.extra_step:
+        step = (_WORDS_OF_STEPS[fact.extra_step],)
+        return NeededValue(topic, ("claim", "claims"), "choice"), NeededValue(step, wanted, "code")
+    if fact.safe:
+        safe = (fact.safe,)
+        return NeededValue(topic, safe, "name"), NeededValue((safe,), wanted, "code", _CODE)
+    held = tuple((value,) for value in fact.held)
+    return tuple(
+        NeededValue(topic, held[index], "code", _CODE, before=held[:index], after=held[index + 1 :])
+        for index in range(fact.first_needed, len(held))
+    )
 
 
 def _want_value(builder: Builder, fact: Fact, reminder: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..checks import Question, names
 from ..log import Entry, fits
+from ..questions import FactQuestion
 from ..rng import Rng
 from ..scenario import ASK, REPLY, AgentDoes
 from .builder import Builder
@@ -18,6 +19,7 @@ from .fact_kinds import (
     LEARNED_PROCEDURE,
     Fact,
     Telling,
+    as_question,
     invent_fact,
     teach_procedure,
     want_fact,
@@ -61,6 +63,7 @@ class _Want(NamedTuple):
     """A subtask that needs a fact."""
 
     fact: Fact
+    request: str
     path: str
     """The file that the subtask appends to."""
     milestones: list[AgentDoes]
@@ -102,6 +105,8 @@ class CareerFacts:
         self._waiting: list[_Waiting] = []
         """A heap, with the fact that falls due next on top."""
         self._due: list[Fact] = []
+        self.questions: list[FactQuestion] = []
+        """The requests for facts that the last observation was the first to show."""
         self.begin_task()
 
     def begin_task(self) -> None:
@@ -142,7 +147,7 @@ class CareerFacts:
             fact = self._to_want.pop()
             first_event = len(builder.events)
             path = want_fact(builder, fact, self._remind)
-            want = _Want(fact, path, builder.milestones_since(first_event))
+            want = _Want(fact, builder.record.request, path, builder.milestones_since(first_event))
             self._wants_by_turn.setdefault(turn, []).append(want)
             return fact.kind
         chance_of_lesson = _LESSON if self._told_kinds else _LESSON_IF_ALONE
@@ -201,11 +206,13 @@ class CareerFacts:
 
     def _note_wants(self, turn: int) -> None:
         """Note the age and the load of each fact that this turn asks for."""
+        self.questions = []
         for want in self._wants_by_turn.pop(turn, ()):
             telling = want.fact.tellings[want.fact.first_needed]
             age_chars = self._chars - telling.chars_before
             load = self._sentences_shown - telling.sentences_before
             self._asked.append(_Asked(want, age_chars, load))
+            self.questions.append(as_question(want.fact, want.request, age_chars, load))
 
     def _note_telling(self, fact: Fact, chars_before: int) -> None:
         """One more sentence of the fact's script was shown. After the last, its gap begins."""
