@@ -58,6 +58,7 @@ EXTRAS = pa.schema(
         ("recall_chance", pa.float64()),  # The miss rate of an agent that guesses.
         # One item for each step that was graded, in order. Null if a mistake ends the task.
         ("step_mistakes", pa.list_(pa.bool_())),
+        ("step_causes", pa.list_(pa.string())),  # Why it was wrong, or null.
         ("step_planted", pa.list_(pa.int32())),  # The planted errors that were shown with it.
     ]
 )

@@ -16,7 +16,10 @@ from .headers import Chooser, NotAHeader, plain
 
 MAX_RUNS = 20_000_000
 
-LISTS = ("recall_ages", "recall_loads", "recall_depths", "recall_misses")
+LISTS = (
+    *("recall_ages", "recall_loads", "recall_depths", "recall_misses"),
+    *("step_mistakes", "step_causes", "step_planted"),
+)
 SCORED_ERROR = "scored_error"
 """1 for a run that ended in an error, and that its harness scores all the same."""
 _TALLIES = ("actions", "restarts")
