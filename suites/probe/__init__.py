@@ -1,0 +1,1 @@
+"""``longtask probe``."""
