@@ -38,6 +38,18 @@ CHAIN_PRESETS: dict[str, dict[str, Any]] = {
     "LongTaskCareerEasy-v0": dict(_CAREER, tasks=8, kinds=4, trap_kinds=1),
     "LongTaskCareerMedium-v0": dict(_CAREER, tasks=16, kinds=16, trap_kinds=4),
     "LongTaskCareerHard-v0": dict(_CAREER, tasks=64, kinds=32, trap_kinds=16, drift=0.01),
+    "LongTaskFull-v0": {"facts": 4},
+    "LongTaskFullHard-v0": {
+        "length": 256,
+        "facts": 32,
+        "age": (1, 128),
+        "updates": 0.25,
+        "minutes_per_step": 4,
+        # The rates of Noise("low").
+        "action_failure": 0.03,
+        "corruption": 0.01,
+        "distractors_per_minute": 0.5,
+    },
 }
 
 

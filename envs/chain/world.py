@@ -1,5 +1,6 @@
 """What the single env and the batch have in common: settings, spaces and records."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from .state import CAUSE_NAMES, ENDED
 from .tasks import OUTCOME_COLUMNS, TaskResults, record_columns, with_recalls
 
 _REFERENCES = ("random", "hasty", "thinker", "checker", "careful")
+_NOISE_RATES = ("action_failure", "corruption", "distractors_per_minute")
 
 
 class ChainWorld:
@@ -33,8 +35,11 @@ class ChainWorld:
     _memories: MemoryStore
 
     def _configure(self, keywords: dict[str, Any]) -> None:
-        self.settings, conditions = parse(keywords)
-        self.impose(conditions)
+        """Take the env's keywords. Rates of noise are among them, so that an id can be noisy."""
+        noise = {name: value for name, value in keywords.items() if name in _NOISE_RATES}
+        others = {name: value for name, value in keywords.items() if name not in noise}
+        self.settings, conditions = parse(others)
+        self.impose(replace(conditions, **noise))
 
     @property
     def traits(self) -> Traits:
@@ -47,12 +52,14 @@ class ChainWorld:
             references += (solver,)
             if not settings.observed:
                 twin = {"observed": True}
+        # The floor counts traps in blind spots. It says nothing where other steps need memory too.
+        has_floor = not (settings.observed or settings.facts or settings.gap)
         return Traits(
             family="chain",
             enforces=ALL_CONDITIONS,
             lengths=settings.length,
             takes_task=True,
-            floor=None if settings.observed else settings.floor,
+            floor=settings.floor if has_floor else None,
             references=references,
             solver=solver,
             twin=twin,

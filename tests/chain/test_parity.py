@@ -28,7 +28,8 @@ def test_batch_equals_single_envs_over_hundreds_of_seeds(mode, random_share):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("env_id", CHAIN_IDS)
 def test_every_preset_agrees(env_id, mode):
-    shorter = {"length": 70, "age": (1, 60)} if "Memory" in env_id else {}
+    is_long = "Memory" in env_id or "FullHard" in env_id
+    shorter = {"length": 70, "age": (1, 60)} if is_long else {}
     if "Vote" in env_id:
         shorter = {"length": 64}
     assert assert_parity(*pair(env_id, 37, mode, **shorter), 300, 0.3) > 30

@@ -26,7 +26,7 @@ def as_text(name):
 
 
 def wrapped(env_id):
-    young = {"facts": 2, "age": (1, 2)} if "Memory" in env_id else {}
+    young = {"facts": 2, "age": (1, 2)} if "facts" in CHAIN_PRESETS[env_id] else {}
     if "operation" in CHAIN_PRESETS[env_id]:
         young = {"length": 18, "facts": 3, "age": (1, 4)}
         young |= {} if "Vote" in env_id else {"depth": (0, 2)}
