@@ -19,7 +19,7 @@ from .. import __version__
 from ..core.errors import LongTaskError
 from ..core.secrets import blank, redact
 
-_COMMANDS = ("train", "eval", "analyze", "bench", "sweep", "play", "serve", "export")
+_COMMANDS = ("train", "eval", "analyze", "bench", "sweep", "probe", "play", "serve", "export")
 _GIVEN = "_given"
 """Where `_StoreOnce` notes the flags that it has seen, in the namespace."""
 

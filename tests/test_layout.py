@@ -46,6 +46,7 @@ WRITTEN_FOR_A_WORLD = (
     "agents/",
     "cli/play.py",
     "suites/bench/",
+    "suites/probe/",
     "train/",
     "wrappers/features.py",
     "wrappers/text",

@@ -2,7 +2,8 @@
 
 from .agent import React
 from .billing import ModelError
+from .embedding import Embedding
 from .memory import Memory, Retrieval
 from .usage import report_usage
 
-__all__ = ["Memory", "ModelError", "React", "Retrieval", "report_usage"]
+__all__ = ["Embedding", "Memory", "ModelError", "React", "Retrieval", "report_usage"]

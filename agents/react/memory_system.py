@@ -1,4 +1,4 @@
-"""How ``React`` makes and calls a memory: awaited, billed, and retried after a service's fault."""
+"""How a memory is made and called: awaited, billed, and retried after a service's fault."""
 
 import time
 import traceback
@@ -7,26 +7,29 @@ from functools import partial
 from typing import Any
 
 from ...core.awaiting import awaited
-from ...core.errors import LongTaskError, unknown
+from ...core.errors import LongTaskError, unknown, whole_number
 from ...core.loading import is_reference, load_attribute
 from ...core.secrets import blank
 from .billing import Bill, BudgetSpent, ModelError, current_log
+from .embedding import Embedding
 from .faults import MemoryBug, SetupError, retry_seconds, service_fault, shown
 from .memory import Memory, Retrieval, copy_of
 from .usage import also_billed_to, declares_reports, not_reported
 
 MemorySetting = str | Memory | Callable[[], Any] | None
 
+_METHODS = ("remember", "recall")
 _BUILT_IN: dict[str, Callable[[], Memory] | None] = {
     "none": None,
     "transcript": None,
     "notes": partial(Retrieval, 20),
     "retrieval": Retrieval,
+    "embedding": Embedding,
 }
 
 
 class MemorySystem:
-    """``React``'s setting ``memory``. The memories that it makes live in each episode's state.
+    """The setting ``memory``, of ``React`` or the probe. It makes a memory for each episode.
 
     Attributes:
         keeps_transcript: Earlier tasks stay in the prompt.
@@ -47,7 +50,7 @@ class MemorySystem:
         except ModelError as error:
             raise SetupError(f"{error}. Check its service") from error
         self.unbilled: str | None = None
-        if first is not None and not (type(first) is Retrieval or declares_reports(first)):
+        if first is not None and not declares_reports(first):
             self.unbilled = not_reported("memory", first)
 
     def fresh(self) -> Memory | None:
@@ -62,10 +65,12 @@ class MemorySystem:
             memory = copy_of(
                 source, "each episode", "Pass a class or function that makes an empty one"
             )
-        if not all(callable(getattr(memory, name, None)) for name in ("remember", "recall")):
+        lacking = [name for name in _METHODS if not callable(getattr(memory, name, None))]
+        if lacking:
             raise LongTaskError(
-                "a memory needs remember(text) and recall(query), "
-                f"which {type(memory).__name__} lacks"
+                f"a memory needs remember(text) and recall(query), and {type(memory).__name__} "
+                f"lacks {' and '.join(lacking)}. Add {'it' if len(lacking) == 1 else 'them'}, or "
+                "wrap it in a class that has both"
             )
         _learn_secrets(memory)
         return memory
@@ -78,18 +83,25 @@ class MemorySystem:
     def recall(self, memory: Memory | None, query: str) -> list[str]:
         if memory is None:
             return []
-        found = self._call_method(memory, "recall", query) or []
-        if isinstance(found, str):
-            return [found]
-        if not isinstance(found, list | tuple) or not all(isinstance(x, str) for x in found):
+        found = self._call_method(memory, "recall", query)
+        problem = _why_no_texts(found)
+        if problem:
             raise MemoryBug(
-                f"the memory's {type(memory).__name__}.recall must return a list of strings"
+                f"the memory's {type(memory).__name__}.recall must return a list of strings, and "
+                f"returned {problem}. Return [] for nothing, and [text] for one text"
             )
         return [text for text in found if text]
 
     def end_task(self, memory: Memory | None) -> None:
         if memory is not None and callable(getattr(memory, "end_task", None)):
             self._call_method(memory, "end_task")
+
+    def stored_chars(self, memory: Memory) -> int | None:
+        """The size of all that the memory keeps, if it says."""
+        if not callable(getattr(memory, "stored_chars", None)):
+            return None
+        size = self._call_method(memory, "stored_chars")
+        return whole_number(f"{type(memory).__name__}.stored_chars()", size, 0, 10**15)
 
     def _call_method(self, memory: Memory, method: str, *arguments: str) -> Any:
         what = f"the memory's {type(memory).__name__}.{method}"
@@ -104,7 +116,7 @@ class MemorySystem:
             try:
                 with also_billed_to(self._bill):
                     return awaited(function())
-            except (BudgetSpent, SetupError):
+            except (BudgetSpent, SetupError, MemoryBug):
                 raise
             except Exception as error:
                 problem = f"{what} raised {type(error).__name__}: {shown(str(error))}"
@@ -122,6 +134,16 @@ class MemorySystem:
             retries += 1
             log.add({"retries": 1}, self._bill)
             log.lost_seconds += time.perf_counter() - began
+
+
+def _why_no_texts(found: object) -> str | None:
+    """What a recall returned, in words, unless that is a list of strings."""
+    if not isinstance(found, list | tuple):
+        return "None" if found is None else f"a {type(found).__name__}"
+    for item in found:
+        if not isinstance(item, str):
+            return f"a list that holds a {type(item).__name__}"
+    return None
 
 
 def _source_of(setting: MemorySetting) -> Any:

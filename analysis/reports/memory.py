@@ -57,10 +57,10 @@ def blocks(figures: Gallery, summaries: Mapping[str, words.Summary]) -> Iterator
         caption = "Forgetting curves with pointwise 95% bands."
         yield figures.picture("forgetting", curves([(by, "", shown) for by in scales]), caption)
     for by in scales:
-        yield Section(f"Miss rate by {by}", [_curve_table(summaries, by)], folded=True)
+        yield Section(f"Miss rate by {by}", [curve_table(summaries, by)], folded=True)
 
 
-def _curve_table(summaries: Mapping[str, words.Summary], by: str) -> pd.DataFrame:
+def curve_table(summaries: Mapping[str, words.Summary], by: str) -> pd.DataFrame:
     """The points of every agent's forgetting curve by age, load or depth."""
     table = pd.DataFrame(
         {

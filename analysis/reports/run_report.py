@@ -150,7 +150,7 @@ class _Report:
         return success_by(records, column)
 
     def write(self, folder: Path, extra_sections: Iterable[Section] = ()) -> None:
-        sections = [*self.sections(), *extra_sections, _settings_section(self.runs)]
+        sections = [*self.sections(), *extra_sections, settings_section(self.runs)]
         subtitle = f"longtask {self.run.manifest['command']}. Ranges in brackets are 95% intervals."
         write_page(folder / "report.html", self.title, sections, subtitle)
 
@@ -415,7 +415,7 @@ def _read_actions(path: Path) -> pd.DataFrame:
         ) from error
 
 
-def _settings_section(runs: Sequence[RunFolder]) -> Section:
+def settings_section(runs: Sequence[RunFolder]) -> Section:
     """Tables of the runs' settings, seeds and versions. Values that differ share a cell."""
     blocks: list[Block] = []
     for name in ("settings", "seeds", "versions"):

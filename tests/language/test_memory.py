@@ -117,6 +117,7 @@ def failing(method, error, times):
 
         def recall(self, query):
             meet("recall")
+            return []
 
         async def end_task(self):
             meet("end_task")

@@ -1,0 +1,145 @@
+"""Where recalled text gives values for a subject, and what it says of each."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ...envs.assistant.questions import NeededValue, Wordings
+from .passages import Closeness, Sentence, Subject, clauses_of, sentences_of
+from .wording import canonical, finder
+
+# These patterns read canonical text, in which "isn't" is "isn t".
+_FORMER_BEFORE = re.compile(
+    r"^was $|\b(?:(?:old|older|former|previous|prior|original|earlier|outdated|first|1)(?: \w+)?"
+    r"(?: was)?|(?:formerly|previously|originally|initially|before that)(?: it)?(?: was)?"
+    r"|used to be|no longer|not|instead of|rather than|replac\w+|supersed\w+"
+    r"|(?:changed|updated|moved|switched|up|down) from) $"
+)
+_FORMER_AFTER = re.compile(
+    r" (?:is |was |has been )?(?:now )?"
+    r"(?:old|former|previous|outdated|obsolete|expired|superseded|replaced|no longer|out of date)\b"
+)
+_NEWER = re.compile(
+    r"\b(?:now|new|newer|current|currently|latest|changed|updated|moved|switched|instead)\b"
+)
+_STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[ T](\d\d):(\d\d):?(\d*))?|\b(?:task|turn) (\d+)")
+_FILLERS = frozenset(
+    [
+        *("a", "an", "the", "or", "and", "it", "is", "s", "was", "be", "could", "may", "might"),
+        *("maybe", "perhaps", "possibly", "either", "also", "else", "1", "of", "value", "values"),
+        *("candidate", "candidates", "option", "options", "guess", "dollars", "usd"),
+    ]
+)
+_LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)] ")
+
+
+class Mention(NamedTuple):
+    """A value, in a passage that names the subject."""
+
+    place: tuple[int, ...]
+    """It rises through the recalled text."""
+    closeness: Closeness
+    passage: str
+    """The sentence with its neighbours and headings, in canonical form."""
+    is_former: bool
+    is_newer: bool
+    """Whether its sentence says that it follows a change."""
+    stamp: tuple[int, ...]
+    """The time, or the number of the task, that its line gives. Empty if there is none."""
+
+
+class _Passage(NamedTuple):
+    """A sentence that is about the subject."""
+
+    place: tuple[int, int]
+    sentence: Sentence
+    clauses: list[str]
+    """Those of its headings, of the sentence before, of itself, and of the sentence after."""
+    own: range
+    """Which of those are its own."""
+
+
+class SubjectMentions:
+    """What some texts say of one needed value's subject."""
+
+    def __init__(self, need: NeededValue, query: str, texts: Iterable[str]) -> None:
+        self._need = need
+        self._subject = Subject(need.subject)
+        self._empty_words = _FILLERS | self._subject.words | set(canonical(query).split())
+        self._passages: list[_Passage] = []
+        for number, text in enumerate(texts):
+            if self._subject.may_be_in(text):
+                sentences = self._with_lists_joined(sentences_of(text))
+                self._passages += self._about_subject(number, sentences)
+
+    def of(self, value: Wordings) -> list[Mention]:
+        pattern = finder(value, self._need.value_type)
+        return [
+            self._mention(passage, index, found)
+            for passage in self._passages
+            for index in passage.own
+            for found in pattern.finditer(passage.clauses[index])
+        ]
+
+    def candidates(self) -> list[str]:
+        """Everything in these passages that could stand in the needed value's place."""
+        texts = (passage.sentence.text for passage in self._passages)
+        return list(dict.fromkeys(value for text in texts for value in self._values_in(text)))
+
+    def _values_in(self, text: str) -> list[str]:
+        if self._need.pattern is None:
+            return []
+        return [found[0] for found in self._need.pattern.finditer(text)]
+
+    def _with_lists_joined(self, sentences: list[Sentence]) -> list[Sentence]:
+        """Join each sentence that only adds a value to the one before, so that a list is whole."""
+        groups: list[list[Sentence]] = []
+        for sentence in sentences:
+            text = _LIST_NUMBER.sub("", sentence.text)
+            values = self._values_in(text)
+            if groups and values and self._is_bare(canonical(text), values):
+                groups[-1].append(sentence._replace(text=text))
+            else:
+                groups.append([sentence])
+        return [
+            group[0]._replace(text="; ".join(sentence.text for sentence in group))
+            for group in groups
+        ]
+
+    def _about_subject(self, number: int, sentences: Sequence[Sentence]) -> Iterator[_Passage]:
+        texts = ["", *(sentence.text for sentence in sentences), ""]
+        for index, sentence in enumerate(sentences):
+            previous, own, following = texts[index : index + 3]
+            leading = [*sentence.headings, previous]
+            is_named = self._subject.is_named_by([*leading, own])
+            if is_named or self._subject.is_named_by([own, following]):
+                clauses = [clause for text in leading for clause in clauses_of(text)]
+                own_clauses = range(len(clauses), len(clauses) + len(clauses_of(own)))
+                clauses += [*clauses_of(own), *clauses_of(following)]
+                yield _Passage((number, index), sentence, clauses, own_clauses)
+
+    def _mention(self, passage: _Passage, index: int, found: re.Match[str]) -> Mention:
+        clauses = passage.clauses
+        values = self._values_in(passage.sentence.text)
+        before = clauses[index][: found.start()]
+        after = " ".join([clauses[index][found.end() :], *clauses[index + 1 : passage.own.stop]])
+        is_former = _FORMER_BEFORE.search(before) or _FORMER_AFTER.match(f" {after.strip()}")
+
+        # In "the code is A, B or C", all three are as close to the subject as the first.
+        head = index
+        while head > passage.own.start and self._is_bare(clauses[head], values):
+            head -= 1
+        stamp = _STAMP.search(passage.sentence.line)
+        return Mention(
+            place=(*passage.place, index, found.start()),
+            closeness=min(self._subject.closeness(clauses, each) for each in (head, index)),
+            passage=" ".join(clauses),
+            is_former=bool(is_former),
+            is_newer=bool(_NEWER.search(" ".join(clauses[own] for own in passage.own))),
+            stamp=tuple(int(part) for part in stamp.groups() if part) if stamp else (),
+        )
+
+    def _is_bare(self, clause: str, values: Sequence[str]) -> bool:
+        """Whether a canonical clause speaks of nothing but these values and the subject."""
+        own_words = set(clause.split()) - self._empty_words
+        return own_words <= set(canonical(" ".join(values)).split())

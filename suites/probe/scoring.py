@@ -1,0 +1,122 @@
+"""The score by value: whether recalled text would let a reader give the wanted answer."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ...envs.assistant.questions import Decoy, FactQuestion, NeededValue
+from .mentions import Mention, SubjectMentions
+from .wording import canonical, finder
+
+ABSENT = "absent"
+UNATTACHED = "unattached"
+RIVAL = "rival"
+OUT_OF_ORDER = "out_of_order"
+CAUSES = {
+    ABSENT: "A value that the answer depends on didn't come back",
+    UNATTACHED: "The value came back, but not with its subject",
+    RIVAL: "Another value is given for the subject too",
+    OUT_OF_ORDER: "The subject's values came back in the wrong order",
+}
+_SET_ASIDE = re.compile(
+    r"\b(?:consider\w*|almost|nearly|reject\w*|declin\w*|withdr\w+|retract\w*|mistake\w*|wrong\w*"
+    r"|incorrect\w*|decided against|ruled out|did not|didn t)\b"
+)
+"""How a memory that rewords may mark a value that was only considered, or was withdrawn."""
+
+
+def why_missed(question: FactQuestion, recalled: Sequence[str], career_text: str) -> str | None:
+    """One of ``CAUSES``, or None for a hit.
+
+    A hit holds every value that the answer depends on, in any wording, each in a passage that
+    names its subject. Other values for that subject may appear only in the order told, or marked
+    as former or set aside.
+
+    Args:
+        career_text: All that the memory was given. A value that stood beside the subject there, as
+            a price may in a request, is no rival when it comes back in the same place.
+    """
+    for need in question.needs:
+        mentions = SubjectMentions(need, question.query, recalled)
+        wanted = mentions.of(need.value)
+        if not wanted:
+            return UNATTACHED if _holds_value(need, recalled) else ABSENT
+        has_decoy = any(_passes_for_true(decoy, mentions, wanted) for decoy in need.decoys)
+        if has_decoy or _has_untold_rival(question, need, mentions, career_text):
+            return RIVAL
+        if not _is_in_order(need, mentions):
+            return OUT_OF_ORDER
+    return None
+
+
+def _holds_value(need: NeededValue, recalled: Sequence[str]) -> bool:
+    """Whether the value came back at all, in the world's own wording."""
+    wording = need.value[0].casefold()
+    pattern = finder(need.value, need.value_type)
+    texts = (text for text in recalled if wording in text.casefold())
+    return any(pattern.search(canonical(text)) for text in texts)
+
+
+def _passes_for_true(decoy: Decoy, mentions: SubjectMentions, wanted: Sequence[Mention]) -> bool:
+    """Whether a decoy is given for the subject with nothing to show that it isn't the answer."""
+    found = mentions.of(decoy.value)
+    for mention in found:
+        is_set_aside = decoy.reason != "other_person" and _SET_ASIDE.search(mention.passage)
+        if is_set_aside or mention.is_former or finder(decoy.marks).search(mention.passage):
+            return False
+    return _competes(found, wanted)
+
+
+def _has_untold_rival(
+    question: FactQuestion, need: NeededValue, mentions: SubjectMentions, career_text: str
+) -> bool:
+    """Whether the subject is given a value that nobody said of it, as in a dump of candidates."""
+    told = [need.value, *need.before, *need.after, *(decoy.value for decoy in need.decoys)]
+    told_patterns = [finder(value, need.value_type) for value in told]
+    wanted = mentions.of(need.value)
+    for candidate in mentions.candidates():
+        if any(pattern.search(canonical(candidate)) for pattern in told_patterns):
+            continue
+        found = [mention for mention in mentions.of((candidate,)) if not mention.is_former]
+        if _competes(found, wanted):
+            as_told = SubjectMentions(need, question.query, _lines_with(candidate, career_text))
+            if not as_told.of((candidate,)):
+                return True
+    return False
+
+
+def _competes(others: Sequence[Mention], wanted: Sequence[Mention]) -> bool:
+    """Whether another value is tied to the subject at least as closely as the wanted one."""
+    closest = min(mention.closeness for mention in wanted)
+    return any(other.closeness <= closest for other in others)
+
+
+def _lines_with(value: str, text: str) -> Iterator[str]:
+    position = text.find(value)
+    while position >= 0:
+        start = text.rfind("\n", 0, position) + 1
+        end = text.find("\n", position)
+        if end < 0:
+            end = len(text)
+        yield text[start:end]
+        position = text.find(value, end)
+
+
+def _is_in_order(need: NeededValue, mentions: SubjectMentions) -> bool:
+    """Whether a reader can tell which of the subject's values came before this one, and after."""
+    wanted = mentions.of(need.value)
+    pairs = [(mentions.of(value), wanted) for value in need.before]
+    pairs += [(wanted, mentions.of(value)) for value in need.after]
+    return all(_reads_as_earlier(earlier, later) for earlier, later in pairs if earlier and later)
+
+
+def _reads_as_earlier(earlier: Sequence[Mention], later: Sequence[Mention]) -> bool:
+    """Whether one value reads as older than another: by its marks, its time stamp or its place."""
+    if any(mention.is_former for mention in earlier):
+        return True
+    if all(mention.is_former for mention in later):
+        return False
+    first = earlier[-1]
+    second = later[-1]
+    is_stamped_earlier = bool(first.stamp) and first.stamp < second.stamp
+    is_followed_by_a_change = second.is_newer and not first.is_newer
+    return first.place < second.place or is_stamped_earlier or is_followed_by_a_change
