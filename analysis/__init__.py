@@ -4,10 +4,11 @@
 The other functions each give one estimate quickly.
 """
 
+from .estimators.bias_variance import incoherence
 from .estimators.forgetting import forgetting
 from .estimators.halving import Halving, halving_time
 from .estimators.hazard import Hazard, HazardRatio, hazard, hazard_by, hazard_ratio
-from .estimators.repeats import incoherence, pass_at_k
+from .estimators.repeats import pass_at_k
 from .estimators.survival import kaplan_meier
 from .readers.dates import read_dates
 from .readers.reading import read_runs

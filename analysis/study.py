@@ -18,12 +18,18 @@ from .estimators.agent import AgentAnalysis, FitSettings
 from .estimators.curves import CURVES
 from .estimators.doubling import doubling_time
 from .estimators.fits import CurveFit
+from .estimators.hazard import HazardRatio, hazard_ratio
+from .estimators.intervals import Estimate
 from .estimators.paired import success_difference, success_sentence
 from .estimators.survival import log_rank
 from .readers.reading import from_frame
+from .words import MISSING, p_value
 
 MAX_ALL_PAIRS = 30
-_IN_JSON = ("causes", "position", "pass_at_k", "budget", "training", "incoherence", "miss_rate_by")
+_IN_JSON = (
+    *("causes", "position", "pass_at_k", "budget", "training"),
+    *("incoherence", "miss_rate_by", "hazard_by_step"),
+)
 """How the names begin of an agent's tables that go into the JSON."""
 
 
@@ -43,7 +49,7 @@ def analyze(
 
     An agent whose failures have a ``progress`` is fitted to its failing steps. Any other is
     fitted to pass or fail at each length. Runs with no length still give success rates, pass@k,
-    pass^k and paired differences.
+    pass^k and paired differences. Runs with ``step_mistakes`` give the share of wrong steps.
 
     Args:
         runs: From `read_runs`, or any data frame with the columns that it knows.
@@ -177,19 +183,24 @@ class Analysis:
             )
         if len({agent.by_step for agent in self._agents}) > 1:
             self.notes.append("Agents with known failing steps aren't compared with the others.")
+        if len({agent.goes_on for agent in self._agents if agent.by_step}) > 1:
+            self.notes.append(
+                "Agents whose tasks go on after a mistake aren't compared with the others."
+            )
         table = pd.DataFrame(
             self._comparison(agent, other)
             for agent, other in couples
-            if agent.by_step == other.by_step
+            if agent.summary["likelihood"] == other.summary["likelihood"]
         )
         if table.empty:
             return table
-        for name in ("shape_p", "t50_p", "log_rank_p", "success_p"):
+        for name in ("shape_p", "t50_p", "log_rank_p", "success_p", "hazard_p"):
             table[f"{name}_holm"] = shapes.holm(table[name].to_numpy())
         rows = table.to_dict("records")
         is_one_of_many = len(rows) > 1
         table["sentence"] = [shapes.difference_sentence(row, is_one_of_many) for row in rows]
         table["success_sentence"] = [success_sentence(row, is_one_of_many) for row in rows]
+        table["hazard_sentence"] = [_hazard_sentence(row, is_one_of_many) for row in rows]
         return table
 
     def _comparison(self, agent: AgentAnalysis, other: AgentAnalysis) -> dict[str, Any]:
@@ -197,7 +208,10 @@ class Analysis:
         test = None
         if agent.durations and other.durations:
             test = log_rank(agent.durations, other.durations)
-        statistic, p_value = test or (math.nan, math.nan)
+        statistic, log_rank_p = test or (math.nan, math.nan)
+        hazards = HazardRatio(None, None, None, paired=False)
+        if agent.graded_tasks is not None and other.graded_tasks is not None:
+            hazards = hazard_ratio(agent.graded_tasks, other.graded_tasks)
 
         # Two envs may both have a task 0, which is then no reason to pair their runs.
         envs = pd.Series([self._about["envs"][agent.name], self._about["envs"][other.name]])
@@ -207,7 +221,9 @@ class Analysis:
             "other": other.name,
             **shapes.differences(agent.fits["weibull"], other.fits["weibull"]),
             "log_rank": statistic,
-            "log_rank_p": p_value,
+            "log_rank_p": log_rank_p,
+            **Estimate(hazards.ratio, hazards.low, hazards.high).or_nan().fields("hazard_ratio"),
+            "hazard_p": math.nan if hazards.p is None else hazards.p,
             **success_difference(agent.task_means, others_tasks),
             **seeds.improvement(
                 (agent.name, other.name),
@@ -250,6 +266,15 @@ class Analysis:
                 f" It rests on a T50 outside the data for {', '.join(extrapolated)}."
             )
         return trend
+
+
+def _hazard_sentence(row: Mapping[str, Any], adjusted: bool) -> str | None:
+    """How two agents' shares of wrong steps compare, if both have one."""
+    times = str(Estimate.read(row, "hazard_ratio"))
+    if times == MISSING:
+        return None
+    test = "" if math.isnan(row["hazard_p"]) else f" ({p_value(row['hazard_p_holm'], adjusted)})"
+    return f"The hazard of {row['agent']} is {times} times that of {row['other']}{test}."
 
 
 def _check_choice(what: str, value: str, options: tuple[str, ...]) -> None:

@@ -140,6 +140,8 @@ def _print_tables(analysis: "Analysis") -> None:
         few_tries = tables["pass_at_k"].query(f"2 <= k <= {_PRINTED_TRIES}")
         if len(few_tries):
             _say(f"\n{plain(summaries.tries(few_tries))}")
+    if "incoherence" in tables:
+        _say(f"\n{plain(summaries.errors(tables['incoherence']))}")
     if "training_success" in tables:
         _say(f"\n{plain(_some_checkpoints(tables['training_success']))}")
     memory = memory_words.table(analysis.to_dict()["agents"])
@@ -167,6 +169,7 @@ def _some_checkpoints(table: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def _print_sentences(analysis: "Analysis") -> None:
+    from ..analysis.estimators import graded
     from ..analysis.reports import summaries
     from ..analysis.reports.tables import printable
 
@@ -182,12 +185,21 @@ def _print_sentences(analysis: "Analysis") -> None:
     if len(gaps) > _PRINTED_PAIRS:
         gaps = [f"{len(gaps)} pairs share tasks. --out and --json give the difference for each."]
     wins = [pair["improvement_sentence"] for pair in pairs if pair["improvement_sentence"]]
+    ratios = [pair["hazard_sentence"] for pair in pairs if pair["hazard_sentence"]]
+    if len(ratios) > _PRINTED_PAIRS:
+        ratios = [f"{len(ratios)} pairs have a ratio of hazards. --out and --json give each."]
+    wrong_steps = []
+    for name, found in results["agents"].items():
+        if found["likelihood"] == graded.LIKELIHOOD:
+            wrong_steps += [f"{name}: {sentence}" for sentence in graded.sentences(found)]
     sections = {
+        "Wrong steps, in tasks that go on after a mistake": wrong_steps,
+        "Do agents differ in hazard?": ratios,
         "Do agents differ in success?": gaps,
         "Does one agent beat another?": wins[:_PRINTED_PAIRS],
     }
     missing_fits = []
-    if analysis.has_lengths:
+    if analysis.has_lengths and summaries.has_curves(tables):
         shapes = [pair["sentence"] for pair in pairs]
         if len(shapes) > _PRINTED_PAIRS:
             shapes = [summaries.shape_count(tables["comparisons"])]

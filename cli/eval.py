@@ -62,19 +62,32 @@ def _env_of_resumed_run(args: argparse.Namespace) -> dict[str, str]:
 
 
 def _table(summary: dict[str, Any]) -> str:
+    from ..analysis.estimators import graded
     from ..analysis.reports import memory_words
     from ..analysis.words import SIMULATED, cut_notes
 
     rows = _subject_rows(summary) + _result_rows(summary)
     width = max(len(name) for name, _ in rows)
     lines = [f"{name:<{width}}  {value}" for name, value in rows]
+    if summary.get("incoherence"):
+        lines += ["", _bias_and_variance(summary["incoherence"]), ""]
     lines.append("Ranges are 95% intervals.")
+    if "mistakes" in summary:
+        lines += graded.sentences(summary)
     lines += cut_notes(summary) + memory_words.notes(summary)
     if summary["hazard_warning"]:
         lines.append(summary["hazard_warning"])
     if summary["simulated"]:
         lines.append(SIMULATED)
     return "\n".join(lines)
+
+
+def _bias_and_variance(rows: list[dict[str, Any]]) -> str:
+    import pandas as pd
+
+    from ..analysis.reports import summaries, tables
+
+    return tables.plain(summaries.errors(pd.DataFrame(rows)))
 
 
 def _subject_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
@@ -110,14 +123,22 @@ def _result_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("Tasks scored", f"{summary['episodes']:,}"),
         ("Success rate", ranged("success_rate")),
     ]
+    if "mistakes" in summary:
+        rows.append(("Wrong steps", f"{summary['mistakes']:,} of {summary['exposure']:,}"))
     if summary["exposure"] is not None:  # Otherwise only pass or fail is known.
-        rows += [("Hazard per step", ranged("hazard")), ("Half-life in steps", ranged("t50"))]
+        half_life = "withheld" if summary.get("t50_withheld") else ranged("t50")
+        rows += [("Hazard per step", ranged("hazard")), ("Half-life in steps", half_life)]
     if summary["censored"]:
         rows.append(("Tasks cut off", f"{summary['censored']:,}"))
     if summary.get("restarts"):
         rows.append(("Restarts", f"{summary['restarts']:,}"))
     for cause, count in summary["causes"].items():
-        rows.append(("Not scored: error" if cause == "error" else f"Failed: {cause}", f"{count:,}"))
+        if cause == "error":
+            rows.append(("Not scored: error", f"{count:,}"))
+        elif "mistakes" not in summary:  # Or else it is the cause of a task's first mistake only.
+            rows.append((f"Failed: {cause}", f"{count:,}"))
+    for cause, count in summary.get("mistakes_by_cause", {}).items():
+        rows.append((f"Steps failed: {cause}", f"{count:,}"))
     by_position = zip(
         summary.get("hazard_by_position", []),
         summary.get("hazard_low_by_position", []),

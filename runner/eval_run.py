@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from ..agents.protocol import Abilities, explained
-from ..analysis.estimators.summary import summarise
+from ..analysis.estimators.summary import summarise, summarise_repeats
 from ..analysis.estimators.twin import against_twin
 from ..core.errors import LongTaskError
 from ..core.runs import RunFolder, claim
@@ -189,6 +189,8 @@ class _Evaluation:
             lengths.update(pc.min_max(records["length"]).as_py().values())
             causes.update(records["cause"].unique().to_pylist())
         check_reported(causes, self._config.success)
+        if self._plan.repeats > 1:
+            summary |= summarise_repeats(store.tables(store.parts()))
         twin_parts = store.parts("twin")
         if twin_parts:
             summary |= against_twin(summary, summarise(store.tables(twin_parts)))

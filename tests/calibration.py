@@ -2,12 +2,14 @@
 truth and which tests rejected it. The tests run a few sets, and the benchmark many."""
 
 import datetime as dt
+import itertools
 import math
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 import simulated as sim
+from scipy import special, stats
 
 from longtask.analysis import (
     forgetting,
@@ -18,11 +20,15 @@ from longtask.analysis import (
     kaplan_meier,
     pass_at_k,
 )
+from longtask.analysis.estimators.along_task import constant_share
 from longtask.analysis.estimators.clusters import clusters
 from longtask.analysis.estimators.counts import Counts, Outcomes, family_weights, nested_draws
+from longtask.analysis.estimators.dependence import dependence, planted_effect
 from longtask.analysis.estimators.doubling import doubling_time
 from longtask.analysis.estimators.fits import LEVELS, CurveFit
+from longtask.analysis.estimators.hazard import StepRate
 from longtask.analysis.estimators.intervals import Estimate, probability_of_improvement
+from longtask.analysis.estimators.marks import StepMarks
 from longtask.analysis.estimators.shapes import constant_hazard, differences
 from longtask.analysis.estimators.success import success_rate
 from longtask.analysis.estimators.survival import Durations, log_rank
@@ -135,7 +141,75 @@ def answers(rng):
     runs = pd.DataFrame({"task_id": np.arange(500) // 10, "answer": answer, "target": 0})
     found = incoherence(runs).iloc[0]
     truth = (1 - (chances**2).sum(1)).sum() / (2 * (1 - chances[:, 0])).sum()
-    return {"incoherence covered": holds(found["low"], truth, found["high"])}
+    variance = (1 - (chances**2).sum(1)).mean()
+    bias = (2 * (1 - chances[:, 0])).mean() - variance
+    kl_truth = expected_kl_incoherence(tuple(map(tuple, chances)), 10)
+    return {
+        "incoherence covered": holds(found["low"], truth, found["high"]),
+        "bias covered": holds(found["bias_low"], bias, found["bias_high"]),
+        "variance covered": holds(found["variance_low"], variance, found["variance_high"]),
+        "KL incoherence covered": holds(found["kl_low"], kl_truth, found["kl_high"]),
+    }
+
+
+@cache
+def expected_kl_incoherence(kinds, repeats):
+    """The KL form by its definition, over every count of three answers. The first is right."""
+    smoothed = np.log(np.eye(3) + 1e-12)
+    error = bias = 0
+    for counts in itertools.product(range(repeats + 1), repeat=3):
+        if sum(counts) == repeats:
+            chance = sum(stats.multinomial.pmf(counts, repeats, kind) for kind in kinds)
+            mean_log = np.array(counts) @ smoothed / repeats
+            error -= chance * mean_log[0]
+            bias -= chance * special.log_softmax(mean_log)[0]
+    return 1 - bias / error
+
+
+def wrong_steps(rng, level=0.1, spread=None, repeats=1, **design):
+    """Tasks that go on after a mistake. ``spread`` is the shape of a beta law of tasks' hazards.
+
+    With ``repeats``, half of a task's steps go the same way in all its plays.
+    """
+    own_level = rng.beta(spread, spread * (1 - level) / level, (20, 1)) if spread else level
+    wrong = sim.marks(rng, own_level, **design)
+    task = np.repeat(np.arange(len(wrong)), repeats)
+    if repeats > 1:
+        is_shared = (rng.random(wrong.shape) < 0.5)[task]
+        wrong = np.where(is_shared, wrong[task], sim.marks(rng, level, len(task), wrong.shape[1]))
+    records = sim.graded(wrong, task_id=task)
+    found = StepRate.of(records).estimate()
+    marks = StepMarks.of(records)
+    return {
+        "hazard covered": found.holds(level),
+        "ends within 1.7 times": found.high < 1.7 * found.low,
+        "dependence found": dependence(marks)["verdict"] == "dependent",
+        "constant hazard rejected": (constant_share(marks)["p"] or 1) < 0.05,
+    }
+
+
+def changing_hazard(rng, levels):
+    """``levels`` are the hazards at evenly spaced steps, from the first to the last."""
+    level = np.interp(np.linspace(0, 1, 50), np.linspace(0, 1, len(levels)), levels)
+    marks = StepMarks.of(sim.graded(sim.marks(rng, level)))
+    return {
+        "constant hazard rejected": (constant_share(marks)["p"] or 1) < 0.05,
+        "dependence found": dependence(marks)["verdict"] == "dependent",
+    }
+
+
+def planted_errors(rng, after=0.1, stickiness=0.0):
+    """A hazard of 0.1, or ``after`` on the quarter of steps that show a planted error."""
+    planted = rng.random((20, 50)) < 0.25
+    wrong = sim.marks(rng, np.where(planted, after, 0.1), stickiness=stickiness)
+    records = sim.graded(wrong, step_planted=planted.astype(int).tolist())
+    control = sim.graded(sim.marks(rng, 0.1, stickiness=stickiness))
+    within = planted_effect(StepMarks.of(records))
+    return {
+        "effect found within the run": within["verdict"] in ("more", "fewer"),
+        "its ratio covered": Estimate.read(within, "ratio").holds(after / 0.1),
+        "effect found against a control": hazard_ratio(records, control).p < 0.05,
+    }
 
 
 def training_seeds(rng, count=3, spread=0.4):
@@ -190,6 +264,20 @@ SCENARIOS = {
     "memory-deadline": partial(memory, stops=(30, 150)),
     "memory-early-stop": partial(memory, stops=(20, 20)),
     "memory-stalling": partial(memory, stalls=True),
+    "steps": wrong_steps,
+    "steps-rare": partial(wrong_steps, level=0.005),
+    "steps-repeated": partial(wrong_steps, repeats=5, length=20),
+    "steps-tasks-differ": partial(wrong_steps, spread=0.5),
+    "runs-of-2": partial(wrong_steps, stickiness=0.5),
+    "runs-of-5": partial(wrong_steps, stickiness=0.8),
+    "runs-of-20": partial(wrong_steps, stickiness=0.95),
+    "runs-rare": partial(wrong_steps, level=0.02, stickiness=0.8),
+    "runs-few-tasks": partial(wrong_steps, stickiness=0.8, count=5),
+    "rising": partial(changing_hazard, levels=(0.05, 0.15)),
+    "hump": partial(changing_hazard, levels=(0.03, 0.17, 0.03)),
+    "planted-ignored": planted_errors,
+    "planted-ignored-runs": partial(planted_errors, stickiness=0.8),
+    "planted-doubles": partial(planted_errors, after=0.2),
     "paired": paired,
     "answers": answers,
     "three-seeds": training_seeds,

@@ -29,6 +29,32 @@ def failing_steps(uniform, step_hazard, shape=1.0):
     return np.ceil((np.log(uniform) / np.log1p(-step_hazard)) ** (1 / shape)).astype(int)
 
 
+def marks(rng, level, count=20, length=50, stickiness=0.0):
+    """Which steps are wrong, with a row for each task. ``level`` may vary by task and by step.
+
+    With the chance ``stickiness``, a step goes as the one before did. That leaves a constant share
+    of wrong steps as it is, and makes runs about 1 / (1 − stickiness) long.
+    """
+    wrong = rng.random((count, length)) < level
+    copies = rng.random((count, length)) < stickiness
+    for step in range(1, length):
+        wrong[:, step] = np.where(copies[:, step], wrong[:, step - 1], wrong[:, step])
+    return wrong
+
+
+def graded(wrong, **columns):
+    """Records of tasks that go on after a mistake, from a row of marks for each."""
+    count, length = wrong.shape
+    first_mistake = np.where(wrong.any(1), wrong.argmax(1) + 1, length + 1)
+    fixed = {
+        "seed": np.arange(count),
+        "task_id": np.arange(count).astype(str),
+        "cause": np.where(wrong.any(1), "wrong", "success"),
+        "step_mistakes": wrong.tolist(),
+    }
+    return lives(first_mistake, length, **fixed | columns)
+
+
 def cut_at(records, survived, cause="error"):
     """Cut each task that got past ``survived`` steps there, before its next one."""
     is_cut = (survived <= records["progress"]) & (survived < records["length"])

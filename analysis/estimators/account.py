@@ -5,7 +5,7 @@ Each step and each recall was passed, failed or never reached. A task *ended* if
 outage, or censored by something else that is no part of it. A cut task passed the steps that it
 survived, and never reached the rest. Any other record with no ``success`` counts for nothing.
 
-- Steps: `at_risk` and `exposure`.
+- Steps: `at_risk`, then `hazard_counts`, or `exposure` for those up to the first mistake.
 - Whole tasks: `Account`.
 - Recalls: `asked_recalls`.
 """
@@ -22,7 +22,8 @@ import pyarrow.compute as pc
 from ...core.errors import LongTaskError
 from ...core.records import CENSORED, ERROR
 from .clusters import pairs, rank, training_seeds
-from .columns import is_filled, need, numbers, rows_of
+from .columns import as_lists, is_filled, need, numbers, rows_of
+from .marks import StepMarks, goes_on, with_known_failures
 
 FEW_OPEN = 0.05
 """Tasks with an open outcome may be this share before a rate of tasks has no one value."""
@@ -63,8 +64,14 @@ def scored(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def at_risk(records: pd.DataFrame) -> pd.DataFrame:
-    """Select the tasks with steps at risk: those that ended, and cut ones that survived a step."""
-    need(records, "success", "progress")
+    """Select the tasks with steps at risk: those that ended, and cut ones that survived a step.
+
+    One that made a mistake before it was cut off has failed, and is returned so.
+    """
+    need(records, "success")
+    if not goes_on(records):
+        need(records, "progress")
+    records = with_known_failures(records)
     ended = records["success"].notna().to_numpy()
     was_cut = cut(records)
     if not was_cut.any():
@@ -74,6 +81,8 @@ def at_risk(records: pd.DataFrame) -> pd.DataFrame:
 
 def has_steps(records: pd.DataFrame) -> bool:
     """Whether the steps at risk in the tasks that ended are known, and not just pass or fail."""
+    if goes_on(records):
+        return True
     if "progress" not in records or "length" not in records:
         return False
     blank = records["progress"].isna().to_numpy()
@@ -84,8 +93,16 @@ def has_steps(records: pd.DataFrame) -> bool:
     return not (blank & needs_progress).any()
 
 
+def hazard_counts(records: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The steps at risk in each record that `at_risk` keeps, and how many of them went wrong."""
+    if not goes_on(records):
+        return exposure(records)
+    marks = StepMarks.of(records)
+    return marks.by_task(), marks.by_task(marks.wrong)
+
+
 def exposure(records: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The steps at risk in each record that `at_risk` keeps, and whether the last one failed."""
+    """The steps to the first mistake in each record that `at_risk` keeps, and whether one came."""
     need(records, "length", "success", "progress")
     success = numbers(records, "success")
     length = numbers(records, "length")
@@ -166,6 +183,7 @@ class Account:
     @classmethod
     def of(cls, records: pd.DataFrame) -> "Account":
         need(records, "success")
+        records = with_known_failures(records)
         success = numbers(records, "success")
         ended = ~np.isnan(success)
         was_cut = cut(records)
@@ -305,7 +323,7 @@ def asked_recalls(records: pd.DataFrame, rows: np.ndarray) -> Iterator[AskedReca
     }
     names = ["recall_misses", *columns.values()]
     try:
-        lists = {name: _as_lists(records[name]).take(rows) for name in names}
+        lists = {name: as_lists(records[name]).take(rows) for name in names}
         sizes = {name: pc.list_value_length(lists[name]).to_numpy() for name in names}
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise LongTaskError(f"the recall_ columns must hold lists of numbers ({error})") from error
@@ -322,16 +340,6 @@ def asked_recalls(records: pd.DataFrame, rows: np.ndarray) -> Iterator[AskedReca
         scales = {scale: items[name] for scale, name in columns.items()}
         row = np.repeat(rows[start:end], counts[start:end])
         yield AskedRecalls(row, items["recall_misses"], scales)
-
-
-def _as_lists(column: pd.Series) -> pa.ChunkedArray:
-    """Convert a column of lists to Arrow."""
-    try:
-        return pa.chunked_array([pa.array(column)])
-    except pa.ArrowException:
-        # pandas holds a list with a null as objects and others as booleans, which Arrow won't mix.
-        floats = column.map(lambda items: np.asarray(items, float), na_action="ignore")
-        return pa.chunked_array([pa.array(floats)])
 
 
 def _items(name: str, lists: pa.ChunkedArray) -> np.ndarray:

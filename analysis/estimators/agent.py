@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.errors import LongTaskError
 from ...core.trained import TRAINED
 from ..words import cut_notes
-from . import account, forgetting, repeats, seeds, survival
+from . import account, forgetting, graded, marks, repeats, seeds, survival
 from .account import Account
+from .bias_variance import incoherence
 from .clusters import codes, pairs, rank, training_seeds
 from .columns import is_filled, numbers, rows_of
 from .counts import Counts, Outcomes, family_weights, nested_draws
@@ -23,11 +25,11 @@ from .intervals import Estimate
 from .paired import TaskMeans, task_means
 from .rates import Rate, Tally, units
 from .shapes import constant_hazard
-from .success import TaskRate, budget_curve, success_by
+from .success import TaskRate, budget_curve, solve_seconds, success_by
 
 _ACCOUNT_COLUMNS = (
     *("task_id", "seed", "length", "success", "progress"),
-    *("cause", "actions", "train_seed"),
+    *("cause", "actions", "train_seed", "step_mistakes"),
 )
 _FEW_CLUSTERS = 10
 
@@ -58,6 +60,7 @@ class AgentAnalysis:
         self.notes: list[str] = []
         self.tables: dict[str, pd.DataFrame] = {}
         self.durations: survival.Durations | None = None
+        self.graded_tasks: pd.DataFrame | None = None  # Only if they go on after a mistake.
         self.halving: Halving | None = None
         self.task_means: TaskMeans | None = None
         self.span = (math.nan, math.nan)  # The shortest and the longest length, or step, seen.
@@ -69,6 +72,7 @@ class AgentAnalysis:
         counts = account.count(runs)
         self.notes += cut_notes(counts, "run")
         self.by_step = self._steps_known(runs)
+        self.goes_on = self.by_step and marks.goes_on(runs)
         self.summary: dict[str, Any] = {
             "runs": counts["episodes"],
             "unscored": counts["unscored"],
@@ -90,6 +94,9 @@ class AgentAnalysis:
             self._measure_repeats(runs)
 
         # Fit the curves.
+        if self.goes_on:
+            self._measure_graded_steps(account.at_risk(runs))
+            return
         if self.by_step:
             self._fit_steps(account.at_risk(runs))
         elif counts["episodes"]:
@@ -119,7 +126,16 @@ class AgentAnalysis:
 
     def _steps_known(self, runs: pd.DataFrame) -> bool:
         """Whether to fit to failing steps, and not to pass or fail. Notes any gaps that bar it."""
-        if self.settings.pass_fail or not is_filled(runs, "progress"):
+        if self.settings.pass_fail:
+            return False
+        if marks.is_mixed([runs]):
+            raise LongTaskError(
+                f"{self.name}: {marks.MIXED}. Give the two kinds of run different agent names, or "
+                "use only pass or fail, with --pass-fail"
+            )
+        if marks.goes_on(runs):
+            return not account.at_risk(runs).empty
+        if not is_filled(runs, "progress"):
             return False
         gaps = int((runs["progress"].isna() & (runs["success"] < 1)).sum())
         if gaps:
@@ -163,7 +179,7 @@ class AgentAnalysis:
             share_done = numbers(runs, "progress") / numbers(runs, "length")
             self._add_rate("progress", runs, lambda success: np.where(success == 1, 1, share_done))
         if "world_seconds" in runs:
-            self.summary |= _solve_seconds(runs)
+            self.summary |= solve_seconds(runs)
         if is_filled(ended, "cost"):
             self.tables["budget"] = budget_curve(runs, runs["cluster"].to_numpy())
             unpriced = int((ended["cost"].isna() & (ended["success"] > 0)).sum())
@@ -201,12 +217,48 @@ class AgentAnalysis:
             self.tables["pass_at_k"] = repeats.pass_at_k(runs)
         if "answer" not in runs or "target" not in runs:
             return
-        whole = repeats.incoherence(runs)
+        whole = incoherence(runs)
         if len(whole):
             self.tables["incoherence"] = whole
             for by in ("length", "thoughts"):
                 if is_filled(runs, by):
-                    self.tables[f"incoherence_by_{by}"] = repeats.incoherence(runs, by)
+                    self.tables[f"incoherence_by_{by}"] = incoherence(runs, by)
+
+    def _measure_graded_steps(self, runs: pd.DataFrame) -> None:
+        """For tasks that go on after a mistake, add the share of wrong steps and its tests.
+
+        No survival curve is fitted. The exponential's horizons follow from the share alone.
+        """
+        self.graded_tasks = runs.filter(_ACCOUNT_COLUMNS)
+        steps = marks.StepMarks.of(runs)
+        self.hazard = without_zeros(StepRate.of(runs).estimate())
+        self.span = 1, int(steps.step.max())
+        found = graded.describe(steps)
+        self.tables["hazard_by_step"] = pd.DataFrame(found.pop("hazard_by_step")).astype(
+            dict.fromkeys(("hazard", "low", "high"), float)
+        )
+        if "position" in runs and runs["position"].nunique() > 1:
+            self.tables["position"] = hazard_by(runs, "position")
+        self.summary |= {
+            "likelihood": graded.LIKELIHOOD,
+            "failures": int((runs["success"] == 0).sum()),
+            "mistakes": int(steps.wrong.sum()),
+            "exposure": len(steps.wrong),
+            **self.hazard.fields("hazard"),
+            "mistakes_by_cause": steps.causes(),
+        }
+
+        self.fits = _no_fits("its tasks go on after a mistake, so they give no survival curve")
+        self._compare_curves()
+        self.summary["constant_hazard"] |= found.pop("constant_hazard")
+        self.summary |= found
+        exponential = self.summary["exponential"]
+        if found["t50_withheld"]:
+            exponential["reason"] = found["t50_withheld"]
+            self.notes.append(graded.withheld_sentence(found["t50_withheld"]))
+        else:
+            exponential |= self._constant_horizons()
+            exponential |= {"outside": self._outside(exponential), "reason": None}
 
     def _fit_steps(self, runs: pd.DataFrame) -> None:
         """From the steps at risk, add the hazard and the survival tables, and fit the curves."""
@@ -281,7 +333,7 @@ class AgentAnalysis:
 
         runs = rows_of(runs, ended)
         task = task[ended]
-        success = numbers(runs, "success")
+        success = played.likely.success[played.begun][ended]
         cluster = units(runs, success, None, runs["cluster"].to_numpy())
         if training_seeds(runs) is not None:
             task = pairs(task, cluster)  # Nested draws need each task to lie in one cluster.
@@ -329,9 +381,7 @@ class AgentAnalysis:
         keys += ["loglik", "aic", "cv_loglik"]
         found: dict[str, Any] = dict.fromkeys(keys, math.nan)
         if self.durations is not None and name == "exponential":
-            # The closed form, so that analyze and eval print the same half-life and interval.
-            for level, success in LEVELS.items():
-                found |= half_life(self.hazard, success).or_nan().fields(level)
+            found |= self._constant_horizons()
         elif isinstance(fit, NoFit):
             found |= {"t50_low": fit.low, "t50_high": fit.high}
         else:
@@ -342,14 +392,25 @@ class AgentAnalysis:
         if curve.second:
             _, second = fit.params
             found[curve.second] = float(second) if second > curve.low else 0.0
-        shortest, longest = self.span
         return found | {
             "loglik": fit.loglik,
             "aic": 2 * curve.parameters - 2 * fit.loglik,
             "cv_loglik": float(fit.held_out.sum()),
-            "outside": [level for level in LEVELS if not shortest <= found[level] <= longest],
+            "outside": self._outside(found),
             "reason": None,
         }
+
+    def _constant_horizons(self) -> dict[str, float]:
+        """The horizons in closed form, so that analyze and eval print the same half-life."""
+        found = {}
+        for level, success in LEVELS.items():
+            found |= half_life(self.hazard, success).or_nan().fields(level)
+        return found
+
+    def _outside(self, horizons: dict[str, Any]) -> list[str]:
+        """The levels whose horizon lies outside the lengths, or the steps, that were seen."""
+        shortest, longest = self.span
+        return [level for level in LEVELS if not shortest <= horizons[level] <= longest]
 
     def _horizons(self, fit: CurveFit) -> dict[str, float]:
         """The fit's horizons, with intervals from the kind of bootstrap in the settings."""
@@ -361,26 +422,6 @@ class AgentAnalysis:
 
 def _no_fits(reason: str) -> dict[str, CurveFit | NoFit]:
     return dict.fromkeys(CURVES, NoFit(reason))
-
-
-def _solve_seconds(runs: pd.DataFrame) -> dict[str, float]:
-    """The median and the quartiles of the world time that a success took."""
-    played = Account.of(runs)
-    seconds = numbers(runs, "world_seconds")
-    solved = (played.likely.success == 1) & ~np.isnan(seconds)
-    shares = {"solve_seconds": 0.5, "solve_seconds_q1": 0.25, "solve_seconds_q3": 0.75}
-    if not (solved.any() and played.has_value):
-        return dict.fromkeys(shares, math.nan)
-    if played.is_plain:
-        quantiles = np.quantile(seconds[solved], list(shares.values()))
-    else:
-        quantiles = np.quantile(
-            seconds[solved],
-            list(shares.values()),
-            weights=played.weight[solved],
-            method="inverted_cdf",
-        )
-    return dict(zip(shares, quantiles.tolist(), strict=True))
 
 
 def success_by_length(runs: Outcomes) -> pd.DataFrame:

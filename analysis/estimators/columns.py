@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ...core.errors import LongTaskError
 
@@ -34,6 +35,16 @@ def numbers(records: pd.DataFrame, column: str) -> np.ndarray:
         raise LongTaskError(
             f"column {column!r} must hold numbers ({error}). read_runs converts a table's text"
         ) from error
+
+
+def as_lists(column: pd.Series) -> pa.ChunkedArray:
+    """Convert a column of lists to Arrow."""
+    try:
+        return pa.chunked_array([pa.array(column)])
+    except pa.ArrowException:
+        # pandas holds a list with a null as objects and others as booleans, which Arrow won't mix.
+        floats = column.map(lambda items: np.asarray(items, float), na_action="ignore")
+        return pa.chunked_array([pa.array(floats)])
 
 
 def rows_of(records: pd.DataFrame, chosen: np.ndarray) -> pd.DataFrame:

@@ -1,22 +1,25 @@
 """Hazard per step, from records in which the failing step is known.
 
 Hazard is failures over the steps at risk: the most likely constant hazard, and an average over
-those steps where it isn't constant.
+those steps where it isn't constant. Where tasks go on after a mistake, every graded step is at
+risk, and hazard is the share of them that were wrong.
 """
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .account import at_risk, censored, count, exposure, untold_by_task, untold_steps
-from .clusters import LINKS, clusters, rank, training_seeds
+from .account import at_risk, censored, count, hazard_counts, untold_by_task, untold_steps
+from .clusters import LINKS, clusters, effective_count, rank, training_seeds
 from .columns import need, numbers
-from .intervals import Estimate, cosine, ratio
-from .rates import Rate, Tally
+from .graded import why_no_half_life
+from .intervals import Estimate, cosine, ratio, t_test
+from .marks import StepMarks, goes_on, refuse_mixed
+from .rates import BunchedRate, Rate, Tally
 
 _FEW_UNTOLD = 0.01
 """Steps that were never told may be this share of the rest before hazard has no one value."""
@@ -36,6 +39,9 @@ class Hazard:
         exposure: Steps at risk in them, and steps survived in the unscored and the censored.
         unscored: Records with no outcome, as after an outage.
         censored: Tasks that were cut off from outside before they ended.
+        mistakes: Where tasks go on after a mistake, the steps that were wrong. Hazard is then
+            these over ``exposure``.
+        t50_withheld: Why such tasks have no half-life, as when mistakes come in runs.
     """
 
     episodes: int
@@ -49,6 +55,8 @@ class Hazard:
     t50_low: float | None = None
     t50_high: float | None = None
     censored: int = 0
+    mistakes: int | None = None
+    t50_withheld: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,12 +68,15 @@ class HazardRatio:
 
     Attributes:
         paired: Whether the two sides share seeds or tasks.
+        p: The two-sided p-value for equal hazards. None with several training seeds, with steps
+            that were never told, or if all steps went one way.
     """
 
     ratio: float | None
     low: float | None
     high: float | None
     paired: bool
+    p: float | None = None
 
 
 class StepRate(NamedTuple):
@@ -80,21 +91,22 @@ class StepRate(NamedTuple):
     @classmethod
     def of(cls, records: pd.DataFrame) -> "StepRate":
         tasks = at_risk(records)
-        steps, failed = exposure(tasks)
-        return cls(Tally.of(tasks, failed, steps), untold_steps(records))
+        steps, failed = hazard_counts(tasks)
+        return cls(Tally.of(tasks, failed, steps, kind=_kind_of_rate(tasks)), untold_steps(records))
 
     @classmethod
     def by_position(cls, records: pd.DataFrame) -> dict[float, "StepRate"]:
         """The rate at each place in a career. There may be thousands, so records are read once."""
         tasks = at_risk(records)
-        steps, failed = exposure(tasks)
+        steps, failed = hazard_counts(tasks)
+        kind = _kind_of_rate(tasks)
         cluster = clusters(tasks)
         seed = training_seeds(tasks)
         known = {}
         for position, rows in tasks.groupby("position").indices.items():
             own_seed = None if seed is None else seed[rows]
             known[position] = Tally.in_clusters(
-                failed[rows], steps[rows], rank(cluster[rows]), own_seed
+                failed[rows], steps[rows], rank(cluster[rows]), own_seed, kind
             )
         untold = pd.Series(untold_by_task(records)).groupby(records["position"].to_numpy()).sum()
         rates = {}
@@ -122,6 +134,10 @@ class StepRate(NamedTuple):
         return Estimate(value if self.has_value else None, low, high)
 
 
+def _kind_of_rate(tasks: pd.DataFrame) -> type[Rate]:
+    return BunchedRate if goes_on(tasks) else Rate
+
+
 def hazard(records: pd.DataFrame) -> Hazard:
     """Estimate the hazard per step.
 
@@ -130,12 +146,22 @@ def hazard(records: pd.DataFrame) -> Hazard:
     doesn't assume that episodes are equally hard. With several values of ``train_seed``, the
     hazard is the interquartile mean of theirs, and the interval covers the choice of seeds.
 
+    Records with ``step_mistakes`` are of tasks that go on after a mistake. Their hazard is the
+    share of steps that were wrong, and they can't be pooled with others.
+
     Args:
         records: One row a task, with ``length``, ``success`` and ``progress``.
     """
     rate = StepRate.of(records)
     failures = int((numbers(records, "success") == 0).sum())
-    return _with_counts(rate, count(records) | {"failures": failures})
+    found = _with_counts(rate, count(records) | {"failures": failures})
+    if not (goes_on(records) and found.exposure):
+        return found
+    marks = StepMarks.of(at_risk(records))
+    found = replace(found, mistakes=int(marks.wrong.sum()), t50_withheld=why_no_half_life(marks))
+    if found.t50_withheld:
+        return replace(found, t50=None, t50_low=None, t50_high=None)
+    return found
 
 
 def _with_counts(rate: StepRate, counts: Mapping[str, int]) -> Hazard:
@@ -171,16 +197,19 @@ def horizon(step_hazard: float, success: float = 0.5) -> float:
 def hazard_by(records: pd.DataFrame, column: str) -> pd.DataFrame:
     """The fields of `Hazard` for each value of ``column``, in sorted order, with NaN for None.
 
-    Records in which ``column`` is null form a last row of their own.
+    Records in which ``column`` is null form a last row of their own. ``mistakes`` and
+    ``t50_withheld`` are there only if some tasks go on after a mistake.
     """
     need(records, column)
-    if column == "position" and records[column].notna().all():
+    if column == "position" and records[column].notna().all() and not goes_on(records):
         found = _hazard_by_position(records)
     else:
         groups = records.groupby(column, observed=True, dropna=False)
         found = [(value, hazard(group)) for value, group in groups]
     rows = [{column: value, **vars(estimate)} for value, estimate in found]
     names = [field.name for field in fields(Hazard)]
+    if not goes_on(records):
+        names = [name for name in names if name not in ("mistakes", "t50_withheld")]
     estimates = ["hazard", "low", "high", "t50", "t50_low", "t50_high"]
     return pd.DataFrame(rows, columns=[column, *names]).astype(dict.fromkeys(estimates, float))
 
@@ -212,12 +241,27 @@ def hazard_ratio(a: pd.DataFrame, b: pd.DataFrame) -> HazardRatio:
     has_seeds = training_seeds(a) is not None or training_seeds(b) is not None
     if has_seeds or untold_steps(a) or untold_steps(b):
         return HazardRatio(*ratio(StepRate.of(a).estimate(), StepRate.of(b).estimate()), False)
+    p = _equal_hazards_p(top, bottom)
     if top.value == 0:
-        return HazardRatio(None, None, _ratio_bound(top, bottom), paired)
+        return HazardRatio(None, None, _ratio_bound(top, bottom), paired, p)
     if bottom.value == 0:
-        return HazardRatio(None, 1 / _ratio_bound(bottom, top), None, paired)
+        return HazardRatio(None, 1 / _ratio_bound(bottom, top), None, paired, p)
     correlation = cosine(top.influence(), bottom.influence())
-    return HazardRatio(*ratio(top.estimate(), bottom.estimate(), correlation), paired)
+    return HazardRatio(*ratio(top.estimate(), bottom.estimate(), correlation), paired, p)
+
+
+def _equal_hazards_p(a: Rate, b: Rate) -> float | None:
+    """A t-test of the difference, by the jackknife over the clusters that the sides may share.
+
+    The variance is never taken to be below the binomial's, as few clusters may agree by luck.
+    """
+    pooled = (a.events.sum() + b.events.sum()) / (a.trials.sum() + b.trials.sum())
+    binomial = pooled * (1 - pooled) * (1 / a.trials.sum() + 1 / b.trials.sum())
+    variance = max(np.square(a.influence() - b.influence()).sum(), binomial)
+    if variance == 0:
+        return None
+    count = min(effective_count(a.trials), effective_count(b.trials))
+    return t_test((a.value - b.value) / math.sqrt(variance), count)
 
 
 def _ratio_bound(without_failures: Rate, with_failures: Rate) -> float:
@@ -233,6 +277,7 @@ def _ratio_bound(without_failures: Rate, with_failures: Rate) -> float:
 
 def paired_rates(sets: list[pd.DataFrame]) -> list[Rate]:
     """The failure rate of each set of records, over one numbering of their clusters."""
+    refuse_mixed(sets)
     sets = [at_risk(records) for records in sets]
     links = [name for name in LINKS if all(name in records for records in sets)]
     filled = [records[links] for records in sets if len(records)]
@@ -241,6 +286,6 @@ def paired_rates(sets: list[pd.DataFrame]) -> list[Rate]:
     ends = np.cumsum([len(records) for records in sets])
     rates = []
     for records, own_cluster in zip(sets, np.split(cluster, ends[:-1]), strict=True):
-        steps, failed = exposure(records)
-        rates.append(Rate.of(failed, steps, own_cluster, size))
+        steps, failed = hazard_counts(records)
+        rates.append(_kind_of_rate(records).of(failed, steps, own_cluster, size))
     return rates

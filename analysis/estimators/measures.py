@@ -7,6 +7,7 @@ all of them. So any arithmetic on measures is paired, and repeats and careers st
 import math
 import zlib
 from collections.abc import Sequence
+from functools import partialmethod
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,21 @@ from numpy.typing import ArrayLike
 
 from ...core.errors import LongTaskError
 from .account import Account, at_risk, exposure, has_steps, untold_steps
+from .bias_variance import WORST_ERROR, repeated_answers, split_errors
 from .hazard import StepRate
 from .intervals import TRIM, Estimate, Z, mean, t_critical
-from .repeats import brier_errors
+from .marks import StepMarks, goes_on, with_known_failures
 
 Point = dict[str, Any]
 DRAWS = 2000
 MAX_GROUPS = 250
 _BY_STEP = ("hazard", "horizon")
-_HIGHEST = {"horizon": math.inf, "bias": 2}
+_HIGHEST = {
+    "horizon": math.inf,
+    "bias": WORST_ERROR[""],
+    "kl_bias": WORST_ERROR["kl_"],
+    "kl_variance": WORST_ERROR["kl_"],
+}
 """The most that a measure can be. The others are shares."""
 
 
@@ -129,6 +136,11 @@ class Sample:
 
     def _hazard(self, tasks: pd.DataFrame, first: float = 1, last: float = math.inf) -> np.ndarray:
         """Failures over steps at risk, counting only the steps from ``first`` to ``last``."""
+        if goes_on(tasks):
+            marks = StepMarks.of(tasks)
+            within = (marks.step >= first) & (marks.step <= last)
+            mistakes = marks.by_task(within & marks.wrong)
+            return self._rate(tasks["task"], mistakes, marks.by_task(within))
         steps, failed = exposure(tasks)
         exposed = np.maximum(np.minimum(steps, np.floor(last)) - np.ceil(first) + 1, 0)
         failed_within = failed & (exposed > 0) & (steps <= last)
@@ -159,20 +171,29 @@ class Sample:
             found.append(np.where(total[:, -1] >= wanted, times[index] - 1 + within, np.nan))
         return np.concatenate(found)
 
-    def _variance(self, tasks: pd.DataFrame) -> np.ndarray:
-        """The mean over tasks of the variance part of the Brier error."""
+    def _variance(self, tasks: pd.DataFrame, form: str = "") -> np.ndarray:
+        """The mean over tasks of the variance part of the error: Brier's, or that of a ``form``."""
         split = _split_error(tasks)
-        return self._rate(split["task"], split["variance"], 1)
+        most = _HIGHEST.get(f"{form}variance", 1)
+        return most * self._rate(split["task"], split[f"{form}variance"] / most, 1)
 
-    def _bias(self, tasks: pd.DataFrame) -> np.ndarray:
-        """The mean squared bias: error less variance. It runs to 2, so half of it is a rate."""
+    def _bias(self, tasks: pd.DataFrame, form: str = "") -> np.ndarray:
+        """The mean over tasks of the error less its variance."""
         split = _split_error(tasks)
-        return 2 * self._rate(split["task"], (split["error"] - split["variance"]) / 2, 1)
+        most = _HIGHEST[f"{form}bias"]
+        bias = split[f"{form}error"] - split[f"{form}variance"]
+        return most * self._rate(split["task"], bias / most, 1)
 
-    def _incoherence(self, tasks: pd.DataFrame) -> np.ndarray:
-        """The share of the Brier error that is variance."""
+    def _incoherence(self, tasks: pd.DataFrame, form: str = "") -> np.ndarray:
+        """The share of the error that is variance."""
         split = _split_error(tasks)
-        return self._rate(split["task"], split["variance"], split["error"])
+        unit = WORST_ERROR[form] / WORST_ERROR[""]  # So that the prior weighs alike in each form.
+        variance = split[f"{form}variance"] / unit
+        return self._rate(split["task"], variance, split[f"{form}error"] / unit)
+
+    _kl_variance = partialmethod(_variance, form="kl_")
+    _kl_bias = partialmethod(_bias, form="kl_")
+    _kl_incoherence = partialmethod(_incoherence, form="kl_")
 
 
 def _steps_at_risk(records: pd.DataFrame, measure: str) -> pd.DataFrame:
@@ -197,7 +218,7 @@ def _weighted(records: pd.DataFrame) -> pd.DataFrame:
         if not account.has_value:
             return records[:0]
         weight[rows] = account.weight
-    return records.assign(weight=weight)[weight > 0]
+    return with_known_failures(records).assign(weight=weight)[weight > 0]
 
 
 def _over_seeds(each: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -217,10 +238,8 @@ def _over_seeds(each: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _split_error(tasks: pd.DataFrame) -> pd.DataFrame:
-    """The Brier error and its variance of each task that has two answers or more."""
-    keys = ["cell", "checkpoint", "position", "task"]
-    tasks = tasks.dropna(subset=["answer", "target"])
-    repeated = tasks[tasks.duplicated(keys, keep=False)]
-    same = repeated.groupby(keys, dropna=False)
-    errors = brier_errors(repeated, same.ngroup().to_numpy(), repeated["weight"].to_numpy())
-    return errors.assign(task=same["task"].first().to_numpy())
+    """The rows of `split_errors` for the tasks that have two answers or more, with the ``task``."""
+    same_task = tasks.groupby(["cell", "checkpoint", "position", "task"], dropna=False).ngroup()
+    answers = repeated_answers(tasks, same_task.to_numpy(), tasks["weight"].to_numpy())
+    first_rows = answers.groupby("question")["row"].first()
+    return split_errors(answers).assign(task=tasks["task"].to_numpy()[first_rows])

@@ -1,11 +1,12 @@
 """Events over trials, with a 95% interval that allows for clusters.
 
-A further event never lowers the interval's upper end.
+A further event never lowers the upper end of a plain `Rate`'s interval.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ class Rate:
     @classmethod
     def of(
         cls, events: np.ndarray, trials: np.ndarray | None, cluster: np.ndarray, size: int = 0
-    ) -> "Rate":
+    ) -> Self:
         """Add up runs by cluster. Without ``trials``, each run is one."""
         runs = np.bincount(cluster, minlength=size)
         totals = runs if trials is None else np.bincount(cluster, trials, size)
@@ -73,8 +74,11 @@ class Rate:
         if self.value in (0, 1):  # Nothing shows how alike the runs of a cluster are.
             return self.least_trials()
         variance = np.square(self.influence()).sum()
-        seen = min(np.count_nonzero(self.events), np.count_nonzero(self.trials - self.events))
-        return float(_effective_trials(self.value, variance, int(seen), self.trials))
+        return float(_effective_trials(self.value, variance, self._clusters_seen(), self.trials))
+
+    def _clusters_seen(self) -> int:
+        """How many clusters show the rarer outcome."""
+        return int(min(np.count_nonzero(self.events), np.count_nonzero(self.trials - self.events)))
 
     def tally(self) -> "Tally":
         return Tally(
@@ -82,13 +86,13 @@ class Rate:
             trials=float(self.trials.sum()),
             effective=self.effective_trials(),
             least=self.least_trials(),
-            interval=self._interval_of_few_clusters(),
+            interval=self._own_interval(),
         )
 
     def estimate(self) -> Estimate:
         return self.tally().estimate()
 
-    def _interval_of_few_clusters(self) -> Estimate | None:
+    def _own_interval(self) -> Estimate | None:
         """An interval from `_highest_bound`, or None where Jeffreys' will do.
 
         It is for whole counts in few clusters, where a further event can shrink the variance a lot.
@@ -108,6 +112,42 @@ class Rate:
             low = jeffreys(self.value, self.effective_trials()).low
             high = _highest_bound(events, trials, _HAZARD_RISE)
         return Estimate(self.value, min(low, self.value), min(high, 1.0))
+
+
+class BunchedRate(Rate):
+    """A rate whose events may come in bunches, as mistakes do in a task that goes on after one.
+
+    A few long runs of events then make up most of the count, and tell little of their own spread.
+    """
+
+    def effective_trials(self) -> float:
+        """As `Rate`'s, with Satterthwaite's degrees of freedom where those are fewer.
+
+        The variance above the binomial's is known only from the clusters with the rarer outcome.
+        """
+        effective = super().effective_trials()
+        if self.value in (0, 1):
+            return effective
+        binomial = self.value * (1 - self.value) / self.trials.sum()
+        variance = np.square(self.influence()).sum()
+        if variance <= binomial:
+            return effective
+        freedom = self._clusters_seen() * (variance / (variance - binomial)) ** 2
+        widening = t_critical(freedom + 1) / t_critical(effective_count(self.trials))
+        return effective / max(widening, 1) ** 2
+
+    def _own_interval(self) -> Estimate | None:
+        """The wider, at each end, of Jeffreys' interval and Wald's for the log odds.
+
+        A count of bunches is more skewed than a binomial one, which Jeffreys' alone misses.
+        """
+        if self.value in (0, 1):
+            return None
+        trials = self.effective_trials()
+        margin = Z / math.sqrt(trials * self.value * (1 - self.value))
+        low, high = special.expit(special.logit(self.value) + np.array([-margin, margin])).tolist()
+        binomial = jeffreys(self.value, trials)
+        return Estimate(self.value, min(low, binomial.low), max(high, binomial.high))
 
 
 def _effective_trials(
@@ -198,12 +238,13 @@ class Tally(NamedTuple):
         events: np.ndarray,
         trials: np.ndarray | None = None,
         cluster: np.ndarray | None = None,
+        kind: type[Rate] = Rate,
     ) -> "Tally":
         """Tally ``events`` over ``trials``, given by run. Without ``trials``, a run is one."""
         if not len(runs):
             return cls()
         cluster = clusters(runs) if cluster is None else rank(cluster)
-        return cls.in_clusters(events, trials, cluster, training_seeds(runs))
+        return cls.in_clusters(events, trials, cluster, training_seeds(runs), kind)
 
     @classmethod
     def in_clusters(
@@ -212,12 +253,13 @@ class Tally(NamedTuple):
         trials: np.ndarray | None,
         cluster: np.ndarray,
         seed: np.ndarray | None,
+        kind: type[Rate] = Rate,
     ) -> "Tally":
         """Tally runs whose clusters are numbered. With several seeds, it is as `over_seeds` says.
 
         ``seed`` numbers each run's training seed, if there are several.
         """
-        pooled = Rate.of(events, trials, cluster).tally()
+        pooled = kind.of(events, trials, cluster).tally()
         if seed is None or seed.min() == seed.max():
             return pooled
         by_seed = Rate.of(events, trials, rank(seed))

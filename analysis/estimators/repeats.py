@@ -1,4 +1,4 @@
-"""What repeated runs of one task show: pass@k, pass^k, and error split into bias and variance."""
+"""What repeated runs of one task show: pass@k and pass^k."""
 
 from collections.abc import Iterator
 
@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...core.errors import LongTaskError, unknown
+from ...core.errors import LongTaskError
 from .account import Account, WeightedTasks
-from .clusters import codes, effective_count, pairs, rank, tasks, training_seeds
-from .columns import is_filled, need, numbers, rows_of
-from .intervals import Estimate, t_critical
+from .clusters import codes, pairs, tasks, training_seeds
+from .columns import need, rows_of
+from .intervals import Estimate
 from .rates import Rate, units
 from .success import between
 
-_BINS = 5
-_ERRORS = ["tasks", "runs", "error", "bias", "variance", "incoherence", "low", "high"]
 _TRIES = (1, 2, 3, 4, 5, 8, 10, 16, 30, 32, 64, 100, 128, 256, 1000)
 
 
@@ -53,7 +51,7 @@ def pass_at_k(runs: pd.DataFrame) -> pd.DataFrame:
     begun = account.begun
     runs = rows_of(runs, begun)
     task = same_task(runs)
-    cluster = _of_task(units(runs, np.nan_to_num(success[begun])), task)
+    cluster = of_task(units(runs, np.nan_to_num(success[begun])), task)
 
     tries = np.bincount(task)
     most = min(int(tries.max(initial=0)), _TRIES[-1])
@@ -149,116 +147,7 @@ def _mean_products(values: np.ndarray, task: np.ndarray, sizes: list[int]) -> It
     return (means[:, size] for size in sizes)
 
 
-def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
-    """Split the Brier error of repeated answers into squared bias and variance.
-
-    Incoherence is total variance over total error: 0 for an agent that is wrong the same way each
-    time, and near 1 for one that is wrong at random. Variance has the n / (n − 1) correction, so
-    few repeats don't bias it. Tasks with fewer than two answers can't be used, and there is no
-    row if so many runs were cut off that the success rate has no value.
-
-    Args:
-        runs: One agent's runs, with ``task_id``, ``answer`` and ``target``.
-        by: ``"length"`` or ``"thoughts"``, to sort the tasks by their mean of it into five bins.
-
-    Returns:
-        One row, or one a bin with its ``from`` and ``to``: ``tasks``, ``runs``, the means over
-        tasks of ``error``, ``bias`` (squared) and ``variance``, and ``incoherence`` with ``low``
-        and ``high`` for its 95% interval.
-    """
-    if by not in (None, "length", "thoughts"):
-        raise unknown("grouping", by, ["length", "thoughts"])
-    if "answer" not in runs or "target" not in runs:
-        raise LongTaskError(
-            "incoherence needs the columns 'answer' and 'target'. From pass or fail alone it only "
-            "repeats the success rate, so record which answer each run gave"
-        )
-    need(runs, "task_id", *filter(None, [by]))
-    columns = ["from", "to", *_ERRORS] if by else _ERRORS
-
-    # Keep the weighted runs that have an answer and a target, on tasks with two or more of them.
-    weight = np.ones(len(runs))
-    if is_filled(runs, "success"):
-        account = Account.of(runs)
-        if not account.has_value:
-            return pd.DataFrame(columns=columns)
-        weight = account.weight
-    task = same_task(runs)
-    usable = (runs["answer"].notna() & runs["target"].notna()).to_numpy() & (weight > 0)
-    usable &= np.bincount(task, usable)[task] > 1
-    if not usable.any():
-        return pd.DataFrame(columns=columns)
-    runs = rows_of(runs, usable)
-    task = rank(task[usable])
-
-    table = brier_errors(runs, task, weight[usable])
-    table["cluster"] = _of_task(units(runs, table["error"].to_numpy()[task] / 2), task)
-    if by is None:
-        return pd.DataFrame([_incoherence_row(table)], columns=columns)
-
-    amount = pd.Series(numbers(runs, by)).groupby(task).mean()
-    bins = amount if amount.nunique() <= _BINS else pd.qcut(amount, _BINS, duplicates="drop")
-    rows = [
-        (amount[part.index].min(), amount[part.index].max(), *_incoherence_row(part))
-        for _, part in table.groupby(bins, observed=True, dropna=False)
-    ]
-    return pd.DataFrame(rows, columns=columns)
-
-
-def brier_errors(runs: pd.DataFrame, task: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
-    """A row for each task, which needs two answers or more: ``runs``, ``error`` and ``variance``.
-
-    The Brier error of one answer is 2 if it is wrong, and 0 if it is right. The variance is the
-    chance that two different runs give different answers (the unbiased Gini–Simpson index).
-    """
-    answer = runs["answer"].astype("category").cat
-    target = runs["target"].astype("category").cat
-    target_as_answer_code = answer.categories.get_indexer(target.categories)[target.codes]
-    is_right = target_as_answer_code == answer.codes
-    share_right = np.bincount(task, weight * is_right) / np.bincount(task, weight)
-
-    def pairs_within(group: np.ndarray) -> np.ndarray:
-        """The total weight of the ordered pairs of different runs in each group."""
-        return np.bincount(group, weight) ** 2 - np.bincount(group, weight**2)
-
-    choice = pairs(task, answer.codes.to_numpy())
-    agreeing = np.bincount(_of_task(task, choice), pairs_within(choice))
-    return pd.DataFrame(
-        {
-            "runs": np.bincount(task),
-            "error": 2 * (1 - share_right),
-            "variance": np.maximum(1 - agreeing / pairs_within(task), 0),
-        }
-    )
-
-
-def _incoherence_row(table: pd.DataFrame) -> tuple[float, ...]:
-    """A row of `incoherence`, from those of `brier_errors`."""
-    error = table["error"].mean()
-    variance = table["variance"].mean()
-    share = _share_of_variance(table) if error > 0 else Estimate()
-    return len(table), int(table["runs"].sum()), error, error - variance, variance, *share.or_nan()
-
-
-def _share_of_variance(table: pd.DataFrame) -> Estimate:
-    """Total variance over total error, with a jackknife t interval over clusters."""
-    rate = Rate.of(
-        events=table["variance"].to_numpy(),
-        trials=table["error"].to_numpy(),
-        cluster=table["cluster"].to_numpy(),
-    )
-    share = rate.value
-    with_errors = np.count_nonzero(rate.trials)
-    if with_errors < 2:
-        return Estimate(share)
-    margin = t_critical(effective_count(rate.trials)) * float(np.linalg.norm(rate.influence()))
-    if margin < 1e-12:  # Every task agrees, and a few more might not have.
-        unseen = 1 - 0.05 ** (1 / with_errors)
-        return Estimate(share, share * (1 - unseen), share + (1 - share) * unseen)
-    return Estimate(share, max(share - margin, 0), min(share + margin, 1))
-
-
-def _of_task(values: np.ndarray, task: np.ndarray) -> np.ndarray:
+def of_task(values: np.ndarray, task: np.ndarray) -> np.ndarray:
     """One value for each task, from values that all its runs share."""
     found = np.zeros(task.max(initial=-1) + 1, values.dtype)
     found[task] = values

@@ -1,5 +1,6 @@
 """Rates of whole tasks: success, and success within a budget. Cut tasks count as `Account` says."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -145,3 +146,23 @@ def budget_curve(records: pd.DataFrame, cluster: np.ndarray | None = None) -> pd
         for index, budget in enumerate(budgets)
     ]
     return pd.DataFrame(rows, columns=["budget", "solved", "low", "high"], dtype=float)
+
+
+def solve_seconds(runs: pd.DataFrame) -> dict[str, float]:
+    """The median and the quartiles of the world time that a success took."""
+    played = Account.of(runs)
+    seconds = numbers(runs, "world_seconds")
+    solved = (played.likely.success == 1) & ~np.isnan(seconds)
+    shares = {"solve_seconds": 0.5, "solve_seconds_q1": 0.25, "solve_seconds_q3": 0.75}
+    if not (solved.any() and played.has_value):
+        return dict.fromkeys(shares, math.nan)
+    if played.is_plain:
+        quantiles = np.quantile(seconds[solved], list(shares.values()))
+    else:
+        quantiles = np.quantile(
+            seconds[solved],
+            list(shares.values()),
+            weights=played.weight[solved],
+            method="inverted_cdf",
+        )
+    return dict(zip(shares, quantiles.tolist(), strict=True))

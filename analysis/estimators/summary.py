@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ...core.records import CENSORED, SUCCESS, join_tables
-from . import account, forgetting
+from . import account, forgetting, graded, marks
+from .bias_variance import incoherence
 from .columns import is_filled, numbers
 from .hazard import StepRate, half_life, without_zeros
 from .intervals import Estimate
@@ -18,7 +19,7 @@ from .survival import Durations, unsteady_hazard_warning
 
 COLUMNS = (
     *("task_id", "seed", "length", "success", "progress", "cause"),
-    *("actions", "position", "restarts", *forgetting.COLUMNS),
+    *("actions", "position", "restarts", *forgetting.COLUMNS, *marks.COLUMNS),
 )
 BATCH_ROWS = 2**17
 _BATCH_TASKS = 1000
@@ -63,6 +64,13 @@ def summarise(parts: Iterable[pa.Table]) -> dict[str, Any]:
     return summarise_frames(batches(parts))
 
 
+def summarise_repeats(parts: Iterable[pa.Table]) -> dict[str, Any]:
+    """The bias and variance of a run's repeated answers, from its first batch: a fair sample."""
+    records = next(batches(parts, (*COLUMNS, "answer", "target")), None)
+    rows = [] if records is None else incoherence(records).replace(np.nan, None).to_dict("records")
+    return {"incoherence": rows}
+
+
 def summarise_frames(frames: Iterable[pd.DataFrame]) -> dict[str, Any]:
     """The figures of a run, from its batches. Hazard's are None if only pass or fail is known."""
     counts = Counter({"episodes": 0, "unscored": 0, "censored": 0, "failures": 0})
@@ -97,17 +105,36 @@ class _Steps:
         self._all_told = True
         self._some_told = False
         self._unsteady: str | None = None
+        self._goes_on = False
+        self._ends_at_a_mistake = False
+        self._graded: dict[str, Any] = {}  # Filled only if tasks go on after a mistake.
+        self._mistakes: Counter[str] = Counter()
         self._whole: list[StepRate] = []
         self._positions: dict[float, list[StepRate]] = defaultdict(list)
+
+    @property
+    def _is_mixed(self) -> bool:
+        return self._goes_on and self._ends_at_a_mistake
+
+    @property
+    def _has_hazard(self) -> bool:
+        return self._all_told and not self._is_mixed
 
     def add(self, records: pd.DataFrame) -> None:
         tasks = account.at_risk(records)
         self._some_told |= bool(tasks["progress"].count())
         if len(tasks) and not account.has_steps(tasks):
             self._all_told = False
-        if not self._all_told:
+        self._goes_on |= marks.goes_on(tasks)
+        self._ends_at_a_mistake |= marks.ends_at_a_mistake(tasks)
+        if not self._has_hazard:
             return
-        if not self._whole:  # Only the first batch is checked for a hazard that isn't constant.
+        # Only the first batch is tested, as for a hazard that isn't constant.
+        if marks.goes_on(tasks):
+            steps = marks.StepMarks.of(tasks)
+            self._mistakes.update(steps.causes())
+            self._graded = self._graded or graded.describe(steps)
+        elif not self._whole:
             self._unsteady = unsteady_hazard_warning(Durations.of(tasks))
         self._whole.append(StepRate.of(records))
         if is_filled(records, "position"):
@@ -115,24 +142,26 @@ class _Steps:
                 self._positions[position].append(rate)
 
     def summary(self) -> dict[str, Any]:
-        if self._all_told:
-            whole = StepRate.pool(self._whole)
-            level = without_zeros(whole.estimate())
-            exposure = int(whole.known.trials)
-            warning = self._unsteady if whole.has_value else _UNTOLD
-        else:
-            level = Estimate()
-            exposure = None
-            warning = _PARTLY_TOLD if self._some_told else None
-        return {
-            "exposure": exposure,
-            **level.fields("hazard"),
-            **half_life(level).fields("t50"),
-            "hazard_warning": warning,
-        }
+        if self._is_mixed:
+            return _hazard_keys(Estimate(), None, f"There is no hazard, as {marks.MIXED}.")
+        if not self._all_told:
+            return _hazard_keys(Estimate(), None, _PARTLY_TOLD if self._some_told else None)
+        whole = StepRate.pool(self._whole)
+        warning = self._unsteady if whole.has_value else _UNTOLD
+        found = _hazard_keys(without_zeros(whole.estimate()), int(whole.known.trials), warning)
+        if not self._graded:
+            return found
+
+        found["mistakes"] = self._mistakes.total()
+        found["mistakes_by_cause"] = dict(self._mistakes.most_common())
+        reason = self._graded["t50_withheld"]
+        if reason:
+            found |= Estimate().fields("t50")
+            found["hazard_warning"] = graded.withheld_sentence(reason)
+        return found | self._graded
 
     def by_position(self) -> dict[str, list[float | None]]:
-        if not (self._all_told and self._positions):
+        if not (self._has_hazard and self._positions):
             return {}
         rates = (StepRate.pool(self._positions[place]) for place in sorted(self._positions))
         levels = [without_zeros(rate.estimate()) for rate in rates]
@@ -141,3 +170,12 @@ class _Steps:
             "hazard_low_by_position": [level.low for level in levels],
             "hazard_high_by_position": [level.high for level in levels],
         }
+
+
+def _hazard_keys(level: Estimate, exposure: int | None, warning: str | None) -> dict[str, Any]:
+    return {
+        "exposure": exposure,
+        **level.fields("hazard"),
+        **half_life(level).fields("t50"),
+        "hazard_warning": warning,
+    }

@@ -94,6 +94,8 @@ def _from_here_on(counts: np.ndarray) -> np.ndarray:
 def kaplan_meier(records: pd.DataFrame) -> pd.DataFrame:
     """The chance of getting past each step, with a pointwise 95% band.
 
+    Where tasks go on after a mistake, it is the chance of having made none so far.
+
     Args:
         records: One row a task, with ``length``, ``success`` and ``progress``.
 

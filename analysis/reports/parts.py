@@ -1,12 +1,15 @@
 """What the report of a run and that of an analysis both show. Mappings are by agent."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
+from ..estimators import graded
 from ..words import column
 from . import step_plots as plots
-from .page import Block, Gallery
+from . import summaries
+from .page import Block, Gallery, Section
 
 Tables = Mapping[str, pd.DataFrame]
 _TITLES = {
@@ -14,10 +17,11 @@ _TITLES = {
     "train_seed": "Training seed",
     "episodes": "Tasks",
     "exposure": "Steps at risk",
-    "bias": "Bias²",
+    "mistakes": "Wrong steps",
+    "t50_withheld": "No half-life, because",
     "t50": "Half-life (steps)",
 }
-_RARE = ("unscored", "censored")
+_RARE = ("unscored", "censored", "t50_withheld")
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -44,6 +48,27 @@ def cause_table(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def graded_steps(figures: Gallery, agents: Mapping[str, Mapping[str, Any]]) -> Iterator[Block]:
+    """A report's section on tasks that go on after a mistake, from each agent's summary."""
+    yield "These tasks go on after a mistake, so hazard is the share of steps that were wrong."
+    spans = {name: pd.DataFrame(found["hazard_by_step"]) for name, found in agents.items()}
+    spans = {name: table for name, table in spans.items() if len(table) > 1}
+    if spans:
+        caption = "Hazard along the task, with 95% intervals. A triangle is a bound."
+        yield figures.picture("mistakes_by_step", plots.by_step(spans), caption)
+    for name, found in agents.items():
+        blocks: list[Block] = [graded.sentences(found)]
+        if found["mistakes"]:
+            causes = found["mistakes_by_cause"].items()
+            blocks.append(pd.DataFrame(causes, columns=["Cause", "Wrong steps"]))
+        if name in spans:
+            blocks.append(Section("Every span of steps", [readable(spans[name])], folded=True))
+        if len(agents) > 1:
+            yield Section(name, blocks)
+        else:
+            yield from blocks
+
+
 def errors(figures: Gallery, whole: pd.DataFrame, splits: Mapping[str, Tables]) -> Iterator[Block]:
     """A report's section on bias and variance.
 
@@ -51,14 +76,15 @@ def errors(figures: Gallery, whole: pd.DataFrame, splits: Mapping[str, Tables]) 
     ``thoughts``.
     """
     yield (
-        "Repeats of a task split its Brier error into bias (the same wrong answer each time) and "
-        "variance (different answers). Incoherence is the share of error that is variance."
+        "Repeats of a question split its error into bias (the same wrong answer each time) and "
+        "variance (different answers). Incoherence is the share of error that is variance. A "
+        "question is a task, or a step of one that goes on after a mistake."
     )
-    yield readable(whole)
+    yield summaries.errors(whole)
     binned = {}
     for by, tables in splits.items():
         if any(len(table) > 1 for table in tables.values()):
             binned[by] = tables
     if binned:
-        caption = "Incoherence in bins of tasks, with 95% intervals."
+        caption = "Brier's incoherence in bins of tasks, with 95% intervals."
         yield figures.picture("incoherence", plots.incoherence(binned), caption)

@@ -9,7 +9,7 @@ from ..estimators.agent import AgentAnalysis, FitSettings
 from ..estimators.curves import CURVES
 from . import length_plots, memory, step_plots, summaries
 from .page import Block, Gallery, Section, Warn, filled
-from .parts import cause_table, errors, readable
+from .parts import cause_table, errors, graded_steps, readable
 
 MAX_PLOTTED = 12
 """Agents in a plot that gives each a colour or a panel. Tables hold all of them."""
@@ -44,6 +44,7 @@ class AnalysisReport:
             "Is hazard constant?": self.constant_hazard(),
             "Do agents differ in shape?": self.shape_differences(),
             "Survival by step": self.survival(),
+            "Wrong steps": self.wrong_steps(),
             "Forgetting": self.forgetting(),
             "Trends": self.trends(),
             "Outcomes": self.outcomes(),
@@ -51,7 +52,7 @@ class AnalysisReport:
             "Bias and variance": self.bias_and_variance(),
             "Method": self.method(),
         }
-        if not analysis.has_lengths:
+        if not (analysis.has_lengths and summaries.has_curves(self.tables)):
             for title in ("Horizons", "Is hazard constant?", "Do agents differ in shape?"):
                 del parts[title]
         self.sections = filled(parts)
@@ -67,6 +68,7 @@ class AnalysisReport:
             meanings = [summaries.T50[name] for name in names]
             yield " ".join([*meanings, summaries.OUTSIDE])
             yield summaries.headline(self.tables)
+        if self.analysis.has_lengths and summaries.has_curves(self.tables):
             yield from map(Warn, summaries.reasons(self.tables["fits"]))
         yield from map(Warn, self.analysis.notes)
         if len(self.agents) > MAX_PLOTTED:
@@ -75,7 +77,7 @@ class AnalysisReport:
     def horizons(self) -> Iterator[Block]:
         fits = self.tables["fits"]
         plottable = [
-            agent for agent in self.agents if agent.by_step or "success_by_length" in agent.tables
+            agent for agent in self.agents if agent.durations or "success_by_length" in agent.tables
         ]
         if plottable:
             figure = length_plots.fitted_curves(plottable[:MAX_PLOTTED])
@@ -139,7 +141,8 @@ class AnalysisReport:
             return
         caption = "Kaplan–Meier curves with pointwise 95% bands."
         yield self.picture("survival", step_plots.survival(curves), caption)
-        figure = step_plots.by_step(self.by_agent("hazard_by_step"))
+        spans = {agent.name: agent.tables.get("hazard_by_step") for agent in self.agents}
+        figure = step_plots.by_step({name: spans[name] for name in curves})
         yield self.picture(
             "hazard_by_step", figure, "Hazard along the task. A triangle is a bound."
         )
@@ -153,6 +156,16 @@ class AnalysisReport:
                 picture = self.picture(f"causes_{number}", figure, "Causes as competing risks.")
                 blocks: list[Block] = [picture, cause_table(agent.tables["causes"])]
                 yield Section(f"Failures by cause: {agent.name}", blocks, folded=len(curves) > 1)
+
+    def wrong_steps(self) -> Iterator[Block]:
+        results = self.analysis.to_dict()
+        names = [agent.name for agent in self.agents if agent.goes_on][:MAX_PLOTTED]
+        if not names:
+            return
+        yield from graded_steps(self.figures, {name: results["agents"][name] for name in names})
+        sentences = list(filter(None, (pair["hazard_sentence"] for pair in results["comparisons"])))
+        if sentences:
+            yield Section("Do agents differ in hazard?", [sentences], folded=len(sentences) > 6)
 
     def forgetting(self) -> Iterator[Block]:
         agents = self.analysis.to_dict()["agents"]

@@ -18,9 +18,9 @@ from ...core.runs import MANIFEST, RunFolder
 from ...core.secrets import blank
 from ...core.trained import TRAINED, unfinished
 from ..estimators import account, hazard, seeds, summary
+from ..estimators.bias_variance import incoherence
 from ..estimators.halving import halving_time
 from ..estimators.intervals import Estimate
-from ..estimators.repeats import incoherence
 from ..estimators.success import success_by
 from ..estimators.survival import Durations, failures_by_cause, hazard_by_step, survival_curve
 from ..estimators.twin import against_twin
@@ -28,7 +28,7 @@ from ..words import MISSING, SIMULATED, count, cut_notes, estimate
 from . import memory
 from . import step_plots as plots
 from .page import Block, Gallery, Section, Warn, filled, write_page
-from .parts import cause_table, errors, readable
+from .parts import cause_table, errors, graded_steps, readable
 
 _COLUMNS = (
     *summary.COLUMNS,
@@ -50,8 +50,8 @@ def write_run_report(
     """Write the folder's ``report.html``, and return its figures by name.
 
     The names are ``hazard`` or ``success`` (against training), ``survival``, ``hazard_by_step``,
-    ``causes``, ``actions``, ``position``, ``forgetting`` and ``incoherence``, each where the
-    records allow it. ``extra_sections`` come just before the settings.
+    ``mistakes_by_step``, ``causes``, ``actions``, ``position``, ``forgetting`` and ``incoherence``,
+    each where the records allow it. ``extra_sections`` come just before the settings.
     """
     run = folder if isinstance(folder, RunFolder) else RunFolder.open(folder)
     report = _Report([run])
@@ -94,6 +94,7 @@ class _Report:
         latest: Those of the last checkpoint.
         checkpoints: The records at each number of training steps that every seed has.
         by_step: Whether failing steps are known, and so there is a hazard.
+        goes_on: Whether tasks go on after a mistake, so that it is the share of wrong steps.
     """
 
     def __init__(self, runs: Sequence[RunFolder], warnings: Sequence[str] = ()) -> None:
@@ -113,6 +114,7 @@ class _Report:
         frames = [self.latest] if self.trained else _batches(self.run.episodes, summary.COLUMNS)
         self.summary = summary.summarise_frames(frames)
         self.by_step = self.summary["exposure"] is not None
+        self.goes_on = "mistakes" in self.summary
 
         self.agent = self.names_in("agent") or "agent"
         if self.run.manifest.get("simulated"):
@@ -165,7 +167,9 @@ class _Report:
         parts["Forgetting"] = self.forgetting()
         parts["Memory across tasks"] = self.career()
         has_only_bounds = self.summary["hazard"] is None and self.summary["hazard_low"]
-        if self.by_step and not has_only_bounds and len(account.at_risk(self.latest)):
+        if self.goes_on:
+            parts["Wrong steps"] = graded_steps(self.figures, {self.agent: self.summary})
+        elif self.by_step and not has_only_bounds and len(account.at_risk(self.latest)):
             tasks = Durations.of(self.latest)
             parts["Survival"] = self.survival(tasks)
             parts["Failures by cause"] = self.causes(tasks)
@@ -208,8 +212,10 @@ class _Report:
         text = f"the success rate is {Estimate.read(self.summary, 'success_rate')}."
         if self.by_step:
             level = Estimate.read(self.summary, "hazard")
-            half_life = Estimate.read(self.summary, "t50")
-            text = f"hazard is {level} per step, the half-life is {half_life} steps, and {text}"
+            half_life = f"{Estimate.read(self.summary, 't50')} steps"
+            if self.summary.get("t50_withheld"):
+                half_life = "withheld"
+            text = f"hazard is {level} per step, the half-life is {half_life}, and {text}"
         if not self.checkpoints:
             return text.capitalize()
         if len(self.runs) > 1:
@@ -224,7 +230,10 @@ class _Report:
         if len(extremes):
             tasks += " of length " + " to ".join(f"{length:,.0f}" for length in extremes)
         text = f"Of {tasks}, {self.summary['failures']:,} failed"
-        if self.by_step:
+        if self.goes_on:
+            steps = count(self.summary["exposure"], "step")
+            text += f". Of their {steps}, {self.summary['mistakes']:,} went wrong"
+        elif self.by_step:
             text += f", in {count(self.summary['exposure'], 'step')} at risk"
         return f"{text}."
 
@@ -233,7 +242,7 @@ class _Report:
         found = self.summary
         if found["hazard_warning"]:
             yield Warn(found["hazard_warning"])
-        if not found["failures"]:
+        if not (found["failures"] or found.get("mistakes")):
             yield "With no failures, these are one-sided 95% bounds. Longer tasks would say more."
         longest = self.latest[["length", "progress"]].max().max()
         if (found["t50"] or found["t50_low"] or 0) > longest:

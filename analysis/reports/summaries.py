@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ..estimators import graded
 from ..estimators.curves import CURVES
 from ..estimators.fits import LEVELS
 from ..estimators.shapes import ALPHA
@@ -27,7 +28,12 @@ T50 = {
 def t50_names(tables: dict[str, pd.DataFrame]) -> list[str]:
     """What ``t50`` is called for each agent, which follows from what its curves are fitted to."""
     kinds = tables["agents"]["likelihood"]
-    return ["Half-life" if kind == "steps" else "50% horizon" for kind in kinds]
+    return ["50% horizon" if kind == "pass_fail" else "Half-life" for kind in kinds]
+
+
+def has_curves(tables: dict[str, pd.DataFrame]) -> bool:
+    """Whether some agent's tasks end at a mistake, so that there may be curves to fit."""
+    return bool((tables["agents"]["likelihood"] != graded.LIKELIHOOD).any())
 
 
 def _first_columns(table: pd.DataFrame, *columns: str) -> pd.DataFrame:
@@ -57,7 +63,8 @@ def headline(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     if len(set(names)) > 1:
         title = "T50"
         shown["T50 is the"] = [name.lower() for name in names]
-    for curve in ("logistic", "exponential", "Weibull"):
+    curves = ["logistic", "exponential", "Weibull"] if has_curves(tables) else ["exponential"]
+    for curve in curves:
         fits = tables["fits"][tables["fits"]["curve"] == curve.lower()]
         shown[f"{title}, {curve}"] = horizon_cells(fits, "t50")
     return shown
@@ -113,6 +120,23 @@ def tries(table: pd.DataFrame) -> pd.DataFrame:
     for name, title in (("pass_at_k", "pass@k"), ("pass_all_k", "pass^k")):
         shown[title] = column(table, name, f"{name}_low", f"{name}_high")
     return shown
+
+
+def errors(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of bias and variance, with a row for each form of each of its rows."""
+    first = _first_columns(table) if "agent" in table else table[[]]
+    forms = []
+    for form, prefix in (("Brier", ""), ("KL", "kl_")):
+        shown = first.assign(Form=form, Questions=table["tasks"], Answers=table["runs"])
+        shown["Error"] = [figures(error) for error in table[f"{prefix}error"]]
+        for part in ("bias", "variance"):
+            name = prefix + part
+            shown[part.capitalize()] = column(table, name, f"{name}_low", f"{name}_high")
+        shown["Incoherence"] = column(
+            table, f"{prefix}incoherence", f"{prefix}low", f"{prefix}high"
+        )
+        forms.append(shown)
+    return pd.concat(forms).sort_index(kind="stable")
 
 
 def sources(tables: dict[str, pd.DataFrame]) -> list[str]:

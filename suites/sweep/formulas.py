@@ -38,6 +38,9 @@ MEASURES = {
     "bias": _Signature(needs_repeats=True),
     "variance": _Signature(needs_repeats=True),
     "incoherence": _Signature(needs_repeats=True),
+    "kl_bias": _Signature(needs_repeats=True),
+    "kl_variance": _Signature(needs_repeats=True),
+    "kl_incoherence": _Signature(needs_repeats=True),
 }
 _OPERATORS: dict[type, Callable[[Draws, Draws], Draws]] = {
     ast.Add: operator.add,

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ... import __version__
+from ...analysis.estimators import marks
 from ...core.errors import LongTaskError
 from ...core.files import write_text
 from ...core.runs import claim
@@ -35,6 +36,7 @@ FIRST_BLOCK = 1_000_000
 _MEASURED_COLUMNS = [
     *("seed", "length", "success", "progress", "cause", "actions"),
     *("world_seconds", "position", "answer", "target", "error", "lost"),
+    *("thoughts", "cost", *marks.COLUMNS),
 ]
 
 
@@ -198,7 +200,7 @@ def _play(job: _Job, out: Path, timeout: float | None) -> Procedure[pd.DataFrame
 
     frames = []
     for checkpoint, shards in enumerate(by_checkpoint):
-        records = store.frame(shard.part for shard in shards)[_MEASURED_COLUMNS]
+        records = store.frame(shard.part for shard in shards).filter(_MEASURED_COLUMNS)
         # Each task is played ``repeats`` times, on consecutive seeds.
         task = (records["seed"] - records["seed"].min()) // job.experiment.repeats
         frames.append(records.assign(task=task, checkpoint=checkpoint))

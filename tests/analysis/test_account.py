@@ -181,4 +181,4 @@ def test_hazard_by_position_is_that_of_each_position_alone(rng):
     )
     for row in hazard_by(runs, "position").to_dict("records"):
         alone = hazard(runs[runs["position"] == row.pop("position")])
-        assert row == approx(vars(alone))
+        assert row | {"mistakes": None, "t50_withheld": None} == approx(vars(alone))
