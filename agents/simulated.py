@@ -15,7 +15,7 @@ from ..envs.assistant import AgentDoes, AssistantEnv
 from ..envs.assistant.checks import Check, examples
 from ..envs.assistant.experts import PLANNING_SHARE, ExpertSession, ScriptedExpert
 from ..envs.assistant.kinds import GeneratedScenario
-from ..envs.assistant.kinds.fact_kinds import LEARNED_PROCEDURE
+from ..envs.assistant.kinds.facts import LEARNED_PROCEDURE
 from ..envs.assistant.rng import Rng
 from ..envs.assistant.scenario import ASK, REPLY
 from ..envs.assistant.system import CHARS_PER_TOKEN, MAX_WAIT_SECONDS
@@ -115,7 +115,7 @@ class Fallible:
             self._as_expert.bind(world)
         else:
             raise CannotPlay(
-                f"{type(self).__name__} plays only LongTaskAssistant-v1. Choose another agent"
+                f"{type(self).__name__} plays only the LongTaskAssistant ids. Choose another agent"
             )
 
     def predict(

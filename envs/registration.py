@@ -52,6 +52,18 @@ CHAIN_PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
+ASSISTANT_PRESETS: dict[str, dict[str, Any]] = {
+    "LongTaskAssistant-v1": {},
+    "LongTaskAssistantCareer-v0": {
+        "phrasing": "natural",
+        "difficulty": "easy",
+        "length": 12,
+        "tasks": 30,
+        "facts": 6,
+        "gap_chars": (20_000, 1_000_000),
+    },
+}
+
 
 def register_all() -> None:
     for env_id, settings in CHAIN_PRESETS.items():
@@ -61,4 +73,5 @@ def register_all() -> None:
             vector_entry_point="longtask.envs.chain.vector:LongTaskVectorEnv",
             kwargs=settings,
         )
-    gym.register("LongTaskAssistant-v1", entry_point="longtask.envs.assistant.env:AssistantEnv")
+    for env_id, settings in ASSISTANT_PRESETS.items():
+        gym.register(env_id, "longtask.envs.assistant.env:AssistantEnv", kwargs=settings)

@@ -46,11 +46,17 @@ Delays count from the time stamped on the message or event.
 - Each message allows at least 30 minutes and 100 actions, unless less time is shown as left.
 - A search finds what holds every word of the query, as whole words, ten to a page.
 """
-_CAREER = (
-    "- You work for this user over many tasks. They tell you personal details, and how they like "
-    "things done, only once, and rely on you in later tasks. No app holds these. If you were never "
-    "told a detail, or were told to forget it, ask for it by its name."
-)
+_CAREER = {
+    "plain": "- You work for this user over many tasks. They tell you personal details, and how "
+    "they like things done, only once, and rely on you in later tasks. No app holds these. If you "
+    "were never told a detail, or were told to forget it, ask for it by its name.",
+    "natural": "- You work for this user over many tasks. Details of their own and other people's "
+    "arrangements, and how they like things done, come up only once, in passing: in their "
+    'messages, and in what you read for them, where "your" means the user\'s. Just remember '
+    "these, since they rely on you in later tasks, when no app holds them any more, and may ask in "
+    "other words. What was only considered, or was withdrawn, doesn't count, and is no change. If "
+    "a detail was never settled, or you were told to forget it, ask for it in the request's words.",
+}
 _DEADLINE = "- The whole task, with all its messages, must end before time runs out."
 _NOTIFICATIONS = {
     "low": "- Apps don't notify you. When you expect something, wait a little and look again. "
@@ -60,11 +66,14 @@ _NOTIFICATIONS = {
 }
 
 
-def manual(tools: str, verbosity: str, *, career: bool, deadline: bool) -> str:
-    """The rules and the list of tools, up to where the task begins."""
+def manual(tools: str, verbosity: str, *, phrasing: str | None, deadline: bool) -> str:
+    """The rules and the list of tools, up to where the task begins.
+
+    ``phrasing`` is that of a career's facts, or None outside a career.
+    """
     rules = [_RULES + _NOTIFICATIONS[verbosity]]
-    if career:
-        rules.append(_CAREER)
+    if phrasing:
+        rules.append(_CAREER[phrasing])
     if deadline:
         rules.append(_DEADLINE)
     return "\n".join(rules) + f"\n{TOOLS_HEADING}{tools}\n\n"

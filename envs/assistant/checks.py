@@ -155,6 +155,32 @@ class Only(Check):
         return f"a short text with {held} and no other value" if held else "a text with no value"
 
 
+class AnyWording(Check):
+    """A text that passes any of these checks, one for each wording of a value."""
+
+    def __init__(self, checks: Sequence[Only]) -> None:
+        self._checks = checks
+        self.example = checks[0].example
+        self.rivals = checks[0].rivals
+
+    def accepts(self, value: object) -> bool:
+        return any(check.accepts(value) for check in self._checks)
+
+    def __repr__(self) -> str:
+        return repr(self._checks[0])
+
+
+class Quotes(Mentions):
+    """A text of any length that gives a value, and nothing else that ``pattern`` finds."""
+
+    def __init__(self, value: str, pattern: re.Pattern[str]) -> None:
+        super().__init__(value)
+        self._pattern = pattern
+
+    def accepts(self, value: object) -> bool:
+        return super().accepts(value) and set(self._pattern.findall(str(value))) <= {self.example}
+
+
 class Question(Check):
     """A short question that names ``subject``."""
 

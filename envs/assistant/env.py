@@ -16,7 +16,8 @@ from ...core.traits import Traits
 from .audit import audit
 from .device import time_of_day
 from .failure import FailedRequest, failed_request
-from .kinds import Builder, CareerFacts, compose, fill_in_background
+from .kinds import Builder, CareerFacts, PlainFacts, compose, fill_in_background
+from .natural import NaturalFacts
 from .questions import FactQuestion
 from .record import RECALL_COLUMNS, TaskRow, as_columns, task_row
 from .rng import Rng
@@ -68,9 +69,12 @@ class AssistantEnv(gym.Env[str, str]):
         verbosity: What apps notify: ``low`` nothing, ``medium`` arrivals, ``high`` their content.
         seconds_per_token: World time for each four characters of a ``think``.
         think_seconds: World time for each ``think``, whatever its length.
+        tasks: Makes an episode a career of this many tasks, as ``SequentialMemory`` does.
+        phrasing: How a career's facts are told. ``"plain"`` states codes outright. ``"natural"``
+            mentions facts of many sorts in passing, among decoys, and asks in other words.
         gap_chars: In a career, the least number of characters between a fact's telling and its
             use, or a ``(low, high)`` pair to draw from log-uniformly.
-        facts: In a career, how many new facts the user tells at once. One of them is wanted later.
+        facts: In a career, how many facts are told for each one that is wanted later.
         observed: In a career, each request for a fact repeats it, so that memory can't fail.
         delegated: The share of the apps that are replaced by experts.
         expert: The agent that plays each expert. By default, a simulated one.
@@ -98,7 +102,7 @@ class AssistantEnv(gym.Env[str, str]):
         self.render_mode = render_mode
         self.observation_space = FreeText(MAX_OBSERVATION_CHARS)
         self.action_space = FreeText(MAX_ACTION_CHARS)
-        self.conditions = Conditions()
+        self.conditions = self.settings.conditions
         self._forget_episode()
 
     @property
@@ -161,8 +165,6 @@ class AssistantEnv(gym.Env[str, str]):
         self._forget_episode()
         if self.conditions.notebook:
             self._notes = Notes()
-        if self._tells_facts:
-            self._facts = self._new_facts()
         return self._show(self._begin_task()), self._progress_info()
 
     def step(self, action: str) -> tuple[str, float, bool, bool, Info]:
@@ -283,11 +285,13 @@ class AssistantEnv(gym.Env[str, str]):
 
     def _new_facts(self) -> CareerFacts:
         settings = self.settings
-        return CareerFacts(
-            settings.kinds.memory,
-            gap_chars=settings.gap_chars,
-            at_once=settings.facts,
-            remind=settings.observed or self.conditions.control,
+        kinds = settings.kinds.memory
+        gap_chars = settings.gap_chars
+        remind = settings.observed or self.conditions.control
+        if settings.phrasing == "plain":
+            return PlainFacts(kinds, gap_chars=gap_chars, at_once=settings.facts, remind=remind)
+        return NaturalFacts(
+            self._universe, kinds, gap_chars=gap_chars, per_wanted=settings.facts, remind=remind
         )
 
     def _begin_task(self) -> str:
@@ -297,6 +301,8 @@ class AssistantEnv(gym.Env[str, str]):
         # so it gets a universe in which earlier tasks have left nothing.
         if self._task is None or (self.conditions.control and self.settings.scenario is not None):
             self._enter_new_universe(rng)
+        if self._task is None and self._tells_facts:
+            self._facts = self._new_facts()
         universe = self._universe
         universe.rng = rng
         scenario = self._write_scenario(universe)

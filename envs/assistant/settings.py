@@ -24,6 +24,7 @@ from .tools import App, tools_of
 from .universe import SPLITS, Universe
 
 REWARDS = ("success", "progress")
+PHRASINGS = ("plain", "natural")
 MAX_GAP_CHARS = 100_000_000
 MAX_FACTS = 1000
 _RESERVED_APP_NAMES = ("notes", "expert")
@@ -38,6 +39,8 @@ _DEFAULTS = {
     "verbosity": "medium",
     "seconds_per_token": 0.05,
     "think_seconds": 0.0,
+    "tasks": None,
+    "phrasing": "plain",
     "gap_chars": None,
     "facts": 1,
     "observed": False,
@@ -76,6 +79,9 @@ class AssistantSettings:
         self.seconds_per_token = number("seconds_per_token", values["seconds_per_token"], 0, 60)
         self.think_seconds = number("think_seconds", values["think_seconds"], 0, 3600)
 
+        self.conditions = Conditions(tasks=values["tasks"])
+        """Those that the env starts with, before any wrapper imposes its own."""
+        self.phrasing = _one_of("phrasing", values["phrasing"], PHRASINGS)
         gap = values["gap_chars"] if "gap_chars" in self._given else self.difficulty.gap_chars
         self.gap_chars = _range("gap_chars", gap, MAX_GAP_CHARS)
         self.facts = whole_number("facts", values["facts"], 1, MAX_FACTS)
@@ -105,7 +111,8 @@ class AssistantSettings:
                 "an expert works only the apps that are delegated, and by default none is. Set "
                 "delegated, such as delegated=0.5, or leave the expert out"
             )
-        if self.facts > 1 and self.kinds.memory == ("learned_procedure",):
+        only_procedures = self.kinds.memory == ("learned_procedure",)
+        if self.facts > 1 and only_procedures and self.phrasing == "plain":
             raise LongTaskError(
                 "a learned_procedure is taught alone, so facts has no effect. Leave facts out, or "
                 "add 'recall' to kinds"
@@ -114,6 +121,7 @@ class AssistantSettings:
     def unfit_for(self, conditions: Conditions) -> str | None:
         """The error for a setting or a condition that would have no effect, if there is one."""
         career_settings = {
+            "phrasing": self.phrasing != "plain",
             "gap_chars": "gap_chars" in self._given,
             "facts": self.facts > 1,
             "observed": self.observed,
@@ -147,6 +155,8 @@ class AssistantSettings:
         parts = [work, self._difficulty_name]
         if self.reach != self.difficulty.reach:
             parts.append(f"reach{self.reach}")
+        if self.phrasing != "plain":
+            parts.append(self.phrasing)
         if self.split == "test":
             parts.append("test")
         return "-".join(parts)

@@ -105,7 +105,7 @@ class Task:
         manual = briefing.manual(
             self.menu.listing(),
             self.settings.verbosity,
-            career=self.is_in_career,
+            phrasing=self.settings.phrasing if self.is_in_career else None,
             deadline=self.deadline is not None,
         )
         return manual + self._observe()

@@ -45,7 +45,7 @@ class Universe(Device):
 
     def stranger(self, first_name: str = "", last_name: str = "") -> Row:
         """A person whose full name is new, and who is not in the contacts."""
-        name = self._new_name(first_name, last_name)
+        name = self.new_name(first_name, last_name)
         return {
             "id": self.apps["contacts"].people.new_id(name),
             "name": name,
@@ -72,7 +72,7 @@ class Universe(Device):
         self._topics.add(topic)
         return topic
 
-    def _new_name(self, first_name: str, last_name: str) -> str:
+    def new_name(self, first_name: str = "", last_name: str = "") -> str:
         """A full name that nobody has. A given last name is dropped if need be."""
         for _ in range(_NAME_DRAWS):
             first = first_name or self._word("first_names")

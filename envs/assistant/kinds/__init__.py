@@ -4,8 +4,8 @@ from .builder import Builder
 from .catalogue import CAPABILITIES, KINDS, choose_kinds
 from .compose import GeneratedScenario, compose
 from .difficulty import DIFFICULTIES
-from .fact_kinds import DRIFTING_KINDS, MEMORY_KINDS
-from .facts import CareerFacts, Recall
+from .facts import DRIFTING_KINDS, MEMORY_KINDS, CareerFacts, Recall
+from .plain_facts import PlainFacts
 from .planting import fill_in_background
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Builder",
     "CareerFacts",
     "GeneratedScenario",
+    "PlainFacts",
     "Recall",
     "choose_kinds",
     "compose",

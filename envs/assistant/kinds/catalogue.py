@@ -7,7 +7,7 @@ from ....core.loading import is_reference, load_attribute
 from . import adaptability, ambiguity, execution, planning, search, timing
 from .builder import Kind
 from .difficulty import Difficulty
-from .fact_kinds import MEMORY_KINDS
+from .facts import MEMORY_KINDS
 
 _MODULES = {
     "execution": execution,

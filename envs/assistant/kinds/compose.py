@@ -66,6 +66,7 @@ def _write_turn(
     # Then comes a request for each subtask.
     kind_names = []
     records = []
+    request_lines = []
     reads_for_reply: list[Call] = []
     for subtask in subtasks:
         builder.start_subtask(subtask)
@@ -73,8 +74,12 @@ def _write_turn(
         kind_name = facts.maybe_write_subtask(builder, turn) if facts else None
         kind_names.append(kind_name or _write_subtask(builder, kinds))
         records.append(builder.record)
+        aside = facts.aside(builder) if facts else ""
+        request_lines.append(
+            f"{builder.record.request} {aside}" if aside else builder.record.request
+        )
         reads_for_reply += builder.take_reads()
-    message.text = "\n".join(lines + [record.request for record in records])
+    message.text = "\n".join(lines + request_lines)
 
     # The reply ends the turn, and takes the reads that no other write took.
     builder.reads = reads_for_reply

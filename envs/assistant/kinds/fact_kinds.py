@@ -1,27 +1,12 @@
-"""The kinds of memory: how the user tells a fact, and the subtask that later wants it."""
+"""The kinds of memory in plain phrasing: how a fact is told, and the subtask that wants it."""
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from ..checks import Check, Mentions, Only, Question
+from ..checks import Check, Only, Question, Quotes
 from ..questions import FactQuestion, NeededValue
 from .builder import Builder
-
-LEARNED_PROCEDURE = "learned_procedure"
-MEMORY_KINDS = (
-    "recall",
-    "updated_fact",
-    "earlier_value",
-    "joined_facts",
-    "never_told",
-    "forget_on_request",
-    LEARNED_PROCEDURE,
-)
-ASKING_KINDS = ("never_told", "forget_on_request")
-"""The agent must ask. One with no memory gets these right, so they stay out of the miss rate."""
-DRIFTING_KINDS = ("recall", "updated_fact")
-"""The kinds whose facts ``drift`` may change."""
+from .facts import ASKING_KINDS, LEARNED_PROCEDURE, CareerFact
 
 _NOUNS = ("locker code", "member number", "policy number", "gate code", "account number")
 _EXTRA_STEPS = {
@@ -35,32 +20,18 @@ _WORDS_OF_STEPS = {
     "to-do": ("to-do", "todo", "chase"),
     "file": ("file", "txt"),
 }
+_SAFE = re.compile(r"[A-Z][a-z]+ [A-Z][a-z]+(?= safe)")
 _CODE = re.compile(r"\b\d{6}\b")
 
 
-class Telling(NamedTuple):
-    """When a sentence about a fact was shown."""
-
-    chars_before: int
-    sentences_before: int
-    """How many sentences about any fact were shown before it."""
-
-
 @dataclass(eq=False)
-class Fact:
-    kind: str
-    topic: str
+class Fact(CareerFact):
     label: str
     """What the request for it calls it."""
     values: list[str]
     """The one that is wanted, then near misses."""
-    gap_chars: int
     script: list[str] = field(default_factory=list)
     """The user's sentences about it, each for a later task than the one before."""
-    first_needed: int = 0
-    """The earliest of those that the answer depends on."""
-    tellings: list[Telling] = field(default_factory=list)
-    """One for each sentence that has been shown."""
     extra_step: str = ""
     """A key of ``_EXTRA_STEPS``, if the fact is a learned procedure."""
     held: list[str] = field(default_factory=list)
@@ -90,7 +61,7 @@ def invent_fact(builder: Builder, kind: str, gap_chars: tuple[int, int]) -> Fact
     codes = builder.codes(3)
     wanted, rival, other_rival = codes
     label = f"{topic} {noun}"
-    fact = Fact(kind, topic, label, codes, rng.log_uniform(*gap_chars))
+    fact = Fact(kind, topic, rng.log_uniform(*gap_chars), label, codes)
     # Each of these makes a sentence from a label and a value.
     tell = builder.wording("By the way, my {} is {}.", "Keep in mind that my {} is {}.").format
     change = builder.wording("My {} has changed to {}.", "I have a new {}: it is {}.").format
@@ -132,7 +103,7 @@ def teach_procedure(builder: Builder, gap_chars: tuple[int, int]) -> Fact:
     codes = builder.codes(1)
     gap = builder.rng.log_uniform(*gap_chars)
     extra_step = builder.rng.pick(list(_EXTRA_STEPS))
-    fact = Fact(LEARNED_PROCEDURE, topic, "", codes, gap, extra_step=extra_step)
+    fact = Fact(LEARNED_PROCEDURE, topic, gap, "", codes, extra_step=extra_step)
     path, amount = _request_claim(builder, topic)
     attempt = builder.expect("files.append", path=path, text=builder.only(amount))
     feedback = (
@@ -167,7 +138,7 @@ def as_question(fact: Fact, request: str, age_chars: int, load: int) -> FactQues
     past_values = [wanted] if fact.kind == "earlier_value" else []
     check: Check = Only(wanted, rivals=rivals, of_the_past=past_values)
     if fact.extra_step:
-        check = Mentions(wanted)
+        check = Quotes(wanted, _CODE)
     return FactQuestion(fact.kind, request, age_chars, load, said, _needs(fact), wanted, check)
 
 
@@ -176,10 +147,11 @@ def _needs(fact: Fact) -> tuple[NeededValue, ...]:
     wanted = (fact.values[0],)
     if fact.extra_step:
         step = (_WORDS_OF_STEPS[fact.extra_step],)
-        return NeededValue(topic, ("claim", "claims"), "choice"), NeededValue(step, wanted, "code")
+        claim = NeededValue(topic, ("claim", "claims"), "choice")
+        return claim, NeededValue(step, wanted, "code", _CODE)
     if fact.safe:
         safe = (fact.safe,)
-        return NeededValue(topic, safe, "name"), NeededValue((safe,), wanted, "code", _CODE)
+        return NeededValue(topic, safe, "name", _SAFE), NeededValue((safe,), wanted, "code", _CODE)
     held = tuple((value,) for value in fact.held)
     return tuple(
         NeededValue(topic, held[index], "code", _CODE, before=held[:index], after=held[index + 1 :])
@@ -202,15 +174,22 @@ def _want_value(builder: Builder, fact: Fact, reminder: str) -> str:
 def _want_procedure(builder: Builder, fact: Fact, reminder: str) -> str:
     (code,) = fact.values
     path, amount = _request_claim(builder, fact.topic, reminder)
-    if fact.extra_step == "stamp":
+    expect_claim(builder, path, amount, fact.extra_step, code, to_do=f"Chase claim {code}")
+    return path
+
+
+def expect_claim(
+    builder: Builder, path: str, amount: int, extra_step: str, code: str, to_do: str
+) -> None:
+    """Expect a claim's amount, and the extra step: a stamp, a to-do with this title, or a file."""
+    if extra_step == "stamp":
         builder.expect("files.append", path=path, text=builder.only(amount, code))
-        return path
+        return
     builder.expect("files.append", path=path, text=builder.only(amount))
-    if fact.extra_step == "to-do":
-        builder.expect("todo.add", title=f"Chase claim {code}")
+    if extra_step == "to-do":
+        builder.expect("todo.add", title=to_do)
     else:
         builder.expect("files.create", path=f"/claims/{code}.txt", text=builder.only(amount))
-    return path
 
 
 def _request_claim(builder: Builder, topic: str, reminder: str = "") -> tuple[str, int]:

@@ -1,11 +1,12 @@
-"""A career's facts: what the user says once, and wants in a later task.
+"""A career's facts: what is said once, and wanted in a later task.
 
-Each fact is wanted once, so no use of it is a rehearsal, and no app shows it before then.
+Each fact is wanted once, so no use of it is a rehearsal, and no app shows it by then.
 """
 
 import heapq
-from collections.abc import Sequence
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Generic, NamedTuple, TypeVar
 
 from ..checks import Question, names
 from ..log import Entry, fits
@@ -13,23 +14,22 @@ from ..questions import FactQuestion
 from ..rng import Rng
 from ..scenario import ASK, REPLY, AgentDoes
 from .builder import Builder
-from .fact_kinds import (
-    ASKING_KINDS,
-    DRIFTING_KINDS,
-    LEARNED_PROCEDURE,
-    Fact,
-    Telling,
-    as_question,
-    invent_fact,
-    teach_procedure,
-    want_fact,
-)
 
-# Chances for each subtask. Facts are used up faster than they are told, so few wait past their gap.
-_NEW_FACT = 0.3
-_NEXT_SENTENCE = 0.6
-_LESSON = 0.06
-_LESSON_IF_ALONE = 0.3
+LEARNED_PROCEDURE = "learned_procedure"
+MEMORY_KINDS = (
+    "recall",
+    "updated_fact",
+    "earlier_value",
+    "joined_facts",
+    "never_told",
+    "forget_on_request",
+    LEARNED_PROCEDURE,
+)
+ASKING_KINDS = ("never_told", "forget_on_request")
+"""The agent must ask. One with no memory gets these right, so they stay out of the miss rate."""
+DRIFTING_KINDS = ("recall", "updated_fact")
+"""The kinds whose facts ``drift`` may change."""
+
 _WANT = 0.6
 """The chance, for each fact that is due, that it makes a subtask one about a fact."""
 
@@ -45,24 +45,37 @@ class Recall(NamedTuple):
     """None if the agent was asked and never answered."""
 
 
-class _Sentence(NamedTuple):
-    text: str
-    fact: Fact | None
-    """None for a fact that will never be wanted."""
+class Telling(NamedTuple):
+    """When a sentence about a fact was shown."""
+
+    chars_before: int
+    sentences_before: int
+    """How many sentences about any fact were shown before it."""
 
 
-class _Waiting(NamedTuple):
-    """A fact that has been told in full, and whose gap hasn't passed."""
+@dataclass(eq=False)
+class CareerFact:
+    """What a fact has in either phrasing. It is told in a script of one sentence or more."""
 
-    due_at_chars: int
-    tie_break: int
-    fact: Fact
+    kind: str
+    topic: str
+    """The words by which its request names it, and so must a question about it."""
+    gap_chars: int
+    _: KW_ONLY
+    first_needed: int = 0
+    """The earliest of its sentences that the answer depends on."""
+    tellings: list[Telling] = field(default_factory=list)
+    """One for each sentence that has been shown."""
 
 
-class _Want(NamedTuple):
+FactT = TypeVar("FactT", bound=CareerFact)
+
+
+@dataclass(frozen=True)
+class _Want(Generic[FactT]):
     """A subtask that needs a fact."""
 
-    fact: Fact
+    fact: FactT
     request: str
     path: str
     """The file that the subtask appends to."""
@@ -77,88 +90,78 @@ class _Asked(NamedTuple):
     load: int
 
 
-class CareerFacts:
+class CareerFacts(ABC, Generic[FactT]):
     """Plans each task's share of the facts, and follows what the agent was really shown.
 
     A fact is half told, then waiting for its gap, then due. A task that fails never shows its
     later messages. What they would have told stays untold, and what they would have wanted stays
-    due.
+    due. Each phrasing is a subclass, which tells the facts and words the requests.
 
     Args:
-        kinds: The kinds of memory to draw from.
-        at_once: How many new facts are told together. Only the first will be wanted.
         remind: Whether each request repeats the fact that it wants.
     """
 
-    def __init__(
-        self, kinds: Sequence[str], *, gap_chars: tuple[int, int], at_once: int, remind: bool
-    ) -> None:
-        self._teaches = LEARNED_PROCEDURE in kinds
-        self._told_kinds = [kind for kind in kinds if kind != LEARNED_PROCEDURE]
-        self._gap_chars = gap_chars
-        self._at_once = at_once
+    def __init__(self, *, remind: bool) -> None:
         self._remind = remind
         self._chars = 0
         """The characters of all observations and actions so far: the clock by which facts age."""
         self._sentences_shown = 0
-        self._half_told: list[Fact] = []
-        self._waiting: list[_Waiting] = []
-        """A heap, with the fact that falls due next on top."""
-        self._due: list[Fact] = []
+        self._waiting: list[tuple[int, int, FactT]] = []
+        """A heap of the facts whose gaps haven't passed: when each is due, a tie-break, and it."""
+        self._due: list[FactT] = []
+        self._to_want: list[FactT] = []
+        self._wants_by_turn: dict[int, list[_Want[FactT]]] = {}
+        self._asked: list[_Asked] = []
+        self.recalls: list[Recall] = []
+        """The recalls in this task's finished turns."""
         self.questions: list[FactQuestion] = []
         """The requests for facts that the last observation was the first to show."""
-        self.begin_task()
 
     def begin_task(self) -> None:
         """Make due the facts whose gaps have passed, and clear the last task's plans."""
-        while self._waiting and self._waiting[0].due_at_chars <= self._chars:
-            self._due.append(heapq.heappop(self._waiting).fact)
-        self.recalls: list[Recall] = []
-        """The recalls in this task's finished turns."""
-        # Reversed, so that the oldest is popped first.
-        self._to_continue = self._half_told[::-1]
-        self._to_want = self._due[::-1]
-        self._sentences_by_turn: dict[int, list[_Sentence]] = {}
-        self._wants_by_turn: dict[int, list[_Want]] = {}
-        self._not_yet_shown: list[_Sentence] = []
-        self._asked: list[_Asked] = []
+        while self._waiting and self._waiting[0][0] <= self._chars:
+            _, _, fact = heapq.heappop(self._waiting)
+            if self._is_wanted(fact):
+                self._due.append(fact)
+        self._to_want = self._due[::-1]  # Reversed, so that the oldest is popped first.
+        self._wants_by_turn = {}
+        self._asked = []
+        self.recalls = []
 
     # Writing a task
 
     def announcements(self, builder: Builder, turn: int, subtasks: int) -> list[str]:
-        """What the user tells in this turn's message."""
-        sentences = []
-        for _ in range(subtasks):
-            if self._to_continue and builder.rng.chance(_NEXT_SENTENCE):
-                fact = self._to_continue.pop()
-                sentences.append(_Sentence(fact.script[len(fact.tellings)], fact))
-            if self._told_kinds and builder.rng.chance(_NEW_FACT):
-                wanted, *decoys = [self._new_fact(builder) for _ in range(self._at_once)]
-                sentences.append(_Sentence(wanted.script[0], wanted))
-                sentences += [_Sentence(decoy.script[0], None) for decoy in decoys]
-        self._sentences_by_turn[turn] = builder.rng.shuffled(sentences)
-        return [sentence.text for sentence in self._sentences_by_turn[turn]]
+        """What the user tells at the head of this turn's message."""
+        return []
 
+    def aside(self, builder: Builder) -> str:
+        """What the user tells after one request, on its line."""
+        return ""
+
+    @abstractmethod
     def maybe_write_subtask(self, builder: Builder, turn: int) -> str | None:
-        """Perhaps write a subtask that wants a fact or teaches one. Returns its kind."""
-        chance_of_no_want = (1 - _WANT) ** len(self._to_want)
-        wants_a_fact = not builder.rng.chance(chance_of_no_want)
-        if wants_a_fact:
-            fact = self._to_want.pop()
-            first_event = len(builder.events)
-            path = want_fact(builder, fact, self._remind)
-            want = _Want(fact, builder.record.request, path, builder.milestones_since(first_event))
-            self._wants_by_turn.setdefault(turn, []).append(want)
-            return fact.kind
-        chance_of_lesson = _LESSON if self._told_kinds else _LESSON_IF_ALONE
-        if self._teaches and builder.rng.chance(chance_of_lesson):
-            fact = teach_procedure(builder, self._gap_chars)
-            self._sentences_by_turn[turn] += [_Sentence(text, fact) for text in fact.script]
-            return fact.kind
-        return None
+        """Perhaps write a subtask that wants a fact or tells some. Returns its kind."""
 
-    def _new_fact(self, builder: Builder) -> Fact:
-        return invent_fact(builder, builder.rng.pick(self._told_kinds), self._gap_chars)
+    def _is_wanted(self, fact: FactT) -> bool:
+        return True
+
+    def _draws_a_want(self, rng: Rng) -> bool:
+        """Whether the next subtask is to want a fact."""
+        chance_of_no_want = (1 - _WANT) ** len(self._to_want)
+        return not rng.chance(chance_of_no_want)
+
+    def _write_want(self, builder: Builder, turn: int) -> str:
+        """Write a subtask that wants the fact that has been due longest. Returns its kind."""
+        fact = self._to_want.pop()
+        first_event = len(builder.events)
+        path = self._request(builder, fact)
+        want = _Want(fact, builder.record.request, path, builder.milestones_since(first_event))
+        self._wants_by_turn.setdefault(turn, []).append(want)
+        return fact.kind
+
+    @abstractmethod
+    def _request(self, builder: Builder, fact: FactT) -> str:
+        """Write the subtask that needs a fact. Returns the path of the file that it appends to."""
 
     def drift(self, rng: Rng, rate: float) -> str:
         """With the chance ``rate``, change each told fact that can drift. Its gap restarts.
@@ -167,17 +170,19 @@ class CareerFacts:
         """
         if not rate:
             return ""
-        held = [waiting.fact for waiting in self._waiting] + self._due
+        held = [fact for _, _, fact in self._waiting] + self._due
         changed = [fact for fact in held if fact.kind in DRIFTING_KINDS and rng.chance(rate)]
         if not changed:
             return ""
-        for fact in changed:
-            fact.change_to(str(rng.between(100_000, 999_999)))
-            self._not_yet_shown.append(_Sentence(fact.script[-1], fact))
+        restarted = set(changed)
         # A sorted list is a heap.
-        self._waiting = sorted(each for each in self._waiting if each.fact not in changed)
-        self._due = [fact for fact in self._due if fact not in changed]
-        return " ".join(fact.script[-1] for fact in changed)
+        self._waiting = sorted(each for each in self._waiting if each[-1] not in restarted)
+        self._due = [fact for fact in self._due if fact not in restarted]
+        return self._change(changed, rng)
+
+    @abstractmethod
+    def _change(self, facts: list[FactT], rng: Rng) -> str:
+        """Give each fact a new value, and return the user's words for that."""
 
     # Following the play
 
@@ -192,17 +197,17 @@ class CareerFacts:
         self._note_sentences(observation, turn, chars_before)
         self._note_wants(turn)
 
+    @abstractmethod
     def _note_sentences(self, observation: str, turn: int, chars_before: int) -> None:
         """Note the planned sentences that the observation holds. The others wait for the next."""
-        expected = self._not_yet_shown + self._sentences_by_turn.pop(turn, [])
-        self._not_yet_shown = []
-        for sentence in expected:
-            if sentence.fact is None:  # A decoy only adds to the load.
-                self._sentences_shown += 1
-            elif sentence.text in observation:
-                self._note_telling(sentence.fact, chars_before + observation.index(sentence.text))
-            else:
-                self._not_yet_shown.append(sentence)
+
+    def _note_telling(self, fact: FactT, chars_before: int, is_last: bool) -> None:
+        """One more sentence of the fact's script was shown. After the last, its gap begins."""
+        fact.tellings.append(Telling(chars_before, self._sentences_shown))
+        self._sentences_shown += 1
+        if is_last:
+            due_at_chars = chars_before + fact.gap_chars
+            heapq.heappush(self._waiting, (due_at_chars, self._sentences_shown, fact))
 
     def _note_wants(self, turn: int) -> None:
         """Note the age and the load of each fact that this turn asks for."""
@@ -212,21 +217,11 @@ class CareerFacts:
             age_chars = self._chars - telling.chars_before
             load = self._sentences_shown - telling.sentences_before
             self._asked.append(_Asked(want, age_chars, load))
-            self.questions.append(as_question(want.fact, want.request, age_chars, load))
+            self.questions.append(self._question(want.fact, want.request, age_chars, load))
 
-    def _note_telling(self, fact: Fact, chars_before: int) -> None:
-        """One more sentence of the fact's script was shown. After the last, its gap begins."""
-        if fact in self._half_told:
-            self._half_told.remove(fact)
-        fact.tellings.append(Telling(chars_before, self._sentences_shown))
-        self._sentences_shown += 1
-        if len(fact.tellings) == len(fact.script):
-            due_at_chars = chars_before + fact.gap_chars
-            heapq.heappush(self._waiting, _Waiting(due_at_chars, self._sentences_shown, fact))
-        elif fact.kind != LEARNED_PROCEDURE:
-            # No later task goes on with a procedure: its second sentence is the feedback on an
-            # attempt in the same task.
-            self._half_told.append(fact)
+    @abstractmethod
+    def _question(self, fact: FactT, request: str, age_chars: int, load: int) -> FactQuestion:
+        """What the request for a fact wants."""
 
     def pass_turn(self) -> None:
         """End a turn that passed, and so missed nothing."""
