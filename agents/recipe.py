@@ -6,7 +6,7 @@ A value has Stable-Baselines3's name wherever it has the same meaning.
 import json
 from ast import literal_eval
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
@@ -206,21 +206,31 @@ class Recipe:
     bring such loops into training, where they cost reward. Their steps are learned from as if
     sampled, so PPO's gradient is biased towards what greedy play earns.
     """
+    stages: tuple[dict[str, Any], ...] = ()
+    """What each stage of training changes, as ``stages.py`` describes. Most recipes have none."""
+    first_step: int | None = None
+    """In the recipe of a single stage, the step count at which it begins. It ends at ``steps``."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Recipe":
         """The recipe in a ``run.json`` of any format."""
         values = migrated_recipe(stored)
-        names = ("model", "env", *HYPERPARAMETERS[values["model"]])
+        names = ("model", "env", *HYPERPARAMETERS[values["model"]], "stages")
         return _checked({name: values[name] for name in names if name in values})
 
     def to_json(self) -> dict[str, Any]:
         """The values that its model reads."""
         values = asdict(self)
-        return {name: values[name] for name in ("model", "env", *HYPERPARAMETERS[self.model])}
+        names = ["model", "env", *HYPERPARAMETERS[self.model]]
+        if self.stages:
+            names.append("stages")
+        return {name: values[name] for name in names}
 
     def with_hyper(self, changes: Mapping[str, Any]) -> "Recipe":
-        """The recipe with these values, each checked. One number stands for both ends of a pair."""
+        """The recipe with these values, each checked. One number stands for both ends of a pair.
+
+        A value holds in every stage. A change of ``steps`` keeps the stages in proportion.
+        """
         known = HYPERPARAMETERS[self.model]
         values = self.to_json()
         if self.model == FAST and "net_arch" in changes:  # As in SB3, it sizes both networks.
@@ -235,7 +245,14 @@ class Recipe:
             values["memory"] = "none"
         if isinstance(values.get("memory"), str):
             values |= _sizes_in_name(values["memory"], changes)
-        return _checked(values)
+        recipe = _checked(values)
+        stages = [dict(stage) for stage in self.stages]
+        for stage in stages:
+            for name in changes.keys() - {"steps"}:
+                stage.pop(name, None)
+            if "steps" in stage:
+                stage["steps"] = stage["steps"] * recipe.steps // self.steps
+        return replace(recipe, stages=tuple(stages))
 
     @property
     def rollout_name(self) -> str:
@@ -247,9 +264,15 @@ class Recipe:
         """The steps of all envs between two updates."""
         return self.n_envs * getattr(self, self.rollout_name)
 
+    def is_warming_up(self, steps: int) -> bool:
+        """Whether only the first half of the mixture is played after this many steps."""
+        first_step = self.first_step or 0
+        return steps - first_step < self.warm_up * (self.steps - first_step)
+
     def at(self, steps: int) -> Rates:
         """The moving values after this many steps."""
-        done = steps / self.steps
+        first_step = self.first_step or 0
+        done = (steps - first_step) / (self.steps - first_step)
         epsilons = (self.exploration_initial_eps, self.exploration_final_eps)
         return Rates(
             learning_rate=_between(self.learning_rate, done),
@@ -260,6 +283,9 @@ class Recipe:
             greedy=max(_between(self.greedy, done), 0),
             exploration_rate=_between(epsilons, min(done / self.exploration_fraction, 1)),
         )
+
+
+_VALIDATOR = TypeAdapter(Recipe)
 
 
 def _sizes_in_name(memory: str, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -288,7 +314,7 @@ def _discount_between(ends: tuple[float, float], done: float) -> float:
 def _checked(values: dict[str, Any]) -> Recipe:
     """Make a recipe of these values. The first that is wrong raises a plain error."""
     try:
-        recipe = TypeAdapter(Recipe).validate_python(values)
+        recipe = _VALIDATOR.validate_python(values)
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])

@@ -16,6 +16,7 @@ from ..core.keywords import parse_keywords
 from ..core.loading import is_reference, load_attribute
 from ..core.secrets import blank, redact
 from ..core.traits import traits_of
+from .ablation import Ablated
 from .ensemble import Ensemble
 from .protocol import Agent, check_agent
 
@@ -61,7 +62,9 @@ BUILT_IN: dict[str, BuiltIn] = {
     "forgetful": BuiltIn(ASSISTANT, "simulated:Forgetful", {}),
     "react": BuiltIn(ANY, "react.agent:React", {}),
     "ensemble": BuiltIn(ANY, "registry:_ensemble", {}),
+    "ablated": BuiltIn(NUMBERS, "registry:_ablated", {}),
 }
+_AROUND_ANOTHER = ("ensemble:", "ablated:")
 MODEL_ENDINGS = (".zip", ".npz")
 LEARNED = ("ppo", "fast-ppo", "maskable-ppo", "dqn", "recurrent-ppo", "framestack-ppo")
 
@@ -134,9 +137,9 @@ def settings_in(name: str) -> dict[str, Any]:
 
 
 def innermost(name: str) -> str:
-    """The name of the agent that plays, inside any ensembles."""
-    is_ensemble = is_built_in(name) and name.startswith("ensemble:")
-    if is_ensemble and "of" in settings_in(name):
+    """The name of the agent that plays, inside any ensembles and ablations."""
+    is_around_another = is_built_in(name) and name.startswith(_AROUND_ANOTHER)
+    if is_around_another and "of" in settings_in(name):
         return innermost(str(settings_in(name)["of"]))
     return name
 
@@ -150,8 +153,8 @@ def _built_in(name: str, keywords: dict[str, Any], env: _Env, trust: bool) -> Ag
         )
     module, attribute = built_in.location.split(":")
     factory = getattr(importlib.import_module(f".{module}", __package__), attribute)
-    if factory is _ensemble:
-        factory = functools.partial(_ensemble, trust)
+    if factory in (_ensemble, _ablated):
+        factory = functools.partial(factory, trust)
     return _call(name, factory, env, built_in.settings | keywords)
 
 
@@ -159,6 +162,12 @@ def _ensemble(
     trust: bool, env: _Env, of: str = "hasty", samples: int = 5, seconds: float = 1.0
 ) -> Ensemble:
     return Ensemble(make_agent(str(of), env, trust=trust), samples, seconds)
+
+
+def _ablated(trust: bool, env: _Env, of: str | None = None, without: str | None = None) -> Ablated:
+    if of is None or without is None:
+        raise LongTaskError("name the agent and the remedy, as in ablated:of=RUN,without=memory")
+    return Ablated(make_agent(str(of), env, trust=trust), env, str(without))
 
 
 def _users_own(name: str, keywords: dict[str, Any], env: _Env) -> Agent:

@@ -20,6 +20,7 @@ from ..core.trained import WEIGHTS
 from .model_files import checkpoint_of
 from .policy import Network
 from .recipe import Recipe
+from .stages import stage_at
 
 
 def save_weights(folder: Path, network: Network, optimizer: Optimizer, steps: int) -> None:
@@ -36,6 +37,7 @@ def load_network(run: RunFolder, recipe: Recipe) -> Network:
     """The run's network, ready to play."""
     with checkpoint_of(run, WEIGHTS) as path:
         stored = _read(path)
+        recipe = stage_at(recipe, int(stored["steps"])).recipe  # Each stage has its own critic.
         network = Network(len(run.settings["inputs"]), int(stored["choices"]), recipe)
         network.load_state_dict(_under("network/", stored))
     return network.eval()

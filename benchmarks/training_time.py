@@ -17,8 +17,9 @@ from timing import HEADER, compare, machine
 
 from longtask.runner.config import EnvConfig
 from longtask.train import SB3VecEnv
-from longtask.train.learner import Learner, training_configs
+from longtask.train.learner import Learner
 from longtask.train.recipes import find_recipe
+from longtask.train.training_envs import training_configs
 
 PLAIN = find_recipe("fast-ppo", "default")
 GRU = find_recipe("fast-ppo", "memory", "gru")

@@ -1,7 +1,6 @@
 """Train an agent and watch its hazard fall."""
 
 import argparse
-import dataclasses
 import os
 import shlex
 import sys
@@ -10,15 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import LongTaskError, whole_number
-from ..core.keywords import parse_settings
-from ..core.secrets import blank, holds_blank
+from ..core.secrets import blank
 from ..core.seeds import MAX_RUN_SEED
-from .env_flags import add_env_arguments, env_from
+from .env_flags import add_env_arguments
 from .work import add_trust_argument
 
 if TYPE_CHECKING:
-    from ..core.runs import RunFolder
-    from ..runner.config import EnvConfig
     from ..runner.engines import Engine
 
 MAX_SEEDS = 256
@@ -37,7 +33,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="none, stack, gru, lstm, mingru, attention, delta, lru or module:attribute, with any "
         "settings, as in delta:heads=4,layers=2. It implies --algo fast-ppo",
     )
-    add("--preset", metavar="NAME", help="default or tuned; for fast-ppo also general or memory")
+    add(
+        "--preset",
+        metavar="NAME",
+        help="default or tuned; for fast-ppo also general, memory, whole-task or scored",
+    )
+    add(
+        "--recipe",
+        type=Path,
+        metavar="FILE",
+        help="in place of a preset, a YAML file of hyperparameters, which may have stages",
+    )
+    add(
+        "--show-recipe",
+        action="store_true",
+        help="print the recipe as a file for --recipe, and train nothing",
+    )
     add(
         "--hyper",
         action="append",
@@ -63,17 +74,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..core.runs import free_folder
     from ..runner.engines import MAX_WORKERS
+    from .train_settings import new_settings, shown_recipe, stored_settings
 
     seeds = _checked_seeds(args.seed or [])
     if args.workers is not None:
         whole_number("workers", args.workers, 1, MAX_WORKERS)
+    if args.recipe is not None and args.preset is not None:
+        raise LongTaskError("--recipe takes the place of --preset. Give one of them")
     out = args.out.expanduser() if args.out else None
     if out is None and args.resume:
         out = _latest_run()
 
     # Runs that have begun keep their settings, and further seeds take those of the first.
-    stored = {path: _stored_settings(args, path) for path in _begun_runs(out, args, seeds)}
-    settings = next(iter(stored.values())) if stored else _new_settings(args)
+    stored = {path: stored_settings(args, path) for path in _begun_runs(out, args, seeds)}
+    settings = next(iter(stored.values())) if stored else new_settings(args)
+    if args.show_recipe:
+        print(shown_recipe(settings), end="")
+        return 0
 
     # One run is written to ``out`` itself, and several to a folder each inside it.
     has_seed_folders = any(path != out for path in stored)
@@ -182,105 +199,6 @@ def _resume_command(args: argparse.Namespace, out: Path, settings: dict[str, Any
     if args.ray is not None:
         words += ["--ray", blank(args.ray)]
     return shlex.join(words)
-
-
-def _env_and_hyper(
-    args: argparse.Namespace, base: "EnvConfig"
-) -> tuple["EnvConfig", dict[str, Any]]:
-    """The env and the changes to the recipe that the flags ask for, on top of ``base``.
-
-    ``practice`` may be given as the env's setting, but belongs to training and to no checkpoint.
-    """
-    config = env_from(args, base)
-    hyper = parse_settings(args.hyper)
-    if "steps" in hyper and args.steps is not None:
-        raise LongTaskError("give the steps once: with --steps or with --hyper")
-    if "practice" in config.settings and config.traits.family == "chain":
-        if "practice" in hyper:
-            raise LongTaskError("give practice once: with --set or with --hyper")
-        settings = dict(config.settings)
-        hyper["practice"] = settings.pop("practice")
-        config = dataclasses.replace(config, settings=settings)
-    if args.memory is not None:
-        if "memory" in hyper:
-            raise LongTaskError("give the memory model once: with --memory or with --hyper")
-        hyper["memory"] = args.memory
-    return config, hyper
-
-
-def _new_settings(args: argparse.Namespace) -> dict[str, Any]:
-    from ..runner.config import EnvConfig
-    from ..train.recipes import agent_name, find_recipe
-    from ..train.training import describe
-
-    preset = args.preset or "default"
-    has_memory = args.memory is not None or "memory" in parse_settings(args.hyper)
-    algo = args.algo or ("fast-ppo" if has_memory or preset == "general" else "ppo")
-    config, hyper = _env_and_hyper(args, EnvConfig(find_recipe(algo, preset).env))
-    memory = hyper.pop("memory", None)
-    recipe = find_recipe(algo, preset, memory, config.traits).with_hyper(hyper)
-    seed = args.seed[0] if args.seed else 0
-    settings = describe(algo, preset, recipe, config, seed, args.steps, given=hyper)
-    return settings | {"agent": agent_name(algo, preset, recipe, hyper), "hyper": hyper}
-
-
-def _stored_settings(args: argparse.Namespace, out: Path) -> dict[str, Any]:
-    """The run's own settings, with any flags on top, so that a conflict is refused."""
-    from ..agents.recipe import Recipe
-    from ..core.identity import Identity, differences
-    from ..core.runs import RunFolder
-    from ..core.trained import check_trusted, references_in
-    from ..runner.config import EnvConfig
-
-    folder = RunFolder.open(out)
-    with folder.fields():
-        _check_resumable(folder)
-        stored = folder.settings
-        recipe = Recipe.from_json(stored["recipe"])
-
-        # What the user names again is trusted. Check before the env is made, which imports it.
-        named = [args.env, args.success, args.memory, *parse_settings(args.hyper).values()]
-        named += references_in(parse_settings(args.set))
-        check_trusted(folder, named, args.trust)
-
-        config, hyper = _env_and_hyper(args, EnvConfig(**stored["world"]))
-        wanted = recipe.with_hyper(hyper)
-        conflicts = differences(Identity.of(recipe.to_json()), Identity.of(wanted.to_json()))
-        if conflicts:
-            raise LongTaskError(
-                f"{out} holds another run, which differs from this one in {conflicts[0]}. "
-                "Leave that out to go on from it, or choose another --out"
-            )
-
-        settings = stored | {
-            "algo": args.algo or stored["algo"],
-            "preset": args.preset or stored["preset"],
-            "seed": stored["seed"],
-            "episodes": stored["episodes"],
-            "world": config.to_json(),
-        }
-        if "mixture" in hyper:  # It is the stored one, but with its secrets.
-            settings["recipe"] = stored["recipe"] | {"mixture": wanted.mixture}
-    if holds_blank([settings["world"], settings["recipe"]]):
-        raise LongTaskError(
-            f"{out} doesn't keep the secrets in its settings. Give them again, as at first"
-        )
-    return settings
-
-
-def _check_resumable(folder: "RunFolder") -> None:
-    from ..core.trained import is_retired
-
-    command = folder.manifest["command"]
-    if command != "train":
-        reason = f"was written by `longtask {command}`"
-    elif folder.manifest.get("monitor"):
-        reason = "was written by a Monitor, and has no model"
-    elif is_retired(folder):
-        reason = "holds a network that was built for its task, which plays but no longer trains"
-    else:
-        return
-    raise LongTaskError(f"{folder.path} {reason}. Choose another --out")
 
 
 def _latest_run() -> Path:

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -51,6 +51,14 @@ class StoredRun(Protocol):
 
     def fields(self) -> AbstractContextManager[None]:
         """Report a missing or odd entry as damage to ``run.json``."""
+
+
+class StageSpan(NamedTuple):
+    """A stage of training, with the step counts at which it begins and ends."""
+
+    name: str
+    start: int
+    end: int
 
 
 def migrated_recipe(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -156,7 +164,7 @@ def unfinished(run: StoredRun) -> str | None:
     reached = [steps for steps in (played, saved_steps(run.path)) if steps is not None]
     done = min(reached, default=0)
     with run.fields():
-        planned = _planned_steps(migrated_recipe(run.manifest["settings"]["recipe"]))
+        planned = stage_ends(migrated_recipe(run.manifest["settings"]["recipe"]))[-1]
     return f"unfinished: {done:,} of {planned:,} steps" if done < planned else None
 
 
@@ -177,8 +185,31 @@ def sb3_data(path: Path) -> dict[str, Any]:
         return json.loads(archive.read("data"))
 
 
-def _planned_steps(recipe: Mapping[str, Any]) -> int:
-    """The steps that a finished run has trained: the recipe's, rounded down to whole rollouts."""
-    steps_per_env = recipe["train_freq" if recipe["model"] == "DQN" else "n_steps"]
-    rollout_size = recipe["n_envs"] * steps_per_env
-    return recipe["steps"] - recipe["steps"] % rollout_size
+def stage_ends(recipe: Mapping[str, Any]) -> list[int]:
+    """The step count at which each stage of a recipe ends. One without stages has one end.
+
+    A stage's steps are rounded down to whole rollouts. The last stage has those that are left.
+    """
+    ends = []
+    trained = 0
+    left = recipe["steps"]
+    for stage in recipe.get("stages") or [{}]:
+        values = {**recipe, **stage}
+        steps_per_env = values["train_freq" if recipe["model"] == "DQN" else "n_steps"]
+        rollout_size = values["n_envs"] * steps_per_env
+        steps = stage.get("steps", left)
+        left -= steps
+        trained += steps - steps % rollout_size
+        ends.append(trained)
+    return ends
+
+
+def stage_spans(run: StoredRun) -> list[StageSpan]:
+    """The stages of a training run, or none if its recipe has none."""
+    with run.fields():
+        recipe = run.manifest["settings"].get("recipe") or {}
+        if not recipe.get("stages"):
+            return []
+        names = [stage["name"] for stage in recipe["stages"]]
+        ends = stage_ends(recipe)
+    return list(map(StageSpan, names, [0, *ends], ends))

@@ -17,6 +17,7 @@ from ..core.errors import CannotPlay, LongTaskError
 from ..core.files import write_text
 from ..core.records import part_paths, read_part
 from ..core.runs import RunFolder
+from ..core.trained import stage_spans
 from ..runner.config import EnvConfig
 from ..runner.plan import EvaluationPlan, play
 from ..runner.references import control_of, references, twin_of
@@ -62,12 +63,13 @@ class TrainingCurve:
         with run.fields():
             self.plan = EvaluationPlan(run.settings["episodes"], seed=run.settings["seed"])
             self._name = run.settings.get("agent") or run.settings["algo"]
-        self.rows = [_row(read_part(path)) for path in part_paths(run.episodes)]
+        self._stages = stage_spans(run)
+        self.rows = [self._row(read_part(path)) for path in part_paths(run.episodes)]
 
     def add(self, agent: Agent, steps: int, share: float | None = None) -> dict[str, Any]:
         """Play a checkpoint: in full, or at most this share of it."""
         plan = self.plan if share is None else self._smaller_plan(share)
-        row = _row(self._play(agent, steps, self.config, plan, "episodes"))
+        row = self._row(self._play(agent, steps, self.config, plan, "episodes"))
         self.rows.append(row)
         return row
 
@@ -87,6 +89,14 @@ class TrainingCurve:
         if "references" not in self.run.manifest:
             self.run.update(references=references(self.config, self.plan.seed))
 
+    def _row(self, records: pa.Table) -> dict[str, Any]:
+        """A checkpoint's row, with the stage that led to it if the recipe has stages."""
+        row = _figures(records)
+        for stage in self._stages:
+            if row["train_steps"] <= stage.end:
+                return row | {"stage": stage.name}
+        return row
+
     def _smaller_plan(self, share: float) -> EvaluationPlan:
         """The plan cut to this share of its episodes, or to less while the hazard is high."""
         # A high hazard shows in few tasks, and a policy that stalls is slow to play to the end.
@@ -104,12 +114,12 @@ class TrainingCurve:
 
 
 def last_row(folder: Path) -> dict[str, Any]:
-    """The last row of a run's ``hazard.csv``."""
-    return _row(read_part(part_paths(RunFolder.open(folder).episodes)[-1]))
+    """The figures in the last row of a run's ``hazard.csv``."""
+    return _figures(read_part(part_paths(RunFolder.open(folder).episodes)[-1]))
 
 
-def _row(records: pa.Table) -> dict[str, Any]:
-    """The row of ``hazard.csv`` for one checkpoint's records."""
+def _figures(records: pa.Table) -> dict[str, Any]:
+    """The figures in ``hazard.csv`` for one checkpoint's records."""
     summary = summarise([records]) | {"train_steps": records["train_steps"][0].as_py()}
     has_steps = summary["exposure"] is not None
     columns = _COLUMNS if has_steps else _COLUMNS + _PASS_OR_FAIL

@@ -1,24 +1,25 @@
 """The one training loop: a model learns by a recipe, in segments that each have their own seeds."""
 
-import dataclasses
 import random
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import gymnasium as gym
 import numpy as np
 
 from ..agents.protocol import Agent
 from ..agents.recipe import Recipe
+from ..agents.stages import Stage, stage_at, stages_of
 from ..core.errors import LongTaskError, require
 from ..core.runs import RunFolder
 from ..core.seeds import training_seed
-from ..core.trained import FAST
-from ..envs.chain.settings import MAX_LENGTH
+from ..core.trained import FAST, saved_steps
 from ..runner.config import EnvConfig
+from .training_envs import check_stage_envs, stage_configs
 
-_CONDITIONS = ("noise", "deadline", "latency")
+if TYPE_CHECKING:
+    from .ppo import FastPPO
 
 
 class Algorithm(Protocol):
@@ -46,7 +47,13 @@ def _report_nothing(steps: int) -> None:
 
 
 class Learner:
-    """A model in training. ``agent`` plays it as it is now; ``saved`` is a run to go on from."""
+    """A model in training. ``saved`` is a run to go on from.
+
+    ``algorithm`` and ``agent``, which plays the model as it is now, are made anew for each stage.
+    """
+
+    algorithm: Algorithm
+    agent: Agent
 
     def __init__(
         self,
@@ -61,20 +68,43 @@ class Learner:
         self.recipe = recipe
         self._config = config
         self._seed = seed
-        configs = training_configs(recipe, config)
-        device = checked_device(device)
-        self.algorithm: Algorithm
+        self._stages = stages_of(recipe)
+        self._device = checked_device(device)
+        check_stage_envs(recipe, config)
+        trained = 0 if saved is None else saved_steps(saved.path) or 0
+        self._open(stage_at(recipe, trained), saved)
+
+    def _open(self, stage: Stage, saved: RunFolder | None = None) -> None:
+        """Make the algorithm of a stage: with a new network, or with that of a saved run."""
+        recipe = stage.recipe
+        configs = stage_configs(stage, self._config)
         if recipe.model == FAST:
             from .ppo import FastPPO
 
-            self.algorithm = FastPPO(recipe, configs, seed, device, saved)
+            self.algorithm = FastPPO(recipe, configs, self._seed, self._device, saved)
         else:
             require("stable_baselines3", "train")
             require("sb3_contrib", "train")
             from .sb3_learner import SB3Learner
 
-            self.algorithm = SB3Learner(recipe, configs[0], seed, device, saved)
-        self.agent = self.algorithm.agent(config.make())
+            self.algorithm = SB3Learner(recipe, configs[0], self._seed, self._device, saved)
+        self.agent = self.algorithm.agent(self._config.make())
+        self._stage = stage
+
+    def _move_on(self, stage: Stage) -> None:
+        """Begin a later stage, with the weights so far but for the critic's.
+
+        The critic and the optimiser start afresh, since a stage may pay on another scale.
+        """
+        earlier = cast("FastPPO", self.algorithm)
+        self._open(stage)
+        later = cast("FastPPO", self.algorithm)
+        learned = earlier.network.state_dict()
+        kept = {name: value for name, value in learned.items() if not name.startswith("critic.")}
+        later.network.load_state_dict(kept, strict=False)
+        for weight in later.network.actor.layers[-1].parameters():
+            weight.detach().mul_(stage.actor_scale)
+        later.steps = earlier.steps
 
     @property
     def steps(self) -> int:
@@ -88,7 +118,12 @@ class Learner:
         random.seed(seed)  # An env or a memory model may draw from the global generators.
         np.random.seed(seed)
         env_seed = self._config.first_seed(training_seed(self._seed, segment))
-        self.algorithm.learn(until, seed, env_seed, report)
+        for stage in self._stages[self._stage.number - 1 :]:
+            if stage.number > self._stage.number:
+                self._move_on(stage)
+            self.algorithm.learn(min(until, stage.end), seed, env_seed, report)
+            if self.steps >= until:
+                break
 
     def run(
         self,
@@ -105,33 +140,6 @@ class Learner:
         for number, until in enumerate(later, segment + 1):
             self.learn(until, number, report)
             yield self.steps
-
-
-def training_configs(recipe: Recipe, config: EnvConfig) -> list[EnvConfig]:
-    """The envs to train on, one for each part of the mixture. ``config`` is the evaluated env."""
-    if recipe.practice:
-        config = config.with_settings(practice=True)
-    config = _with_training_lengths(recipe, config)
-    configs = []
-    for changes in recipe.mixture:
-        settings = {name: value for name, value in changes.items() if name not in _CONDITIONS}
-        conditions = {name: value for name, value in changes.items() if name in _CONDITIONS}
-        configs.append(dataclasses.replace(config.with_settings(**settings), **conditions))
-    return configs or [config]
-
-
-def _with_training_lengths(recipe: Recipe, config: EnvConfig) -> EnvConfig:
-    """A chain of one length trains on a range of them, unless it is a career or has facts."""
-    if config.traits.family != "chain":
-        return config
-    chain: Any = config.make().unwrapped
-    shortest, longest = chain.settings.length
-    if config.career.tasks or chain.settings.facts or shortest < longest:
-        return config
-    least = min(chain.settings.gap + 1, longest)  # Shorter tasks would have nothing to recall.
-    lengths = [round(longest * share) for share in recipe.lengths]
-    clipped = tuple(min(max(length, least), MAX_LENGTH) for length in lengths)
-    return config.with_settings(length=clipped)
 
 
 def checked_device(device: str) -> str:

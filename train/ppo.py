@@ -90,8 +90,7 @@ class FastPPO:
         generator = torch.manual_seed(seed)
         collector = None
         while self.steps < until:
-            is_warming_up = self.steps < recipe.warm_up * recipe.steps
-            envs = self._warm_up_envs if is_warming_up else self._envs
+            envs = self._warm_up_envs if recipe.is_warming_up(self.steps) else self._envs
             if collector is None or collector.envs is not envs:
                 collector = Collector(envs, self._encode, self.network, recipe, env_seed)
             rates = recipe.at(self.steps)

@@ -2,13 +2,18 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from importlib import resources
 from typing import Any
 
 from ..agents.recipe import Recipe
+from ..agents.stages import own_recipe, with_stages, written_stages
 from ..core.errors import LongTaskError, unknown
 from ..core.secrets import blank
 from ..core.trained import FAST
 from ..core.traits import Traits
+from ..runner.config import EnvConfig
+from .recipe_files import RecipeFile
+from .training_envs import chain_settings
 
 _FEWEST_UPDATES = 8
 
@@ -42,6 +47,7 @@ _FAST_DEFAULT = replace(
     mixture=({}, _RISKY),
     greedy=(-0.5, 0.5),
 )
+_WHOLE_TASK = RecipeFile.read(resources.files(__package__) / "presets" / "whole-task.yaml")
 _UNCHECKABLE = {"asks": 0, "trap_kinds": 0, "blind_share": 1.0, "clarity": (0.33, 0.7)}
 _GENERAL_MIXTURE = (
     {"asks": 0, "trap_kinds": 6, "irreversible_share": 0.05, "length": (2, 48)},
@@ -78,6 +84,8 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             lengths=(1 / 16, 8),
             mixture=({"blind_share": 0.1}, _RISKY),
         ),
+        "scored": replace(_FAST_DEFAULT, mixture=(), lengths=(1, 1), action_cost=0.0),
+        "whole-task": _WHOLE_TASK.recipe(replace(_FAST_DEFAULT, mixture=())),
         "general": replace(
             _FAST,
             steps=14_000_000,
@@ -163,6 +171,29 @@ _PPO_ON_OTHER_ENVS: dict[str, Any] = {
 }
 
 
+def recipe_for(algo: str, preset: str, memory: str | None, config: EnvConfig) -> Recipe:
+    """The recipe to train on this env by. ``fast-ppo``'s default is the preset that suits it."""
+    if algo == "fast-ppo" and preset == "default" and config.traits.family == "chain":
+        preset = _suited_preset(config)
+    return find_recipe(algo, preset, memory, config.traits)
+
+
+def _suited_preset(config: EnvConfig) -> str:
+    """The preset for what a chain env demands."""
+    settings = chain_settings(config)
+    if config.traits.twin:  # Something must be remembered.
+        has_events = settings.changes_per_minute or settings.requests_per_minute
+        has_other_demands = settings.clarity[0] < 1 or settings.trap_kinds or has_events
+        return "whole-task" if has_other_demands and not config.career.tasks else "memory"
+    return "default"
+
+
+def file_recipe(file: RecipeFile, algo: str, traits: Traits) -> Recipe:
+    """A file's recipe. What it leaves out is as in the default preset, but for its mixture."""
+    base = find_recipe(algo, "default", None, replace(traits, twin=None))
+    return file.recipe(replace(base, mixture=()))
+
+
 def find_recipe(
     algo: str, preset: str, memory: str | None = None, traits: Traits | None = None
 ) -> Recipe:
@@ -179,7 +210,7 @@ def find_recipe(
         if recipe.model != FAST:
             raise LongTaskError(f"--memory is for --algo fast-ppo, not {algo}")
         recipe = recipe.with_hyper({"memory": str(memory)})
-        if preset != "memory":
+        if preset not in ("memory", "whole-task"):
             recipe = replace(recipe, features=(*recipe.features, "kind", "last_action"))
 
     if is_other_env:
@@ -203,7 +234,7 @@ def _check_preset(algo: str, preset: str) -> None:
 
 def _for_other_env(recipe: Recipe, algo: str, preset: str) -> Recipe:
     """Adapt a recipe to an env that isn't the chain: no reward shaping, practice or mixture."""
-    if recipe.mixture and preset != "default":
+    if (recipe.mixture or recipe.stages) and preset != "default":
         raise LongTaskError(f"{algo}'s {preset} preset is for longtask's own ids. Leave it out")
     recipe = replace(recipe, action_cost=0.0, reward_scale=1.0, practice=False, mixture=())
     if preset != "default":
@@ -213,9 +244,13 @@ def _for_other_env(recipe: Recipe, algo: str, preset: str) -> Recipe:
 
 
 def agent_name(algo: str, preset: str, recipe: Recipe, hyper: Mapping[str, Any]) -> str:
-    """The agent's name in a run's records, such as "fast-ppo (tuned, gru, n_envs=64)"."""
+    """The agent's name in a run's records, such as "fast-ppo (tuned, gru, n_envs=64)".
+
+    ``preset`` may be the name of a recipe file.
+    """
     parts = []
-    if recipe.model == FAST and preset != "default":
+    is_file = preset not in RECIPES[algo]
+    if is_file or (recipe.model == FAST and preset != "default"):
         parts.append(preset)
     if recipe.memory != "none":
         parts.append(blank(recipe.memory))
@@ -229,6 +264,21 @@ def fit_to_steps(recipe: Recipe, steps: int, given: Collection[str] = ()) -> Rec
 
     The values that the user has ``given``, by name, stay as they are.
     """
+    if not recipe.stages:
+        return _shrunk(recipe, steps, given)
+    scaled = recipe.with_hyper({"steps": steps})
+    stages = written_stages(scaled)
+    for place, stage in enumerate(stages, 1):
+        own = own_recipe(scaled, stage)
+        shrunk = _shrunk(own, stage["steps"], given, f"stage {place} ({stage['name']})")
+        for name in ("n_envs", "n_steps", "batch_size"):
+            if getattr(shrunk, name) != getattr(own, name):
+                stage[name] = getattr(shrunk, name)
+    return with_stages(scaled, stages)
+
+
+def _shrunk(recipe: Recipe, steps: int, given: Collection[str], stage: str | None = None) -> Recipe:
+    """``fit_to_steps`` for a run without stages, or for the ``stage`` of this title."""
     recipe = replace(recipe, steps=steps)
     if "n_envs" not in given:
         while recipe.n_envs > 1 and _FEWEST_UPDATES * recipe.rollout_size > steps:
@@ -237,9 +287,10 @@ def fit_to_steps(recipe: Recipe, steps: int, given: Collection[str] = ()) -> Rec
         shorter: dict[str, Any] = {recipe.rollout_name: max(steps // recipe.n_envs, 1)}
         recipe = replace(recipe, **shorter)
     if recipe.rollout_size > steps:
+        fix = "Give it more steps" if stage else f"Give --steps {recipe.rollout_size} or more"
         raise LongTaskError(
             f"one rollout, n_envs times {recipe.rollout_name}, has {recipe.rollout_size:,} steps, "
-            f"and the run only {steps:,}. Give --steps {recipe.rollout_size} or more"
+            f"and {stage or 'the run'} only {steps:,}. {fix}"
         )
     if "batch_size" not in given:
         recipe = replace(recipe, batch_size=min(recipe.batch_size, max(recipe.rollout_size, 2)))

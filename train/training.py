@@ -17,11 +17,12 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 from ..agents.recipe import MAX_STEPS, Recipe
+from ..agents.stages import stages_of
 from ..analysis.reports.run_report import write_run_report
 from ..core.errors import LongTaskError, whole_number
 from ..core.runs import MANIFEST, RunFolder, claim
 from ..core.seeds import training_seed
-from ..core.trained import MODELS
+from ..core.trained import MODELS, saved_steps
 from ..runner.config import EnvConfig
 from ..runner.plan import EvaluationPlan, play
 from ..runner.sources import fingerprints_of_code
@@ -30,6 +31,7 @@ from .curve import FEWEST_EPISODES, TrainingCurve, check_trainable, checkpoint_e
 from .learner import Learner
 from .recipes import fit_to_steps
 from .tracking import Tracker, track
+from .training_envs import named_configs
 
 CHECKPOINTS = 14
 _MEMORY_SIZE = "The memory has {parameters:,} parameters, and {state:,} numbers in its state."
@@ -67,11 +69,19 @@ def describe(
 def checkpoints(recipe: Recipe) -> list[int]:
     """The step counts at which a run is saved and evaluated, rounded up to whole rollouts.
 
-    They are spaced as the squares are, so they are closer early on, where hazard falls fastest.
+    In each stage they are spaced as the squares are, so they are closer early on, where hazard
+    falls fastest. A shorter stage has fewer, so that its first is about as far from its start.
     """
-    rollouts = recipe.steps // recipe.rollout_size
-    counts = {math.ceil(rollouts * index**2 / CHECKPOINTS**2) for index in range(CHECKPOINTS + 1)}
-    return [count * recipe.rollout_size for count in sorted(counts)]
+    stages = stages_of(recipe)
+    schedule = {0}
+    for stage in stages:
+        steps = stage.end - stage.start
+        count = math.ceil(CHECKPOINTS * math.sqrt(steps / stages[-1].end))
+        rollout_size = stage.recipe.rollout_size
+        for index in range(1, count + 1):
+            rollouts = math.ceil(steps // rollout_size * index**2 / count**2)
+            schedule.add(stage.start + rollouts * rollout_size)
+    return sorted(schedule)
 
 
 def claim_run(
@@ -84,7 +94,9 @@ def claim_run(
         "training": config.first_seed(training_seed(plan.seed, 0)),
         "evaluation": plan.seeds_in(config),
     }
-    code = fingerprints_of_code(settings["recipe"].get("memory", "none"), config)
+    code = {}
+    for named in named_configs(settings["recipe"], config):
+        code |= fingerprints_of_code(settings["recipe"].get("memory", "none"), named)
     return claim(out, "train", settings, seeds, resume=resume, code=code)
 
 
@@ -167,18 +179,20 @@ def _open_learner(
     with run.fields():
         recipe = Recipe.from_json(settings["recipe"])
     stored_steps = recipe.steps
+    last_stage = stages_of(recipe)[-1]
     if steps is not None:
         recipe = dataclasses.replace(recipe, steps=whole_number("steps", steps, 2, MAX_STEPS))
+
+    least = max(saved_steps(run.path) or 0, last_stage.start + last_stage.recipe.rollout_size)
+    if stages_of(recipe)[-1].end < least:
+        raise LongTaskError(
+            f"{run.path} is a run of at least {least:,} steps. --resume can only lengthen it"
+        )
 
     has_model = any((run.path / name).exists() for name in MODELS)
     has_begun = has_model or bool(run.trained_steps())
     config = EnvConfig(**settings["world"])
     learner = Learner(recipe, config, settings["seed"], device, run if has_begun else None)
-    least = max(learner.steps, recipe.rollout_size)
-    if recipe.steps < least:
-        raise LongTaskError(
-            f"{run.path} is a run of at least {least:,} steps. --resume can only lengthen it"
-        )
 
     if recipe.steps != stored_steps:
         run.update(settings=with_steps(run.settings, recipe.steps))
@@ -218,7 +232,9 @@ def _learn(
                 share = None if is_last else learner.recipe.checkpoint_share
                 row = curve.add(learner.agent, steps, share)
                 tracker.log(row)
-                progress.console.print(f"{prefix}{steps:>12,} steps: {in_words(row)}", markup=False)
+                stage = f", in the stage {row['stage']!r}" if "stage" in row else ""
+                line = f"{prefix}{steps:>12,} steps: {in_words(row)}{stage}"
+                progress.console.print(line, markup=False, emoji=False, soft_wrap=True)
             curve.write_tables()
             curve.add_references()
             show(steps)

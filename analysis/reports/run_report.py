@@ -16,7 +16,7 @@ from ...core.identity import differences
 from ...core.records import SCHEMA, join_tables, label, part_paths, read_part, read_parts
 from ...core.runs import MANIFEST, RunFolder
 from ...core.secrets import blank
-from ...core.trained import TRAINED, unfinished
+from ...core.trained import TRAINED, stage_spans, unfinished
 from ..estimators import account, hazard, seeds, summary
 from ..estimators.bias_variance import incoherence
 from ..estimators.halving import halving_time
@@ -29,6 +29,7 @@ from . import memory
 from . import step_plots as plots
 from .page import Block, Gallery, Section, Warn, filled, write_page
 from .parts import cause_table, errors, graded_steps, readable
+from .training import hazard_by_cause, mark_stages, stage_table
 
 _COLUMNS = (
     *summary.COLUMNS,
@@ -265,16 +266,22 @@ class _Report:
         table = self.rates_by(seeds.shared_checkpoints(self.records), "train_steps")
         caption = "Checkpoints play tasks that training never sees. Bands are 95% intervals"
         caption += " over the training seeds." if len(self.runs) > 1 else "."
+        stages = stage_spans(self.run)
         if self.by_step:
             fit = halving_time(self.records)
             each_seed = self.records.groupby("train_seed") if len(self.runs) > 1 else []
             lines = [self.rates_by(records, "train_steps") for _, records in each_seed]
             figure = plots.training({self.agent: (table, fit)}, self.references, lines)
+            mark_stages(figure, stages)
             yield self.figures.picture("hazard", figure, f"{caption} A triangle is a bound.")
             yield fit.sentence
         else:
             figure = plots.success_in_training({self.agent: table})
+            mark_stages(figure, stages)
             yield self.figures.picture("success", figure, caption)
+        if stages:
+            yield "Every checkpoint plays the scored env, whichever envs its stage trains on."
+            yield stage_table(stages)
         yield Section("Every checkpoint", [readable(table)], folded=True)
 
     def forgetting(self) -> Iterator[Block]:
@@ -363,9 +370,7 @@ class _Report:
             return
         table, curves = failures_by_cause(tasks, account.at_risk(self.latest)["cause"])
         if len(self.checkpoints) > 1:
-            counts = pd.crosstab(failed["train_steps"], failed["cause"].astype(str))
-            caption = "What the failures at each checkpoint came from."
-            yield self.figures.picture("causes", plots.shares(counts, "Share of failures"), caption)
+            yield from hazard_by_cause(self.figures, self.checkpoints, stage_spans(self.run))
         elif len(table):
             caption = "Causes as competing risks: the chance of having failed from each, by step."
             yield self.figures.picture("causes", plots.incidence(curves), caption)

@@ -13,10 +13,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from ...core.errors import LongTaskError, unknown, whole_number
 from ...core.secrets import blank
 from ...core.seeds import MAX_RUN_SEED
+from ...core.yaml_files import within
 from ...runner.config import EnvConfig
 from .formulas import Formula, Point
 from .learning import plan_training
-from .reading import Count, Keys, Number, Text, Value, read, within
+from .reading import Count, Keys, Number, Text, Value, read
 
 MAX_COMBINATIONS = 256
 MAX_EPISODES = 5_000_000

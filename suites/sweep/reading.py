@@ -1,23 +1,17 @@
-"""From a sweep's name or path to plain data. Every scalar stays text until its meaning is known."""
+"""From a sweep's name or path to plain data, and the types of its values."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Annotated, Any
 
 import pydantic
-import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from ...core.errors import LongTaskError, unknown
-from ...core.keywords import parse_value
 from ...core.secrets import blank
+from ...core.yaml_files import read_yaml, scalar
 
-MAX_BYTES = 100_000
-MAX_DEPTH = 8
 _SHIPPED = resources.files(__package__) / "definitions"
 
 
@@ -30,56 +24,7 @@ def read(name: str) -> Any:
     source: Traversable = _SHIPPED / f"{name}.yaml" if name in shipped() else Path(name)
     if not source.is_file():
         raise unknown("sweep", name, shipped(), ", or the path of a YAML file")
-    with source.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise LongTaskError(f"{name} is over {MAX_BYTES:,} bytes. Split it into several sweeps")
-    try:
-        _check_size(content)
-        return yaml.load(content, _StrictLoader)
-    except yaml.YAMLError as error:
-        raise LongTaskError(
-            f"{name} isn't valid YAML: {_problem(error)}. Save it as UTF-8, indent with spaces, "
-            "and put quotes round text that holds ': ' or a brace"
-        ) from None
-    except LongTaskError as error:
-        raise LongTaskError(f"{name}, {error}") from None
-
-
-def _problem(error: yaml.YAMLError) -> str:
-    """A YAML error in words, without PyYAML's excerpt, which could show part of a secret."""
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        mark = error.problem_mark
-        return f"{error.problem}, at line {mark.line + 1}, column {mark.column + 1}"
-    return " ".join(str(error).split())
-
-
-class _StrictLoader(yaml.BaseLoader):
-    """A loader that refuses a key that is given twice, where YAML would keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = []
-        for key, _ in node.value:
-            if key.value in seen:
-                line = key.start_mark.line + 1
-                raise LongTaskError(f"line {line}: {key.value} is given twice. Drop one")
-            seen.append(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def _check_size(content: bytes) -> None:
-    """Refuse deep nesting, and aliases, by which a small file could grow huge."""
-    depth = 0
-    for event in yaml.parse(content, yaml.BaseLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            depth += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            depth -= 1
-        if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-            raise LongTaskError(
-                f"line {event.start_mark.line + 1}: a definition has no aliases (*name) and "
-                f"nests at most {MAX_DEPTH} deep. Write the value out"
-            )
+    return read_yaml(source, name)
 
 
 def _value(given: Any) -> Any:
@@ -88,12 +33,9 @@ def _value(given: Any) -> Any:
         raise LongTaskError("it must be a number, a word or a pair")
     if isinstance(given, list):
         return tuple(map(_value, given))
-    if re.fullmatch(r"\d{1,3}(,\d{3})+", given.strip()):
-        raise LongTaskError(f"{given} may be one number or a pair. Drop the comma, or write [a, b]")
-    value = parse_value(given)
-    if isinstance(value, float) and value.is_integer():
-        return int(value)  # So that 2e6 can be a count.
-    return tuple(value) if isinstance(value, list) else value
+    value = scalar(given)
+    is_whole = isinstance(value, float) and value.is_integer()
+    return int(value) if is_whole else value  # So that 2e6 can be a count.
 
 
 Value = Annotated[Any, BeforeValidator(_value)]
@@ -118,27 +60,3 @@ class Keys(pydantic.BaseModel):
             if key not in cls.model_fields:
                 raise unknown("key", key, cls.model_fields)
         return given
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Begin an error's message with where it is, as in ``experiments 2: episodes``."""
-    try:
-        yield
-    except pydantic.ValidationError as errors:
-        first = errors.errors()[0]
-        ours = first.get("ctx", {}).get("error")
-        reason = ours or f"{first['msg']}; got {blank(first['input'])!r:.80}"
-        raise LongTaskError(f"{place}{_path_in_words(first['loc'])}: {reason}") from None
-    except LongTaskError as error:
-        raise LongTaskError(f"{place}: {error}") from None
-
-
-def _path_in_words(path: tuple[int | str, ...]) -> str:
-    words = ""
-    for step in path:
-        if isinstance(step, int):
-            words += f" {step + 1}"
-        elif "[" not in step:  # A union adds the names of its types to the path.
-            words += f": {step}"
-    return words

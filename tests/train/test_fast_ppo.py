@@ -16,10 +16,11 @@ from longtask.envs import Action
 from longtask.runner.config import EnvConfig
 from longtask.runner.rollout import play_batch
 from longtask.train import evaluate
-from longtask.train.learner import Learner, training_configs
+from longtask.train.learner import Learner
 from longtask.train.ppo import FastPPO, ppo_loss
 from longtask.train.recipes import find_recipe, fit_to_steps
 from longtask.train.rollout import Collector, Experience, Mixture
+from longtask.train.training_envs import training_configs
 from longtask.wrappers.features import Encoder
 
 

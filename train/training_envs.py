@@ -1,0 +1,96 @@
+"""The envs that a recipe trains on, which may differ from the one that is scored."""
+
+import dataclasses
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from ..agents.recipe import Recipe
+from ..agents.stages import Stage, stages_of
+from ..core.errors import LongTaskError
+from ..core.yaml_files import within
+from ..envs.chain.settings import MAX_LENGTH, Settings
+from ..runner.config import EnvConfig
+from ..wrappers.features import Encoder
+
+_CONDITIONS = ("noise", "deadline", "latency")
+
+
+def training_configs(recipe: Recipe, config: EnvConfig) -> list[EnvConfig]:
+    """The envs to train on, one for each part of the mixture. ``config`` is the evaluated env."""
+    if recipe.practice:
+        config = config.with_settings(practice=True)
+    config = _with_training_lengths(recipe, config)
+    configs = []
+    for changes in recipe.mixture:
+        settings = {name: value for name, value in changes.items() if name not in _CONDITIONS}
+        conditions = {name: value for name, value in changes.items() if name in _CONDITIONS}
+        configs.append(dataclasses.replace(config.with_settings(**settings), **conditions))
+    return configs or [config]
+
+
+def stage_configs(stage: Stage, scored: EnvConfig) -> list[EnvConfig]:
+    """The envs of one stage. An id of its own takes only the success rule from the scored env."""
+    config = scored if stage.env is None else EnvConfig(stage.env, success=scored.success)
+    return training_configs(stage.recipe, config)
+
+
+def named_configs(stored_recipe: Mapping[str, Any], scored: EnvConfig) -> list[EnvConfig]:
+    """The scored env and those that the stages name: all whose code a run may import."""
+    ids = [stage["env"] for stage in stored_recipe.get("stages", ()) if "env" in stage]
+    return [scored, *map(EnvConfig, ids)]
+
+
+def check_stage_envs(recipe: Recipe, scored: EnvConfig) -> None:
+    """Refuse a stage whose envs can't be made, or whose spaces differ from the scored env's."""
+    if not recipe.stages:
+        return
+    wanted = _encoder_of(scored)
+    for stage in stages_of(recipe):
+        with within(stage.title):
+            for config in stage_configs(stage, scored):
+                _check_same_spaces(_encoder_of(config), wanted, scored.env)
+
+
+def chain_settings(config: EnvConfig) -> Settings:
+    """All the settings of a chain env, those of its id included."""
+    chain: Any = config.make().unwrapped
+    return chain.settings
+
+
+def _encoder_of(config: EnvConfig) -> Encoder:
+    with closing(config.make()) as env:
+        return Encoder(env)
+
+
+def _check_same_spaces(found: Encoder, wanted: Encoder, scored_id: str) -> None:
+    if found.actions != wanted.actions:
+        difference = f"its actions are {found.actions}, and those of {scored_id} {wanted.actions}"
+    elif len(found.shown) != len(wanted.shown):
+        difference = f"it observes {len(found.shown)} values, and {scored_id} {len(wanted.shown)}"
+    elif found.shown != wanted.shown:
+        difference = f"it observes other values than {scored_id}"
+    else:
+        return
+    raise LongTaskError(
+        f"{difference}. One network plays all stages, so they need the spaces of the env that is "
+        "scored. Change the stage's env or mixture, or choose another --env"
+    )
+
+
+def _with_training_lengths(recipe: Recipe, config: EnvConfig) -> EnvConfig:
+    """A chain of one length trains on a range of them, unless it is a career.
+
+    One with facts does so only in a stage, since short tasks leave out its old facts.
+    """
+    if config.traits.family != "chain":
+        return config
+    settings = chain_settings(config)
+    shortest, longest = settings.length
+    is_stage = recipe.first_step is not None
+    if config.career.tasks or shortest < longest or (settings.facts and not is_stage):
+        return config
+    least = min(settings.gap + 1, longest)  # Shorter tasks would have nothing to recall.
+    lengths = [round(longest * share) for share in recipe.lengths]
+    clipped = tuple(min(max(length, least), MAX_LENGTH) for length in lengths)
+    return config.with_settings(length=clipped)
