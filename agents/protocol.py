@@ -42,6 +42,7 @@ class Agent(Protocol):
     - ``concurrency``, how many text episodes are played at once;
     - ``uses_notebook = True``, to have ``Notebook`` applied;
     - ``bind(env)``, called before each text episode with a view of its tools and time;
+    - ``simulated = True``, if it is a free program whose results say nothing of real agents;
     - ``reads_key = True``, to be bound to the env itself, and marked as simulated;
     - ``reports_usage = True``, if it calls ``report_usage`` for every paid call;
     - ``train_seed``, the seed of the run that trained it, for its records.
@@ -68,7 +69,7 @@ class Abilities:
 
     masks: bool = False
     reads_text: bool = False
-    reads_key: bool = False
+    simulated: bool = False
     uses_notebook: bool = False
     reports_usage: bool = False
     decision_seconds: float = 0.0
@@ -90,7 +91,7 @@ def abilities(agent: Agent) -> Abilities:
     return Abilities(
         masks=takes_masks(agent),
         reads_text=bool(getattr(agent, "reads_text", False)),
-        reads_key=bool(_own_or_inner(agent, "reads_key")),
+        simulated=bool(_own_or_inner(agent, "reads_key") or _own_or_inner(agent, "simulated")),
         uses_notebook=bool(getattr(agent, "uses_notebook", False)),
         reports_usage=bool(_own_or_inner(agent, "reports_usage")),
         decision_seconds=number("decision_seconds", seconds, 0, 86_400),

@@ -23,11 +23,13 @@ from .protocol import Agent, check_agent
 _Env = gym.Env | gym.vector.VectorEnv
 CHAIN = "chain"
 ASSISTANT = "assistant"
+LEDGER = "ledger"
 NUMBERS = "numbers"
 ANY = "any"
 _PLAYED = {
     CHAIN: "LongTask-v0 and its presets",
     ASSISTANT: "the LongTaskAssistant ids",
+    LEDGER: "LongTaskLedger-v0",
     NUMBERS: "envs that aren't text",
 }
 
@@ -60,11 +62,18 @@ BUILT_IN: dict[str, BuiltIn] = {
     "idle": BuiltIn(ASSISTANT, "simulated:Idle", {}),
     "fallible": BuiltIn(ASSISTANT, "simulated:Fallible", {}),
     "forgetful": BuiltIn(ASSISTANT, "simulated:Forgetful", {}),
+    "stale": BuiltIn(LEDGER, "bookkeepers:StaleBookkeeper", {}),
+    "guess": BuiltIn(LEDGER, "bookkeepers:GuessingBookkeeper", {}),
     "react": BuiltIn(ANY, "react.agent:React", {}),
     "ensemble": BuiltIn(ANY, "registry:_ensemble", {}),
     "ablated": BuiltIn(NUMBERS, "registry:_ablated", {}),
 }
 _AROUND_ANOTHER = ("ensemble:", "ablated:")
+_NAMESAKES: dict[str, BuiltIn] = {
+    "oracle": BuiltIn(LEDGER, "bookkeepers:ExactBookkeeper", {}),
+    "fallible": BuiltIn(LEDGER, "bookkeepers:FallibleBookkeeper", {}),
+}
+"""Agents that go by a name of ``BUILT_IN`` in another world."""
 MODEL_ENDINGS = (".zip", ".npz")
 LEARNED = ("ppo", "fast-ppo", "maskable-ppo", "dqn", "recurrent-ppo", "framestack-ppo")
 
@@ -145,12 +154,13 @@ def innermost(name: str) -> str:
 
 
 def _built_in(name: str, keywords: dict[str, Any], env: _Env, trust: bool) -> Agent:
-    built_in = BUILT_IN[name]
+    named = [table[name] for table in (BUILT_IN, _NAMESAKES) if name in table]
     traits = traits_of(env)
-    if built_in.plays not in (ANY, traits.family, traits.form):
-        raise CannotPlay(
-            f"{name} plays only {_PLAYED[built_in.plays]}. Choose another --env or another --agent"
-        )
+    fitting = [each for each in named if each.plays in (ANY, traits.family, traits.form)]
+    if not fitting:
+        played = " and ".join(_PLAYED[each.plays] for each in named)
+        raise CannotPlay(f"{name} plays only {played}. Choose another --env or another --agent")
+    built_in = fitting[0]
     module, attribute = built_in.location.split(":")
     factory = getattr(importlib.import_module(f".{module}", __package__), attribute)
     if factory in (_ensemble, _ablated):

@@ -92,7 +92,7 @@ def analyze(
         notes += [f"{name}: {note}" for note in own_notes]
         agent.summary["simulated"] = agent_runs.is_simulated(own)
         if agent.summary["simulated"]:
-            notes.append(f"{name} is simulated: it reads the answers, and says nothing of models.")
+            notes.append(f"{name} is simulated: it follows a script, and says nothing of models.")
         agents.append(agent)
         envs[name] = own["env"].iloc[0] if "env" in own else None
     about |= {"unscored": unscored, "envs": envs, "has_lengths": bool(runs["length"].notna().any())}

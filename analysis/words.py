@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 MISSING = "–"
-SIMULATED = "A simulated agent reads the answers, so its results say nothing about real agents."
+SIMULATED = "A simulated agent follows a script, so its results say nothing about real agents."
 
 
 def known(value: float | None) -> bool:

@@ -21,6 +21,8 @@ TASK_KEYS = ("is_success", "task_length", "progress", "cause")
 RECALL_KEYS = ("recall_ages", "recall_misses", "recall_loads", "recall_depths", "recall_chance")
 _RECALL_SCALES = ("recall_ages", "recall_loads", "recall_depths")
 MAX_LENGTH = 2**31 - 1
+MAX_STEPS = 50_000
+"""In an episode of an env that states neither a time limit nor the length of its tasks."""
 CENSORED = "censored"
 UNREPORTED = "unreported"
 """The ``cause`` of a task that failed because the env never gave the key that marks success."""
@@ -197,6 +199,28 @@ def recalls(info: Mapping[str, Any]) -> Info:
             raise broken("recalls", f"{error}. It is the miss rate of a guess") from None
         checked["recall_chance"] = chance
     return checked
+
+
+def step_verdict(info: Mapping[str, Any]) -> Info:
+    """What a step's info adds to each list of graded steps in the record, checked.
+
+    It is empty unless the step was graded in a task that goes on after a mistake.
+    """
+    mistake = plain(info.get("step_mistake"))
+    if mistake is None:
+        return {}
+    if mistake not in (0, 1):
+        problem = f"info['step_mistake'] must be true or false; got {mistake!r:.80}"
+        raise broken("graded steps", problem)
+    cause = plain(info.get("step_cause"))
+    if not isinstance(cause, str) or cause in _RESERVED_CAUSES:
+        cause = "failure"
+    planted = _count("graded steps", "step_planted", info.get("step_planted", 0), 0, MAX_LENGTH)
+    return {
+        "step_mistakes": bool(mistake),
+        "step_causes": cause if mistake else None,
+        "step_planted": planted,
+    }
 
 
 def _misses(items: Sequence[Any]) -> list[bool | None]:

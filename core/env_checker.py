@@ -10,14 +10,12 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from . import contract
 from .conditions import ALL_CONDITIONS, Conditions
-from .contract import EnforcesConditions, Info, KeepsRecords, broken
+from .contract import MAX_STEPS, EnforcesConditions, Info, KeepsRecords, broken
 from .errors import LongTaskError, plain, whole_number
 from .sharing import copies_error, disturbance
 from .text_env import CanGiveUp, HasClock, HasTranscript, check_text_env, find_part
 from .traits import Traits, declared_traits, traits_of
 
-MAX_STEPS = 50_000
-"""In an episode. ``longtask eval`` has the same limit for an env that states none."""
 _LARGE_SEED = 2**62
 _SMALL_SEED = 2**30
 
@@ -107,6 +105,7 @@ class _Playthrough:
             observation, reward, terminated, truncated, info = self.env.step(action)
             self._steps = info.get("world_steps", self._steps + 1)
             self._check_state(observation)
+            contract.step_verdict(info)
             shown.append(copy.deepcopy((observation, reward, terminated, truncated)))
             if terminated or truncated or self._ends_a_task_of_a_career(info):
                 self._check_outcome(info, terminated or not truncated)

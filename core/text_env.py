@@ -4,7 +4,9 @@ Each protocol is optional, and is looked for on the env and its wrappers after `
 manual's page on text envs is the specification.
 """
 
+import re
 import string
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar, runtime_checkable
 
 import gymnasium as gym
@@ -16,6 +18,9 @@ from .contract import broken
 TOOLS_HEADING = "\nTools:\n"
 TASK_HEADING = "\nTask:\n"
 ERROR_PREFIX = "Error: "
+
+_LONGEST_SAMPLE = 200
+_TOKEN = re.compile(r"\d|[^\W\d]{1,8}|[^\w\s]{1,3}")
 
 Part = TypeVar("Part")
 
@@ -31,6 +36,23 @@ class TranscriptLine(TypedDict):
     seconds: float
     kind: str
     text: str
+
+
+class TokenBudget(NamedTuple):
+    """The output tokens that a model has for one decision."""
+
+    thought: int | None
+    """For working and hidden reasoning. None sets no limit."""
+    answer: int
+    """Enough for the action alone."""
+
+
+class FailedStep(NamedTuple):
+    """What failed a task, in words for a report."""
+
+    request: str
+    did: Sequence[str]
+    wanted: Sequence[str]
 
 
 @runtime_checkable
@@ -67,6 +89,37 @@ class HasOpenRequests(Protocol):
 class CanGiveUp(Protocol):
     def give_up(self) -> None:
         """Have the next ``step`` ignore its action, grade the task as it stands, and fail it."""
+
+
+@runtime_checkable
+class CountsThought(Protocol):
+    """An env that limits a model's thought, or charges for it, by the token."""
+
+    def token_budget(self) -> TokenBudget:
+        """The tokens for the next decision."""
+
+    def spend_tokens(self, tokens: int) -> None:
+        """Add to the output tokens that the next action took, hidden reasoning included.
+
+        Where nobody counted them this isn't called, and the env goes by the action's text.
+        """
+
+
+@runtime_checkable
+class RewritesActions(Protocol):
+    def rewritten_action(self) -> str | None:
+        """What a model's history is to show in place of its last action, if anything."""
+
+
+@runtime_checkable
+class ExplainsFailure(Protocol):
+    def failure(self) -> FailedStep | None:
+        """What failed the task that the last step ended. No agent is shown it."""
+
+
+def estimate_tokens(text: str) -> int:
+    """A count for text that no model counted: each digit, word or few marks is one token."""
+    return len(_TOKEN.findall(text))
 
 
 def find_part(env: gym.Env, protocol: type[Part]) -> Part | None:
@@ -107,13 +160,19 @@ def is_refusal(observation: str) -> bool:
 
 
 class FreeText(gym.spaces.Text):
-    """Any string up to a length. Samples are printable ASCII."""
+    """Any string up to a length. Samples are short, and printable ASCII."""
 
     def __init__(self, max_length: int) -> None:
         super().__init__(max_length, min_length=0, charset=string.printable)
 
     def contains(self, x: Any) -> bool:
         return isinstance(x, str) and len(x) <= self.max_length
+
+    def sample(self, mask: Any = None, probability: Any = None) -> str:
+        if mask is None and probability is None:  # Gymnasium would draw up to ``max_length``.
+            length = self.np_random.integers(min(self.max_length, _LONGEST_SAMPLE) + 1)
+            mask = (int(length), None)
+        return super().sample(mask, probability)
 
     def __repr__(self) -> str:
         return f"FreeText({self.max_length})"
@@ -136,6 +195,7 @@ def check_text_env(env: gym.Env, observation: object) -> list[ToolSchema]:
     _check_transcript(env)
     _check_clock(env)
     _check_open_requests(env)
+    _check_token_budget(env)
     return _checked_tools(env)
 
 
@@ -187,6 +247,15 @@ def _check_open_requests(env: gym.Env) -> None:
         if not isinstance(request, str):
             problem = f"open_requests() must return strings; got {request!r:.80}"
             raise broken("open requests", problem)
+
+
+def _check_token_budget(env: gym.Env) -> None:
+    part = find_part(env, CountsThought)
+    if part is None:
+        return
+    budget = part.token_budget()
+    if not isinstance(budget, TokenBudget):
+        raise broken("thought", f"token_budget() must return a TokenBudget; got {budget!r:.80}")
 
 
 def _listed(method: object, clause: str, name: str) -> list[Any]:

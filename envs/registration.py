@@ -75,3 +75,4 @@ def register_all() -> None:
         )
     for env_id, settings in ASSISTANT_PRESETS.items():
         gym.register(env_id, "longtask.envs.assistant.env:AssistantEnv", kwargs=settings)
+    gym.register("LongTaskLedger-v0", entry_point="longtask.envs.ledger.env:LedgerEnv")

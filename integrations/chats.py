@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ..agents.react.billing import current_log
-from ..agents.react.prompts import role, short_chat
+from ..agents.react.prompts import HOW_TO_CALL, form_without_tools, role, short_chat
 from ..agents.react.tools import api_name, tool_list
 from ..core.calls import ToolError, parse_call
 from ..core.secrets import redact
@@ -41,7 +41,7 @@ class EpisodeChat:
 
     def add(self, session: TextSession, action: str) -> None:
         """Add what the agent has just seen, and the action that it is about to play."""
-        form = self._calls if session.tools() else "plain"
+        form = self._calls if session.tools() else form_without_tools(session.token_budget())
         if form == "native":
             for function in session.offer.functions:
                 self._tools[function["name"]] = {"type": "function", "function": function}
@@ -77,7 +77,7 @@ class EpisodeChat:
             self._messages.append({"role": "user", "content": text})
 
     def _reply(self, action: str, form: str) -> ChatMessage:
-        thought = "" if form == "plain" else _latest_thought()
+        thought = _latest_thought() if form in HOW_TO_CALL else ""
         call = _call_in(action) if form == "native" else None
         if call is None:
             text = thought if action in thought else f"{thought}\n{action}".lstrip()

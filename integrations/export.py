@@ -114,7 +114,7 @@ def export(
         "succeeded": sum(file.outcomes.values()),
         "unscored": writer.unscored,
         "stopped": stopped,
-        "simulated": able.reads_key,
+        "simulated": able.simulated,
     }
 
 

@@ -25,9 +25,9 @@ def config_of(env: str, settings: dict[str, Any]) -> EnvConfig:
     return config
 
 
-def tell(session: TextSession, action: str) -> str:
+def tell(session: TextSession, action: str, tokens: int = 0) -> str:
     """Play an action, and say when to stop: a framework's loop goes on until its model does."""
     if session.over:
         return OVER
-    text = session.answer(action)
+    text = session.answer(action, tokens=tokens)
     return f"{text}\n{OVER}" if session.over else text

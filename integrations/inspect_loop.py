@@ -6,31 +6,38 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import transcript
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
     ChatMessageTool,
     ChatMessageUser,
+    GenerateConfig,
     ModelOutput,
+    ModelUsage,
     execute_tools,
     get_model,
 )
 from inspect_ai.solver import TaskState
 from inspect_ai.tool import Tool, ToolDef, ToolParams
-from inspect_ai.util import LimitExceededError
+from inspect_ai.util import LimitExceededError, store
 
 from ..agents.react.context import Conversation, PromptSize
 from ..agents.react.faults import SetupError, classify
-from ..agents.react.prompts import role
-from ..agents.react.replies import Message, Reply, move_in
+from ..agents.react.prompts import ANSWER_NOW, form_without_tools, order_to_answer, role
+from ..agents.react.replies import Message, Reply, move_in, with_action_replaced
+from ..agents.react.thought import first_limit
 from ..agents.react.truncation import TruncationCheck, padding_for
 from ..core.calls import to_json
 from ..core.errors import CannotMeasure, LongTaskError
 from ..core.secrets import redact
+from ..core.text_env import estimate_tokens
 from ..runner.text.session import REPLY_TOOL, TextSession
 from .frameworks import OVER, tell
 
 _FIRST_ONLY = "Only the first of your tool calls was made. "
+_EVENTS_SEEN_KEY = "longtask:events_seen"
 _SHRINK = 0.9
 """After a prompt was too long, the next may be this share of it."""
 
@@ -59,7 +66,8 @@ def _as_inspect_tool(tool: dict[str, Any], session: TextSession, state: TaskStat
     name = tool["name"]
 
     async def execute(**kwargs: Any) -> str:  # Under this name, Inspect converts nothing.
-        return _play(session, session.action_for(name, kwargs), state)
+        action = session.action_for(name, kwargs)
+        return _play(session, action, state, _tokens_behind_call(session, action))
 
     parameters = ToolParams.model_validate(tool["parameters"])
     for key, parameter in parameters.properties.items():
@@ -67,10 +75,28 @@ def _as_inspect_tool(tool: dict[str, Any], session: TextSession, state: TaskStat
     return ToolDef(execute, name, tool["description"] or name, parameters, max_output=0).as_tool()
 
 
-def _play(session: TextSession, action: str, state: TaskState | None) -> str:
+def _tokens_behind_call(session: TextSession, action: str) -> int:
+    """The tokens of a tool call's action, and of all that a solver's model thought before it.
+
+    The call's own wrapping is no thought, so the provider's total won't do.
+    """
+    if session.token_budget() is None:
+        return 0
+    tokens = estimate_tokens(action)
+    seen = store().get(_EVENTS_SEEN_KEY, 0)
+    events = transcript().events
+    for event in events[seen:]:
+        if isinstance(event, ModelEvent) and event.output.choices:
+            usage = event.output.usage or ModelUsage()
+            tokens += (usage.reasoning_tokens or 0) + estimate_tokens(event.output.message.text)
+    store().set(_EVENTS_SEEN_KEY, len(events))
+    return tokens
+
+
+def _play(session: TextSession, action: str, state: TaskState | None, tokens: int = 0) -> str:
     """Play an action, and return what the model is told. Keep ``state`` in step, if given."""
     offered = session.offer.functions
-    text = tell(session, action)
+    text = tell(session, action, tokens)
     try:
         if not session.over:
             check_loggable(session, text)
@@ -96,14 +122,13 @@ def _without(tools: list[Tool], unwanted: Iterable[Mapping[str, Any]]) -> list[T
 async def play_out(session: TextSession, state: TaskState) -> None:
     """Ask the model and play its reply, until the episode is over."""
     if not session.tools():
-        _ask_for_plain_replies(state)
+        _ask_for_plain_replies(session, state)
     window = _Window(session, state)
     watch = _CutWatch(session, state)
     while not session.over:
         try:
             messages = window.messages()
-            state.output = await _generate(messages, state)
-            await watch.check(messages)
+            working, tokens = await _think(session, messages, state, watch)
         except (LimitExceededError, SetupError):
             raise
         except Exception as outage:
@@ -117,16 +142,44 @@ async def play_out(session: TextSession, state: TaskState) -> None:
             window.shrink()
             continue
         opens_task = session.task_over
-        reply, answer = await _turn(session, state)
+        reply, answer = await _turn(session, state, working, tokens)
         state.messages.extend([reply, answer])
         window.add(reply, answer, opens_task)
 
 
-def _ask_for_plain_replies(state: TaskState) -> None:
+async def _think(
+    session: TextSession, messages: list[ChatMessage], state: TaskState, watch: "_CutWatch"
+) -> tuple[str, int]:
+    """Set ``state.output`` to the model's reply, within any budget for thought, as ``react`` does.
+
+    It returns the working that the budget cut short, and the output tokens of the whole decision.
+    """
+    budget = session.token_budget()
+    limit = first_limit(budget)
+    allows_no_thought = budget is not None and budget.thought == 0
+    prompt = _with_order(messages, ANSWER_NOW) if allows_no_thought else messages
+    state.output = await _generate(prompt, state, limit)
+    await watch.check(prompt)
+    tokens = _output_tokens(state.output)
+    if budget is None or not budget.thought or state.output.stop_reason != "max_tokens":
+        return "", tokens
+    working = state.output.message.text.strip()
+    prompt = _with_order(messages, order_to_answer(working))
+    state.output = await _generate(prompt, state, budget.answer)
+    return working, tokens + _output_tokens(state.output)
+
+
+def _with_order(messages: list[ChatMessage], order: str) -> list[ChatMessage]:
+    *earlier, last = messages
+    return [*earlier, last.model_copy(update={"content": f"{last.text}\n\n{order}"})]
+
+
+def _ask_for_plain_replies(session: TextSession, state: TaskState) -> None:
+    form = form_without_tools(session.token_budget())
     state.tools = _without(state.tools, [REPLY_TOOL])
     for message in state.messages:
         if message.role == "system":
-            message.text = message.text.replace(role("native"), role("plain"))
+            message.text = message.text.replace(role("native"), role(form))
 
 
 class _Window:
@@ -223,11 +276,21 @@ def _prompt_tokens(output: ModelOutput) -> int:
     return usage.input_tokens + cached
 
 
-async def _generate(messages: list[ChatMessage], state: TaskState) -> ModelOutput:
+def _output_tokens(output: ModelOutput) -> int:
+    """All the reply's tokens. Some providers count hidden reasoning in the total alone."""
+    if output.usage is None:
+        return 0
+    return max(output.usage.output_tokens, output.usage.total_tokens - _prompt_tokens(output))
+
+
+async def _generate(
+    messages: list[ChatMessage], state: TaskState, max_tokens: int | None = None
+) -> ModelOutput:
     """Ask the model. A reply that the provider refuses as malformed becomes an empty one."""
     model = get_model()
+    config = GenerateConfig(max_tokens=max_tokens)
     try:
-        output = await model.generate(messages, state.tools, state.tool_choice)
+        output = await model.generate(messages, state.tools, state.tool_choice, config)
     except Exception as error:
         if classify(400, str(error)) != "bad output":
             raise
@@ -237,7 +300,9 @@ async def _generate(messages: list[ChatMessage], state: TaskState) -> ModelOutpu
     return output
 
 
-async def _turn(session: TextSession, state: TaskState) -> tuple[ChatMessageAssistant, ChatMessage]:
+async def _turn(
+    session: TextSession, state: TaskState, working: str, tokens: int
+) -> tuple[ChatMessageAssistant, ChatMessage]:
     """The model's reply and the answer to it. A bad call reaches the env, and costs its time."""
     reply = state.output.message
     is_cut_off = state.output.stop_reason == "max_tokens"
@@ -245,9 +310,17 @@ async def _turn(session: TextSession, state: TaskState) -> tuple[ChatMessageAssi
         return await _tool_turn(session, state, reply)
     offer = session.offer if session.tools() else None
     action, remark = move_in(Reply(Message(content=reply.text), cut_off=is_cut_off), offer)
+    answer = ChatMessageUser(content=remark + _play(session, action, state, tokens))
+
+    # Keep the reply for the model's history, with its working and any action of the env's.
+    text = f"{working}\n{reply.text}".strip()
+    rewritten = session.rewritten_action()
     content = reply.content if reply.text.strip() else "(no reply)"
-    kept = reply.model_copy(update={"content": content, "tool_calls": None})
-    return kept, ChatMessageUser(content=remark + _play(session, action, state))
+    if rewritten is not None:
+        content = with_action_replaced(text, action, rewritten)
+    elif working:
+        content = text
+    return reply.model_copy(update={"content": content, "tool_calls": None}), answer
 
 
 async def _tool_turn(

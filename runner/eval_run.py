@@ -118,7 +118,7 @@ def _about_agent(source: AgentSource, able: Abilities, config: EnvConfig) -> dic
     about = {key: value for key, value in about.items() if value}
     if run is not None:
         about |= where_training_ended(run, config)
-    return {"simulated": able.reads_key} | about
+    return {"simulated": able.simulated} | about
 
 
 class _Evaluation:

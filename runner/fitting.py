@@ -79,13 +79,13 @@ def _fit(source: Source, config: EnvConfig, timeout: float | None, needs_text: b
             "an agent's own budget can't be held here, as each shard has its own copy of the "
             "agent. Give --budget for the whole run instead"
         )
-    if needs_text and not (able.reads_text or able.reads_key):
+    if needs_text and not (able.reads_text or able.simulated):
         return AgentFit(reason=_NO_TEXT)
     if config.is_text_for(able):
-        return AgentFit("text", simulated=able.reads_key)
+        return AgentFit("text", simulated=able.simulated)
     with config.for_agent(able).make() as env:
         shape = env.observation_space.shape
     own_space = getattr(agent, "observation_space", None)
     if getattr(own_space, "shape", shape) != shape:
         return AgentFit(reason=f"its observation_space doesn't have this env's shape, {shape}")
-    return AgentFit("batch", simulated=able.reads_key)
+    return AgentFit("batch", simulated=able.simulated)

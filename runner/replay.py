@@ -36,7 +36,7 @@ def acts_otherwise(
     able = abilities(agent)
     if shard.config.is_text_for(able):
         # The run has no bill, but only an agent that reports its usage is thereby known to be free.
-        is_free = able.reads_key or (able.reports_usage and able.cost_model is None)
+        is_free = able.simulated or (able.reports_usage and able.cost_model is None)
         if not is_free:
             return False
         shard = replace(shard, episodes=shard.episodes[:_TEXT_EPISODES])

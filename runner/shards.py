@@ -141,7 +141,7 @@ class _ShardPlay:
         seeds, tasks = self._shard.seeds_and_tasks()
         episodes = list(zip(seeds.tolist(), tasks.tolist(), strict=True))
         width = width_for(self._able, self._config)
-        if not self._able.reads_key:
+        if not self._able.simulated:
             return play_text(self._play_one, episodes, width, self._bill, self._deliver)
         # A simulated agent's episodes are free and quick, so they are stored in one write.
         ended: list[Played] = []
@@ -162,7 +162,7 @@ class _ShardPlay:
         self._source.seed_globals(seed + luck)
         agent = self._guarded(TEXT_SECONDS, seed - self._shard.first)
         try:
-            watcher = None if self._able.reads_key else watch
+            watcher = None if self._able.simulated else watch
             return play_episode(
                 agent, self._config, seed, task, self._bill, stop, watch=watcher, luck=luck
             )
@@ -181,7 +181,7 @@ class _ShardPlay:
     def _deliver(self, played: Played) -> None:
         """Label the records, and send them to the driver."""
         # A simulated agent's transcripts are large, and its seeds give them again.
-        keeps_traces = self._shard.strict or not self._able.reads_key
+        keeps_traces = self._shard.strict or not self._able.simulated
         records = label(played.records, **self._labels)
         traces = played.traces if keeps_traces else []
         self._report(PLAYED, replace(played, records=records, traces=traces))

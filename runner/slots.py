@@ -11,15 +11,12 @@ import pyarrow as pa
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from ..core.contract import KeepsBatchRecords, RestartsSlots, broken
+from ..core.contract import MAX_STEPS, KeepsBatchRecords, RestartsSlots, broken
 from ..core.records import SCHEMA, join_tables, make_table
 from ..wrappers.base import find
 from ..wrappers.task_log import TaskLog
 from .actions import action_names
 from .config import EnvConfig
-
-MAX_ACTIONS = 50_000
-"""In an episode of an env that states neither a time limit nor the length of its tasks."""
 
 
 class BatchSlots:
@@ -125,7 +122,7 @@ class SingleSlots:
         """In each slot's episode, or None once that has ended."""
         env = self._envs[0]
         is_bounded = config.traits.lengths or (env.spec and env.spec.max_episode_steps)
-        self._limit = None if is_bounded else MAX_ACTIONS
+        self._limit = None if is_bounded else MAX_STEPS
         self._observation_space = env.observation_space
         self._batched_actions = {size: batch_space(env.action_space, size)}
         self.action_space = env.action_space

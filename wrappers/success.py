@@ -273,21 +273,12 @@ def make_rule(success: str | SuccessFunction, time_limit: int | None) -> Rule:
         return Terminated()
     if isinstance(success, str) and re.fullmatch("(info|any):.+", success):
         return InfoKey(success)
-    if module_of(success) is None:
+    if not (isinstance(success, str) and is_reference(success)):
         raise unknown("rule for --success", success, RULES)
     function = load_attribute(success, "success rule")
     if not callable(function):
         raise LongTaskError(f"{success} is not a function. For a rule of your own, {_OWN_FUNCTION}")
     return Function(function, success)
-
-
-def module_of(success: object) -> str | None:
-    """The module that a rule imports, if it names one."""
-    if not isinstance(success, str) or success.startswith(("info:", "any:")):
-        return None
-    module, _, function = success.rpartition(":")
-    names_a_file = module.endswith(".py") and function.isidentifier()
-    return module if names_a_file or is_reference(success) else None
 
 
 def check_reported(causes: Iterable[str | None], success: str | None) -> None:

@@ -36,6 +36,7 @@ _FROM_INFO = {
     "target": str,
     "world_seconds": int | float,
     "task_id": int | str,
+    "thoughts": int,
 }
 """Columns that a task's last info may fill. A value of another type means something else."""
 _NOT_IN_PLAY = np.iinfo(np.int64).max
@@ -63,6 +64,8 @@ class TaskLog:
         """The value of ``_now`` just before each task's first action."""
         self._starts: list[Row] = [{} for _ in range(self._size)]
         """What is known of each slot's task from its start."""
+        self._graded: list[dict[str, list[Any]]] = [{} for _ in range(self._size)]
+        """For each slot's task, if it goes on after a mistake, the lists of its graded steps."""
         self._info: Info = {}
         self._chunks: list[Any] = []
         """Rows, and results of a batch's ``last_tasks``, which are converted many at a time."""
@@ -105,6 +108,7 @@ class TaskLog:
             task = (options or {}).get("task") if self._takes_task else None
             for slot in slots.tolist():
                 self._starts[slot] = _start_of(slot, seed, task)
+                self._graded[slot] = {}
         return observation, info
 
     def step(self, terminated: Any, truncated: Any, info: Info) -> None:
@@ -113,7 +117,9 @@ class TaskLog:
         self._info = info
         if self._vector:
             self._step_batch(terminated, truncated, info)
-        elif terminated or truncated or (self._career and "position" in info):
+            return
+        self._note_graded(0, info)
+        if terminated or truncated or (self._career and "position" in info):
             self._keep_ended({0: info}, [terminated])
             self._began[0] = self._now + 1  # After feedback, or an autoreset.
             if terminated or truncated:
@@ -138,6 +144,10 @@ class TaskLog:
             return None
         return self._cut_row(0, self._details("running_tasks", _ONLY_SLOT).get(0))
 
+    def steps_graded(self) -> int:
+        """In a single env's task, if it goes on after a mistake. Otherwise 0."""
+        return len(self._graded[0].get("step_mistakes", ()))
+
     def take(self) -> Columns:
         """The rows since the last call, in order, as columns of the record and ``slot``."""
         from ..core.records import join_tables, make_table
@@ -157,6 +167,12 @@ class TaskLog:
         return dict(zip(table.column_names, table.columns, strict=True), slot=slots)
 
     def _step_batch(self, terminated: np.ndarray, truncated: np.ndarray, infos: Info) -> None:
+        final = infos.get("final_info", {}) if self._same_step else infos
+        for source in (final, infos) if self._same_step else (infos,):
+            if "_step_mistake" in source:
+                for slot in np.flatnonzero(source["_step_mistake"]):
+                    self._note_graded(slot, info_of(source, slot))
+
         # An episode is ``done``. Within a career, a task may have ``ended`` without that.
         done = terminated | truncated
         ended = done
@@ -167,7 +183,6 @@ class TaskLog:
             return
 
         # The batch's own records are far cheaper than a row made from each slot's info.
-        final = infos.get("final_info", {}) if self._same_step else infos
         unchanged = self._outcomes_unchanged and not truncated.any()
         if unchanged or self._agrees_with_batch(slots, done, infos, final):
             self._chunks.append(self._inner.last_tasks())
@@ -181,6 +196,10 @@ class TaskLog:
         if not self._keeps_batch_records:
             for slot in np.flatnonzero(done):
                 self._starts[slot] = {}
+
+    def _note_graded(self, slot: int, info: Info) -> None:
+        for column, item in contract.step_verdict(info).items():
+            self._graded[slot].setdefault(column, []).append(item)
 
     def _agrees_with_batch(
         self, slots: np.ndarray, done: np.ndarray, infos: Info, final: Info
@@ -225,11 +244,15 @@ class TaskLog:
         actions = self._actions_taken(slot)
         row = self._starts[slot] | {"slot": slot, "actions": actions, "world_seconds": actions}
         row |= _optional_columns(info)
+        row |= {column: items.copy() for column, items in self._graded[slot].items()}
         told = {_COLUMN_OF.get(key, key): value for key, value in told.items()}
         if told["cause"] == CENSORED:
             # Only the env knows which steps are safe, and whether the task is beyond repair.
             row |= {"success": None} | told
             row |= {key: value for key, value in (details or {}).items() if value is not None}
+            if True in row.get("step_mistakes", ()):
+                first_mistake = row["step_mistakes"].index(True)
+                row |= {"success": False, "cause": row["step_causes"][first_mistake]}
         else:
             row |= (details or {}) | told
         if self._career:
@@ -240,6 +263,7 @@ class TaskLog:
 
     def _keep(self, row: Row) -> None:
         self._chunks.append(row)
+        self._graded[row["slot"]] = {}
         if self._career:
             self._starts[row["slot"]]["position"] = row["position"] + 1
 

@@ -21,8 +21,17 @@ from .endpoint import APIS, Endpoint
 from .estimate import CostModel
 from .faults import SetupError
 from .memory_system import MemorySetting, MemorySystem
-from .prompts import HOW_TO_CALL, SHORT_ROLE, WRITE_NOTES, notes_in, role, short_action
+from .prompts import (
+    HOW_TO_CALL,
+    SHORT_ROLE,
+    WRITE_NOTES,
+    form_without_tools,
+    notes_in,
+    role,
+    short_action,
+)
 from .replies import for_history, move_in, transcript_lines, without_thinking
+from .thought import ask_within
 from .tools import Offer, tool_list
 from .world import KnownWorld
 
@@ -32,7 +41,8 @@ _OWN_FIELDS = {"model", "messages", "input", "tools", "stream", "n"}
 class React:
     """Shows a language model each observation, and plays the one tool call in its reply.
 
-    In a world without tools, the reply itself is the action.
+    In a world without tools, the reply itself is the action. In one with a budget for thought, a
+    reply is stopped at the budget, and the model is then asked for its answer alone.
 
     An empty, cut-off or malformed reply is the model's own mistake: the world refuses it, and it
     costs time. A call that gets no answer raises ``ModelError`` after its retries.
@@ -55,7 +65,8 @@ class React:
         max_tokens: The most tokens in one reply. Left to the endpoint if None.
         seeded: Send a seed with each call, drawn from the episode's, unless it is refused.
         extra: More fields for each request, as a dict or as JSON.
-        seconds_per_token: World time that evaluation charges for each token of a reply.
+        seconds_per_token: World time that evaluation charges for each token of a reply, in a
+            world that doesn't count thought itself.
         timeout: Seconds to wait for the endpoint, on each attempt.
         retries: Further attempts after a time-out, a lost connection, a 429 or a server's error.
         concurrency: Episodes that evaluation plays at once.
@@ -176,18 +187,31 @@ class React:
             if not self._memory.keeps_transcript:
                 state = Conversation(state.limit, state.memory, decisions=state.decisions)
             state = state.opened(rules, opening.tool_list)
+        rewritten = self._world.rewritten_action()
+        if rewritten is not None and state.reply is not None:
+            state = state.with_action_rewritten(rewritten)
         return state.heard(observation, self._world.open_requests(state, observation))
 
     def _act(self, state: Conversation) -> tuple[str, Conversation]:
         framing, offer = self._framing(state)
-        reply, state = self._asker.ask(state, framing)
+        budget = self._world.token_budget()
+        if budget is not None and self._seconds_per_token:
+            raise SetupError(
+                "this world charges for thought itself. Leave out react's seconds_per_token, and "
+                "give the world its own, as in --set seconds_per_token=0.05"
+            )
+        working, reply, state = ask_within(budget, self._asker, state, framing)
         move = move_in(reply, offer)
+        self._world.spend_tokens(reply.output_tokens)
         log = current_log()
+        log.decision_tokens += reply.output_tokens
         log.thinking_seconds += reply.output_tokens * self._seconds_per_token
+        if working:
+            log.remarks.append(("model", working))
         log.remarks += transcript_lines(reply.message, move)
         state = replace(
             state,
-            reply=for_history(reply.message, state.decisions),
+            reply=for_history(reply.message.after(working), state.decisions),
             action=move.action,
             remark=move.remark,
             decisions=state.decisions + 1,
@@ -224,7 +248,8 @@ class React:
             return Framing(role("json"), state.listing, fields, order), Offer()
         tools = self._world.tools()
         if not tools:
-            return Framing(role("plain"), state.listing, fields, order, has_tools=False), None
+            form = form_without_tools(self._world.token_budget())
+            return Framing(role(form), state.listing, fields, order, has_tools=False), None
         if self._calls == "json":
             return Framing(role("json"), state.listing or tool_list(tools), fields, order), Offer()
         offer = Offer(tools)

@@ -37,6 +37,8 @@ class Framing(NamedTuple):
     order: str = ""
     """What the model is asked for in place of an action."""
     has_tools: bool = True
+    max_tokens: int | None = None
+    """The world's limit on the reply. The agent's own holds if it is lower."""
 
 
 class Asker:
@@ -57,7 +59,11 @@ class Asker:
 
     def request(self, framing: Framing, messages: list[dict[str, Any]]) -> dict[str, Any]:
         system = {"role": "system", "content": framing.system}
-        return {**framing.fields, **self._fields, "messages": [system, *messages]}
+        request = {**framing.fields, **self._fields, "messages": [system, *messages]}
+        if framing.max_tokens is not None:
+            own_limit = request.get("max_tokens", framing.max_tokens)
+            request["max_tokens"] = min(own_limit, framing.max_tokens)
+        return request
 
     def ask(self, state: Conversation, framing: Framing) -> tuple[Reply, Conversation]:
         """The reply to as much of the conversation as fits, and the conversation as it was sent."""

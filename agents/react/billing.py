@@ -141,6 +141,8 @@ class CallLog:
     """Lines for the transcript, as (kind, text)."""
     thinking_seconds: float = 0.0
     """World time to charge for the tokens of this decision."""
+    decision_tokens: int = 0
+    """The output tokens of this decision, for an env that counts thought."""
     lost_seconds: float = 0.0
     """Wall time of this decision that went on failed attempts."""
 

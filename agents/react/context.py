@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ...core.calls import to_json
 from .memory import Memory, copy_of
+from .replies import with_action_replaced
 
 CAREER_CHARS = 100_000
 """By default, earlier tasks stay in a request only while it is no longer than this."""
@@ -111,6 +112,12 @@ class Conversation:
             lost_told=False,
             task_over=False,
         )
+
+    def with_action_rewritten(self, rewritten: str) -> "Conversation":
+        """A copy in which the model's last message holds this action, and no hidden reasoning."""
+        text = (self.reply or {}).get("content", "")
+        content = with_action_replaced(text, self.action, rewritten)
+        return replace(self, reply={"role": "assistant", "content": content}, action=rewritten)
 
     def heard(self, observation: str, requests: tuple[str, ...]) -> "Conversation":
         """A copy with one more turn. ``requests`` are those that are open after it."""

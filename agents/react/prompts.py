@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ...core.calls import SHAPE, format_call, parse_call
+from ...core.text_env import TokenBudget
 
 NOTES_A_TASK = 10
 NOTE_CHARS = 400
@@ -21,17 +22,35 @@ _NO_TOOLS_ROLE = (
     "You act in a simulated world. The user's messages give its rules, your task and what happens. "
     "Your whole reply is passed to the world as your next action, so write nothing else."
 )
+_WORKING_ROLE = (
+    "You act in a simulated world. The user's messages give its rules, your task and what happens. "
+    "Your whole reply is passed to the world, whose rules say how much working it may hold."
+)
+ANSWER_NOW = "Give your answer now, with no working."
 SHORT_ROLE = "Reply: do N, think, ponder, try N, verify, rollback, ask, wait, read or submit."
 
 
 def role(calls: str) -> str:
-    """The system message. ``calls`` is "plain" in a world without tools."""
+    """The system message. ``calls`` is as for ``React``, or else from ``form_without_tools``."""
     if calls == "plain":
         return _NO_TOOLS_ROLE
+    if calls == "working":
+        return _WORKING_ROLE
     return (
         "You act in a simulated world. The user's message gives its rules and your task. Work one "
         "step at a time: reason briefly, make exactly one tool call, and stop to see its result. "
     ) + HOW_TO_CALL[calls]
+
+
+def form_without_tools(budget: TokenBudget | None) -> str:
+    """The kind of reply in a world without tools. One that counts thought may allow working."""
+    return "plain" if budget is None else "working"
+
+
+def order_to_answer(working: str) -> str:
+    """What a model is told when its tokens for thought have run out in this ``working``."""
+    so_far = f"Your working so far:\n{working}\n\n" if working.strip() else ""
+    return f"{so_far}Your tokens for thought are used up. {ANSWER_NOW}"
 
 
 def notes_in(text: str) -> list[str]:

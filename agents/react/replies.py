@@ -47,6 +47,18 @@ class Message(BaseModel):
             if name.startswith("reasoning") and value is not None
         }
 
+    @property
+    def thought(self) -> str:
+        """Its reasoning as text, if the endpoint shows that. Some give it under two names."""
+        texts = (value for value in self.reasoning.values() if value and isinstance(value, str))
+        return next(texts, "")
+
+    def after(self, working: str) -> "Message":
+        """The message with some earlier working in front of its text."""
+        if not working:
+            return self
+        return self.model_copy(update={"content": f"{working}\n{self.text}"})
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -90,10 +102,8 @@ def move_in(reply: Reply, offer: Offer | None) -> Move:
 def transcript_lines(message: Message, move: Move) -> list[tuple[str, str]]:
     """What the model wrote beside its action, and what it was told, as (kind, text)."""
     lines = []
-    for reasoning in message.reasoning.values():
-        if reasoning and isinstance(reasoning, str):
-            lines.append(("model", reasoning))
-            break  # Some endpoints give the same text under two names.
+    if message.thought:
+        lines.append(("model", message.thought))
     text = message.text.strip()
     if text and text != move.action:
         lines.append(("model", text))
@@ -160,6 +170,12 @@ def written_action(text: str, offer: Offer) -> str | None:
             return None
         start = _OBJECT.search(text, end)
     return calls.pop() if len(calls) == 1 else None
+
+
+def with_action_replaced(text: str, action: str, rewritten: str) -> str:
+    """A reply's text with another action in place of its own. What came before that stays."""
+    before = text.rpartition(action)[0] if action else ""
+    return before + rewritten
 
 
 def for_history(message: Message, turn: int) -> dict[str, Any]:

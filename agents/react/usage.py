@@ -22,7 +22,8 @@ def report_usage(
 
     Args:
         input_tokens: The tokens that were sent.
-        output_tokens: The tokens that were written, reasoning included.
+        output_tokens: The tokens that were written, reasoning included. An env that counts
+            thought charges an agent for them.
         cost: In the budget's currency. Without it, the task's cost is null.
         calls: How many calls these figures cover.
 
@@ -41,6 +42,9 @@ def report_usage(
     # The estimate of a run's cost tells these from the calls whose prompts grow.
     amounts |= {f"reported_{name}": amount for name, amount in amounts.items()}
     log = log_in_any_thread()
+    is_from_memory = _OWNERS_BILL.get() is not None
+    if not is_from_memory:
+        log.decision_tokens += int(amounts["output_tokens"])
     owners_bill = _OWNERS_BILL.get() or log.run
     try:
         log.run.check()

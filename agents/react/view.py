@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...core.text_env import ToolSchema
+from ...core.text_env import TokenBudget, ToolSchema
 
 
 @dataclass
@@ -26,6 +26,8 @@ class EnvView:
     """Whether the world has a notebook, so that the action between tasks may write in it."""
     schemas: Sequence[ToolSchema] = ()
     requests: Sequence[str] = ()
+    budget: TokenBudget | None = None
+    rewritten: str | None = None
 
     def tools(self) -> list[ToolSchema]:
         """The tools now on offer, each as ``name``, ``description`` and ``parameters``."""
@@ -34,6 +36,14 @@ class EnvView:
     def open_requests(self) -> list[str]:
         """The user's messages about work that hasn't been graded yet."""
         return list(self.requests)
+
+    def token_budget(self) -> TokenBudget | None:
+        """The tokens for this decision, or None if the env doesn't count thought."""
+        return self.budget
+
+    def rewritten_action(self) -> str | None:
+        """What the env wants a model's history to show in place of the last action."""
+        return self.rewritten
 
     @property
     def unwrapped(self) -> "EnvView":

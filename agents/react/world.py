@@ -5,7 +5,14 @@ from typing import Any
 import gymnasium as gym
 
 from ...core.errors import LongTaskError
-from ...core.text_env import HasOpenRequests, HasTools, find_part
+from ...core.text_env import (
+    CountsThought,
+    HasOpenRequests,
+    HasTools,
+    RewritesActions,
+    TokenBudget,
+    find_part,
+)
 from .context import Conversation
 from .view import EnvView
 
@@ -34,6 +41,23 @@ class KnownWorld:
             )
         part = find_part(self._env, HasTools)
         return [] if part is None else part.tools()
+
+    def token_budget(self) -> TokenBudget | None:
+        """The tokens for this decision, or None if the env doesn't count thought."""
+        if isinstance(self._env, EnvView):
+            return self._env.token_budget()
+        part = find_part(self._env, CountsThought)
+        return None if part is None else part.token_budget()
+
+    def spend_tokens(self, tokens: int) -> None:
+        """Tell the env of a decision's tokens, in a user's own loop. Evaluation does so itself."""
+        part = find_part(self._env, CountsThought) if isinstance(self._env, gym.Env) else None
+        if part is not None and tokens:
+            part.spend_tokens(tokens)
+
+    def rewritten_action(self) -> str | None:
+        part = find_part(self._env, RewritesActions)
+        return None if part is None else part.rewritten_action()
 
     def open_requests(self, state: Conversation, observation: str) -> tuple[str, ...]:
         """The passages that are still needed once this observation is heard."""

@@ -122,7 +122,7 @@ class _EpisodeLoop:
             decisions += 1
             if self._before_step is not None:
                 self._before_step(session, action)
-            session.step(action, seconds)
+            session.step(action, seconds, self._log.decision_tokens)
             if session.task_over:
                 self._spent_by_task_end.append(self._log.episode.sums.copy())
 
@@ -182,6 +182,7 @@ class _Player:
 
         log.remarks = []
         log.thinking_seconds = 0.0
+        log.decision_tokens = 0
         log.lost_seconds = 0.0
         shown_at = time.perf_counter()
         action, self._state = decide(
@@ -213,6 +214,8 @@ def _update(view: EnvView, session: TextSession) -> None:
     ended = session.rows
     view.schemas = session.tools()
     view.requests = session.open_requests()
+    view.budget = session.token_budget()
+    view.rewritten = session.rewritten_action()
     view.world_seconds = session.world_seconds
     view.between_tasks = session.task_over
     view.position = len(ended) - 1 if session.task_over else len(ended)

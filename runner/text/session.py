@@ -21,9 +21,13 @@ from ...core.records import ERROR
 from ...core.secrets import blank, redact
 from ...core.text_env import (
     CanGiveUp,
+    CountsThought,
+    ExplainsFailure,
     HasClock,
     HasOpenRequests,
     HasTools,
+    RewritesActions,
+    TokenBudget,
     ToolSchema,
     check_observation,
     check_text_env,
@@ -41,6 +45,7 @@ from .transcript import Transcript
 
 MALFORMED = "malformed"
 """The name under which an action is counted if it calls no tool that the env has."""
+_STANDINGS_PER_TASK = 1000
 REPLY_TOOL: ToolSchema = {
     "name": "reply",
     "description": "Send your reply to the latest message, and see what follows.",
@@ -94,12 +99,15 @@ class TextSession:
 
         self._tool_part = find_part(self.env, HasTools)
         self._requests_part = find_part(self.env, HasOpenRequests)
+        self._thought_part = find_part(self.env, CountsThought)
+        self._rewriting_part = find_part(self.env, RewritesActions)
         self._clock = find_part(self.env, HasClock)
         if self.measures_latency and self._clock is None:
             raise _no_clock(config)
         self._steps = 0
         self._task_began = self.world_seconds
         self._transcript = Transcript(self.env, observation)
+        self._failures: list[dict[str, Any]] = []
         self._first_names = {tool["name"] for tool in self.tools()}
         self._offered: list[ToolSchema] | None = None
         self._offer = Offer()
@@ -116,15 +124,28 @@ class TextSession:
             return self._requests_part.open_requests()
         return [] if self.task_over else [self.opening.task]
 
+    def token_budget(self) -> TokenBudget | None:
+        """The tokens for the next decision, or None if the env doesn't count thought."""
+        return None if self._thought_part is None else self._thought_part.token_budget()
+
+    def rewritten_action(self) -> str | None:
+        """What the env wants a model's history to show in place of the last action."""
+        return None if self._rewriting_part is None else self._rewriting_part.rewritten_action()
+
     @property
     def world_seconds(self) -> float:
         return float(self._steps) if self._clock is None else self._clock.world_seconds
 
-    def step(self, action: str, seconds: float = 0.0) -> str:
-        """Play an action that took ``seconds`` of world time to choose."""
+    def step(self, action: str, seconds: float = 0.0, tokens: int = 0) -> str:
+        """Play an action that took ``seconds`` of world time to choose.
+
+        ``tokens`` are the output tokens that it took, or 0 if nobody counted them.
+        """
         if not self.task_over:
             self.action_counts[self._counted_as(action)] += 1
             self._charge(seconds)
+            if tokens and self._thought_part is not None:
+                self._thought_part.spend_tokens(tokens)
         try:
             self._advance(action)
         except CannotMeasure as failure:  # What this env says of its task can't be believed.
@@ -169,12 +190,12 @@ class TextSession:
         """Play a client's tool call, and return what it is told."""
         return self.answer(self.action_for(name, arguments), seconds)
 
-    def answer(self, action: str, seconds: float = 0.0) -> str:
+    def answer(self, action: str, seconds: float = 0.0, tokens: int = 0) -> str:
         """Play a client's action. It is shown what the env shows, less rules that it knows."""
         opens_task = self.task_over
         known_rules = self.opening.rules
         try:
-            observation = self.step(action, seconds)
+            observation = self.step(action, seconds, tokens)
         except Exception as failure:
             if isinstance(failure, SetupError) or not is_outage(failure):
                 raise
@@ -213,8 +234,14 @@ class TextSession:
     def standing(self) -> tuple[int, int | None]:
         """How far play has got: the tasks that have ended, and the steps survived in the next.
 
-        In an env that gives no progress, each action counts as a step.
+        In an env that gives no progress, each action counts as a step. In a task that goes on
+        after a mistake, each graded step does.
         """
+        graded = self._log.steps_graded()
+        if graded and not self.task_over:
+            # A caller stores the whole list of steps at each change, so long tasks change seldom.
+            stride = 1 + graded // _STANDINGS_PER_TASK
+            return len(self.rows), graded - graded % stride
         row = None if self.task_over else self._log.in_play()
         if row is None:
             return len(self.rows), None
@@ -232,7 +259,8 @@ class TextSession:
         [row] = never_begun(self.config, self.env, self.seed, [len(self.rows)])
         known = self._log.in_play() or {}
         row |= {name: value for name, value in known.items() if value is not None}
-        if cause != ERROR:
+        has_made_mistake = True in row.get("step_mistakes", ())
+        if cause != ERROR and not has_made_mistake:
             row |= {"success": False, "cause": cause}
         elif row["success"] is None:
             row["cause"] = ERROR
@@ -260,6 +288,8 @@ class TextSession:
             "tasks": outcomes(rows),
             "transcript": self._transcript.lines(),
         }
+        if self._failures:
+            trace["failures"] = self._failures
         return Played(as_records(rows), dict(self.action_counts), [trace | more])
 
     @property
@@ -296,6 +326,7 @@ class TextSession:
         self.task_over = self.over or has_ended_task
         if has_ended_task:
             self.rows += self._ended_rows(terminated)
+            self._note_failure()
         if self.task_over:
             self._transcript.hear(self.world_seconds, "verdict", observation)
         elif opens_task:
@@ -310,6 +341,23 @@ class TextSession:
         if terminated and rows[-1]["cause"] == UNREPORTED and self.config.success is None:
             raise broken("success", 'the info of a step that ends a task must hold "is_success"')
         return rows
+
+    def _note_failure(self) -> None:
+        """Keep the env's account of the task that has just ended, if that failed."""
+        if self.rows[-1]["success"] is not False:
+            return
+        part = find_part(self.env, ExplainsFailure)
+        failure = None if part is None else part.failure()
+        if failure is None:
+            return
+        self._failures.append(
+            {
+                "position": len(self.rows) - 1,
+                "request": redact(failure.request),
+                "did": [redact(line) for line in failure.did],
+                "wanted": [redact(line) for line in failure.wanted],
+            }
+        )
 
     def _as_rows(self, columns: Columns) -> list[Row]:
         """The latest task's record. Unless the env keeps that itself, its clock times the task."""

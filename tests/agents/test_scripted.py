@@ -116,7 +116,7 @@ def test_an_ensemble_votes_away_fumbles_and_pays_for_each_sample():
         ("ppo", "trained first"),
         ("thinker:leed=3", "Did you mean 'lead'"),
         ("thinker:lead=99", "from 0 to 16"),
-        ("oracle", "plays only the LongTaskAssistant ids"),
+        ("oracle", "plays only the LongTaskAssistant ids and LongTaskLedger-v0"),
         ("no_such_module:Agent", "No module named"),
         ("math:pi", "is no agent"),
         ("runs/missing", "no such folder"),

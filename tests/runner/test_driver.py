@@ -316,7 +316,7 @@ def test_a_single_env_gives_the_records_of_the_batch(register):
 def test_an_env_that_cannot_be_measured_gets_the_flag_that_mends_it(
     flags, fix, register, capsys, monkeypatch
 ):
-    monkeypatch.setattr("longtask.runner.slots.MAX_ACTIONS", 100)
+    monkeypatch.setattr("longtask.runner.slots.MAX_STEPS", 100)
     register(Endless, "Endless-v0")
     agent = [] if "--agent" in flags else ["--agent", "random"]
     assert fix in refusal(capsys, "eval", "--episodes", 2, *agent, *flags)

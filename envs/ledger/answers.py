@@ -1,0 +1,165 @@
+"""Finding the one answer in a reply: a list of balances, written in any ordinary way.
+
+A reply is cut into symbols, each of one kind, and lists are then patterns of kinds.
+
+=====  ===============================================================
+``L``  An account's letter
+``N``  A whole number
+``M``  A mark that the answer follows, such as "Answer:" or ``\\boxed``
+``H``  A hedge, such as "or"
+``W``  Any other word, or an operator
+=====  ===============================================================
+
+A line break is a kind too. Punctuation, markup and words such as "is" are passed over.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...core.text_env import estimate_tokens
+from .books import Balances
+
+_MINUS = r"\-\u2212\u2013"
+_SIGN = rf"(?<![\w)])[+{_MINUS}][$€£]?"
+_DIGITS = r"\d{1,9}"
+_GROUPED_DIGITS = r"\d{1,3}(?:(?:,|\{,\}|\\,|['_\u2009\u202f])\d{3}){1,2}"
+_WORD_END = r"(?![^\W_])"
+_SUM = rf"(?:{_SIGN})?(?:\d[\d,]{{0,12}} ?[+{_MINUS}] ?){{1,30}}\d[\d,]{{0,12}} ?(?:=|→|->)"
+"""A sum that leads up to a balance, as in ``A = 500 - 58 = 442``."""
+_HEDGES = "or|either|maybe|perhaps|possibly|could|might|if|otherwise|alternatively|option|candidate"
+_PASSED_OVER = (
+    _SUM,
+    r"^ *\d+[.)] (?=\S)",  # The number of an item in a list.
+    r"\\(?:begin|end)(?:\{\w+\})+|\\[a-z]+|</?[a-z]+/?>|```[a-z]+|[-=]>|^>",  # Markup.
+    r"['\u2019]s\b|a balance\b",
+    r"(?:is|are|has|have|holds|equals|ends|now|and|with|at|of|the|accounts?|balances?|dollars)\b",
+)
+
+
+def _symbol_pattern(digits: str) -> re.Pattern[str]:
+    kinds = {
+        "M": rf"\\boxed|<answer>|answer{_WORD_END}",
+        "passed": "|".join(_PASSED_OVER),
+        "N": rf"(?:{_SIGN})?(?:{digits})(?:\.0+)?{_WORD_END}(?!\.\d)",
+        "L": rf"[a-z]{_WORD_END}",
+        "H": rf"(?:{_HEDGES})\b|±",
+        "W": r"[^\W_]+(?:\.\d+)?|[<>+]",
+        "newline": r"\n",
+    }
+    pattern = "|".join(f"(?P<{kind}>{form})" for kind, form in kinds.items())
+    return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+
+
+# "1,204" is one number, unless no answer can be read that way, as in the list "512,498".
+_SYMBOL_PATTERNS = (_symbol_pattern(f"{_GROUPED_DIGITS}|{_DIGITS}"), _symbol_pattern(_DIGITS))
+_RUN = re.compile(r"(?:L\n?N\n*)+|(?:LL+\n*)?(?:N\n*)+")
+"""Letters and numbers in pairs, or numbers in a row, perhaps under their letters."""
+_HEDGED_AFTER = re.compile(r"N|\n*W?H+W?L?N|W*HW*L?N")
+_HEDGED_BEFORE = re.compile(r"N\n*W?H+$")
+
+
+class StatedAnswer(NamedTuple):
+    balances: Balances
+    start: int
+    """Where it begins in the reply, with its mark if it has one."""
+    tokens: int
+    """Its estimated length. The rest of the reply is working."""
+
+
+class _BalanceList(NamedTuple):
+    """A list with every balance, and its place among the reply's symbols."""
+
+    balances: Balances
+    start: int
+    end: int
+    is_marked: bool
+
+
+def read_answer(reply: str, names: str) -> StatedAnswer | None:
+    """The answer for these accounts, or None if the reply holds none or several."""
+    for pattern in _SYMBOL_PATTERNS:
+        answer = _Symbols(reply, names, pattern).answer()
+        if answer is not None:
+            return answer
+    return None
+
+
+class _Symbols:
+    def __init__(self, reply: str, names: str, pattern: re.Pattern[str]) -> None:
+        self._reply = reply
+        self._names = names
+        self._matches = [each for each in pattern.finditer(reply) if each.lastgroup != "passed"]
+        self._kinds = "".join(map(self._kind_of, self._matches))
+
+    def answer(self) -> StatedAnswer | None:
+        """The last list, unless the reply offers another beside it. Earlier ones may be working."""
+        lists = []
+        for run in _RUN.finditer(self._kinds):
+            lists += self._lists_in(*run.span(), separators=("\n\n", "\n"))
+        if not lists or self._has_rival(lists):
+            return None
+        last = lists[-1]
+        first_symbol = self._kinds.rindex("M", 0, last.start) if last.is_marked else last.start
+        start = self._matches[first_symbol].start()
+        written = self._reply[start : self._matches[last.end - 1].end()]
+        return StatedAnswer(last.balances, start, estimate_tokens(re.sub(_SUM, "", written)))
+
+    def _has_rival(self, lists: list[_BalanceList]) -> bool:
+        """Whether the reply hedges its last list, offers another, or goes on working after it."""
+        last = lists[-1]
+        before = self._kinds[: last.start]
+        after = self._kinds[last.end :]
+        if _HEDGED_AFTER.match(after) or _HEDGED_BEFORE.search(before[-8:]):
+            return True
+        others = [each for each in lists if each.balances != last.balances]
+        if any(each.is_marked for each in others) or re.search(r"M\n*L?N|^\n*LN", after):
+            return True
+        if any(each.is_marked for each in lists):
+            return False
+
+        # With no mark, working must stand between another list and this one, and none after it.
+        if "LN" in after:
+            return True
+        if not others:
+            return False
+        between = before[others[-1].end :]
+        return "H" in between or not between.strip("\n")
+
+    def _lists_in(
+        self, start: int, end: int, separators: tuple[str, ...]
+    ) -> Iterator[_BalanceList]:
+        """This run if it is a whole list, or else its paragraphs or lines that are."""
+        kinds = self._kinds[start:end].rstrip("\n")
+        balances = self._balances_in(start, start + len(kinds))
+        if balances is not None:
+            is_marked = self._kinds[max(start - 8, 0) : start].rstrip("\n").endswith("M")
+            yield _BalanceList(balances, start, start + len(kinds), is_marked)
+        elif separators:
+            for part in kinds.split(separators[0]):
+                yield from self._lists_in(start, start + len(part), separators[1:])
+                start += len(part) + len(separators[0])
+
+    def _balances_in(self, start: int, end: int) -> Balances | None:
+        """What these symbols state, if that is one number for each account."""
+        if self._kinds.count("N", start, end) != len(self._names):
+            return None
+        symbols = self._matches[start:end]
+        letters = [each[0].upper() for each in symbols if each.lastgroup == "L"]
+        numbers = [_value(each[0]) for each in symbols if each.lastgroup == "N"]
+        if letters and "".join(sorted(letters)) != self._names:
+            return None
+        return dict(sorted(zip(letters or self._names, numbers, strict=True)))
+
+    def _kind_of(self, match: re.Match[str]) -> str:
+        if match.lastgroup == "newline":
+            return "\n"
+        if match.lastgroup == "L" and match[0].upper() not in self._names:
+            return "W"
+        return str(match.lastgroup)
+
+
+def _value(number: str) -> int:
+    whole, _, _ = number.partition(".")
+    size = int(re.sub(r"\D", "", whole))
+    return -size if re.match(f"[{_MINUS}]", number) else size
