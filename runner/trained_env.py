@@ -53,7 +53,10 @@ def where_training_ended(run: RunFolder, config: EnvConfig) -> dict[str, int]:
     if run.manifest["command"] != "train" or run.settings.get("world") == blank(config.to_json()):
         return {}
     with run.fields():
-        mixture = migrated_recipe(run.settings.get("recipe") or {}).get("mixture", ())
+        recipe = migrated_recipe(run.settings.get("recipe") or {})
+        if recipe.get("stages"):
+            return {}
+        mixture = recipe.get("mixture", ())
         if any(set(changes) - {"observed"} for changes in mixture):  # The twin has the same facts.
             return {}
     records = run.records(list(RECALL_SCALES.values()))

@@ -259,9 +259,8 @@ class TextSession:
         [row] = never_begun(self.config, self.env, self.seed, [len(self.rows)])
         known = self._log.in_play() or {}
         row |= {name: value for name, value in known.items() if value is not None}
-        has_made_mistake = True in row.get("step_mistakes", ())
-        if cause != ERROR and not has_made_mistake:
-            row |= {"success": False, "cause": cause}
+        if cause != ERROR:
+            _fail(row, cause)
         elif row["success"] is None:
             row["cause"] = ERROR
         if row["progress"] is None and not row["actions"]:
@@ -389,6 +388,17 @@ class TextSession:
         if name in self._first_names or any(tool["name"] == name for tool in self.tools()):
             return name
         return MALFORMED
+
+
+def _fail(row: Row, cause: str) -> None:
+    """Fail a task at the step in play. One that went on after a mistake keeps its first cause."""
+    graded = row.get("step_mistakes") or []
+    if True not in graded:
+        row |= {"success": False, "cause": cause}
+    if graded:
+        row["step_mistakes"] = [*graded, True]
+        row["step_causes"] = [*row["step_causes"], cause]
+        row["step_planted"] = [*row["step_planted"], 0]
 
 
 def _text_env(config: EnvConfig, prompt: str) -> gym.Env:

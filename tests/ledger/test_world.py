@@ -14,6 +14,7 @@ from longtask.envs.ledger.books import Payment, after
 from longtask.envs.ledger.wording import as_answer
 from longtask.runner.config import EnvConfig
 from longtask.runner.text.episode import play_episode
+from longtask.runner.text.session import TextSession
 from longtask.train import evaluate
 from longtask.wrappers.task_log import TaskLog
 
@@ -234,6 +235,14 @@ def test_a_cut_task_keeps_the_steps_that_were_graded(wrong_at, outcome):
     assert (row["success"], row["cause"], row["progress"]) == outcome
     assert row["step_mistakes"] == [step == wrong_at for step in range(3)]
     assert watched[-1][0]["step_mistakes"] == row["step_mistakes"]
+
+
+def test_the_step_at_which_an_agent_gives_up_is_a_mistake():
+    session = TextSession(EnvConfig(LEDGER, {"on_mistake": "continue"}), 0, 0)
+    session.step("")
+    session.give_up("gave_up", "it gave up")
+    [row] = session.rows
+    assert (row["cause"], row["step_causes"]) == ("unreadable", ["unreadable", "gave_up"])
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
