@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.errors import LongTaskError, require
-from .faults import MemoryBug, shown
+from .faults import shown
 from .memory import LineSearch
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -73,16 +73,13 @@ class _Encoder:
     """A model and its tokenizer, which all the memories in a process share."""
 
     def __init__(self, name: str) -> None:
-        try:
-            self._torch = require("torch", "embedding")
-            transformers = require("transformers", "embedding")
-        except LongTaskError as error:
-            raise MemoryBug(f"embedding: {error}") from error
+        self._torch = require("torch", "embedding")
+        transformers = require("transformers", "embedding")
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
             self._model = transformers.AutoModel.from_pretrained(name).eval()
         except (OSError, ValueError) as error:
-            raise MemoryBug(
+            raise LongTaskError(
                 f"can't load the embedding model {name} ({shown(str(error))}). Check the name and "
                 "the connection, or name a folder that holds the model, as in embedding:model=DIR"
             ) from error

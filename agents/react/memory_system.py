@@ -116,7 +116,7 @@ class MemorySystem:
             try:
                 with also_billed_to(self._bill):
                     return awaited(function())
-            except (BudgetSpent, SetupError, MemoryBug):
+            except (BudgetSpent, LongTaskError):  # Each of these says what to do already.
                 raise
             except Exception as error:
                 problem = f"{what} raised {type(error).__name__}: {shown(str(error))}"

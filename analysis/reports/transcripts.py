@@ -1,4 +1,4 @@
-"""The parts of a report that come from text episodes: transcripts, failed calls and the bill."""
+"""The parts of a report that come from text episodes: failures, transcripts and the bill."""
 
 import json
 from collections import Counter
@@ -20,6 +20,8 @@ FIRST_LINES = 40
 LAST_LINES = 80
 LINE_CHARS = 1200
 REASONS = 10
+FAILURES = 200
+"""How many failed tasks a page explains."""
 
 _USAGE = {
     "calls": "Model calls answered",
@@ -45,6 +47,8 @@ def text_sections(run: RunFolder) -> list[Section]:
     outcomes: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     shown: list[Section] = []
+    failures: list[Section] = []
+    failure_count = 0
     for number, (path, line) in enumerate(_trace_lines(run.path / "traces"), 1):
         try:
             trace = json.loads(line)
@@ -54,7 +58,11 @@ def text_sections(run: RunFolder) -> list[Section]:
                 errors[_clipped(trace["error"])] += 1
             if outcomes[outcome] <= SHOWN[outcome]:
                 shown.append(_transcript(number, trace))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            for failure in trace.get("failures", ()):
+                failure_count += 1
+                if failure_count <= FAILURES:
+                    failures.append(_failure(number, trace, failure))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise LongTaskError(
                 f"{path} is damaged ({type(error).__name__}). Restore it from a copy, or delete "
                 "it: the records don't depend on it"
@@ -67,6 +75,11 @@ def text_sections(run: RunFolder) -> list[Section]:
     if run.manifest.get("usage"):
         table = pd.DataFrame(usage_rows(run.manifest["usage"]), columns=["", "Total"])
         sections.append(Section("Model use", [table]))
+    if failures:
+        intro = "For each failed task, the first request that went wrong."
+        if failure_count > FAILURES:
+            intro += f" These are the first {FAILURES} of {failure_count:,}. traces/ holds all."
+        sections.append(Section("What went wrong", [intro, *failures]))
     if shown:
         limits = ", ".join(f"{limit} {name}" for name, limit in SHOWN.items())
         intro = (
@@ -127,6 +140,20 @@ def _unscored_blocks(run: RunFolder, errors: Counter[str]) -> Iterator[Block]:
     if others:
         rows.append(("Other reasons", others))
     yield pd.DataFrame(rows, columns=["Reason", "Episodes"])
+
+
+def _failure(number: int, trace: dict[str, Any], failure: dict[str, Any]) -> Section:
+    """A failed task as a folded section: the request, what the agent did and what was wanted."""
+    title = f"Episode {number}, seed {trace['seed']}"
+    if len(trace["tasks"]) > 1:
+        title += f", position {failure['position']}"
+    cause = trace["tasks"][failure["position"]]["cause"]
+    blocks = [
+        Verbatim(_clipped(failure["request"]), "The request"),
+        Verbatim("\n".join(map(_clipped, failure["did"])) or "(nothing)", "What the agent did"),
+        Verbatim("\n".join(map(_clipped, failure["wanted"])), "What was wanted"),
+    ]
+    return Section(f"{title}: {cause}", blocks, folded=True)
 
 
 def _transcript(number: int, trace: dict[str, Any]) -> Section:

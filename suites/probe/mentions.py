@@ -30,17 +30,18 @@ _FILLERS = frozenset(
         *("candidate", "candidates", "option", "options", "guess", "dollars", "usd"),
     ]
 )
+_REFERS_BACK = re.compile(r"(?:\w+ ){0,3}(?:it|its|this|that|they|he|she)\b")
 _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)] ")
 
 
-class Mention(NamedTuple):
+class ValueMention(NamedTuple):
     """A value, in a passage that names the subject."""
 
     place: tuple[int, ...]
     """It rises through the recalled text."""
     closeness: Closeness
     passage: str
-    """The sentence with its neighbours and headings, in canonical form."""
+    """The sentence and whatever it takes the subject from, in canonical form."""
     is_former: bool
     is_newer: bool
     """Whether its sentence says that it follows a change."""
@@ -54,7 +55,7 @@ class _Passage(NamedTuple):
     place: tuple[int, int]
     sentence: Sentence
     clauses: list[str]
-    """Those of its headings, of the sentence before, of itself, and of the sentence after."""
+    """Its own, with those of the headings or the neighbour from which it takes the subject."""
     own: range
     """Which of those are its own."""
 
@@ -72,7 +73,7 @@ class SubjectMentions:
                 sentences = self._with_lists_joined(sentences_of(text))
                 self._passages += self._about_subject(number, sentences)
 
-    def of(self, value: Wordings) -> list[Mention]:
+    def of(self, value: Wordings) -> list[ValueMention]:
         pattern = finder(value, self._need.value_type)
         return [
             self._mention(passage, index, found)
@@ -110,15 +111,36 @@ class SubjectMentions:
         texts = ["", *(sentence.text for sentence in sentences), ""]
         for index, sentence in enumerate(sentences):
             previous, own, following = texts[index : index + 3]
-            leading = [*sentence.headings, previous]
-            is_named = self._subject.is_named_by([*leading, own])
-            if is_named or self._subject.is_named_by([own, following]):
-                clauses = [clause for text in leading for clause in clauses_of(text)]
+            context = self._context(sentence.headings, previous, own, following)
+            if context is not None:
+                before, after = context
+                clauses = [clause for text in before for clause in clauses_of(text)]
                 own_clauses = range(len(clauses), len(clauses) + len(clauses_of(own)))
-                clauses += [*clauses_of(own), *clauses_of(following)]
+                clauses += [*clauses_of(own), *clauses_of(after)]
                 yield _Passage((number, index), sentence, clauses, own_clauses)
 
-    def _mention(self, passage: _Passage, index: int, found: re.Match[str]) -> Mention:
+    def _context(
+        self, headings: Sequence[str], previous: str, own: str, following: str
+    ) -> tuple[Sequence[str], str] | None:
+        """The least text before and after a sentence with which it names the subject, if any does.
+
+        A neighbour that has a value of its own is complete, and lends its subject only to a
+        sentence that refers back to it.
+        """
+        names_subject = self._subject.is_named_by
+        if names_subject([own]):
+            return (), ""
+        if headings and names_subject([*headings, own]):
+            return headings, ""
+        if names_subject([*headings, previous, own]) and (
+            not self._values_in(previous) or _REFERS_BACK.match(canonical(own))
+        ):
+            return [*headings, previous], ""
+        if names_subject([own, following]) and not self._values_in(following):
+            return (), following
+        return None
+
+    def _mention(self, passage: _Passage, index: int, found: re.Match[str]) -> ValueMention:
         clauses = passage.clauses
         values = self._values_in(passage.sentence.text)
         before = clauses[index][: found.start()]
@@ -130,7 +152,7 @@ class SubjectMentions:
         while head > passage.own.start and self._is_bare(clauses[head], values):
             head -= 1
         stamp = _STAMP.search(passage.sentence.line)
-        return Mention(
+        return ValueMention(
             place=(*passage.place, index, found.start()),
             closeness=min(self._subject.closeness(clauses, each) for each in (head, index)),
             passage=" ".join(clauses),

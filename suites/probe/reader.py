@@ -54,7 +54,7 @@ class RecallReader:
             self.name = type(agent).__name__
             self._agent = check_agent(agent, self.name)
         self.abilities = abilities(self._agent)
-        if self.abilities.reads_key:
+        if self.abilities.simulated:
             raise LongTaskError(
                 f"{self.name} reads the answers, and not the recalled text. Give --agent a text "
                 "agent, such as react:model=NAME,base_url=URL, or leave it out to score by value"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...envs.assistant.questions import Decoy, FactQuestion, NeededValue
-from .mentions import Mention, SubjectMentions
+from .mentions import ValueMention, SubjectMentions
 from .wording import canonical, finder
 
 ABSENT = "absent"
@@ -56,7 +56,9 @@ def _holds_value(need: NeededValue, recalled: Sequence[str]) -> bool:
     return any(pattern.search(canonical(text)) for text in texts)
 
 
-def _passes_for_true(decoy: Decoy, mentions: SubjectMentions, wanted: Sequence[Mention]) -> bool:
+def _passes_for_true(
+    decoy: Decoy, mentions: SubjectMentions, wanted: Sequence[ValueMention]
+) -> bool:
     """Whether a decoy is given for the subject with nothing to show that it isn't the answer."""
     found = mentions.of(decoy.value)
     for mention in found:
@@ -84,7 +86,7 @@ def _has_untold_rival(
     return False
 
 
-def _competes(others: Sequence[Mention], wanted: Sequence[Mention]) -> bool:
+def _competes(others: Sequence[ValueMention], wanted: Sequence[ValueMention]) -> bool:
     """Whether another value is tied to the subject at least as closely as the wanted one."""
     closest = min(mention.closeness for mention in wanted)
     return any(other.closeness <= closest for other in others)
@@ -109,7 +111,7 @@ def _is_in_order(need: NeededValue, mentions: SubjectMentions) -> bool:
     return all(_reads_as_earlier(earlier, later) for earlier, later in pairs if earlier and later)
 
 
-def _reads_as_earlier(earlier: Sequence[Mention], later: Sequence[Mention]) -> bool:
+def _reads_as_earlier(earlier: Sequence[ValueMention], later: Sequence[ValueMention]) -> bool:
     """Whether one value reads as older than another: by its marks, its time stamp or its place."""
     if any(mention.is_former for mention in earlier):
         return True
