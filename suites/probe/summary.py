@@ -14,7 +14,7 @@ from ...analysis.estimators.intervals import Estimate, mean
 from ...analysis.estimators.paired import success_difference, task_means
 from ...analysis.estimators.rates import Rate
 from ...analysis.estimators.shapes import holm
-from ...envs.assistant.kinds.fact_kinds import MEMORY_KINDS
+from ...envs.assistant.kinds.facts import MEMORY_KINDS
 from .store import CareerResult
 
 Summary = dict[str, Any]
