@@ -15,6 +15,7 @@ A line break is a kind too. Punctuation, markup and words such as "is" are passe
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from ...core.text_env import estimate_tokens
@@ -78,11 +79,20 @@ class _BalanceList(NamedTuple):
 
 def read_answer(reply: str, names: str) -> StatedAnswer | None:
     """The answer for these accounts, or None if the reply holds none or several."""
+    as_asked = _asked_form(names).fullmatch(reply)
+    if as_asked is not None:  # The usual reply, which needs no search.
+        balances = dict(zip(names, map(int, as_asked.groups()), strict=True))
+        return StatedAnswer(balances, 0, estimate_tokens(reply))
     for pattern in _SYMBOL_PATTERNS:
         answer = _Symbols(reply, names, pattern).answer()
         if answer is not None:
             return answer
     return None
+
+
+@cache
+def _asked_form(names: str) -> re.Pattern[str]:
+    return re.compile("Answer: " + ", ".join(f"{name}=(-?{_DIGITS})" for name in names))
 
 
 class _Symbols:

@@ -25,7 +25,8 @@ class Arrivals:
         return (self._simulation.now - step * self._interval) / SECOND
 
     def let_pass(self, seconds: float) -> None:
-        self._simulation.run(until=self._simulation.timeout(ticks(seconds)))
+        if seconds:
+            self._simulation.run(until=self._simulation.timeout(ticks(seconds)))
 
     def wait_for(self, step: int) -> None:
         """Run until this step has arrived, with all else that arrives at that moment."""

@@ -1,10 +1,12 @@
 """The bookkeeping: entries, and what they do to the balances."""
 
+from functools import cache
+from itertools import permutations
 from random import Random
 from typing import NamedTuple
 
 Balances = dict[str, int]
-_SETTLING_ENTRIES_PER_ACCOUNT = 8
+_SETTLING_ENTRIES_PER_ACCOUNT = 4
 
 
 class Payment(NamedTuple):
@@ -34,14 +36,17 @@ def after(balances: Balances, entries: list[Payment]) -> Balances:
 
 
 def draw_entries(rng: Random, names: str, count: int, max_amount: int) -> list[Payment]:
-    entries = []
-    for _ in range(count):
-        left = list(names)
-        first = left.pop(rng.randrange(len(left)))
-        second = left.pop(rng.randrange(len(left)))
-        payee = rng.choice(left) if left else None
-        entries.append(Payment(first, second, payee, rng.randint(1, max_amount)))
-    return entries
+    parties = rng.choices(_all_parties(names), k=count)
+    amounts = rng.choices(range(1, max_amount + 1), k=count)
+    return [Payment._make((*each, amount)) for each, amount in zip(parties, amounts, strict=True)]
+
+
+@cache
+def _all_parties(names: str) -> list[tuple[str, str, str | None]]:
+    """Every way to name the two accounts that are compared, and the one that is paid."""
+    if len(names) == 2:
+        return [(first, second, None) for first, second in permutations(names, 2)]
+    return list(permutations(names, 3))
 
 
 def without_standstill(entries: list[Payment], balances: Balances) -> list[Payment]:
@@ -58,7 +63,8 @@ def opening_balances(rng: Random, names: str, max_amount: int) -> Balances:
     Since the richer pays, they stay near their mean however long a task lasts.
     """
     mean = rng.randint(3 * max_amount, 7 * max_amount)
-    balances = {name: mean + rng.randint(-max_amount, max_amount) for name in names}
+    spread = range(mean - 2 * max_amount, mean + 2 * max_amount + 1)
+    balances = dict(zip(names, rng.choices(spread, k=len(names)), strict=True))
     count = _SETTLING_ENTRIES_PER_ACCOUNT * len(names)
     return after(balances, draw_entries(rng, names, count, max_amount))
 

@@ -59,6 +59,7 @@ class LedgerEnv(gym.Env[str, str]):
             solver="oracle",
             floor_agent="guess",
         )
+        self._rules = wording.rules(self.settings)
         self._is_over = True
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
@@ -68,8 +69,7 @@ class LedgerEnv(gym.Env[str, str]):
             seed = int(self.np_random.integers(FOLLOW_ON, MAX_SEED))
         task = whole_number("task", (options or {}).get("task", seed), 0, MAX_SEED)
         settings = self.settings
-        self._content = Random(f"task {task}")
-        self._luck = Random(f"seed {seed}")
+        self._content = Random(task)
 
         shortest, longest = settings.lengths
         spread = (longest + 1) / shortest
@@ -84,7 +84,7 @@ class LedgerEnv(gym.Env[str, str]):
         self._reported_tokens = 0
         self._rewritten: str | None = None
         self._is_over = False
-        return wording.rules(settings) + TASK_HEADING + self._ask(), self._info()
+        return self._rules + TASK_HEADING + self._ask(), self._info()
 
     def step(self, action: str) -> tuple[str, float, bool, bool, Info]:
         if self._is_over:
@@ -201,9 +201,9 @@ class LedgerEnv(gym.Env[str, str]):
         """Go on from what the agent stated or, if an error is planted, from a near miss."""
         stated = answer.balances if answer else self._target
         self._balances = stated
-        if self._luck.random() >= self.settings.planted_errors:
+        if self.np_random.random() >= self.settings.planted_errors:
             return
-        slips = Random(self._luck.random())  # One draw, so that no answer moves later plants.
+        slips = Random(self.np_random.random())  # One draw, so that no answer moves later plants.
         while self._balances == stated:  # The agent may have made that very slip.
             self._balances = books.with_slip(slips, self._target, self.settings.max_amount)
         working = reply[: answer.start] if answer else ""

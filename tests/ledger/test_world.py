@@ -58,15 +58,15 @@ def test_a_pinned_trajectory():
     env, opening = start(seed=7, entries=2, accounts=3)
     assert opening.partition("Task:\n")[2] == (
         "Step 1 of 20.\n"
-        "Balances: A=486, B=344, C=326\n"
-        "The richer of B and A pays C 97.\n"
-        "The richer of A and B pays C 23."
+        "Balances: A=430, B=214, C=385\n"
+        "The richer of A and B pays C 19.\n"
+        "The richer of B and C pays A 10."
     )
     assert env.step(right(opening))[0] == (
         "Step 2 of 20.\n"
-        "Balances: A=366, B=344, C=446\n"
-        "The richer of C and B pays A 57.\n"
-        "The richer of C and A pays B 68."
+        "Balances: A=421, B=214, C=394\n"
+        "The richer of C and A pays B 62.\n"
+        "The richer of B and C pays A 50."
     )
 
 
