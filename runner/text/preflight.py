@@ -60,11 +60,15 @@ def preflight(
     by_source: dict[Source, list[tuple[EnvConfig, int]]] = defaultdict(list)
     for source, config, episodes in workloads:
         by_source[source].append((config, episodes))
+    expected = []
     for source, own in by_source.items():
         forecast = loaded(engine.submit(_check, source, own, budget, timeout), source)
         bill.add(forecast.spent)
         if forecast.expected:
             _log.warning("%s answers. %s", blank(source.name), _in_words(subject, forecast, budget))
+            expected.append(forecast.expected)
+    if len(expected) > 1:
+        _log.warning("%s", _total_in_words(expected, budget))
     return bill
 
 
@@ -75,7 +79,7 @@ def _check(
     timeout: float | None,
     _: Report,
 ) -> _Forecast:
-    """A job that forecasts one agent's run, from sampled episodes and a real call in each env."""
+    """A job that forecasts one agent's run, from sampled episodes and a real call in each world."""
     first_config, _episodes = workloads[0]
     with time_limit(max(timeout or 0, LOADING_SECONDS)):
         agent = source.load(first_config)
@@ -93,16 +97,17 @@ def _check(
     if sum(sample.weight * len(sample.sizes) for sample in samples) < LONG_RUN_DECISIONS:
         return _Forecast()
 
-    # Scale each env's first decision up to its sampled episodes.
+    # Scale each world's first decision up to its sampled episodes.
     forecast = _Forecast()
-    first_decisions: dict[str, Counter[str]] = {}
+    first_decisions: dict[tuple[str, object], Counter[str]] = {}
     for sample in samples:
         config = sample.config
-        if config.env not in first_decisions:
+        world = _world_of(config)
+        if world not in first_decisions:
             with time_limit(timeout or TEXT_SECONDS):
-                first_decisions[config.env] = _first_decision(agent, config.for_agent(able))
-            forecast.spent.update(first_decisions[config.env])
-        for name, amount in cost_model.episode(first_decisions[config.env], sample.sizes).items():
+                first_decisions[world] = _first_decision(agent, config.for_agent(able))
+            forecast.spent.update(first_decisions[world])
+        for name, amount in cost_model.episode(first_decisions[world], sample.sizes).items():
             forecast.expected[name] = forecast.expected.get(name, 0.0) + sample.weight * amount
         if not sample.is_whole:
             forecast.is_lower_bound = True
@@ -111,13 +116,18 @@ def _check(
 
     # Only a solver's episodes show how long a task's prompt grows.
     solved = [
-        (first_decisions[sample.config.env], sample.sizes, sample.told_chars)
+        (first_decisions[_world_of(sample.config)], sample.sizes, sample.told_chars)
         for sample in samples
         if sample.config.traits.solver
     ]
     with time_limit(timeout or TEXT_SECONDS):  # It may ask the endpoint for its context.
         forecast.fit = cost_model.fit_in_words(solved)
     return forecast
+
+
+def _world_of(config: EnvConfig) -> tuple[str, object]:
+    """What decides how long a reply is: the env, and any budget for thought that it sets."""
+    return config.env, config.settings.get("thinking_tokens")
 
 
 def _first_decision(agent: Agent, config: EnvConfig) -> Counter[str]:
@@ -143,15 +153,26 @@ def _in_words(subject: str, forecast: _Forecast, budget: float | None) -> str:
         f"{_rough(expected['calls'])} calls, {_rough(expected['input_tokens'])} input tokens and "
         f"{_rough(expected['output_tokens'])} output tokens, if the model {assumption}."
     ]
-    if "cost" not in expected:
-        sentences.append("Give input_price and output_price to see the cost.")
-    elif budget is not None and expected["cost"] > budget:
-        sentences.append(f"That costs {_rough(expected['cost'])}, more than the budget.")
-    else:
-        sentences.append(f"That costs {_rough(expected['cost'])}.")
+    sentences.append(_cost_in_words(expected.get("cost"), budget))
     if forecast.fit:
         sentences.append(forecast.fit)
     return " ".join(sentences)
+
+
+def _total_in_words(expected: Sequence[dict[str, float]], budget: float | None) -> str:
+    """The sum of several agents' forecasts."""
+    calls = sum(own["calls"] for own in expected)
+    is_priced = all("cost" in own for own in expected)
+    cost = sum(own["cost"] for own in expected) if is_priced else None
+    return f"In all, that is about {_rough(calls)} calls. {_cost_in_words(cost, budget)}"
+
+
+def _cost_in_words(cost: float | None, budget: float | None) -> str:
+    if cost is None:
+        return "Give input_price and output_price to see the cost."
+    if budget is not None and cost > budget:
+        return f"That costs {_rough(cost)}, more than the budget."
+    return f"That costs {_rough(cost)}."
 
 
 def _rough(amount: float) -> str:

@@ -2,18 +2,15 @@
 
 import math
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...analysis.estimators.account import count
 from ...analysis.estimators.intervals import Estimate
 from ...analysis.estimators.measures import Point, Sample
-from ...runner.driver import first_error
-from ..losses import count_crashes, has_lost_episodes
+from ..losses import has_lost_episodes
 from .definition import Claim, Experiment, PlotSpec, describe, points
 from .formulas import Formula
 
@@ -30,34 +27,19 @@ def verdict(found: Estimate, above: float, below: float) -> str:
     return "undecided"
 
 
-def conclude(experiment: Experiment, played: Sequence[pd.DataFrame]) -> dict[str, Any]:
-    """An experiment's results: its counts, the verdict on each claim, and its plot's values.
+def judge(experiment: Experiment, played: Sequence[pd.DataFrame]) -> dict[str, Any]:
+    """The verdict on each of an experiment's claims, and its plot's values.
 
     ``played`` holds each combination's records, with their ``task`` and ``checkpoint``.
     """
     evidence = _Evidence(experiment, played)
-    counts = Counter[str]()
-    for records in played:
-        counts.update(count(records))
-        counts["crashed"] += count_crashes(records)
-    errors = [first_error(records) for records in played]
     claims = []
     for claim in experiment.claims:
         for point in points(experiment.variables, claim.each):
             found = evidence.estimate(experiment.formula(claim.value), point)
             claims.append(_judged(claim, point, found))
-    return {
-        "name": experiment.name,
-        "note": experiment.note,
-        "tasks": counts["episodes"],
-        "unscored": counts["unscored"],
-        "censored": counts["censored"],
-        "crashed": counts["crashed"],
-        "withheld": [describe(point) or experiment.agent for point in evidence.lost],
-        "reason": next(filter(None, errors), None),
-        "claims": claims,
-        "plot": _plotted(experiment, experiment.plot, evidence) if experiment.plot else [],
-    }
+    plot = _plotted(experiment, experiment.plot, evidence) if experiment.plot else []
+    return {"claims": claims, "plot": plot}
 
 
 class _Evidence:

@@ -107,17 +107,21 @@ class Experiment(Keys):
             raise LongTaskError("give `agent` once: by itself, or as a list in vary")
         if not (self.claims or self.plot):
             raise LongTaskError("it would show nothing. Add `claims` or a `plot`")
-        self._check_vary()
-        tasks_in_all = sum(combination.world.career.tasks or 1 for combination in self.combinations)
-        checkpoints = self.train.checkpoints + 1 if self.train else 1
-        if tasks_in_all * self.episodes * self.repeats * checkpoints > MAX_EPISODES:
-            raise LongTaskError(f"an experiment may play up to {MAX_EPISODES:,} tasks. Split it")
+        self.check_grid()
         for number, claim in enumerate(self.claims, 1):
             with within(f"claim {number}"):
                 self.formula(claim.value).check(points(self.variables, claim.each))
         if self.plot:
             with within("plot"):
                 self._complete_plot(self.plot)
+
+    def check_grid(self) -> None:
+        """Check the combinations that would be played. This makes each env."""
+        self._check_vary()
+        tasks_in_all = sum(combination.world.career.tasks or 1 for combination in self.combinations)
+        checkpoints = self.train.checkpoints + 1 if self.train else 1
+        if tasks_in_all * self.episodes * self.repeats * checkpoints > MAX_EPISODES:
+            raise LongTaskError(f"an experiment may play up to {MAX_EPISODES:,} tasks. Split it")
 
     def _check_vary(self) -> None:
         for point in points(self.vary, list(self.vary)):
@@ -216,12 +220,16 @@ class _SweepFile(Keys):
 
 @dataclass(frozen=True)
 class Sweep:
-    """``source`` is the file as plain data, which a resumed run must repeat."""
+    """``source`` is the definition as plain data, which a resumed run must repeat.
+
+    ``seed`` chooses the block of test tasks.
+    """
 
     name: str
     title: str
     experiments: list[Experiment]
     source: dict[str, Any]
+    seed: int = 0
 
 
 def load(name: str, quick: bool = False, success: str | None = None) -> Sweep:

@@ -39,7 +39,7 @@ def write_report(run: RunFolder, sweep: Sweep, results: dict[str, Any]) -> None:
     markdown = []
     pairs = zip(sweep.experiments, results["experiments"], strict=True)
     for number, (experiment, found) in enumerate(pairs, 1):
-        warnings = list(_warnings(found))
+        warnings = list(warnings_on(found))
         remarks = [remark for remark in (found["note"], _size(experiment)) if remark]
         blocks: list[Block] = [*map(Warn, warnings), *remarks]
         markdown.append(f"### {tables.markdown_text(found['name'])}")
@@ -64,7 +64,7 @@ def write_report(run: RunFolder, sweep: Sweep, results: dict[str, Any]) -> None:
 def terminal(results: dict[str, Any]) -> str:
     parts = []
     for found in results["experiments"]:
-        sentences = [found["name"], found["note"], *_warnings(found)]
+        sentences = [found["name"], found["note"], *warnings_on(found)]
         lines = [tables.printable(sentence) for sentence in sentences if sentence]
         if found["claims"]:
             lines.append(tables.plain(claim_table(found)))
@@ -126,7 +126,8 @@ def _size(experiment: Experiment) -> str:
     return text
 
 
-def _warnings(found: dict[str, Any]) -> Iterator[str]:
+def warnings_on(found: dict[str, Any]) -> Iterator[str]:
+    """What a reader must know of how an experiment was played."""
     total = f"{found['tasks'] + found['unscored'] + found['censored']:,} tasks"
     if found["unscored"]:
         yield (

@@ -2,23 +2,25 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ... import __version__
 from ...analysis.estimators import marks
+from ...analysis.estimators.account import count
 from ...core.errors import LongTaskError
 from ...core.files import write_text
-from ...core.runs import claim
+from ...core.runs import RunFolder, claim
 from ...core.secrets import blank
 from ...core.seeds import benchmark_seed
 from ...core.trained import unfinished
-from ...runner.driver import RESULTS, Procedure, drive, find_fits, is_unfinished
+from ...runner.driver import RESULTS, Procedure, drive, find_fits, first_error, is_unfinished
 from ...runner.engines import Engine
+from ...runner.eval_run import lasting_name
 from ...runner.plan import BATCH_SHARD, TEXT_SHARD
 from ...runner.shards import Shard
 from ...runner.sources import AgentSource, run_behind
@@ -27,7 +29,8 @@ from ...runner.text.preflight import preflight
 from ...train.seeds import train_runs
 from ...train.training import kept_folder
 from ...wrappers.success import check_reported
-from .claims import conclude
+from ..losses import count_crashes, has_lost_episodes
+from .claims import judge
 from .definition import Combination, Experiment, Sweep, describe
 from .report import write_report
 
@@ -68,6 +71,29 @@ class _Job:
         return out / "models" / self.key
 
 
+class PlayedExperiment(NamedTuple):
+    """Each combination's records, and the keys of the results that say how the play went."""
+
+    records: list[pd.DataFrame]
+    about: dict[str, Any]
+
+
+Conclusion = Callable[[RunFolder, Sweep, list[PlayedExperiment], bool], dict[str, Any]]
+"""It writes the report and returns the results. The last argument is whether the run is quick."""
+
+
+def judge_claims(
+    run: RunFolder, sweep: Sweep, played: list[PlayedExperiment], quick: bool
+) -> dict[str, Any]:
+    experiments = []
+    for experiment, (records, about) in zip(sweep.experiments, played, strict=True):
+        heading = {"name": experiment.name, "note": experiment.note}
+        experiments.append(heading | about | judge(experiment, records))
+    results = blank({"sweep": sweep.name, "quick": quick, "experiments": experiments})
+    write_report(run, sweep, results)
+    return results
+
+
 def run_sweep(
     sweep: Sweep,
     engine: Engine,
@@ -78,6 +104,7 @@ def run_sweep(
     timeout: float | None = None,
     budget: float | None = None,
     trust: bool = False,
+    conclude: Conclusion = judge_claims,
 ) -> dict[str, Any]:
     """Write the folder and return the results. ``sweep`` was loaded with the same ``quick``."""
     out = out.expanduser()
@@ -126,9 +153,9 @@ def run_sweep(
         experiments = []
         for experiment in sweep.experiments:
             own = [job for job in jobs if job.experiment is experiment]
-            experiments.append(_judge(experiment, own, [played[job.key] for job in own]))
-        results = blank({"sweep": sweep.name, "quick": quick, "experiments": experiments})
-        write_report(run, sweep, results)
+            records = [played[job.key] for job in own]
+            experiments.append(PlayedExperiment(records, _about_play(own, records)))
+        results = conclude(run, sweep, experiments, quick)
         write_text(out / RESULTS, json.dumps(results, indent=2, allow_nan=False) + "\n")
     return results
 
@@ -139,7 +166,7 @@ def _jobs(sweep: Sweep, trust: bool) -> list[_Job]:
     uses = Counter[str]()
     for number, experiment in enumerate(sweep.experiments):
         for index, combination in enumerate(experiment.combinations):
-            parts = [combination.agent, experiment.name, describe(combination.point)]
+            parts = [lasting_name(combination.agent), experiment.name, describe(combination.point)]
             label = " / ".join(blank(part) for part in parts if part)
             uses[label] += 1
             if uses[label] > 1:  # Or else ``analyze`` would take the two for one.
@@ -149,7 +176,7 @@ def _jobs(sweep: Sweep, trust: bool) -> list[_Job]:
                 label=label,
                 experiment=experiment,
                 combination=combination,
-                first_seed=benchmark_seed(FIRST_BLOCK + number),
+                first_seed=benchmark_seed(FIRST_BLOCK + sweep.seed + number),
                 source=sources[_source_name(combination)],
             )
             jobs.append(job)
@@ -231,18 +258,30 @@ def _shards(
     ]
 
 
-def _judge(
-    experiment: Experiment, jobs: Sequence[_Job], played: Sequence[pd.DataFrame]
-) -> dict[str, Any]:
-    """An experiment's results. Raises if one of its envs never says whether a task succeeded."""
+def _about_play(jobs: Sequence[_Job], played: Sequence[pd.DataFrame]) -> dict[str, Any]:
+    """An experiment's counts and mishaps. Raises if an env never says whether a task succeeded."""
     causes = defaultdict(set)
+    counts = Counter[str]()
+    withheld = []
     for job, records in zip(jobs, played, strict=True):
         world = job.combination.world
         causes[world.env, world.success].update(records["cause"].unique())
+        counts.update(count(records))
+        counts["crashed"] += count_crashes(records)
+        if has_lost_episodes(records):
+            withheld.append(describe(job.combination.point) or job.experiment.agent)
     for (_, rule), seen in causes.items():
         check_reported(seen, rule)
-    marks = {"simulated": _simulated(jobs), "unfinished": _unfinished(jobs)}
-    return conclude(experiment, played) | marks
+    return {
+        "tasks": counts["episodes"],
+        "unscored": counts["unscored"],
+        "censored": counts["censored"],
+        "crashed": counts["crashed"],
+        "withheld": withheld,
+        "reason": next(filter(None, map(first_error, played)), None),
+        "simulated": _simulated(jobs),
+        "unfinished": _unfinished(jobs),
+    }
 
 
 def _simulated(jobs: Sequence[_Job]) -> list[str]:
