@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.errors import LongTaskError
-from ...core.records import CENSORED, ERROR
 from .clusters import clusters, rank
 from .columns import as_lists, is_filled, numbers
 from .rates import BunchedRate
@@ -63,8 +62,8 @@ def with_known_failures(records: pd.DataFrame) -> pd.DataFrame:
 class StepMarks:
     """An item for each graded step of some tasks, in the order of play.
 
-    A task that failed before its end, as when the agent crashed or gave up, got the step in hand
-    wrong. That step is added where the env hasn't marked it.
+    A task that failed before its end with no mistake marked, as when the agent crashed, got the
+    step in hand wrong. That step is added.
 
     Attributes:
         tasks: The records, from `account.at_risk`.
@@ -85,7 +84,10 @@ class StepMarks:
         refuse_mixed([tasks])
         given_row, given_wrong = _given_marks(tasks)
         given = np.bincount(given_row, minlength=len(tasks))
-        steps = given + _failed_unmarked(tasks, given, given_wrong)
+        has_mistake = np.bincount(given_row, given_wrong, len(tasks)) > 0
+        stopped_short = (given == 0) | (given < numbers(tasks, "length"))
+        failed_unmarked = (numbers(tasks, "success") == 0) & stopped_short & ~has_mistake
+        steps = np.where(failed_unmarked, given + 1, given)
         row = np.repeat(np.arange(len(tasks), dtype=np.int32), steps)
         first_item = steps.cumsum() - steps
         step = (np.arange(len(row)) - first_item[row] + 1).astype(np.int32)
@@ -167,19 +169,3 @@ def _flattened(
         raise LongTaskError(
             f"{column} must hold lists, with an item for each graded step ({error})"
         ) from error
-
-
-def _failed_unmarked(tasks: pd.DataFrame, given: np.ndarray, wrong: np.ndarray) -> np.ndarray:
-    """Which tasks failed before their end, on a step that has no mark.
-
-    ``given`` is each task's number of marks, and ``wrong`` holds them all.
-    """
-    mistakes_so_far = np.append(0, wrong.cumsum())
-    end = given.cumsum()
-    has_mistake = mistakes_so_far[end] > mistakes_so_far[end - given]
-    last_is_wrong = (given > 0) & np.append(False, wrong)[end]
-    stopped_short = given < numbers(tasks, "length")
-    if "cause" in tasks:  # An outage after a mistake is no second mistake.
-        stopped_short &= ~(has_mistake & tasks["cause"].isin([ERROR, CENSORED]).to_numpy())
-    has_failed = numbers(tasks, "success") == 0
-    return has_failed & ((given == 0) | (stopped_short & ~last_is_wrong))

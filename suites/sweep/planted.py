@@ -45,12 +45,10 @@ class PlantedSweep(OneAgentSweep):
     def vary(self, world: EnvConfig, values: Sequence[Any] | None) -> dict[str, list]:
         if SHARE in world.settings:
             raise LongTaskError(f"this sweep varies {SHARE}. List them after --planted-errors")
-        shares = sorted(
-            number("each of --planted-errors", share, 0, 1) for share in values or SHARES
-        )
+        shares = [number("a planted share", share, 0, 1) for share in values or SHARES]
         if not any(shares):
             raise LongTaskError("--planted-errors needs a share above 0, as in 0.25 0.5")
-        return {SHARE: [0, *filter(None, shares)]}
+        return {SHARE: [0, *filter(None, sorted(shares))]}
 
     def findings(self, cells: list[Cell]) -> Results:
         control = cells[0]

@@ -65,7 +65,7 @@ def test_every_reader_gives_the_share_of_wrong_steps():
         (([False, False], None, "error"), 2, 0),
         (([True, False], None, "error"), 2, 1),
         (([False, False], False, "crash"), 3, 1),
-        (([True, False], False, "gave_up"), 3, 2),
+        (([True, False], False, "wrong"), 2, 1),
         (([False, True], False, "gave_up"), 2, 1),
         ((None, False, "crash"), 1, 1),
         ((None, None, "error"), 0, 0),

@@ -15,6 +15,10 @@ experiments:
         value: incoherence(length=64) - incoherence(length=4)
         above: 0
         each: agent
+      - text: So they do in the KL form, which is the paper's headline
+        value: kl_incoherence(length=64) - kl_incoherence(length=4)
+        above: 0
+        each: agent
 
   - name: Ensembles
     note: >
@@ -43,6 +47,9 @@ experiments:
         value: 9 * variance(samples=9) / variance(samples=1)
         above: 0.8
         below: 1.25
+      - text: They cut the KL form's variance too
+        value: kl_variance(samples=9) / kl_variance(samples=1)
+        below: 1
       - text: They leave bias as it is
         value: bias(samples=9) / bias(samples=1)
         above: 0.8
