@@ -3,6 +3,7 @@
 import argparse
 
 from ..core.errors import LongTaskError
+from . import sweep_agent
 from .work import add_work_arguments, engine_for, print_results
 
 _MODELS = "memory-models"
@@ -12,12 +13,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name",
         metavar="NAME",
-        help="half-life, doubling, inverse-scaling, delegation, memory, memory-models, hot-mess, "
-        "or a YAML file (the agents that it names run as code: run only what you trust)",
+        help="thinking, planted-errors, half-life, doubling, inverse-scaling, delegation, memory, "
+        "memory-models, hot-mess, or a YAML file (the agents that it names run as code: run only "
+        "what you trust)",
     )
-    parser.add_argument(
-        "--success", metavar="RULE", help="as for eval, in experiments that name no rule"
-    )
+    sweep_agent.add_arguments(parser)
     models = parser.add_argument_group(f"for {_MODELS}")
     models.add_argument(
         "--memory",
@@ -40,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.name in sweep_agent.VALUE_FLAGS:
+        _refuse(args, ("memory", "level", "steps"), "is only for")
+        sweep_agent.run(args)
+        return
+    sweep_agent.refuse_flags(args)
     if args.name == _MODELS:
         _refuse(args, ("success", "budget"), "isn't for")
         _compare_models(args)

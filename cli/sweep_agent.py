@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 VALUE_FLAGS = {"thinking": "thinking_tokens", "planted-errors": "planted_errors"}
 """Each sweep's name, and the flag that lists the values which it plays."""
-FLAGS = (
+_OWN_FLAGS = (
     *("agent", "env", "set", "noise", "deadline", "latency", "length", "episodes", "repeats"),
     *VALUE_FLAGS.values(),
 )
@@ -45,6 +45,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="the shares to compare with none (default: 0.25 0.5)",
     )
+
+
+def refuse_flags(args: argparse.Namespace) -> None:
+    """Raise if another sweep is given one of these flags."""
+    for flag in _OWN_FLAGS:
+        if getattr(args, flag) not in (None, []):
+            raise LongTaskError(
+                f"--{flag.replace('_', '-')} is only for the sweeps {' and '.join(VALUE_FLAGS)}. "
+                "Leave it out, or say it in a sweep's YAML file"
+            )
 
 
 def run(args: argparse.Namespace) -> None:

@@ -247,6 +247,8 @@ def hazard_ratio(a: pd.DataFrame, b: pd.DataFrame) -> HazardRatio:
     if bottom.value == 0:
         return HazardRatio(None, 1 / _ratio_bound(bottom, top), None, paired, p)
     correlation = cosine(top.influence(), bottom.influence())
+    if goes_on(a):  # A few tasks whose steps went alike don't show that all would.
+        correlation = min(correlation, _highest_correlation(top, bottom))
     return HazardRatio(*ratio(top.estimate(), bottom.estimate(), correlation), paired, p)
 
 
@@ -255,13 +257,24 @@ def _equal_hazards_p(a: Rate, b: Rate) -> float | None:
 
     The variance is never taken to be below the binomial's, as few clusters may agree by luck.
     """
-    pooled = (a.events.sum() + b.events.sum()) / (a.trials.sum() + b.trials.sum())
-    binomial = pooled * (1 - pooled) * (1 / a.trials.sum() + 1 / b.trials.sum())
-    variance = max(np.square(a.influence() - b.influence()).sum(), binomial)
+    variance = max(np.square(a.influence() - b.influence()).sum(), _binomial_variance(a, b))
     if variance == 0:
         return None
     count = min(effective_count(a.trials), effective_count(b.trials))
     return t_test((a.value - b.value) / math.sqrt(variance), count)
+
+
+def _highest_correlation(a: Rate, b: Rate) -> float:
+    """The correlation at which the rates' difference would have only the binomial's variance."""
+    error_a, error_b = (float(np.linalg.norm(rate.influence())) for rate in (a, b))
+    excess = error_a**2 + error_b**2 - _binomial_variance(a, b)
+    return excess / (2 * error_a * error_b) if excess > 0 and error_a and error_b else 0.0
+
+
+def _binomial_variance(a: Rate, b: Rate) -> float:
+    """The variance of the rates' difference, were all trials independent and alike."""
+    pooled = (a.events.sum() + b.events.sum()) / (a.trials.sum() + b.trials.sum())
+    return float(pooled * (1 - pooled) * (1 / a.trials.sum() + 1 / b.trials.sum()))
 
 
 def _ratio_bound(without_failures: Rate, with_failures: Rate) -> float:

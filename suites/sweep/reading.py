@@ -12,6 +12,8 @@ from ...core.errors import LongTaskError, unknown
 from ...core.secrets import blank
 from ...core.yaml_files import read_yaml, scalar
 
+_IN_CODE = ("thinking", "planted-errors", "memory-models")
+"""The sweeps that have no definition file."""
 _SHIPPED = resources.files(__package__) / "definitions"
 
 
@@ -23,7 +25,7 @@ def read(name: str) -> Any:
     """Whatever the file holds, as lists, dicts and strings."""
     source: Traversable = _SHIPPED / f"{name}.yaml" if name in shipped() else Path(name)
     if not source.is_file():
-        raise unknown("sweep", name, shipped(), ", or the path of a YAML file")
+        raise unknown("sweep", name, [*shipped(), *_IN_CODE], ", or the path of a YAML file")
     return read_yaml(source, name)
 
 

@@ -71,12 +71,11 @@ class ThinkingSweep(OneAgentSweep):
         )
         costs = {
             "thoughts_per_step": "Thought a step",
-            "seconds_per_step": "Seconds a step",
             "cost_per_step": "Cost a step",
             "cost": "Cost",
         }
         for name, title in costs.items():
-            if points[name].notna().any():
+            if points[name].astype(float).gt(0).any():
                 shown[title] = points[name].map(figures)
         return shown
 
