@@ -10,7 +10,7 @@ from .wording import canonical, finder
 
 # These patterns read canonical text, in which "isn't" is "isn t".
 _FORMER_BEFORE = re.compile(
-    r"^was $|\b(?:(?:old|older|former|previous|prior|original|earlier|outdated|first|1)(?: \w+)?"
+    r"^was $|\b(?:(?:old|older|former|previous|prior|original|earlier|outdated)(?: \w+)?"
     r"(?: was)?|(?:formerly|previously|originally|initially|before that)(?: it)?(?: was)?"
     r"|used to be|no longer|not|instead of|rather than|replac\w+|supersed\w+"
     r"|(?:changed|updated|moved|switched|up|down) from) $"
@@ -20,7 +20,8 @@ _FORMER_AFTER = re.compile(
     r"(?:old|former|previous|outdated|obsolete|expired|superseded|replaced|no longer|out of date)\b"
 )
 _NEWER = re.compile(
-    r"\b(?:now|new|newer|current|currently|latest|changed|updated|moved|switched|instead)\b"
+    r"\b(?:now|new|newer|current|currently|latest|change|changed|updated|moved|switched|instead"
+    r"|replaces|revised|rearranged|rescheduled|from here on)\b"
 )
 _STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[ T](\d\d):(\d\d):?(\d*))?|\b(?:task|turn) (\d+)")
 _FILLERS = frozenset(
@@ -30,8 +31,7 @@ _FILLERS = frozenset(
         *("candidate", "candidates", "option", "options", "guess", "dollars", "usd"),
     ]
 )
-_REFERS_BACK = re.compile(r"(?:\w+ ){0,3}(?:it|its|this|that|they|he|she)\b")
-_LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)] ")
+_PRONOUN = re.compile(r"(?:it|its|this|that|they|he|she)\b")
 
 
 class ValueMention(NamedTuple):
@@ -76,10 +76,9 @@ class SubjectMentions:
     def of(self, value: Wordings) -> list[ValueMention]:
         pattern = finder(value, self._need.value_type)
         return [
-            self._mention(passage, index, found)
+            self._mention(passage, found)
             for passage in self._passages
-            for index in passage.own
-            for found in pattern.finditer(passage.clauses[index])
+            for found in pattern.finditer(" ".join(passage.clauses[index] for index in passage.own))
         ]
 
     def candidates(self) -> list[str]:
@@ -92,16 +91,16 @@ class SubjectMentions:
             return []
         return [found[0] for found in self._need.pattern.finditer(text)]
 
-    def _with_lists_joined(self, sentences: list[Sentence]) -> list[Sentence]:
-        """Join each sentence that only adds a value to the one before, so that a list is whole."""
+    def _with_lists_joined(self, sentences: Sequence[Sentence]) -> list[Sentence]:
+        """Join the sentences that only list values to the subject's, so that its list is whole."""
         groups: list[list[Sentence]] = []
+        follows_subject = False
         for sentence in sentences:
-            text = _LIST_NUMBER.sub("", sentence.text)
-            values = self._values_in(text)
-            if groups and values and self._is_bare(canonical(text), values):
-                groups[-1].append(sentence._replace(text=text))
+            if follows_subject and self._only_lists_values(sentence.text):
+                groups[-1].append(sentence)
             else:
                 groups.append([sentence])
+                follows_subject = self._subject.may_be_in(*sentence.headings, sentence.text)
         return [
             group[0]._replace(text="; ".join(sentence.text for sentence in group))
             for group in groups
@@ -111,6 +110,8 @@ class SubjectMentions:
         texts = ["", *(sentence.text for sentence in sentences), ""]
         for index, sentence in enumerate(sentences):
             previous, own, following = texts[index : index + 3]
+            if not self._subject.may_be_in(*sentence.headings, previous, own, following):
+                continue
             context = self._context(sentence.headings, previous, own, following)
             if context is not None:
                 before, after = context
@@ -132,34 +133,43 @@ class SubjectMentions:
             return (), ""
         if headings and names_subject([*headings, own]):
             return headings, ""
-        if names_subject([*headings, previous, own]) and (
-            not self._values_in(previous) or _REFERS_BACK.match(canonical(own))
-        ):
+        refers_back = any(_PRONOUN.match(clause) for clause in clauses_of(own)[:2])
+        may_borrow = refers_back or not self._values_in(previous)
+        if may_borrow and names_subject([*headings, previous, own]):
             return [*headings, previous], ""
         if names_subject([own, following]) and not self._values_in(following):
             return (), following
         return None
 
-    def _mention(self, passage: _Passage, index: int, found: re.Match[str]) -> ValueMention:
+    def _mention(self, passage: _Passage, found: re.Match[str]) -> ValueMention:
+        """``found`` is a match in the passage's own clauses, joined by spaces."""
         clauses = passage.clauses
-        values = self._values_in(passage.sentence.text)
-        before = clauses[index][: found.start()]
-        after = " ".join([clauses[index][found.end() :], *clauses[index + 1 : passage.own.stop]])
-        is_former = _FORMER_BEFORE.search(before) or _FORMER_AFTER.match(f" {after.strip()}")
+        index = passage.own.start
+        start = found.start()
+        while start > len(clauses[index]):
+            start -= len(clauses[index]) + 1
+            index += 1
+        is_former = _FORMER_BEFORE.search(clauses[index][:start])
+        is_former = is_former or _FORMER_AFTER.match(found.string, found.end())
 
         # In "the code is A, B or C", all three are as close to the subject as the first.
+        values = self._values_in(passage.sentence.text)
         head = index
         while head > passage.own.start and self._is_bare(clauses[head], values):
             head -= 1
         stamp = _STAMP.search(passage.sentence.line)
         return ValueMention(
-            place=(*passage.place, index, found.start()),
+            place=(*passage.place, found.start()),
             closeness=min(self._subject.closeness(clauses, each) for each in (head, index)),
             passage=" ".join(clauses),
             is_former=bool(is_former),
-            is_newer=bool(_NEWER.search(" ".join(clauses[own] for own in passage.own))),
+            is_newer=bool(_NEWER.search(found.string)),
             stamp=tuple(int(part) for part in stamp.groups() if part) if stamp else (),
         )
+
+    def _only_lists_values(self, text: str) -> bool:
+        values = self._values_in(text)
+        return bool(values) and self._is_bare(canonical(text), values)
 
     def _is_bare(self, clause: str, values: Sequence[str]) -> bool:
         """Whether a canonical clause speaks of nothing but these values and the subject."""

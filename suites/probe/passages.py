@@ -15,13 +15,15 @@ from .wording import canonical, finder
 _JSON_LINE_BREAK = re.compile(r"(?<![}\]]),\n\s+")
 """Between two fields of one indented JSON object."""
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[MDS][rst]\.)(?<!\bMrs\.)(?:\s+(?!\d\d?\b)|(?=\"))|(?<=\})\s*,"
+    r"(?<=[.!?])(?<!\b(?:Mr|Ms|Dr|St)\.)(?<!\bMrs\.)"
+    r"(?<!\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\.)(?<!\bSept\.)"
+    r'(?:\s+|(?="))|(?<=\})\s*,'
 )
-"""Not after a title, nor within "Mar. 14". A JSON object counts as a sentence."""
+"""Not after a title or a short month. A JSON object counts as a sentence."""
 _CLAUSE_END = re.compile(r",(?!\d{3}\b)|[;()|—]| [-–] ")
 _CONJUNCTION = re.compile(r" (?=(?:and|but|while|whereas|or) )")
 _MARKDOWN_HEADING = re.compile(r"#+ |\*\*.*\*\*:?$")
-_BULLET = re.compile(r"[-*•] |\d+[.)] ")
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d\d?[.)]) ")
 _RAW_WORD = re.compile(r"[^\W_]+")
 
 
@@ -40,12 +42,13 @@ class Closeness(NamedTuple):
     clauses_apart: float
 
 
-def sentences_of(text: str) -> list[Sentence]:
+@functools.lru_cache(256)
+def sentences_of(text: str) -> Sequence[Sentence]:
     text = _JSON_LINE_BREAK.sub(", ", text.replace("\\n", "\n"))
     found = []
     above: list[tuple[int, str]] = []  # The depth and last sentence of each enclosing line.
     for line in text.splitlines():
-        texts = [part for part in _SENTENCE_END.split(line) if part.strip()]
+        texts = [part for part in _SENTENCE_END.split(_BULLET.sub("", line)) if part.strip()]
         if not texts:
             continue
         depth = _depth(line)
@@ -72,13 +75,13 @@ class Subject:
         self._stems = [[_stem(wording) for wording in part] for part in parts]
         self.words = {word for part in parts for word in canonical(" ".join(part)).split()}
 
-    def may_be_in(self, text: str) -> bool:
+    def may_be_in(self, *texts: str) -> bool:
         """A quick test, which spares most of a long recall from being parsed."""
-        text = text.casefold()
+        text = " ".join(texts).casefold()
         return all(any(stem in text for stem in stems) for stems in self._stems)
 
     def is_named_by(self, texts: Sequence[str]) -> bool:
-        if not self.may_be_in(" ".join(texts)):
+        if not self.may_be_in(*texts):
             return False
         clauses = [clause for text in texts for clause in clauses_of(text)]
         return not self._parts_missing(" ".join(clauses))

@@ -40,10 +40,16 @@ def why_missed(question: FactQuestion, recalled: Sequence[str], career_text: str
         wanted = mentions.of(need.value)
         if not wanted:
             return UNATTACHED if _holds_value(need, recalled) else ABSENT
-        has_decoy = any(_passes_for_true(decoy, mentions, wanted) for decoy in need.decoys)
+        set_aside = {decoy.value for decoy in need.decoys if _is_set_aside(decoy, mentions)}
+        # A withdrawn value that a later one replaced needs no mark, if it comes in its order.
+        decoys = {decoy.value for decoy in need.decoys} - set_aside - set(need.before)
+        has_decoy = any(mentions.of(value) for value in decoys)
         if has_decoy or _has_untold_rival(question, need, mentions, career_text):
             return RIVAL
-        if not _is_in_order(need, mentions):
+        before = [value for value in need.before if value not in set_aside]
+        pairs = [(mentions.of(value), wanted) for value in before]
+        pairs += [(wanted, mentions.of(value)) for value in need.after]
+        if not all(_reads_as_earlier(earlier, later) for earlier, later in pairs):
             return OUT_OF_ORDER
     return None
 
@@ -56,16 +62,14 @@ def _holds_value(need: NeededValue, recalled: Sequence[str]) -> bool:
     return any(pattern.search(canonical(text)) for text in texts)
 
 
-def _passes_for_true(
-    decoy: Decoy, mentions: SubjectMentions, wanted: Sequence[ValueMention]
-) -> bool:
-    """Whether a decoy is given for the subject with nothing to show that it isn't the answer."""
-    found = mentions.of(decoy.value)
-    for mention in found:
-        is_set_aside = decoy.reason != "other_person" and _SET_ASIDE.search(mention.passage)
-        if is_set_aside or mention.is_former or finder(decoy.marks).search(mention.passage):
-            return False
-    return _competes(found, wanted)
+def _is_set_aside(decoy: Decoy, mentions: SubjectMentions) -> bool:
+    """Whether some passage shows that this value isn't the answer."""
+    for mention in mentions.of(decoy.value):
+        if mention.is_former or finder(decoy.marks).search(mention.passage):
+            return True
+        if decoy.reason != "other_person" and _SET_ASIDE.search(mention.passage):
+            return True
+    return False
 
 
 def _has_untold_rival(
@@ -103,16 +107,10 @@ def _lines_with(value: str, text: str) -> Iterator[str]:
         position = text.find(value, end)
 
 
-def _is_in_order(need: NeededValue, mentions: SubjectMentions) -> bool:
-    """Whether a reader can tell which of the subject's values came before this one, and after."""
-    wanted = mentions.of(need.value)
-    pairs = [(mentions.of(value), wanted) for value in need.before]
-    pairs += [(wanted, mentions.of(value)) for value in need.after]
-    return all(_reads_as_earlier(earlier, later) for earlier, later in pairs if earlier and later)
-
-
 def _reads_as_earlier(earlier: Sequence[ValueMention], later: Sequence[ValueMention]) -> bool:
     """Whether one value reads as older than another: by its marks, its time stamp or its place."""
+    if not (earlier and later):  # With only one of the two, there is nothing to confuse.
+        return True
     if any(mention.is_former for mention in earlier):
         return True
     if all(mention.is_former for mention in later):
