@@ -2,12 +2,14 @@
 
 import dataclasses
 from bisect import bisect_right
+from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...agents.react.memory import turn_text
 from ...agents.simulated import Oracle
+from ...core.calls import parse_call
 from ...core.errors import LongTaskError
 from ...core.text_env import split_opening
 from ...envs.assistant import AssistantEnv
@@ -15,6 +17,7 @@ from ...envs.assistant.questions import FactQuestion
 from ...runner.config import EnvConfig
 
 DEFAULT_ENV = "LongTaskAssistantCareer-v0"
+_ANSWERING_TOOLS = ("files.append", "files.create", "todo.add")
 
 
 class CareerTurn(NamedTuple):
@@ -64,15 +67,21 @@ def replay(config: EnvConfig, seed: int) -> ReplayedCareer:
         oracle.bind(env)
         clock = _GivenClock()
         turns = []
+        answers: list[str] = []
         action = ""
         state = None
         is_over = False
         opens_task = True
         observation, _ = env.reset(seed=seed)
         while True:
-            text = split_opening(observation).task if opens_task else turn_text(action, observation)
+            if opens_task:
+                text = split_opening(observation).task
+                answers = []
+            else:
+                text = turn_text(*_without_answers(action, observation, answers))
             clock.add(shown=len(action) + len(observation), given=len(text))
             questions = tuple(clock.aged(question) for question in world.questions())
+            answers += [question.answer for question in questions if not question.must_ask]
             turns.append(CareerTurn(text, world.position, world.between_tasks, questions))
             if is_over:
                 return ReplayedCareer(seed, turns)
@@ -81,6 +90,22 @@ def replay(config: EnvConfig, seed: int) -> ReplayedCareer:
             action, state = oracle.predict(observation, state)
             observation, _, terminated, truncated, _ = env.step(action)
             is_over = terminated or truncated
+
+
+def _without_answers(action: str, observation: str, answers: Sequence[str]) -> tuple[str, str]:
+    """The turn with question marks where the oracle writes one of these answers down.
+
+    Otherwise a memory could learn from the answer key which words of a request go with which
+    words of a telling. Each fact is wanted once, so no later question needs the answer.
+    """
+    given = [answer for answer in answers if answer in action]
+    if not given or parse_call(action)[0] not in _ANSWERING_TOOLS:
+        return action, observation
+    time_line, result, *notifications = observation.split("\n")
+    for answer in sorted(given, key=len, reverse=True):  # One may be a part of another.
+        action = action.replace(answer, "?" * len(answer))
+        result = result.replace(answer, "?" * len(answer))
+    return action, "\n".join([time_line, result, *notifications])
 
 
 class _GivenClock:

@@ -72,13 +72,13 @@ class Subject:
 
     def __init__(self, parts: Sequence[Wordings]) -> None:
         self._finders = [finder(part) for part in parts]
-        self._stems = [[_stem(wording) for wording in part] for part in parts]
+        self._stems = [re.compile("|".join(map(_stem, part))) for part in parts]
         self.words = {word for part in parts for word in canonical(" ".join(part)).split()}
 
     def may_be_in(self, *texts: str) -> bool:
         """A quick test, which spares most of a long recall from being parsed."""
         text = " ".join(texts).casefold()
-        return all(any(stem in text for stem in stems) for stems in self._stems)
+        return all(stems.search(text) for stems in self._stems)
 
     def is_named_by(self, texts: Sequence[str]) -> bool:
         if not self.may_be_in(*texts):

@@ -15,14 +15,14 @@ from ...core.secrets import redact
 from ...envs.assistant.questions import FactQuestion
 from .careers import ReplayedCareer
 from .memories import OracleMemory
-from .passages import Subject
+from .passages import Subject, sentences_of
 from .reader import RecallReader, prompt_for
 from .scoring import why_missed
 from .sizes import size_of, texts_held
 from .store import CareerResult, ProbeRow
 
 _KEPT_CHARS = 8000
-"""Of a longer recall, the run folder keeps only the lines that name what was asked about."""
+"""Of a longer recall, the run folder keeps only the sentences that name the subject."""
 _KEPT_ANSWER_CHARS = 2000
 
 
@@ -135,7 +135,7 @@ def _row(asked: AskedProbe, number: int, career: ReplayedCareer) -> ProbeRow:
     question = asked.question
     cause = why_missed(question, asked.recalled, career.text)
     size = sum(map(len, asked.recalled))
-    kept = asked.recalled if size <= _KEPT_CHARS else _lines_on_subject(asked)
+    kept = asked.recalled if size <= _KEPT_CHARS else _sentences_on_subject(asked)
     return ProbeRow(
         seed=career.seed,
         number=number,
@@ -166,17 +166,15 @@ def _score_by_answers(
         row["answer"] = redact(answer)[:_KEPT_ANSWER_CHARS]
 
 
-def _lines_on_subject(asked: AskedProbe) -> list[str]:
+def _sentences_on_subject(asked: AskedProbe) -> list[str]:
     subjects = [Subject(need.subject) for need in asked.question.needs]
-    lines = [
-        line
-        for subject in subjects
-        for text in asked.recalled
-        if subject.may_be_in(text)
-        for line in text.splitlines()
-        if subject.may_be_in(line)
-    ]
-    return _first_characters(list(dict.fromkeys(lines)), _KEPT_CHARS)
+    found = []
+    for text in asked.recalled:
+        named = [subject for subject in subjects if subject.may_be_in(text)]
+        for sentence in sentences_of(text) if named else ():
+            if any(subject.may_be_in(*sentence.headings, sentence.text) for subject in named):
+                found.append(sentence.text)
+    return _first_characters(found, _KEPT_CHARS)
 
 
 def _first_characters(texts: Sequence[str], room: int) -> list[str]:

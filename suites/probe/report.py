@@ -104,7 +104,7 @@ def _misses(probes: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
 def _miss(probe: Mapping[Any, Any]) -> Section:
     label = "Came back"
     if probe["is_excerpt"]:
-        label += f": of {probe['recalled_chars']:,} characters, the lines that name the subject"
+        label += f": of {probe['recalled_chars']:,} characters, the sentences that name the subject"
     elif probe["was_cut"]:
         label += ", cut at the cap"
     blocks = [

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...envs.assistant.questions import Decoy, FactQuestion, NeededValue
-from .mentions import ValueMention, SubjectMentions
+from .mentions import SubjectMentions, ValueMention
 from .wording import canonical, finder
 
 ABSENT = "absent"

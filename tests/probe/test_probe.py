@@ -66,7 +66,13 @@ def test_the_oracle_and_a_rewording_lose_nothing_and_a_dump_or_an_empty_memory_a
     assert rates["oracle"] == 0 and rates["Empty"] == 1
     assert rates["Reworded"] == rates["retrieval"] < 0.2
     dumped = compared.probes.query("memory == 'Dump'")
-    assert dumped["missed"].all() and "rival" in set(dumped["cause"])
+    several = dumped[dumped["recalled"].str.count("\n") > 2]  # A fact has up to three values.
+    assert several["missed"].all() and "rival" in set(several["cause"])
+
+
+def test_on_natural_careers_a_memory_that_holds_everything_never_misses():
+    results = probe(["oracle", "transcript:limit_chars=1000000"], settings={"tasks": 7}, episodes=1)
+    assert len(results.probes) > 10 and not results.probes["missed"].any()
 
 
 def test_a_window_misses_just_what_is_older_than_it(compared):
@@ -136,6 +142,7 @@ def test_the_export_has_just_what_a_memory_is_given(tmp_path):
     for question in reversed(scored):
         before = "\n".join(expected[: question["turns_before"]])
         assert question["answer"] in before and question["answer"] not in question["query"]
+        assert question["answer"] not in "\n".join(expected[question["turns_before"] :])
         expected.insert(question["turns_before"], ("query", question["query"]))
     assert scored and calls == expected
     assert career["world"]["settings"]["split"] == "test"
