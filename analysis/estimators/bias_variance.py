@@ -66,7 +66,8 @@ def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
         if not account.has_value:
             return pd.DataFrame(columns=columns)
         weight = account.weight
-    answers = repeated_answers(runs, same_task(runs), weight)
+    task = same_task(runs)
+    answers = repeated_answers(runs, task, weight)
     if answers.empty:
         return pd.DataFrame(columns=columns)
 
@@ -75,6 +76,7 @@ def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
     row = answers["row"].to_numpy()
     share_wrong = table["error"].to_numpy()[question] / WORST_ERROR[""]
     ties = runs.filter([*LINKS, "train_seed"]).iloc[row]
+    table["task"] = of_task(task[row], question)
     table["cluster"] = of_task(units(ties, share_wrong), question)
     if by is None:
         return pd.DataFrame([_totals(table)], columns=columns)
@@ -164,7 +166,8 @@ def split_errors(answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def _totals(table: pd.DataFrame) -> list[float]:
-    """A row of `incoherence`, from those of `split_errors` with their ``cluster``."""
+    """A row of `incoherence`, from those of `split_errors` with their ``task`` and ``cluster``."""
+    task = rank(table["task"].to_numpy())
     cluster = table["cluster"].to_numpy()
     row = [len(table), int(table["runs"].sum())]
     for form, worst in WORST_ERROR.items():
@@ -172,8 +175,9 @@ def _totals(table: pd.DataFrame) -> list[float]:
         variance = table[f"{form}variance"].to_numpy()
         row.append(error.mean())
         for part in (error - variance, variance):
-            share_of_worst = Rate.of(np.clip(part / worst, 0, 1), None, cluster).estimate()
-            row += [worst * end for end in share_of_worst]
+            shares_of_worst = np.bincount(task, np.clip(part / worst, 0, 1))
+            rate = Rate.of(shares_of_worst, np.bincount(task), of_task(cluster, task))
+            row += [worst * end for end in rate.estimate()]
         share = _share_of_error(Rate.of(variance, error, cluster)) if error.any() else Estimate()
         row += share.or_nan()
     return row
