@@ -29,6 +29,7 @@ from longtask.analysis.estimators.fits import LEVELS, CurveFit
 from longtask.analysis.estimators.hazard import StepRate
 from longtask.analysis.estimators.intervals import Estimate, probability_of_improvement
 from longtask.analysis.estimators.marks import StepMarks
+from longtask.analysis.estimators.measures import Sample
 from longtask.analysis.estimators.shapes import constant_hazard, differences
 from longtask.analysis.estimators.success import success_rate
 from longtask.analysis.estimators.survival import Durations, log_rank
@@ -188,6 +189,21 @@ def wrong_steps(rng, level=0.1, spread=None, repeats=1, **design):
     }
 
 
+def runs_in_a_sweep(rng):
+    """A formula's ``hazard()``, whose interval is a bootstrap's."""
+    records = sim.graded(sim.marks(rng, 0.1, stickiness=0.8), task=np.arange(20))
+    sample = Sample([({}, records)], 20)
+    return {"hazard covered": sample.estimate(sample.measure("hazard", (), {})).holds(0.1)}
+
+
+def rising_until_failure(rng):
+    """Tasks that end at a mistake, with about as many steps and as steep a rise as ``rising``."""
+    wrong = sim.marks(rng, np.linspace(0.05, 0.15, 50), count=80)
+    records = sim.graded(wrong).drop(columns="step_mistakes")
+    test = constant_hazard(fits(Counts.by_step(Durations.of(records))), "")
+    return {"constant hazard rejected": test["p"] < 0.05}
+
+
 def changing_hazard(rng, levels):
     """``levels`` are the hazards at evenly spaced steps, from the first to the last."""
     level = np.interp(np.linspace(0, 1, 50), np.linspace(0, 1, len(levels)), levels)
@@ -273,7 +289,9 @@ SCENARIOS = {
     "runs-of-20": partial(wrong_steps, stickiness=0.95),
     "runs-rare": partial(wrong_steps, level=0.02, stickiness=0.8),
     "runs-few-tasks": partial(wrong_steps, stickiness=0.8, count=5),
+    "runs-in-a-sweep": runs_in_a_sweep,
     "rising": partial(changing_hazard, levels=(0.05, 0.15)),
+    "rising-until-failure": rising_until_failure,
     "hump": partial(changing_hazard, levels=(0.03, 0.17, 0.03)),
     "planted-ignored": planted_errors,
     "planted-ignored-runs": partial(planted_errors, stickiness=0.8),

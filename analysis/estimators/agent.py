@@ -25,7 +25,7 @@ from .intervals import Estimate
 from .paired import TaskMeans, task_means
 from .rates import Rate, Tally, units
 from .shapes import constant_hazard
-from .success import TaskRate, budget_curve, solve_seconds, success_by
+from .success import TaskRate, budget_curve, solve_seconds, success_by, success_by_length
 
 _ACCOUNT_COLUMNS = (
     *("task_id", "seed", "length", "success", "progress"),
@@ -422,18 +422,3 @@ class AgentAnalysis:
 
 def _no_fits(reason: str) -> dict[str, CurveFit | NoFit]:
     return dict.fromkeys(CURVES, NoFit(reason))
-
-
-def success_by_length(runs: Outcomes) -> pd.DataFrame:
-    """The weighted success rate in bins that each span a factor of 4, or of 2 in a narrow suite."""
-    log_length = np.log2(runs.length.astype(float))
-    doublings = 2 if np.ptp(log_length) > 10 else 1
-    bins = rank(np.floor(log_length / doublings).astype(int))
-    rows = []
-    for number in range(bins.max() + 1):
-        inside = bins == number
-        weight = runs.weight[inside] / runs.weight[inside].mean()
-        rate = Rate.of(weight * runs.success[inside], weight, rank(runs.cluster[inside]))
-        length = 2 ** np.average(log_length[inside], weights=weight)
-        rows.append((length, len(weight), *rate.estimate()))
-    return pd.DataFrame(rows, columns=["length", "runs", "success_rate", "low", "high"])

@@ -11,6 +11,7 @@ from . import intervals
 from .account import Account, WeightedTasks
 from .clusters import MAX_GROUPS, clusters, rank
 from .columns import need, numbers, rows_of
+from .counts import Outcomes
 from .intervals import Estimate
 from .rates import Rate, Tally, units
 
@@ -166,3 +167,18 @@ def solve_seconds(runs: pd.DataFrame) -> dict[str, float]:
             method="inverted_cdf",
         )
     return dict(zip(shares, quantiles.tolist(), strict=True))
+
+
+def success_by_length(runs: Outcomes) -> pd.DataFrame:
+    """The weighted success rate in bins that each span a factor of 4, or of 2 in a narrow suite."""
+    log_length = np.log2(runs.length.astype(float))
+    doublings = 2 if np.ptp(log_length) > 10 else 1
+    bins = rank(np.floor(log_length / doublings).astype(int))
+    rows = []
+    for number in range(bins.max() + 1):
+        inside = bins == number
+        weight = runs.weight[inside] / runs.weight[inside].mean()
+        rate = Rate.of(weight * runs.success[inside], weight, rank(runs.cluster[inside]))
+        length = 2 ** np.average(log_length[inside], weights=weight)
+        rows.append((length, len(weight), *rate.estimate()))
+    return pd.DataFrame(rows, columns=["length", "runs", "success_rate", "low", "high"])

@@ -218,6 +218,8 @@ def _converted(cells: Cells, decimal: str | None) -> dict[str, Any]:
         elif name in LISTS:
             if column.notna().any() and pd.api.types.is_list_like(column.dropna().iloc[0]):
                 columns[name] = column.array
+            elif name == "step_mistakes":  # Passed over, it would leave a hazard of another kind.
+                _refuse_marks_as_text(cells)
         elif name in _IDS and _is_compact(column):
             columns[name] = column.array
         elif name in (*_IDS, "family", "env"):
@@ -225,6 +227,18 @@ def _converted(cells: Cells, decimal: str | None) -> dict[str, Any]:
         else:
             columns[name] = values.labels(cells, name)
     return columns
+
+
+def _refuse_marks_as_text(cells: Cells) -> None:
+    marks = cells.frame["step_mistakes"]
+    is_text = marks.notna() & marks.astype(str).str.strip().ne("")
+    if is_text.any():
+        raise cells.error(
+            "step_mistakes",
+            int(np.argmax(is_text)),
+            "this is not a list. Save the runs as Parquet or JSON, which keep lists, or count only "
+            "each task's first mistake with --column step_mistakes=",
+        )
 
 
 def _is_compact(column: pd.Series) -> bool:

@@ -82,8 +82,9 @@ class Lengths:
         notes = self._notes(runs, codes, tasks, lacking)
 
         runs["length"] = found["length"].to_numpy()[codes]
-        if "progress" in runs:
-            del runs["progress"]  # It counts steps, and these lengths may be in any unit.
+        for name in ("progress", "step_mistakes"):
+            if name in runs:
+                del runs[name]  # It counts steps, and these lengths may be in any unit.
         if "family" in found and "family" not in runs and found["family"].notna().any():
             runs["family"] = pd.Categorical(found["family"]).take(codes)
         return notes, lacking

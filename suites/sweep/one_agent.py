@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...agents.registry import settings_in
 from ...analysis.estimators import marks
 from ...analysis.estimators.account import at_risk, has_steps
 from ...analysis.estimators.bias_variance import incoherence
@@ -21,7 +20,7 @@ from ...analysis.estimators.hazard import Hazard, hazard
 from ...analysis.estimators.intervals import Estimate
 from ...analysis.reports import summaries, tables
 from ...analysis.reports.page import Block, Picture, Section, Warn, figure_bytes, write_page
-from ...core.errors import LongTaskError, number, whole_number
+from ...core.errors import LongTaskError, whole_number
 from ...core.files import whole_file, write_text
 from ...core.runs import RunFolder
 from ...core.secrets import blank
@@ -155,7 +154,7 @@ class OneAgentSweep(ABC):
             quick=self.quick,
             resume=resume,
             timeout=timeout,
-            budget=self._agents_own_budget() if budget is None else budget,
+            budget=budget,
             trust=trust,
             conclude=self._conclude,
         )
@@ -189,11 +188,6 @@ class OneAgentSweep(ABC):
                 error = self.refusal(self.world, key, value)
                 if error:
                     raise error
-
-    def _agents_own_budget(self) -> float | None:
-        """``react``'s own ``budget`` caps the whole sweep, as it caps a whole evaluation."""
-        budget = settings_in(self.agent).get("budget") if self.agent.startswith("react:") else None
-        return None if budget is None else number("budget", budget, 0, 1e12, above=True)
 
     def _conclude(
         self, run: RunFolder, sweep: Sweep, played: list[PlayedExperiment], quick: bool

@@ -106,10 +106,10 @@ class ThinkingSweep(OneAgentSweep):
 
 def _in_order(budgets: Sequence[Any]) -> list[Any]:
     """The budgets from least to most. None is no limit, and words are in order already."""
-    if len(budgets) < 2:
-        raise LongTaskError("--thinking-tokens needs two budgets or more, as in 0 64 256")
     if any(isinstance(budget, tuple | list) for budget in budgets):
         raise LongTaskError("put spaces between the budgets, as in --thinking-tokens 0 64 256")
+    if len(budgets) < 2:
+        raise LongTaskError("--thinking-tokens needs two budgets or more, as in 0 64 256")
     if any(isinstance(budget, str) for budget in budgets):
         return list(budgets)
     return sorted(budgets, key=lambda budget: np.inf if budget is None else budget)

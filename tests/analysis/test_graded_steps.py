@@ -11,7 +11,15 @@ from command import refusal, run
 from pytest import approx
 from scipy import stats
 
-from longtask.analysis import analyze, hazard, hazard_by, hazard_ratio, incoherence, kaplan_meier
+from longtask.analysis import (
+    analyze,
+    hazard,
+    hazard_by,
+    hazard_ratio,
+    incoherence,
+    kaplan_meier,
+    read_runs,
+)
 from longtask.analysis.estimators.dependence import _association_p
 from longtask.analysis.estimators.measures import Sample
 from longtask.analysis.estimators.summary import summarise
@@ -144,6 +152,19 @@ def test_the_reports_show_wrong_steps_and_no_survival_curve(tmp_path, capsys):
     assert "The hazard of a is 0." in printed and "Weibull" not in printed
     assert (tmp_path / "analysis/plots/mistakes_by_step.png").exists()
     assert not (tmp_path / "analysis/plots/survival.png").exists()
+
+
+def test_marks_are_read_from_a_file_that_keeps_lists_and_refused_as_text(tmp_path):
+    records = played()
+    records.to_parquet(tmp_path / "runs.parquet")
+    records.to_json(tmp_path / "runs.jsonl", orient="records", lines=True)
+    records.to_csv(tmp_path / "runs.csv")
+    for name in ("runs.parquet", "runs.jsonl"):
+        assert hazard(read_runs(tmp_path / name)) == hazard(records)
+    with pytest.raises(LongTaskError, match="--column step_mistakes="):
+        read_runs(tmp_path / "runs.csv")
+    first_mistakes = read_runs(tmp_path / "runs.csv", columns={"step_mistakes": None})
+    assert hazard(first_mistakes) == hazard(records.drop(columns="step_mistakes"))
 
 
 @pytest.mark.parametrize("marks", [[0.5], [None], ["yes"], "1,0"])
