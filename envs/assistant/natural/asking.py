@@ -14,8 +14,7 @@ from .subjects import THE_USER, FactSubject
 from .values import ValueSupply, options_of, pattern_of, wordings_of
 
 _OTHER_OWNERS_REMARKS = 8
-"""How many are listed as decoys for a subject whose owner a passage has to name."""
-_MARKS_OF_THE_USER = ("my", "your", "user")
+"""How many are listed as decoys for a subject that has a name in it, which they lack."""
 _MARKS: dict[DecoyReason, tuple[str, ...]] = {
     "considered": (
         "considered",
@@ -60,7 +59,7 @@ class StoryAsker:
             reminder = f" A reminder, oldest first: {in_users_voice}"
         elif story.answer:
             builder.relies_on(*_said(story))
-        thing = story.subject.phrase(rng, "my", story.topic, story.head)
+        thing = story.subject.phrase(story.asked_words, users="my")
 
         step = story.subject.sort.step
         if story.answer and step:
@@ -120,7 +119,7 @@ class StoryAsker:
         rivals = [rival for rival in rivals if rival and rival != answer.value]
         owner = story.subject.owner or THE_USER
         # An answer may say whose it is, and a joined one whom it is about.
-        allowed = [*owner.wordings, *answer.subject.matter]
+        allowed = [owner.of_whom, *answer.subject.matter]
         checks = []
         for wording in wordings_of(sort, answer.value):
             past = [wording] if story.kind == "earlier_value" else []
@@ -155,14 +154,14 @@ class StoryAsker:
         remarks = self._shown_by_slot[subject.slot]
         if subject.owner is None:
             remarks = [remark for remark in story.script if remark.subject.sort is subject.sort]
-        elif subject.owner != THE_USER:
+        elif subject.owner.of_whom:
             remarks = remarks[-_OTHER_OWNERS_REMARKS:]
         decoys = []
         for remark in remarks:
             if remark.subject is subject:
                 continue
             owner = remark.subject.owner
-            marks = (owner.wordings or _MARKS_OF_THE_USER) if owner else remark.subject.matter
+            marks = owner.marks if owner else remark.subject.matter
             for value in filter(None, (remark.value, remark.passed_over)):
                 wordings = wordings_of(subject.sort, value)
                 decoys.append(Decoy(wordings, "other_person", marks, remark.text))

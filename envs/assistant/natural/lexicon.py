@@ -1,6 +1,6 @@
 """A split's sorts of fact and its ways of saying them, from ``train.json`` or ``test.json``.
 
-The two files share no sort, matter, relative, town or frame.
+The two files share no sort, matter, relation, town or frame.
 """
 
 from functools import cache
@@ -81,7 +81,8 @@ class Lexicon(_Entry):
     people: tuple[FactSort, ...]
     """Facts about a person whom another fact names."""
     procedures: tuple[FactSort, ...]
-    relatives: tuple[Wordings, ...]
+    relations: tuple[Wordings, ...]
+    """Such as "mother" and "mum". The first two wordings are spoken, and all are scored."""
     towns: _CommaList
     openers: dict[Voice, tuple[str, ...]]
     frames: dict[RemarkRole, tuple[SentenceFrame, ...]]

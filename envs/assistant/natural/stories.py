@@ -6,7 +6,7 @@ from ..kinds.facts import LEARNED_PROCEDURE, CareerFact
 from ..rng import Rng
 from ..universe import Universe
 from .lexicon import Lexicon, RemarkRole, Voice
-from .subjects import FactSubject, SubjectDealer, SubjectGroup
+from .subjects import FactSubject, SubjectDealer, SubjectGroup, SubjectWords
 from .values import ValueSupply
 
 _CONSIDERED = 0.55
@@ -17,7 +17,7 @@ _NAME = 0.1
 _LONGEST_SCRIPT = 6
 """Only ``drift`` makes one longer, and it would in time use up a choice's options."""
 _ASKED_WORD = 0.15
-"""The chance that a remark calls its matter by the synonym that the request will use."""
+"""The chance that a remark has the very synonym that the request will, for each of its words."""
 
 
 @dataclass(eq=False)
@@ -53,8 +53,8 @@ class Story(CareerFact):
 
     subject: FactSubject
     """For joined facts, the one whose value is the person."""
-    head: str
-    """The request calls the matter by ``topic`` and this."""
+    asked_words: SubjectWords
+    """What the request will call the matter."""
     is_wanted: bool
     script: list[Remark] = field(default_factory=list)
     """Each remark is for a later task than the one before."""
@@ -78,8 +78,8 @@ class Storyteller:
     def invent(self, rng: Rng, kind: str, is_wanted: bool) -> Story:
         subject = self._dealer.deal(rng, _group_for(rng, kind))
         gap_chars = rng.log_uniform(*self._gap_chars)
-        word = rng.pick(subject.matter)
-        story = Story(kind, word, gap_chars, subject, rng.pick(subject.heads), is_wanted)
+        words = SubjectWords(*map(rng.pick, subject.synonyms))
+        story = Story(kind, words.matter, gap_chars, subject, words, is_wanted)
         self._write_facts(rng, story)
         self._add_decoys(rng, story)
         needed = [index for index, remark in enumerate(story.script) if remark.is_needed]
@@ -101,7 +101,8 @@ class Storyteller:
         remark = story.next_remark
         sort = remark.subject.sort
         frame = rng.pick(self._lexicon.frames[remark.role])
-        thing = _phrase(rng, story, remark.subject, "my" if voice == "user" else "your")
+        words = _told_words(rng, remark.subject, story.asked_words)
+        thing = remark.subject.phrase(words, users="my" if voice == "user" else "your")
         remark.mark = frame.mark
         remark.passed_over = ""
         if "{other}" in frame.text:
@@ -188,11 +189,11 @@ def _group_for(rng: Rng, kind: str) -> SubjectGroup:
     return "name" if kind == "joined_facts" or rng.chance(_NAME) else "other"
 
 
-def _phrase(rng: Rng, story: Story, subject: FactSubject, users: str) -> str:
+def _told_words(rng: Rng, subject: FactSubject, asked_words: SubjectWords) -> SubjectWords:
     """What a remark calls its matter: mostly, not what the request will."""
-    other_words = [word for word in subject.matter if word != story.topic]
-    other_heads = [head for head in subject.heads if head != story.head]
-    word = rng.pick(other_words)
-    if subject is story.subject and rng.chance(_ASKED_WORD):
-        word = story.topic
-    return subject.phrase(rng, users, word, rng.pick(other_heads or subject.heads))
+    words = []
+    for synonyms, asked in zip(subject.synonyms, asked_words, strict=True):
+        others = [word for word in synonyms if word != asked]
+        repeats = asked in synonyms and (not others or rng.chance(_ASKED_WORD))
+        words.append(asked if repeats else rng.pick(others))
+    return SubjectWords(*words)

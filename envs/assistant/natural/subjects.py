@@ -1,7 +1,9 @@
 """What facts are about: one sort of fact, of one matter, that belongs to one person."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from itertools import product
+from typing import Literal, NamedTuple
 
 from ..questions import Wordings
 from ..rng import Rng
@@ -11,25 +13,34 @@ from .lexicon import FactSort, Lexicon
 SubjectGroup = Literal["name", "procedure", "other"]
 """Some kinds of memory need a fact whose value is a person, or one that is a procedure."""
 
-_SPOKEN_WORDINGS = 2
-"""A relative's further wordings are only for scoring."""
-_OWNERS_AT_A_TIME = 3
+_USERS_WEIGHT = 3
+"""The user's own subjects are dealt this many times as readily as a relation's."""
 
 
 @dataclass(frozen=True)
 class MatterOwner:
-    wordings: Wordings = ()
-    """Empty for the user."""
-    is_relative: bool = False
+    """The user, one of their relations, or a relation of someone with a name."""
 
-    def possessive(self, rng: Rng, users: str) -> str:
-        """Such as "my mother's". ``users`` is the speaker's word for the user's: my or your."""
-        if self.is_relative:
-            return f"{users} {rng.pick(self.wordings[:_SPOKEN_WORDINGS])}'s"
-        return f"{self.wordings[0]}'s" if self.wordings else users
+    relation: Wordings = ()
+    of_whom: str = ""
+
+    @property
+    def marks(self) -> Wordings:
+        """The words that tell this owner's matters from those of the user and their relations."""
+        if self.of_whom:
+            return (self.of_whom,)
+        return self.relation or ("my", "your", "user")
 
 
 THE_USER = MatterOwner()
+
+
+class SubjectWords(NamedTuple):
+    """One choice among a subject's synonyms, as in my mum's (relation) seaside trip (head)."""
+
+    relation: str
+    matter: str
+    head: str
 
 
 @dataclass(frozen=True)
@@ -48,55 +59,72 @@ class FactSubject:
         """The same for subjects that differ only in their owners."""
         return self.sort.name, self.matter[0]
 
-    def phrase(self, rng: Rng, users: str, word: str, head: str) -> str:
-        """The matter in these of its synonyms, as in "my mother's seaside trip"."""
+    @property
+    def synonyms(self) -> tuple[Wordings, Wordings, Wordings]:
+        """Those that are spoken, for each field of ``SubjectWords``."""
+        relation = self.owner.relation[:2] if self.owner else ()
+        return relation or ("",), self.matter, self.heads
+
+    def phrase(self, words: SubjectWords, users: str) -> str:
+        """The matter in these words. ``users`` is the speaker's word for the user's: my or your."""
         if self.owner is None:
-            return word
-        return f"{self.owner.possessive(rng, users)} {word} {head}".rstrip()
+            return words.matter
+        whose = f"{self.owner.of_whom}'s" if self.owner.of_whom else users
+        if words.relation:
+            whose += f" {words.relation}'s"
+        return f"{whose} {words.matter} {words.head}".rstrip()
 
     def parts(self) -> tuple[Wordings, ...]:
         """What a passage must name to be about this subject."""
-        owner = self.owner.wordings if self.owner else ()
-        return tuple(part for part in (owner, self.matter, self.sort.words) if part)
+        owner = self.owner or THE_USER
+        of_whom = (owner.of_whom,) if owner.of_whom else ()
+        parts = (of_whom, owner.relation, self.matter, self.sort.words)
+        return tuple(part for part in parts if part)
 
 
 class SubjectDealer:
     """Deals new subjects without end, in random order.
 
-    It goes through all the subjects of three owners before it takes three more: first the user and
-    two relatives, and then people with names. So an owner's name is shared by hundreds of facts,
-    and doesn't lead a search to one.
+    It goes through all the subjects of one circle of people before the next: first the user and
+    their relations, and then the relations of one named person after another. So a name is shared
+    by some two thousand facts, and doesn't lead a search to one.
     """
 
     def __init__(self, universe: Universe, lexicon: Lexicon) -> None:
         self._universe = universe
         self._lexicon = lexicon
-        relatives = [MatterOwner(wordings, is_relative=True) for wordings in lexicon.relatives]
-        self._owners = [THE_USER, *relatives]
-        self._owners_used: dict[SubjectGroup, int] = {}
+        self._circles = [[THE_USER, *map(MatterOwner, lexicon.relations)]]
+        self._circles_used: Counter[SubjectGroup] = Counter()
         self._decks: dict[SubjectGroup, list[FactSubject]] = {}
 
     def deal(self, rng: Rng, group: SubjectGroup) -> FactSubject:
         if not self._decks.get(group):
-            self._decks[group] = rng.shuffled(self._next_subjects(rng, group))
+            subjects = self._subjects_of(rng, self._next_circle(group), group)
+            self._decks[group] = sorted(subjects, key=lambda subject: _draw_rank(rng, subject))
         return self._decks[group].pop()
 
-    def _next_subjects(self, rng: Rng, group: SubjectGroup) -> list[FactSubject]:
-        owners = self._next_owners(group)
+    def _next_circle(self, group: SubjectGroup) -> list[MatterOwner]:
+        index = self._circles_used[group]
+        self._circles_used[group] += 1
+        if index == len(self._circles):
+            name = self._universe.new_name()
+            self._circles.append([MatterOwner(each, name) for each in self._lexicon.relations])
+        return self._circles[index]
+
+    def _subjects_of(
+        self, rng: Rng, owners: list[MatterOwner], group: SubjectGroup
+    ) -> list[FactSubject]:
         subjects = []
         for area in self._lexicon.areas:
             sorts = [sort for sort in area.sorts if (sort.type == "name") == (group == "name")]
-            for owner in owners:
-                for matter in area.matters:
-                    if group == "procedure":  # A matter has one at most.
-                        sorts = [rng.pick(self._lexicon.procedures)]
-                    subjects += [FactSubject(sort, matter, area.heads, owner) for sort in sorts]
+            for owner, matter in product(owners, area.matters):
+                if group == "procedure":  # A matter has one at most.
+                    sorts = [rng.pick(self._lexicon.procedures)]
+                subjects += [FactSubject(sort, matter, area.heads, owner) for sort in sorts]
         return subjects
 
-    def _next_owners(self, group: SubjectGroup) -> list[MatterOwner]:
-        first = self._owners_used.get(group, 0)
-        stop = first + _OWNERS_AT_A_TIME
-        self._owners_used[group] = stop
-        while len(self._owners) < stop:
-            self._owners.append(MatterOwner((self._universe.new_name(),)))
-        return self._owners[first:stop]
+
+def _draw_rank(rng: Rng, subject: FactSubject) -> float:
+    """A key for a weighted shuffle, by Efraimidis and Spirakis's method. The highest goes first."""
+    weight = _USERS_WEIGHT if subject.owner == THE_USER else 1
+    return rng.uniform() ** (1 / weight)
