@@ -11,11 +11,11 @@ from ...core.conditions import ALL_CONDITIONS, Conditions
 from ...core.contract import Columns, Info
 from ...core.errors import LongTaskError, number, unknown, whole_number
 from ...core.seeds import FOLLOW_ON, MAX_SEED
-from ...core.text_env import FreeText, ToolSchema, TranscriptLine
+from ...core.text_env import FailedStep, FreeText, ToolSchema, TranscriptLine
 from ...core.traits import Traits
 from .audit import audit
 from .device import time_of_day
-from .failure import FailedRequest, failed_request
+from .failure import failed_request
 from .kinds import Builder, CareerFacts, PlainFacts, compose, fill_in_background
 from .natural import NaturalFacts
 from .questions import FactQuestion
@@ -215,7 +215,7 @@ class AssistantEnv(gym.Env[str, str]):
         """
         return list(self._facts.questions) if self._facts else []
 
-    def failure(self) -> FailedRequest | None:
+    def failure(self) -> FailedStep | None:
         """If the task has just failed: the request, what the agent did and what was wanted."""
         verdict = self.task.verdict
         return None if verdict is None or verdict.success else failed_request(self.task)

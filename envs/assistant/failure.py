@@ -1,26 +1,18 @@
 """A failed task in words, for a report."""
 
-from typing import NamedTuple
-
+from ...core.text_env import FailedStep
 from .kinds import GeneratedScenario
 from .scenario import REPLY
 from .task import Task
 from .verifier import shown_call
 
 
-class FailedRequest(NamedTuple):
-    """The first request that a task failed on."""
+def failed_request(task: Task) -> FailedStep:
+    """Describe the subtask at which a failed task stopped.
 
-    request: str
-    """As the user wrote it. In a scenario of the user's own, all that they said in the turn."""
-    did: tuple[str, ...]
-    """The agent's writes in that turn, which may serve other requests of the message too."""
-    wanted: tuple[str, ...]
-    """The writes that the request wanted."""
-
-
-def failed_request(task: Task) -> FailedRequest:
-    """Describe the subtask at which a failed task stopped."""
+    The request is as the user wrote it or, in a scenario of their own, all that they said in the
+    turn. What the agent did is all its writes in that turn, which may serve other requests too.
+    """
     subtask = task.progress
     request = "\n".join(task.messages())
     if isinstance(task.scenario, GeneratedScenario):
@@ -33,7 +25,7 @@ def failed_request(task: Task) -> FailedRequest:
     ]
     # A bare reply is wanted of every turn, so it is worth naming only where nothing else is.
     work = [milestone for milestone in milestones if milestone.tool != REPLY or milestone.args]
-    return FailedRequest(
+    return FailedStep(
         request,
         did=tuple(shown_call(write.call) for write in task.writes()),
         wanted=tuple(shown_call((each.tool, each.args)) for each in work or milestones),

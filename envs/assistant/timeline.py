@@ -13,6 +13,7 @@ import simpy
 from ...core.calls import ToolError
 from ...core.clock import SECOND, ticks
 from .device import time_of_day
+from ...core.simulation import CopyableEnvironment
 from .log import Entry, Moment, PlayLog, fits
 from .scenario import AgentDoes, Call, Scenario, ScenarioEvent, UserSays, When, WorldDoes
 from .tools import Notice
@@ -30,22 +31,6 @@ Line = tuple[int, str, str]
 def next_whole_second(tick: int) -> int:
     """The first tick, from this one on, at which a second begins."""
     return (tick + SECOND - 1) // SECOND * SECOND
-
-
-class _Counter:
-    """Stands in for ``itertools.count``, which can't be copied or pickled from Python 3.14."""
-
-    value = 0
-
-    def __next__(self) -> int:
-        self.value += 1
-        return self.value
-
-
-class _CopyableEnvironment(simpy.Environment):
-    def __init__(self, start: int) -> None:
-        super().__init__(start)
-        self._eid = _Counter()  # type: ignore[assignment]
 
 
 class ScenarioTimeline:
@@ -71,7 +56,7 @@ class ScenarioTimeline:
         self._milestone_met_by: dict[int, str] = {}
         """From a write's place in the log to the name of the milestone that it met."""
         self._transcript = transcript
-        self._simulation = _CopyableEnvironment(universe.now)
+        self._simulation = CopyableEnvironment(universe.now)
         for event in scenario.events.values():
             if not event.after:
                 self._arm(event)

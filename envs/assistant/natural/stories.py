@@ -31,6 +31,7 @@ class Remark:
     """Whether the answer depends on it."""
     follows_a_value: bool = False
     """Whether a withdrawal leaves an earlier value in force."""
+    words: SubjectWords | None = None
     text: str = ""
     passed_over: str = ""
     """A value that the text names beside the settled one, as only considered."""
@@ -101,8 +102,10 @@ class Storyteller:
         remark = story.next_remark
         sort = remark.subject.sort
         frame = rng.pick(self._lexicon.frames[remark.role])
-        words = _told_words(rng, remark.subject, story.asked_words)
-        thing = remark.subject.phrase(words, users="my" if voice == "user" else "your")
+        # A withdrawal echoes what it withdraws. Else their one value would give synonyms away.
+        echoed = story.script[len(story.tellings) - 1].words if remark.role == "withdrawn" else None
+        remark.words = echoed or _told_words(rng, remark.subject, story.asked_words)
+        thing = remark.subject.phrase(remark.words, users="my" if voice == "user" else "your")
         remark.mark = frame.mark
         remark.passed_over = ""
         if "{other}" in frame.text:
