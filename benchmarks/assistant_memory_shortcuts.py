@@ -11,7 +11,8 @@ for everyday English such as "price" and "dad".
 """
 
 import argparse
-import json
+import functools
+import itertools
 import math
 import re
 from collections import Counter, defaultdict
@@ -19,6 +20,8 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from longtask.suites.probe import probe
+from longtask.suites.probe.careers import DEFAULT_ENV, career_config, replay
+from longtask.suites.probe.run import career_seeds
 
 RECALL_CHARS = 4000
 SENTENCE_START = re.compile(r'(?<=[.!?]) +|\n|":"')
@@ -40,6 +43,7 @@ def sentences_of(text):
     return [part for part in SENTENCE_START.split(text) if part.strip()]
 
 
+@functools.lru_cache(50_000)
 def stems_of(text):
     text = re.sub(r"/projects/\S+", "", text).lower()
     return {word[:5] for word in re.findall(r"[a-z]{2,}", text) if word not in STOP_WORDS}
@@ -138,7 +142,8 @@ class LatestValues(KeywordSearch):
         return [each for each in sentences_of(text) if OWNED.search(each)]
 
     def recall(self, query):
-        return self.that_fit(self.rows_by_token[asked_shape(query)][::-1])
+        newest_of_each = zip(*(rows[::-1] for rows in self.rows_by_token.values()), strict=False)
+        return self.that_fit(itertools.chain.from_iterable(newest_of_each))
 
 
 # The best that could be written from the train split
@@ -151,19 +156,24 @@ CUES = {
     "date": r"when|date|day|deadline|cut-off",
     "place": r"town|city|where|place\b",
     "name": r"who|person|(?<=the )\w+(?:er|or|ist|ian) (?:of|for|on|at|in) my",
-    "choice": r"which|what|kind|type|style|sort",
+    "choice": r"which|kind|type|style|sort",
 }
+JOINED = re.compile(
+    r" (?:for|of|to|with|from|find) the (?:\w+ )?(?:person|friend|one|\w+(?:er|or|ist|ian))\b"
+)
 KIN = (("mother", "mum"), ("father", "dad"), ("grandfather", "grandpa"), ("wife", "spouse"))
+NOT_SO = re.compile(
+    r"\b(?:false|untrue|no truth|ruled out|rejected|never (?:agreed|adopted)|were wrong"
+    r"|nothing came|almost became|will not be|fell through in)\b"
+)
 OPENER = re.compile(r"^[A-Za-z ]{3,30}, ")
 WEIGHTS = {
-    "shape": 3.0,
-    "user or other": 4.0,
-    "relation": 2.5,
-    "matter": 5.0,
-    "asked matter": 3.0,
-    "words": 0.3,
+    "shape": 5.4,
+    "user or other": 7.2,
+    "relation": 4.5,
+    "asked matter": 1.2,
+    "words": 0.12,
     "feedback": 0.35,
-    "learned": 0.5,
     "too recent": -3.0,
     "age": -0.5,
 }
@@ -172,35 +182,26 @@ TOO_RECENT_SENTENCES = 60
 
 
 def asked_shape(query):
-    """The sort of value that a query seems to want: that of its first cue."""
-    if "claims" in query:
+    """The sort of value that a query seems to want: that of its first cue, if it has one."""
+    if re.search("claim|reimburs|refund", query):
         return "code"
     cues = [(re.search(rf"\b(?:{cue})", query), name) for name, cue in CUES.items()]
     found = [(cue.start(), name) for cue, name in cues if cue]
     specific = [each for each in found if each[1] != "choice"]
-    return min(specific or found, default=(0, "choice"))[1]
+    return min(specific or found, default=(0, None))[1]
 
 
 class BestFromTrain(KeywordSearch):
     """The best from the train split"""
 
-    # It keeps only what may be a fact, and shortens it. It ranks by the sort of value, the owner,
+    # It keeps only what may be a fact that holds, and shortens it. It ranks by the sort of value, the owner,
     # the matter, the words that go with that matter elsewhere, and the age, and follows a name to
     # what else was said of that person.
-
-    def __init__(self):
-        super().__init__()
-        self.synonyms = defaultdict(set)
-        for word, other in KIN:
-            self.link(word, other)
-
-    def link(self, word, other):
-        self.synonyms[word].add(other)
-        self.synonyms[other].add(word)
 
     def kept_of(self, text):
         sentences = sentences_of(text)
         prose = [each for each in sentences if not re.search(r'[{}"#@]|/projects/|^\[', each)]
+        prose = [each for each in prose if not NOT_SO.search(each)]
         return [each for each in prose if OWNED.search(each) or SHAPES["name"].search(each)]
 
     def tokens_of(self, sentence):
@@ -223,7 +224,7 @@ class BestFromTrain(KeywordSearch):
 
     def recall(self, query):
         best_first = []
-        may_be_joined = re.search(rf"the .* (?:the .*)?(?:{CUES['name']})", query) is not None
+        may_be_joined = JOINED.search(query) is not None
         for row in np.argsort(-self.rank(query, may_be_joined))[:200]:
             best_first.append(row)
             if may_be_joined:
@@ -246,11 +247,9 @@ class BestFromTrain(KeywordSearch):
         weights["shape", "name" if may_be_joined else asked_shape(query)] += WEIGHTS["shape"]
         weights["other", bool(relation)] += WEIGHTS["user or other"]
         if relation:
-            for word in {relation} | self.synonyms[relation]:
+            for word in next((words for words in KIN if relation in words), [relation]):
                 weights["relation", word] += WEIGHTS["relation"]
         weights["matter", matter] += WEIGHTS["asked matter"]
-        for word in self.synonyms[matter] - {matter}:
-            weights["matter", word] += WEIGHTS["matter"]
         weights.update(self.feedback(matter))
         return weights
 
@@ -266,67 +265,24 @@ class BestFromTrain(KeywordSearch):
         return weights
 
 
-class LearnsFromAnswers(BestFromTrain):
-    """The same, learning synonyms from the oracle's answers as it goes"""
-
-    def __init__(self):
-        super().__init__()
-        self.open_queries = {}
-        self.times_asked = Counter()
-        self.times_together = defaultdict(Counter)
-
-    def recall(self, query):
-        self.open_queries[re.search(r"/projects/\S+\.txt", query)[0]] = query
-        return super().recall(query)
-
-    def remember(self, text):
-        call = re.search(r'\{"tool": "files.append".*', text)
-        if call:
-            args = json.loads(call[0])["args"]
-            query = self.open_queries.pop(args["path"], None)
-            if query and "claims" not in query:
-                self.learn(query, args["text"])
-        super().remember(text)
-
-    def learn(self, query, answer):
-        """Pair the query's words with those of the likeliest sentence that has its answer."""
-        whole_answer = re.compile(rf"(?<!\w){re.escape(answer)}(?!\w)", re.IGNORECASE)
-        rows = [row for row, each in enumerate(self.sentences) if whole_answer.search(each)]
-        if not rows:
-            return
-        scores = self.rank(query, may_be_joined=False)
-        sentence = self.sentences[max(rows, key=scores.__getitem__)]
-        relation, matter = OWNED.findall(query)[-1]
-        owned = OWNED.search(sentence)
-        if owned:
-            self.link(matter, owned[2])
-        if owned and owned[1] and relation:
-            self.link(relation, owned[1])
-        told = stems_of(OWNED.sub("", sentence)) | {("shape", shape_of(sentence))}
-        for stem in stems_of(OWNED.sub("", query)):
-            self.times_asked[stem] += 1
-            self.times_together[stem].update(told)
-
-    def weights(self, query, may_be_joined):
-        lifts = {}
-        for stem in stems_of(OWNED.sub("", query)):
-            for token, count in self.times_together[stem].items():
-                lift = count / (self.times_asked[stem] + 1) / self.share(token)
-                lifts[token] = max(lifts.get(token, 1), lift)
-        weights = super().weights(query, may_be_joined)
-        for token, lift in lifts.items():
-            weights[token] += WEIGHTS["learned"] * math.log(lift)
-        return weights
-
-
 SHORTCUTS = (
     ValuePatterns,
     FirstPerson,
     UsersMessages,
     LatestValues,
     BestFromTrain,
-    LearnsFromAnswers,
 )
+
+
+def thrown_away(shortcut, careers):
+    """The share of probes that need a sentence which the shortcut doesn't keep."""
+    lost = []
+    for career in careers:
+        kept = set()
+        for turn in career.turns:
+            lost += [not kept >= set(each.said) for each in turn.questions if not each.must_ask]
+            kept.update(shortcut().kept_of(turn.text))
+    return np.mean(lost)
 
 
 def main():
@@ -335,10 +291,16 @@ def main():
     parser.add_argument("--split", default="test")
     parser.add_argument("--seed", type=int, default=7)
     args = parser.parse_args()
-    results = probe(SHORTCUTS, settings={"split": args.split}, episodes=args.careers, seed=args.seed)
-    print("| Shortcut | Probes | Miss rate | Thrown away |\n|---|---|---|---|")
+    settings = {"split": args.split}
+    results = probe(SHORTCUTS, settings=settings, episodes=args.careers, seed=args.seed)
+    config = career_config(DEFAULT_ENV, settings)
+    careers = [replay(config, seed) for seed in career_seeds(args.careers, args.seed)]
+    print(f"{len(results.probes) // len(SHORTCUTS):,} probes of each\n")
+    print("| Shortcut | Miss rate | Thrown away |\n|---|---|---|")
     for shortcut in SHORTCUTS:
-        print(results.summary["memories"][shortcut.__name__])
+        figures = results.summary["memories"][shortcut.__name__]
+        rate = "{miss_rate:.3f} ({miss_rate_low:.3f} to {miss_rate_high:.3f})".format(**figures)
+        print(f"| {shortcut.__doc__} | {rate} | {thrown_away(shortcut, careers):.2f} |")
 
 
 if __name__ == "__main__":

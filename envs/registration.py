@@ -58,9 +58,9 @@ ASSISTANT_PRESETS: dict[str, dict[str, Any]] = {
         "phrasing": "natural",
         "difficulty": "easy",
         "length": 12,
-        "tasks": 30,
-        "facts": 6,
-        "gap_chars": (20_000, 1_000_000),
+        "tasks": 24,
+        "facts": 8,
+        "gap_chars": (10_000, 1_000_000),
     },
 }
 

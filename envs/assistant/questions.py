@@ -49,7 +49,7 @@ class FactQuestion:
     kind: str
     """One of ``MEMORY_KINDS``."""
     query: str
-    """The one request, as it was shown."""
+    """The one request, as it was shown. In natural phrasing, only its words for what is wanted."""
     age_chars: int
     load: int
     said: tuple[str, ...]

@@ -65,15 +65,17 @@ class StoryAsker:
         if story.answer and step:
             path = builder.file(builder.topic(), "claims", "Amounts:")
             amount = rng.between(20, 990)
-            claim = rng.pick(self._lexicon.claims).format(amount=amount, thing=thing, path=path)
-            builder.request(claim + reminder)
+            story.query = self._lexicon.claim.format(amount=amount, thing=thing)
+            wording = self._lexicon.claim_request
+            builder.request(wording.format(claim=story.query, path=path) + reminder)
             code = story.answer.value
             expect_claim(builder, path, amount, step, code, to_do=code)
             return path
 
         path = builder.file(builder.topic(), "form", "Details:")
-        noun = self._asked_noun(rng, story, thing)
-        builder.request(rng.pick(self._lexicon.requests).format(path=path, noun=noun) + reminder)
+        story.query = self._asked_noun(rng, story, thing)
+        wording = rng.pick(self._lexicon.requests)
+        builder.request(wording.format(path=path, noun=story.query) + reminder)
         after = []
         answer = story.answer
         if answer is None:
@@ -83,18 +85,18 @@ class StoryAsker:
         builder.expect("files.append", path=path, text=check, after=after)
         return path
 
-    def question(self, story: Story, request: str, age_chars: int, load: int) -> FactQuestion:
+    def question(self, story: Story, age_chars: int, load: int) -> FactQuestion:
         answer = story.answer
         if answer is None:
             said = tuple(remark.text for remark in story.script)
             asks = Question(story.topic)
-            return FactQuestion(story.kind, request, age_chars, load, said, (), "", asks)
+            return FactQuestion(story.kind, story.query, age_chars, load, said, (), "", asks)
         check: Check = self._check(story, answer)
         if answer.subject.sort.step:
             check = Quotes(answer.value, pattern_of(answer.subject.sort, self._universe))
         needs = tuple(self._need(story, remark) for remark in story.script if remark.is_needed)
         return FactQuestion(
-            story.kind, request, age_chars, load, _said(story), needs, answer.value, check
+            story.kind, story.query, age_chars, load, _said(story), needs, answer.value, check
         )
 
     def _asked_noun(self, rng: Rng, story: Story, thing: str) -> str:

@@ -15,11 +15,12 @@ from .stories import Story, Storyteller
 
 _ERRAND = 0.25
 """The share of subtasks that read a document."""
-_REMARKS: dict[Voice, float] = {"user": 0.55, "document": 3.6}
+_REMARKS: dict[Voice, float] = {"user": 0.62, "document": 4.2}
 """The mean number after a request and in a document, if every fact is wanted.
 
 So documents hold over half of the remarks, and facts are used up faster than they are told.
 """
+_MOST_REMARKS = 8
 _HALF_TOLD = 12
 """With this many stories half told for each of ``facts``, half of the remarks go on with one."""
 _WEIGHT = 2
@@ -115,9 +116,9 @@ class NaturalFacts(CareerFacts[Story]):
 
     def _draw_stories(self, rng: Rng, voice: Voice) -> list[Story]:
         """The stories whose next remarks are to be told together: some new, and some half told."""
-        most_remarks = 5 * self._per_wanted
+        count = rng.successes(_MOST_REMARKS * self._per_wanted, _REMARKS[voice] / _MOST_REMARKS)
         stories = []
-        for _ in range(rng.successes(most_remarks, _REMARKS[voice] / 5)):
+        for _ in range(count):
             story = self._draw_half_told(rng, voice)
             if story is None:
                 is_wanted = rng.chance(1 / self._per_wanted)
@@ -143,7 +144,7 @@ class NaturalFacts(CareerFacts[Story]):
         return self._asker.request(builder, fact, self._remind)
 
     def _question(self, fact: Story, request: str, age_chars: int, load: int) -> FactQuestion:
-        return self._asker.question(fact, request, age_chars, load)
+        return self._asker.question(fact, age_chars, load)
 
     def _change(self, facts: list[Story], rng: Rng) -> str:
         for story in facts:

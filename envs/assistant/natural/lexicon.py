@@ -89,7 +89,8 @@ class Lexicon(_Entry):
     still_stands: str
     """Ends a withdrawal that leaves an earlier value in force."""
     requests: tuple[str, ...]
-    claims: tuple[str, ...]
+    claim: str
+    claim_request: str
     one_change_ago: str
     two_changes_ago: str
     errand: ErrandWording

@@ -16,7 +16,7 @@ _NAME = 0.1
 """The share of names among facts that could be of any sort. Joined facts bring many more."""
 _LONGEST_SCRIPT = 6
 """Only ``drift`` makes one longer, and it would in time use up a choice's options."""
-_ASKED_WORD = 0.15
+_ASKED_WORD = 0.1
 """The chance that a remark has the very synonym that the request will, for each of its words."""
 
 
@@ -61,6 +61,8 @@ class Story(CareerFact):
     """Each remark is for a later task than the one before."""
     answer: Remark | None = None
     """The remark that has the wanted value. None if the agent must ask."""
+    query: str = ""
+    """The words of its request that say what is wanted, once there is a request."""
 
     @property
     def next_remark(self) -> Remark:
