@@ -91,7 +91,9 @@ def grade(probes, answers):
         is_right = question.check.accepts(answers[probe.id])
         counts[probe.memory, not probe.missed, is_right] += 1
         if is_right == probe.missed:
-            print(f"{probe.id} {probe.memory}, {probe.kind}: {probe.cause if probe.missed else 'hit'}")
+            print(
+                f"{probe.id} {probe.memory}, {probe.kind}: {probe.cause if probe.missed else 'hit'}"
+            )
             print(f"    answered {answers[probe.id]!r}, wanted {probe.target!r}")
 
     print("\n| Memory | Hit, right | Miss, wrong | Hit, but wrong | Miss, but right |")

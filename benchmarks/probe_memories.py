@@ -75,7 +75,9 @@ class RewordedTranscript(TranscriptWindow):
 
     def recall(self, query):
         known = self.rewordings
-        self.rewordings = {text: known.get(text) or reworded(text) for text in super().recall(query)}
+        self.rewordings = {
+            text: known.get(text) or reworded(text) for text in super().recall(query)
+        }
         return [self.rewordings[text] for text in super().recall(query)]
 
 

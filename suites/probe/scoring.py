@@ -17,11 +17,19 @@ CAUSES = {
     RIVAL: "Another value is given for the subject too",
     OUT_OF_ORDER: "The subject's values came back in the wrong order",
 }
-_SET_ASIDE = re.compile(
-    r"\b(?:consider\w*|almost|nearly|reject\w*|declin\w*|withdr\w+|retract\w*|mistake\w*|wrong\w*"
-    r"|incorrect\w*|decided against|ruled out|did not|didn t)\b"
+_UNDONE = (
+    r"withdr\w+|retract\w*|rescind\w*|revoke\w*|cancel\w*|(?:taken|took) back|disregard\w*|ignore"
+    r"|mistake\w*|error|erroneous\w*|incorrect\w*|(?<!not )wrong\w*|false\w*|untrue|invalid|void"
 )
-"""How a memory that rewords may mark a value that was only considered, or was withdrawn."""
+_NOT_CHOSEN = (
+    r"consider\w*|almost|nearly|reject\w*|declin\w*|dropped|abandoned|scrapped|discarded"
+    r"|decided against|ruled out|turned down|passed over|not|never|\w+n t"
+)
+_SET_ASIDE = {
+    "withdrawn": re.compile(rf"\b(?:{_UNDONE})\b"),
+    "considered": re.compile(rf"\b(?:{_UNDONE}|{_NOT_CHOSEN})\b"),
+}
+"""By a decoy's reason, the words with which a memory that rewords may mark it."""
 
 
 def why_missed(question: FactQuestion, recalled: Sequence[str], career_text: str) -> str | None:
@@ -67,7 +75,7 @@ def _is_set_aside(decoy: Decoy, mentions: SubjectMentions) -> bool:
     for mention in mentions.of(decoy.value):
         if mention.is_former or finder(decoy.marks).search(mention.passage):
             return True
-        if decoy.reason != "other_person" and _SET_ASIDE.search(mention.passage):
+        if decoy.reason in _SET_ASIDE and _SET_ASIDE[decoy.reason].search(mention.passage):
             return True
     return False
 

@@ -105,6 +105,9 @@ def test_an_earlier_value_needs_every_later_one_in_order():
         ("The sofa cost $300.", "other_person", "rival"),
         ("The user considered a sofa at $300.", "other_person", "rival"),
         ("The user considered a sofa at $300.", "considered", None),
+        ("A sofa at $300 wasn't chosen.", "considered", None),
+        ("The sofa was nearly dropped, but costs $300.", "withdrawn", "rival"),
+        ("The sofa is $300. The word that the sofa is $300 was taken back.", "withdrawn", None),
         ("The sofa cost $300. My sister called.", "other_person", "rival"),
     ],
 )
