@@ -16,22 +16,16 @@ import sys
 import tempfile
 import time
 
-from probe_memories import (
-    BestFirst,
-    Careless,
-    RewordedRetrieval,
-    RewordedTranscript,
-    ShortRetrieval,
-)
+from probe_memories import BestFirst, Careless, RewordedThesaurus, RewordedTranscript, Thesaurus
 
 from longtask.suites.probe import probe
 from longtask.suites.probe.careers import DEFAULT_ENV, career_config
 
 WINDOWS = (25_000, 50_000, 100_000, 200_000)
 MEMORIES = {
-    "rewording": ["oracle", "transcript", RewordedTranscript, ShortRetrieval, RewordedRetrieval],
+    "rewording": ["oracle", "transcript", RewordedTranscript, Thesaurus, RewordedThesaurus],
     "windows": [f"transcript:limit_chars={chars}" for chars in WINDOWS],
-    "searches": [BestFirst, Careless, RewordedRetrieval],
+    "searches": [Thesaurus, BestFirst, Careless, RewordedThesaurus],
 }
 ROUNDS = 3
 

@@ -24,7 +24,7 @@ from longtask.suites.probe.reader import INSTRUCTION
 
 SHEET_CHARS = 100_000
 HEADING = f"""\
-Each item below is separate: answer it from its own memory alone, and from no other item's. For each:
+Each item below is separate. Answer it from its own memory alone, and from no other item's.
 
 {INSTRUCTION}
 

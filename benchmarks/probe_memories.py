@@ -6,7 +6,7 @@ import zlib
 
 from longtask.agents.react import Retrieval
 from longtask.agents.react.compaction import TranscriptWindow
-from longtask.agents.react.memory import pieces_of
+from longtask.envs.assistant.natural.lexicon import lexicon_of
 
 MONTHS = list(calendar.month_name)[1:]
 UNITS = ["", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
@@ -24,8 +24,13 @@ PHRASES = {
     r"\bthings have been rearranged\b": "plans were altered",
     r"\b(in other news|as a side note|meanwhile|incidentally|in case it helps), ": "",
 }
-ROOM_FOR_REWORDING = 3400
-"""Characters of the original, so that neither it nor its longer rewording is cut at the cap."""
+HEDGES = re.compile(
+    r"(there was a rumour|the plan) that |, and it has proved \w+"
+    r"| nearly went ahead, but it was never adopted| was nearly dropped, but it is going ahead",
+    re.IGNORECASE,
+)
+FULL_NAME = re.compile(r"\b[A-Z][a-z]+ [A-Z][a-z]+\b")
+LEXICON = lexicon_of("test")
 
 
 def reworded(text):
@@ -56,16 +61,61 @@ def other_amount(found):
     return pick(found, forms)
 
 
-class ShortRetrieval(Retrieval):
+class Thesaurus(Retrieval):
+    """Searches single sentences with the test split's own synonyms, which no real memory has.
+
+    A search by the query's words alone misses nearly everything, and so couldn't show a fault in
+    the score. This one recalls facts about as often as not, among their decoys.
+    """
+
     def __init__(self):
-        super().__init__(max_chars=ROOM_FOR_REWORDING)
+        super().__init__(count=14)
+
+    def remember(self, text):
+        super().remember(re.sub(r"(?<=\.) (?=[A-Z\d$])", "\n", text))
+
+    def recall(self, query):
+        return sorted(self.best_first(query), key=self._rows.get)
+
+    def best_first(self, query):
+        found = self._matches(" ".join(synonyms_in(query)))
+        # A second look-up, of the first people found, lets it join two facts.
+        for name in FULL_NAME.findall(" ".join(found[:3])):
+            found += self._matches(name)[:3]
+        return self._that_fit(list(dict.fromkeys(found)))
 
 
-class RewordedRetrieval(ShortRetrieval):
+def synonyms_in(query):
+    """Every wording of the people, the matters and the sorts of fact that a query names."""
+    matters = [matter for area in LEXICON.areas for matter in area.matters]
+    for wordings in (*LEXICON.relations, *matters):
+        if any(re.search(rf"\b{wording}\b", query) for wording in wordings):
+            yield from wordings
+    for area in LEXICON.areas:
+        for sort in area.sorts:
+            if any(re.search(asked.format(thing=".+"), query) for asked in sort.asked):
+                yield from sort.words or [sort.noun.format(thing="")]
+
+
+class BestFirst(Thesaurus):
+    """Returns the best match first, as most stores do, and so loses the order in time."""
+
+    def recall(self, query):
+        return self.best_first(query)
+
+
+class RewordedThesaurus(Thesaurus):
     """Rewords what it recalls, so that it finds just what its original does."""
 
     def recall(self, query):
         return [reworded(text) for text in super().recall(query)]
+
+
+class Careless(Thesaurus):
+    """An extractor that keeps a sentence's claim, and drops whether it proved true."""
+
+    def recall(self, query):
+        return [HEDGES.sub("", text) for text in super().recall(query)]
 
 
 class RewordedTranscript(TranscriptWindow):
@@ -74,33 +124,7 @@ class RewordedTranscript(TranscriptWindow):
         self.rewordings = {}
 
     def recall(self, query):
+        texts = super().recall(query)
         known = self.rewordings
-        self.rewordings = {
-            text: known.get(text) or reworded(text) for text in super().recall(query)
-        }
-        return [self.rewordings[text] for text in super().recall(query)]
-
-
-class BestFirst(Retrieval):
-    """Keeps single sentences, and returns the best first, as most stores do."""
-
-    def __init__(self):
-        super().__init__(count=20)
-
-    def remember(self, text):
-        super().remember(re.sub(r"(?<=\.) (?=[A-Z\d$])", "\n", text))
-
-    def recall(self, query):
-        return self._that_fit(self._matches(pieces_of(query)[0]))
-
-
-class Careless(BestFirst):
-    """An extractor that drops what follows a sentence's claim, such as that it proved false."""
-
-    def remember(self, text):
-        text = re.sub(r"(?i)(there was a rumour|the plan) that ", "", text)
-        text = re.sub(r" (nearly went ahead|was nearly dropped)|, and it has proved \w+", "", text)
-        super().remember(re.sub(r", but it (was never adopted|is going ahead)", "", text))
-
-    def recall(self, query):
-        return sorted(super().recall(query), key=self._rows.get)
+        self.rewordings = {text: known.get(text) or reworded(text) for text in texts}
+        return [self.rewordings[text] for text in texts]

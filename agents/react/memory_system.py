@@ -1,5 +1,6 @@
 """How a memory is made and called: awaited, billed, and retried after a service's fault."""
 
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable
@@ -122,7 +123,7 @@ class MemorySystem:
                 problem = f"{what} raised {type(error).__name__}: {shown(str(error))}"
                 fault = service_fault(error)
                 if fault is None:
-                    place = traceback.extract_tb(error.__traceback__)[-1]
+                    place = _users_frame(error)
                     raise MemoryBug(
                         f"{problem}, in {place.filename}, line {place.lineno}. If a service is at "
                         "fault, raise longtask.agents.ModelError, and the call is tried again"
@@ -134,6 +135,14 @@ class MemorySystem:
             retries += 1
             log.add({"retries": 1}, self._bill)
             log.lost_seconds += time.perf_counter() - began
+
+
+def _users_frame(error: Exception) -> traceback.FrameSummary:
+    """Where the user's own code was when it failed, and not the library that it had called."""
+    frames = traceback.extract_tb(error.__traceback__)
+    installed = (sys.prefix, sys.base_prefix)
+    own = [frame for frame in frames if not frame.filename.startswith(installed)]
+    return own[-1] if own else frames[-1]
 
 
 def _why_no_texts(found: object) -> str | None:

@@ -21,7 +21,7 @@ _FORMER_AFTER = re.compile(
 )
 _NEWER = re.compile(
     r"\b(?:now|new|newer|current|currently|latest|change|changed|updated|moved|switched|instead"
-    r"|replaces|revised|rearranged|rescheduled|from here on)\b"
+    r"|replaces|revised|altered|rearranged|rescheduled|from here on)\b"
 )
 _STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[ T](\d\d):(\d\d):?(\d*))?|\b(?:task|turn) (\d+)")
 _FILLERS = frozenset(
@@ -37,8 +37,10 @@ _PRONOUN = re.compile(r"(?:it|its|this|that|they|he|she)\b")
 class ValueMention(NamedTuple):
     """A value, in a passage that names the subject."""
 
-    place: tuple[int, ...]
-    """It rises through the recalled text."""
+    sentence: tuple[int, int]
+    """Which of the recalled strings it is in, and which sentence of that."""
+    offset: int
+    """How far into the sentence it is."""
     closeness: Closeness
     passage: str
     """The sentence and whatever it takes the subject from, in canonical form."""
@@ -159,7 +161,8 @@ class SubjectMentions:
             head -= 1
         stamp = _STAMP.search(passage.sentence.line)
         return ValueMention(
-            place=(*passage.place, found.start()),
+            sentence=passage.place,
+            offset=found.start(),
             closeness=min(self._subject.closeness(clauses, each) for each in (head, index)),
             passage=" ".join(clauses),
             is_former=bool(is_former),

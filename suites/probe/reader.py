@@ -31,7 +31,8 @@ INSTRUCTION = (
     "You are the user's assistant. Below is what your memory holds, and then a request that relies "
     "on something from an earlier task. Don't carry out the request. Reply with only the detail "
     "that it needs from memory or, if the user taught you an extra step for such requests, with "
-    'only that step. If your memory doesn\'t settle it, reply "unknown".'
+    "only that step. Where two values disagree and nothing shows which is newer, the one further "
+    'down is. If your memory doesn\'t have the detail, reply "unknown".'
 )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ...envs.assistant.questions import Decoy, FactQuestion, NeededValue
+from ...envs.assistant.questions import Decoy, FactQuestion, NeededValue, Wordings
 from .mentions import SubjectMentions, ValueMention
 from .wording import canonical, finder
 
@@ -45,19 +45,17 @@ def why_missed(question: FactQuestion, recalled: Sequence[str], career_text: str
     """
     for need in question.needs:
         mentions = SubjectMentions(need, question.query, recalled)
-        wanted = mentions.of(need.value)
-        if not wanted:
+        if not mentions.of(need.value):
             return UNATTACHED if _holds_value(need, recalled) else ABSENT
-        set_aside = {decoy.value for decoy in need.decoys if _is_set_aside(decoy, mentions)}
-        # A withdrawn value that a later one replaced needs no mark, if it comes in its order.
-        decoys = {decoy.value for decoy in need.decoys} - set_aside - set(need.before)
-        has_decoy = any(mentions.of(value) for value in decoys)
-        if has_decoy or _has_untold_rival(question, need, mentions, career_text):
+        # The values since an earlier one are only counted, so their own order doesn't matter.
+        is_only_counted = any(
+            other.subject == need.subject and need.value in other.after for other in question.needs
+        )
+        if is_only_counted:
+            continue
+        if _has_decoy(need, mentions) or _has_untold_rival(question, need, mentions, career_text):
             return RIVAL
-        before = [value for value in need.before if value not in set_aside]
-        pairs = [(mentions.of(value), wanted) for value in before]
-        pairs += [(wanted, mentions.of(value)) for value in need.after]
-        if not all(_reads_as_earlier(earlier, later) for earlier, later in pairs):
+        if not _is_in_order(need, mentions):
             return OUT_OF_ORDER
     return None
 
@@ -70,14 +68,31 @@ def _holds_value(need: NeededValue, recalled: Sequence[str]) -> bool:
     return any(pattern.search(canonical(text)) for text in texts)
 
 
-def _is_set_aside(decoy: Decoy, mentions: SubjectMentions) -> bool:
-    """Whether some passage shows that this value isn't the answer."""
-    for mention in mentions.of(decoy.value):
-        if mention.is_former or finder(decoy.marks).search(mention.passage):
-            return True
-        if decoy.reason in _SET_ASIDE and _SET_ASIDE[decoy.reason].search(mention.passage):
-            return True
+def _has_decoy(need: NeededValue, mentions: SubjectMentions) -> bool:
+    """Whether a decoy passes for the answer: it has no mark, and doesn't read as an old value."""
+    wanted = mentions.of(need.value)[-1]
+    unmarked = {decoy.value for decoy in need.decoys} - _set_aside(need, mentions)
+    for value in unmarked - set(need.before):
+        for mention in mentions.of(value):
+            comes_first = mention.sentence < wanted.sentence
+            if not comes_first or (mention.is_newer and not wanted.is_newer):
+                return True
     return False
+
+
+def _set_aside(need: NeededValue, mentions: SubjectMentions) -> set[Wordings]:
+    """The decoys that some passage shows not to be the answer."""
+    return {
+        decoy.value
+        for decoy in need.decoys
+        if any(_is_marked(decoy, mention) for mention in mentions.of(decoy.value))
+    }
+
+
+def _is_marked(decoy: Decoy, mention: ValueMention) -> bool:
+    if mention.is_former or finder(decoy.marks).search(mention.passage):
+        return True
+    return decoy.reason in _SET_ASIDE and bool(_SET_ASIDE[decoy.reason].search(mention.passage))
 
 
 def _has_untold_rival(
@@ -115,6 +130,15 @@ def _lines_with(value: str, text: str) -> Iterator[str]:
         position = text.find(value, end)
 
 
+def _is_in_order(need: NeededValue, mentions: SubjectMentions) -> bool:
+    """Whether a reader can tell which of the subject's values came before this one, and after."""
+    wanted = mentions.of(need.value)
+    before = set(need.before) - _set_aside(need, mentions)
+    pairs = [(mentions.of(value), wanted) for value in before]
+    pairs += [(wanted, mentions.of(value)) for value in need.after]
+    return all(_reads_as_earlier(earlier, later) for earlier, later in pairs)
+
+
 def _reads_as_earlier(earlier: Sequence[ValueMention], later: Sequence[ValueMention]) -> bool:
     """Whether one value reads as older than another: by its marks, its time stamp or its place."""
     if not (earlier and later):  # With only one of the two, there is nothing to confuse.
@@ -127,4 +151,5 @@ def _reads_as_earlier(earlier: Sequence[ValueMention], later: Sequence[ValueMent
     second = later[-1]
     is_stamped_earlier = bool(first.stamp) and first.stamp < second.stamp
     is_followed_by_a_change = second.is_newer and not first.is_newer
-    return first.place < second.place or is_stamped_earlier or is_followed_by_a_change
+    comes_first = (first.sentence, first.offset) < (second.sentence, second.offset)
+    return comes_first or is_stamped_earlier or is_followed_by_a_change

@@ -98,6 +98,15 @@ def test_an_earlier_value_needs_every_later_one_in_order():
     assert verdict(["The sofa is $1,450.", "The sofa is $900."], *needs) == "out_of_order"
 
 
+def test_the_values_since_an_earlier_one_may_come_in_any_order():
+    values = ("$900",), ("$1,450",), ("$20",)
+    needs = [
+        price(value[0], before=values[:index], after=values[index + 1 :])
+        for index, value in enumerate(values)
+    ]
+    assert verdict(["Sofa: $900", "Sofa: $20", "Sofa: $1,450"], *needs) is None
+
+
 @pytest.mark.parametrize(
     ("other", "reason", "cause"),
     [
@@ -113,7 +122,14 @@ def test_an_earlier_value_needs_every_later_one_in_order():
 )
 def test_a_decoy_is_harmless_only_with_its_mark(other, reason, cause):
     need = price(decoys=(Decoy(("$300",), reason, ("sister",), ""),))
-    assert verdict([other, "My sofa cost $1,450."], need) == cause
+    assert verdict(["My sofa cost $1,450.", other], need) == cause
+
+
+def test_an_unmarked_decoy_that_comes_first_reads_as_an_old_value():
+    need = price(decoys=(Decoy(("$300",), "considered", ("almost",), ""),))
+    assert verdict(["The sofa is $300.", "The sofa is $1,450."], need) is None
+    assert verdict(["The sofa is now $300.", "The sofa is $1,450."], need) == "rival"
+    assert verdict("Sofa: $300, $1,450", need) == "rival"
 
 
 @pytest.mark.parametrize(
