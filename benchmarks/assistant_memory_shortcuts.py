@@ -6,8 +6,8 @@ Each shortcut keeps some sentences, and returns those that match the query best,
 4,000 characters. The last column lifts that cap: it is the share of probes for which the shortcut
 had thrown away a sentence that the answer depends on.
 
-A model that knew the generator wrote them all. They use no word that only the test split has, save
-for everyday English such as "price" and "dad".
+A model that knew the generator wrote them all. All but the last use no word that only the test
+split has, save for everyday English such as "price" and "dad".
 """
 
 import argparse
@@ -33,10 +33,11 @@ SHAPES = {
     "name": re.compile(r"\b(?!The |My |Your )[A-Z][a-z]+ [A-Z][a-z]+\b(?!'s)"),
     "place": re.compile(r"\b(?:in|is|be|to|from|the|of) [A-Z][a-z]+\b(?! [A-Z])"),
 }
-STOP_WORDS = set(
+_STOP_WORDS = (
     "a an the of for on in at to is are be been being will has have had it its that this as and "
-    "with by there was were so which do does".split()
+    "with by there was were so which do does"
 )
+STOP_WORDS = set(_STOP_WORDS.split())
 
 
 def sentences_of(text):
@@ -181,12 +182,12 @@ WEIGHTS = {
 TOO_RECENT_SENTENCES = 60
 
 
-def asked_shape(query):
+def asked_shape(query, cues=CUES):
     """The sort of value that a query seems to want: that of its first cue, if it has one."""
     if re.search("claim|reimburs|refund", query):
         return "code"
-    cues = [(re.search(rf"\b(?:{cue})", query), name) for name, cue in CUES.items()]
-    found = [(cue.start(), name) for cue, name in cues if cue]
+    matches = [(re.search(rf"\b(?:{cue})", query), name) for name, cue in cues.items()]
+    found = [(match.start(), name) for match, name in matches if match]
     specific = [each for each in found if each[1] != "choice"]
     return min(specific or found, default=(0, None))[1]
 
@@ -194,9 +195,11 @@ def asked_shape(query):
 class BestFromTrain(KeywordSearch):
     """The best from the train split"""
 
-    # It keeps only what may be a fact that holds, and shortens it. It ranks by the sort of value, the owner,
-    # the matter, the words that go with that matter elsewhere, and the age, and follows a name to
-    # what else was said of that person.
+    # It keeps only what may be a fact that holds, and shortens it. It ranks by the sort of value,
+    # the owner, the matter, the words that go with that matter elsewhere, and the age. It follows a
+    # name to what else was said of that person.
+
+    cues = CUES
 
     def kept_of(self, text):
         sentences = sentences_of(text)
@@ -244,7 +247,8 @@ class BestFromTrain(KeywordSearch):
         weights = Counter()
         for stem, rarity in self.rarities(stems_of(query)).items():
             weights[stem] += WEIGHTS["words"] * rarity
-        weights["shape", "name" if may_be_joined else asked_shape(query)] += WEIGHTS["shape"]
+        shape = "name" if may_be_joined else asked_shape(query, self.cues)
+        weights["shape", shape] += WEIGHTS["shape"]
         weights["other", bool(relation)] += WEIGHTS["user or other"]
         if relation:
             for word in next((words for words in KIN if relation in words), [relation]):
@@ -265,12 +269,27 @@ class BestFromTrain(KeywordSearch):
         return weights
 
 
+class WithTestCues(BestFromTrain):
+    """The same, given the test split's words for each sort of value"""
+
+    cues = {
+        "code": r"sequence|what to (?:key|punch|type)|what gets you",
+        "amount": r"expense|rate|figure|wages|earn|rental|adds? up|per diem|pocket|share|sets one",
+        "date": r"when|deadline|timing|how soon|latest|time to|first session|final test|completion",
+        "place": r"whereabouts|destination|origin|home base|point at|layover",
+        "name": r"friend|one |owner|medic |local|coach|professional|architect|caretaker|doctor"
+        r"|instructor|decorator|leader",
+        "choice": CUES["choice"] + "|food|beverage",
+    }
+
+
 SHORTCUTS = (
     ValuePatterns,
     FirstPerson,
     UsersMessages,
     LatestValues,
     BestFromTrain,
+    WithTestCues,
 )
 
 

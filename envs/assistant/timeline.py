@@ -12,8 +12,8 @@ import simpy
 
 from ...core.calls import ToolError
 from ...core.clock import SECOND, ticks
-from .device import time_of_day
 from ...core.simulation import CopyableEnvironment
+from .device import time_of_day
 from .log import Entry, Moment, PlayLog, fits
 from .scenario import AgentDoes, Call, Scenario, ScenarioEvent, UserSays, When, WorldDoes
 from .tools import Notice

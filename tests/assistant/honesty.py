@@ -7,8 +7,8 @@ import json
 import re
 from collections import Counter
 
-from assistant.playing import do, finish, outcome, steps
-from assistant.solver import Solver
+from assistant.playing import do, finish, outcome, outcomes, steps
+from assistant.solver import NaturalSolver, Solver
 from assistant.tampering import CHANGES, Tamperer
 
 from longtask.agents.simulated import Idle, Oracle
@@ -137,4 +137,37 @@ def check_scenario(env, seed, length):
             should_pass, subtask, info = result
             held = info["is_success"] if should_pass else info["progress"] == subtask
             tally[f"{change} is {'accepted' if should_pass else 'rejected'}", held] += 1
+    return tally
+
+
+class _CountsDecoys(NaturalSolver):
+    """Takes every value that is mentioned for one that holds."""
+
+    gives_up_on = (LookupError,)
+
+    def learn(self, sentence, remark):
+        is_decoy = remark["role"] in ("considered", "withdrawn")
+        super().learn(sentence, remark | {"role": "settled"} if is_decoy else remark)
+
+
+class _Amnesiac(NaturalSolver):
+    gives_up_on = (LookupError,)
+
+    def begin_task(self):
+        super().begin_task()
+        self.values = {}
+
+
+def check_career(env, split, seed):
+    """Run the checks of natural phrasing on one career. Counts are keyed as in the other checks."""
+    tally = Counter()
+    for info in outcomes(env, Oracle(), seed):
+        tally["oracle succeeds", info["is_success"]] += 1
+    for info in NaturalSolver(env, split).play(seed):
+        tally["the observations suffice", info["is_success"]] += 1
+    for info in _Amnesiac(env, split).play(seed):
+        for missed in info["recall_misses"]:  # None if it gave up before it answered.
+            tally["a fact of an earlier task needs memory", missed is not False] += 1
+    fooled = _CountsDecoys(env, split).play(seed)
+    tally["taking decoys for facts fails", not all(info["is_success"] for info in fooled)] += 1
     return tally

@@ -5,6 +5,7 @@ passes, the answer follows from what an agent is shown. ``shortcuts`` takes one 
 time.
 """
 
+from .natural import NaturalSolver
 from .solver import Solver
 
-__all__ = ["Solver"]
+__all__ = ["NaturalSolver", "Solver"]
