@@ -73,6 +73,7 @@ nav:
       - What was at risk: at-risk.md
       - METR's public runs: metr.md
       - Measuring memory: memory.md
+      - Measuring thought: thinking.md
       - The benchmark: benchmark.md
       - Baselines: baselines.md
       - Claims as experiments: sweeps.md

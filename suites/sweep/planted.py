@@ -100,7 +100,7 @@ def _tests(cell: Cell, control: Cell) -> Results:
 def _strongest_evidence(points: list[Results]) -> tuple[str | None, float | None, str]:
     """The verdict, p-value and sentence of the most telling test, with Holm's adjustment."""
     control, *others = points
-    tests = [(point, key) for point in others for key in ("p", "within_p")]
+    tests = [(point, key) for point in reversed(others) for key in ("p", "within_p")]
     adjusted = holm(np.array([point[key] for point, key in tests], float))
     if np.isnan(adjusted).all():
         return None, None, "There are too few mistakes, or right steps, to test the effect."
@@ -118,7 +118,7 @@ def _strongest_evidence(points: list[Results]) -> tuple[str | None, float | None
         evidence = f"{share}, hazard is {with_errors} just after one and {without} on other steps"
     if p >= ALPHA:
         verdict = "not rejected"
-        finding = "Planted errors aren't shown to change the hazard. The nearest to it"
+        finding = "Planted errors aren't shown to change the hazard. The strongest sign"
     else:
         verdict = "more" if (with_errors.value or 0) > (without.value or 0) else "fewer"
         finding = f"The agent makes {verdict} mistakes after seeing errors"
