@@ -46,6 +46,7 @@ nav:
       - Delegation: assistant-delegation.md
       - Simulated agents: assistant-agents.md
       - Extending it: assistant-extending.md
+  - The ledger: ledger.md
   - Any env:
       - The contract: contract.md
       - Text envs: text-envs.md
