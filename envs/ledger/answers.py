@@ -54,7 +54,7 @@ def _symbol_pattern(digits: str) -> re.Pattern[str]:
 
 # "1,204" is one number, unless no answer can be read that way, as in the list "512,498".
 _SYMBOL_PATTERNS = (_symbol_pattern(f"{_GROUPED_DIGITS}|{_DIGITS}"), _symbol_pattern(_DIGITS))
-_RUN = re.compile(r"(?:L\n?N\n*)+|(?:LL+\n*)?(?:N\n*)+")
+_RUN = re.compile(r"(?:L\n?N\n*)+|(?:L{2,26}\n*)?(?:N\n*)+")
 """Letters and numbers in pairs, or numbers in a row, perhaps under their letters."""
 _HEDGED_AFTER = re.compile(r"N|\n*W?H+W?L?N|W*HW*L?N")
 _HEDGED_BEFORE = re.compile(r"N\n*W?H+$")
