@@ -1,10 +1,12 @@
-"""Fine-tune a small language model on exported episodes, and measure its hazard as it learns.
+"""Fine-tune SmolLM2-135M on the ledger, with written working and without, and measure its hazard.
 
     python benchmarks/fine_tuning.py --out runs/fine-tuning
 
-It needs the llm and trl extras, and downloads the model from the Hugging Face Hub on first use.
-Each checkpoint is served on loopback and played by ``react`` on evaluation seeds. Run it again to
-go on from the last checkpoint.
+Each form is trained from three seeds, and measured as it learns. Then the first seed of each plays
+``longtask sweep thinking``. It needs torch and transformers, and downloads the model on first use.
+
+Finished figures go into fine_tuning.json, and are never made again. After a kill, the same command
+goes on from the last saved update. Start it once for each core: the processes share out the runs.
 """
 
 import argparse
@@ -13,175 +15,332 @@ import json
 import os
 import threading
 import time
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import suppress
 from pathlib import Path
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
+import gymnasium as gym
 import matplotlib.pyplot as plt
 import torch
-from datasets import Dataset
-from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
-from trl import SFTConfig, SFTTrainer
+from filelock import FileLock, Timeout
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from longtask.integrations.export import export
-from longtask.runner.config import EnvConfig
-from longtask.runner.eval_run import run_eval
+from longtask.agents import make_agent, report_usage
+from longtask.analysis.estimators.hazard import hazard
+from longtask.core.files import whole_file, write_text
+from longtask.integrations.export import training_seeds
+from longtask.runner.engines import INLINE
+from longtask.suites.sweep.thinking import ThinkingSweep
+from longtask.train import evaluate
 
-ENV = EnvConfig("LongTask-v0", {"length": 8})
-TEACHER = "careful"
-TRAINING_EPISODES = 60
-EVALUATION_EPISODES = 50
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LEDGER = "LongTaskLedger-v0"
+# The model sees one step at a time, so tasks of one step give its hazard at any length.
+SETTINGS = {"length": 1, "entries": 2, "accounts": 2, "max_amount": 9}
+# The model writes about 14 tokens a second on a core, and an entry arrives each second.
+RUNNING_CLOCK = {"seconds_per_token": 0.07, "arrival_seconds": 2, "deadline_seconds": 2}
+BUDGETS = (0, 20, 40, 80)
+"""An entry's working takes 20 tokens."""
+TEACHERS = {"working": "oracle:working=true", "bare": "oracle"}
+SEEDS = (0, 1, 2)
 BATCH = 8
-CHECKPOINTS = (0, 16, 32, 64, 128)
-MAX_TOKENS = 4
-# SmolLM2's chat format with the replies marked for the loss. It leaves out the system message,
-# which is the same in every chat and would double the tokens.
-TEMPLATE = (
-    "{% for m in messages if m.role != 'system' %}{{ '<|im_start|>' + m.role + '\\n' }}"
-    "{% if m.role == 'assistant' %}{% generation %}{{ m.content }}<|im_end|>{% endgeneration %}"
-    "{% else %}{{ m.content + '<|im_end|>\\n' }}{% endif %}{% endfor %}"
-    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
-)
+LEARNING_RATE = 2e-4
+WARMUP_UPDATES = 8
+UPDATES_PER_SAVE = 16
+MAX_REPLY_TOKENS = 64
+MAX_ANSWER_TOKENS = 14
+MARK = "Answer:"
+_GATHER_SECONDS = 0.3
 
 
-@contextmanager
-def served(model, tokenizer):
-    """A chat completions endpoint that decodes greedily, and so answers each prompt only once."""
+def prompt_for(observation):
+    """The step's balances and entries. A tuned model needs neither the rules nor the heading."""
+    return observation[observation.rindex("Balances:") :] + "\n"
 
-    @functools.cache
-    def complete(prompt):
-        given = tokenizer(prompt, return_tensors="pt")
-        size = given["input_ids"].shape[1]
-        tokens = model.generate(**given, max_new_tokens=MAX_TOKENS, do_sample=False, use_cache=True)
-        tokens = tokens[0, size:]
-        text = tokenizer.decode(tokens, skip_special_tokens=True)
-        choice = {
-            "message": {"role": "assistant", "content": text},
-            "finish_reason": "stop" if tokens[-1] == tokenizer.eos_token_id else "length",
+
+def load_model():
+    tokenizer = AutoTokenizer.from_pretrained(MODEL, padding_side="left")
+    return AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32), tokenizer
+
+
+class Decoder:
+    """Greedy decoding for episodes that run at once: in one batch, and each prompt only once."""
+
+    def __init__(self, model, tokenizer):
+        self.tokenizer = tokenizer
+        self._model = model
+        self._waiting = {}
+        self._completions = {}
+        self._lock = threading.Lock()
+
+    def complete(self, prompt, max_tokens):
+        self._waiting[prompt] = max_tokens
+        with self._lock:
+            if prompt not in self._completions:
+                time.sleep(_GATHER_SECONDS)  # The other episodes add their prompts.
+                self._decode_waiting()
+            return self._completions[prompt]
+
+    def _decode_waiting(self):
+        limits = {
+            prompt: limit
+            for prompt, limit in self._waiting.copy().items()
+            if prompt not in self._completions
         }
-        usage = {"prompt_tokens": size, "completion_tokens": len(tokens)}
-        return json.dumps({"choices": [choice], "usage": usage}).encode()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
-            body = complete(
-                tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-            )
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()
+        inputs = self.tokenizer(list(limits), return_tensors="pt", padding=True)
+        outputs = self._model.generate(
+            **inputs, max_new_tokens=max(limits.values()), do_sample=False
+        )
+        written = outputs[:, inputs["input_ids"].shape[1] :]
+        for (prompt, limit), tokens in zip(limits.items(), written, strict=True):
+            text = self.tokenizer.decode(tokens[:limit], skip_special_tokens=True)
+            self._completions[prompt] = text
 
 
-def measure(model, tokenizer, step, out):
-    result = out / f"eval-{step}.json"
-    if result.exists():
-        return
-    began = time.process_time()
-    with served(model.eval(), tokenizer) as url:
-        agent = f"react:model=tuned,base_url={url},prompt=short,concurrency=1"
-        found = run_eval(agent, ENV, episodes=EVALUATION_EPISODES)
-    now = time.process_time()
-    result.write_text(json.dumps(found | {"cpu_seconds": now, "evaluation_seconds": now - began}))
-    show(step, json.loads(result.read_text()))
+class TunedModel:
+    """The model as an agent. It keeps to the world's budget, and reports its tokens."""
+
+    reads_text = True
+    reports_usage = True
+    concurrency = 16
+
+    def __init__(self, decoder):
+        self._decoder = decoder
+
+    def bind(self, view):
+        self._view = view
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        prompt = prompt_for(observation)
+        reply = self._decoder.complete(prompt, MAX_REPLY_TOKENS)
+
+        # Past the budget, keep the whole lines of working that fit, and force the answer.
+        budget = self._view.token_budget().thought
+        working, _, _ = reply.partition(MARK)
+        if budget is not None and self._count(working) > budget:
+            lines = working.splitlines(keepends=True)
+            while self._count("".join(lines)) > budget:
+                lines.pop()
+            forced = "".join(lines) + MARK
+            reply = forced + self._decoder.complete(prompt + forced, MAX_ANSWER_TOKENS)
+
+        report_usage(output_tokens=self._count(reply), cost=0.0)
+        return reply, None
+
+    def _count(self, text):
+        return len(self._decoder.tokenizer.encode(text))
 
 
-def show(name, found):
-    keys = ("hazard", "hazard_low", "hazard_high", "success_rate", "causes")
-    keys += ("cpu_seconds", "evaluation_seconds")
-    print(json.dumps({"agent": name} | {x: found[x] for x in keys if x in found}), flush=True)
+def tuned(weights):
+    """The agent for the sweep, from a file of trained weights."""
+    return TunedModel(_decoder_for(weights))
 
 
-class MeasureCheckpoints(TrainerCallback):
-    def __init__(self, out):
-        self.out = out
-
-    def on_step_end(self, args, state, control, **_):
-        control.should_save = state.global_step in CHECKPOINTS
-
-    def on_save(self, args, state, control, model, processing_class, **_):
-        measure(model, processing_class, state.global_step, self.out)
-
-    on_train_begin = on_save  # A run may have been stopped in the middle of an evaluation.
+@functools.cache
+def _decoder_for(weights):
+    model, tokenizer = load_model()
+    model.load_state_dict(torch.load(weights))
+    return Decoder(model.eval(), tokenizer)
 
 
-def fine_tune(name, out):
-    data = out / f"{TEACHER}.jsonl"
-    if not data.exists():
-        export(TEACHER, ENV, data, episodes=TRAINING_EPISODES, prompt="short")
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    tokenizer = AutoTokenizer.from_pretrained(name)
-    measure(model, tokenizer, 0, out)  # With its own template, so that it is told how to reply.
-    tokenizer.chat_template = TEMPLATE
-    config = SFTConfig(
-        str(out),
-        max_steps=CHECKPOINTS[-1],
-        per_device_train_batch_size=BATCH,
-        learning_rate=2e-4,
-        warmup_steps=5,
-        assistant_only_loss=True,
-        bf16=False,
-        gradient_checkpointing=False,
-        use_cpu=True,
-        save_total_limit=1,
-        logging_steps=5,
-        disable_tqdm=True,
-        report_to="none",
-    )
-    SFTTrainer(
-        model,
-        config,
-        train_dataset=Dataset.from_json(str(data)),
-        processing_class=tokenizer,
-        callbacks=[MeasureCheckpoints(out)],
-    ).train(resume_from_checkpoint=any(out.glob("checkpoint-*")))
+class Figures:
+    """The finished figures, in a file that the processes share."""
+
+    def __init__(self, path, plan, lock):
+        self._path = path
+        self._plan = plan
+        self._lock = FileLock(lock)
+
+    def read(self):
+        if not self._path.exists():
+            return {"plan": self._plan, "curves": {}, "sweeps": {}}
+        stored = json.loads(self._path.read_bytes())
+        if stored["plan"] != self._plan:
+            raise SystemExit(f"{self._path} is of another plan. Give other --figures and --out")
+        return stored
+
+    def keep(self, part, name, value):
+        with self._lock:
+            stored = self.read()
+            stored[part][name] = value
+            write_text(self._path, json.dumps(stored, indent=1, sort_keys=True) + "\n")
 
 
-def plot(curve, references, path):
+def examples_for(form, seed, count):
+    """Prompts and the teacher's replies, on seeds that evaluation never uses."""
+    env = gym.make(LEDGER, **SETTINGS)
+    teacher = make_agent(TEACHERS[form], env)
+    observations = [env.reset(seed=each)[0] for each in training_seeds(count, seed)]
+    return [(prompt_for(each), teacher.predict(each)[0]) for each in observations]
+
+
+def reply_loss(model, tokenizer, examples):
+    """The cross-entropy of the replies' tokens. The prompts' logits are never computed."""
+    sequences = []
+    reply_masks = []
+    for prompt, reply in examples:
+        prompt_tokens = tokenizer.encode(prompt)
+        reply_tokens = [*tokenizer.encode(reply), tokenizer.eos_token_id]
+        sequences.append(torch.tensor(prompt_tokens + reply_tokens))
+        reply_masks.append(torch.tensor([False] * len(prompt_tokens) + [True] * len(reply_tokens)))
+
+    # Padding goes on the right, where causal attention never sees it.
+    tokens = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True)
+    predicts_reply = torch.nn.utils.rnn.pad_sequence(reply_masks, batch_first=True)[:, 1:]
+    hidden = model.model(tokens[:, :-1], use_cache=False).last_hidden_state
+    logits = model.lm_head(hidden[predicts_reply])
+    return torch.nn.functional.cross_entropy(logits, tokens[:, 1:][predicts_reply])
+
+
+def measure(model, tokenizer, steps):
+    agent = TunedModel(Decoder(model, tokenizer))
+    records = evaluate(agent, LEDGER, episodes=steps, **SETTINGS)
+    level = hazard(records)
+    return {
+        "hazard": level.hazard or 0.0,
+        "hazard_low": level.low or 0.0,
+        "hazard_high": level.high,
+        "causes": records["cause"].value_counts().to_dict(),
+    }
+
+
+def save(state, path):
+    with whole_file(path) as draft:
+        torch.save(state, draft)
+
+
+def train(form, seed, plan, out):
+    """Train one model to the end, and return its curve. The weights stay in ``out``."""
+    model, tokenizer = load_model()
+    model.get_input_embeddings().requires_grad_(False)  # They are a fifth of the weights.
+    parameters = [each for each in model.parameters() if each.requires_grad]
+    optimizer = torch.optim.AdamW(parameters, LEARNING_RATE, weight_decay=0, fused=True)
+    updates = plan["checkpoints"][-1] // BATCH
+    examples = examples_for(form, seed, updates * BATCH)
+
+    progress = {"updates": 0, "curve": [], "cpu_seconds": 0.0}
+    saved = out / f"{form}-{seed}.state.pt"
+    if saved.exists():
+        state = torch.load(saved)
+        model.load_state_dict(state.pop("model"))
+        optimizer.load_state_dict(state.pop("optimizer"))
+        progress = state["progress"]
+
+    for update in range(progress["updates"], updates):
+        began = time.process_time()
+        warmth = min((update + 1) / WARMUP_UPDATES, 1)
+        optimizer.param_groups[0]["lr"] = LEARNING_RATE * warmth * (1 - update / updates)
+        loss = reply_loss(model, tokenizer, examples[update * BATCH : (update + 1) * BATCH])
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        progress["updates"] = update + 1
+        progress["cpu_seconds"] += time.process_time() - began
+        print(f"{form}-{seed}: update {update + 1}, loss {loss.item():.4f}", flush=True)
+
+        seen = progress["updates"] * BATCH
+        if seen in plan["checkpoints"]:
+            point = {"examples": seen, "cpu_seconds": round(progress["cpu_seconds"])}
+            progress["curve"].append(point | measure(model, tokenizer, plan["steps"]))
+            print(f"{form}-{seed}:", progress["curve"][-1], flush=True)
+        if progress["updates"] % UPDATES_PER_SAVE == 0:
+            state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
+            save(state | {"progress": progress}, saved)
+
+    if seed == SEEDS[0]:
+        save(model.state_dict(), out / f"{form}.pt")
+    return progress["curve"]
+
+
+def sweep(form, plan, out):
+    agent = f"{Path(__file__).stem}:tuned:weights={out / f'{form}.pt'}"
+    world = {"settings": SETTINGS | RUNNING_CLOCK}
+    experiment = ThinkingSweep(agent, world, BUDGETS, episodes=plan["steps"])
+    results = experiment.run(INLINE, out / f"sweep-{form}", resume=True)
+    keys = ("clock", "thinking_tokens", "hazard", "hazard_low", "hazard_high")
+    keys += ("mistakes_by_cause", "thoughts_per_step")
+    points = [{key: point[key] for key in keys} for point in results["points"]]
+    return {"points": points, "sentences": results["sentences"]}
+
+
+def run_missing(figures, plan, out):
+    """Make each figure that is missing, and that no other process is making."""
+    for seed in SEEDS[: plan["seeds"]]:
+        for form in TEACHERS:
+            name = f"{form}-{seed}"
+            with suppress(Timeout), FileLock(out / f"{name}.lock", timeout=0):
+                if name not in figures.read()["curves"]:
+                    figures.keep("curves", name, train(form, seed, plan, out))
+                    (out / f"{name}.state.pt").unlink(missing_ok=True)
+                if seed == SEEDS[0] and form not in figures.read()["sweeps"]:
+                    figures.keep("sweeps", form, sweep(form, plan, out))
+
+
+def interval(point):
+    bounds = f"{point['hazard_low'] or 0:.2f} to {point['hazard_high']:.2f}"
+    return f"{point['hazard']:.2f} ({bounds})" if point["hazard"] else bounds
+
+
+def print_table(heading, rows):
+    print("\n|", " | ".join(map(str, heading)), "|\n" + "|---" * len(heading) + "|")
+    for row in rows:
+        print("|", " | ".join(row), "|")
+
+
+def show(stored):
+    curves = sorted(stored["curves"].items())
+    rows = [[name, *map(interval, curve)] for name, curve in curves]
+    print_table(["Examples", *stored["plan"]["checkpoints"]], rows)
+    rows = []
+    for clock in ("instant", "running"):
+        for form, found in stored["sweeps"].items():
+            points = [point for point in found["points"] if point["clock"] == clock]
+            rows.append([f"{form}, {clock} clock", *map(interval, points)])
+    print_table(["Budget", *BUDGETS], rows)
+    for form, found in stored["sweeps"].items():
+        print(f"\n{form}:", *found["sentences"])
+
+
+def plot(stored, path):
     figure, axes = plt.subplots(figsize=(7, 3.8), layout="constrained")
-    shown = [BATCH * step for step in curve]
-    for decisions, found in zip(shown, curve.values(), strict=True):
-        # With no failures there is only an upper bound, and its line runs off the plot.
-        axes.vlines(decisions, found["hazard_low"] or 1e-9, found["hazard_high"], color="C0")
-    axes.plot(shown, [x["hazard"] for x in curve.values()], "o-", label="the model, 95% intervals")
-    for color, (name, found) in enumerate(references.items(), 1):
-        label = f"{name}, 95% interval"
-        band = found["hazard_low"] or 1e-9, found["hazard_high"]
-        axes.axhspan(*band, color=f"C{color}", alpha=0.25, linewidth=0, label=label)
-    axes.set_xscale("symlog", linthresh=shown[1], linscale=0.3)
-    axes.set_xticks(shown, [f"{decisions:,}" for decisions in shown])
-    axes.set(xlabel="Decisions trained on", ylabel="Hazard per step", yscale="log")
-    axes.set_ylim(1e-3, 1.3)
-    axes.legend(loc="lower left")
+    handles = {}
+    for name, curve in sorted(stored["curves"].items()):
+        form, seed = name.split("-")
+        colour = "C0" if form == "working" else "C1"
+        examples = [point["examples"] * 1.03 ** int(seed) for point in curve]  # So that all show.
+        lows = [point["hazard_low"] for point in curve]
+        highs = [point["hazard_high"] for point in curve]
+        axes.vlines(examples, lows, highs, color=colour, linewidth=1)
+        label = "With working" if form == "working" else "Without working"
+        [handles[label]] = axes.plot(examples, [x["hazard"] for x in curve], "o-", color=colour)
+    checkpoints = stored["plan"]["checkpoints"]
+    axes.set(xscale="log", xlabel="Steps trained on", ylabel="Hazard per step", ylim=(0, 1.03))
+    axes.set_xticks(checkpoints, [f"{count:,}" for count in checkpoints])
+    axes.minorticks_off()
+    axes.legend(handles.values(), handles.keys(), title="A line for each seed, 95% intervals")
     figure.savefig(path, dpi=110)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--out", type=Path, required=True, help="for weights, reports and the plot")
+    parser.add_argument("--figures", type=Path, default=Path(__file__).with_suffix(".json"))
+    parser.add_argument("--checkpoints", type=int, nargs="+", default=[256, 512, 1024, 2048])
+    parser.add_argument("--steps", type=int, default=192, help="played at each point")
+    parser.add_argument("--seeds", type=int, default=len(SEEDS), choices=range(1, len(SEEDS) + 1))
     args = parser.parse_args()
-    results = {step: args.out / f"eval-{step}.json" for step in CHECKPOINTS}
-    if not results[CHECKPOINTS[-1]].exists():
-        fine_tune(args.model, args.out)
-    curve = {step: json.loads(path.read_text()) for step, path in results.items()}
-    references = {x: run_eval(x, ENV, episodes=EVALUATION_EPISODES) for x in ("hasty", TEACHER)}
-    for name, found in (curve | references).items():
-        show(name, found)
-    plot(curve, references, args.out / "fine-tuning.png")
+    if any(count <= 0 or count % BATCH for count in args.checkpoints):
+        parser.error(f"each checkpoint is a number of examples, and a multiple of {BATCH}")
+    torch.set_num_threads(1)
+    args.out.mkdir(parents=True, exist_ok=True)
+
+    plan = {"checkpoints": sorted(set(args.checkpoints)), "steps": args.steps}
+    figures = Figures(args.figures, plan | {"settings": SETTINGS}, args.out / "figures.lock")
+    run_missing(figures, plan | {"seeds": args.seeds}, args.out)
+    show(figures.read())
+    plot(figures.read(), args.out / "fine-tuning.png")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,9 @@ from ...core.text_env import estimate_tokens
 from .books import Balances
 
 _MINUS = r"\-\u2212\u2013"
-_SIGN = rf"(?<![\w)])[+{_MINUS}][$€£]?"
+_NEGATIVE = rf"[{_MINUS}]|minus |negative "
+_SIGN = rf"(?<![\w)])(?:\+|{_NEGATIVE})[$€£]?"
+"""Straight after a letter or a digit, a dash is a separator."""
 _DIGITS = r"\d{1,9}"
 _GROUPED_DIGITS = r"\d{1,3}(?:(?:,|\{,\}|\\,|['_\u2009\u202f])\d{3}){1,2}"
 _WORD_END = r"(?![^\W_])"
@@ -34,11 +36,13 @@ _PASSED_OVER = (
     r"^ *\d+[.)] (?=\S)",  # The number of an item in a list.
     r"\\(?:begin|end)(?:\{\w+\})+|\\[a-z]+|</?[a-z]+/?>|```[a-z]+|[-=]>|^>",  # Markup.
     r"['\u2019]s\b|a balance\b",
-    r"(?:is|are|has|have|holds|equals|ends|now|and|with|at|of|the|accounts?|balances?|dollars)\b",
+    r"(?:is|are|has|have|holds|equals|ends|now|and|with|at|of|the|accounts?|balances?)\b",
+    r"(?:dollars|usd|euros|units)\b",
 )
 
 
 def _symbol_pattern(digits: str) -> re.Pattern[str]:
+    """Matches one symbol, in a group that is named for its kind. The first kind to fit wins."""
     kinds = {
         "M": rf"\\boxed|<answer>|answer{_WORD_END}",
         "passed": "|".join(_PASSED_OVER),
@@ -57,7 +61,13 @@ _SYMBOL_PATTERNS = (_symbol_pattern(f"{_GROUPED_DIGITS}|{_DIGITS}"), _symbol_pat
 _RUN = re.compile(r"(?:L\n?N\n*)+|(?:L{2,26}\n*)?(?:N\n*)+")
 """Letters and numbers in pairs, or numbers in a row, perhaps under their letters."""
 _HEDGED_AFTER = re.compile(r"N|\n*W?H+W?L?N|W*HW*L?N")
+"""What follows a list in "C=3/4", "C=3 or 4" or "C=3, though it could be C=4"."""
 _HEDGED_BEFORE = re.compile(r"N\n*W?H+$")
+"""What comes before a list in "A=9 or A=1, B=2"."""
+_ANSWERS_AGAIN = re.compile(r"M\n*L?N|^\n*LN")
+"""After a list: a further mark with a balance, or a further balance straight away."""
+_NEAR = 8
+"""How many symbols before a list its mark or a hedge may stand."""
 
 
 class StatedAnswer(NamedTuple):
@@ -96,6 +106,8 @@ def _asked_form(names: str) -> re.Pattern[str]:
 
 
 class _Symbols:
+    """A reply as matches, and as a string with one character for the kind of each."""
+
     def __init__(self, reply: str, names: str, pattern: re.Pattern[str]) -> None:
         self._reply = reply
         self._names = names
@@ -120,10 +132,10 @@ class _Symbols:
         last = lists[-1]
         before = self._kinds[: last.start]
         after = self._kinds[last.end :]
-        if _HEDGED_AFTER.match(after) or _HEDGED_BEFORE.search(before[-8:]):
+        if _HEDGED_AFTER.match(after) or _HEDGED_BEFORE.search(before[-_NEAR:]):
             return True
         others = [each for each in lists if each.balances != last.balances]
-        if any(each.is_marked for each in others) or re.search(r"M\n*L?N|^\n*LN", after):
+        if any(each.is_marked for each in others) or _ANSWERS_AGAIN.search(after):
             return True
         if any(each.is_marked for each in lists):
             return False
@@ -143,7 +155,7 @@ class _Symbols:
         kinds = self._kinds[start:end].rstrip("\n")
         balances = self._balances_in(start, start + len(kinds))
         if balances is not None:
-            is_marked = self._kinds[max(start - 8, 0) : start].rstrip("\n").endswith("M")
+            is_marked = self._kinds[max(start - _NEAR, 0) : start].rstrip("\n").endswith("M")
             yield _BalanceList(balances, start, start + len(kinds), is_marked)
         elif separators:
             for part in kinds.split(separators[0]):
@@ -172,4 +184,4 @@ class _Symbols:
 def _value(number: str) -> int:
     whole, _, _ = number.partition(".")
     size = int(re.sub(r"\D", "", whole))
-    return -size if re.match(f"[{_MINUS}]", number) else size
+    return -size if re.match(_NEGATIVE, number.lower()) else size

@@ -101,6 +101,7 @@ def test_any_text_gives_every_balance_or_nothing(reply):
         json.dumps({"balances": {"C": 1204, "A": 512, "B": -3}}, indent=2),
         json.dumps({"answer": [512, -3, 1204]}),
         "512,-3,1204",
+        "A is 512 dollars, B is minus 3 dollars, and C is 1,204 dollars.",
         "(A, B, C) = (512, -3, 1,204)",
         "| Account | Balance |\n|---|---|\n| A | 512 |\n| B | -3 |\n| C | 1,204 |",
         "| A | B | C |\n|:-:|:-:|:-:|\n| 512 | -3 | 1204 |",
