@@ -31,6 +31,7 @@ nav:
       - Rank a memory model: tutorials/memory.md
       - Measure your own env: tutorials/own-env.md
       - Measure a language model: tutorials/language-model.md
+      - Test a memory system: tutorials/memory-system.md
       - Analyse your logs: tutorials/logs.md
   - The chain world:
       - LongTask: longtask.md
@@ -75,6 +76,7 @@ nav:
       - METR's public runs: metr.md
       - Measuring memory: memory.md
       - Measuring thought: thinking.md
+      - Probing a memory system: probe.md
       - The benchmark: benchmark.md
       - Baselines: baselines.md
       - Claims as experiments: sweeps.md

@@ -123,11 +123,7 @@ class MemorySystem:
                 problem = f"{what} raised {type(error).__name__}: {shown(str(error))}"
                 fault = service_fault(error)
                 if fault is None:
-                    place = _users_frame(error)
-                    raise MemoryBug(
-                        f"{problem}, in {place.filename}, line {place.lineno}. If a service is at "
-                        "fault, raise longtask.agents.ModelError, and the call is tried again"
-                    ) from error
+                    raise MemoryBug(problem + _place_and_advice(error)) from error
                 if fault == "refused" or retries >= self._retries:
                     log.add({"failed_calls": 1}, self._bill)
                     raise ModelError(problem) from None
@@ -137,12 +133,22 @@ class MemorySystem:
             log.lost_seconds += time.perf_counter() - began
 
 
-def _users_frame(error: Exception) -> traceback.FrameSummary:
-    """Where the user's own code was when it failed, and not the library that it had called."""
-    frames = traceback.extract_tb(error.__traceback__)
+def _place_and_advice(error: Exception) -> str:
+    """The end of the message for a memory's own error."""
+    _our_call, *frames = traceback.extract_tb(error.__traceback__)
+    if not frames:  # The call never began, as its arguments don't fit.
+        return (
+            ". Its methods are called as remember(text), recall(query) and end_task(), and its "
+            "class or function with no argument but the settings that follow its name"
+        )
+    # Name the user's own line, and not that of a library which it called.
     installed = (sys.prefix, sys.base_prefix)
     own = [frame for frame in frames if not frame.filename.startswith(installed)]
-    return own[-1] if own else frames[-1]
+    place = (own or frames)[-1]
+    return (
+        f", in {place.filename}, line {place.lineno}. If a service is at fault, raise "
+        "longtask.agents.ModelError, and the call is tried again"
+    )
 
 
 def _why_no_texts(found: object) -> str | None:

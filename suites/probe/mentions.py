@@ -60,6 +60,8 @@ class _Passage(NamedTuple):
     """Its own, with those of the headings or the neighbour from which it takes the subject."""
     own: range
     """Which of those are its own."""
+    value_words: set[str]
+    """The words of the values in it."""
 
 
 class SubjectMentions:
@@ -120,7 +122,8 @@ class SubjectMentions:
                 clauses = [clause for text in before for clause in clauses_of(text)]
                 own_clauses = range(len(clauses), len(clauses) + len(clauses_of(own)))
                 clauses += [*clauses_of(own), *clauses_of(after)]
-                yield _Passage((number, index), sentence, clauses, own_clauses)
+                value_words = self._value_words(own)
+                yield _Passage((number, index), sentence, clauses, own_clauses, value_words)
 
     def _context(
         self, headings: Sequence[str], previous: str, own: str, following: str
@@ -155,9 +158,8 @@ class SubjectMentions:
         is_former = is_former or _FORMER_AFTER.match(found.string, found.end())
 
         # In "the code is A, B or C", all three are as close to the subject as the first.
-        values = self._values_in(passage.sentence.text)
         head = index
-        while head > passage.own.start and self._is_bare(clauses[head], values):
+        while head > passage.own.start and self._is_bare(clauses[head], passage.value_words):
             head -= 1
         stamp = _STAMP.search(passage.sentence.line)
         return ValueMention(
@@ -171,10 +173,12 @@ class SubjectMentions:
         )
 
     def _only_lists_values(self, text: str) -> bool:
-        values = self._values_in(text)
-        return bool(values) and self._is_bare(canonical(text), values)
+        value_words = self._value_words(text)
+        return bool(value_words) and self._is_bare(canonical(text), value_words)
 
-    def _is_bare(self, clause: str, values: Sequence[str]) -> bool:
-        """Whether a canonical clause speaks of nothing but these values and the subject."""
-        own_words = set(clause.split()) - self._empty_words
-        return own_words <= set(canonical(" ".join(values)).split())
+    def _value_words(self, text: str) -> set[str]:
+        return {word for value in self._values_in(text) for word in canonical(value).split()}
+
+    def _is_bare(self, clause: str, value_words: set[str]) -> bool:
+        """Whether a canonical clause speaks of nothing but its values and the subject."""
+        return set(clause.split()) - self._empty_words <= value_words

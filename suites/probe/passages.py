@@ -20,6 +20,8 @@ _SENTENCE_END = re.compile(
     r'(?:\s+|(?="))|(?<=\})\s*,'
 )
 """Not after a title or a short month. A JSON object counts as a sentence."""
+_SHORT_ENOUGH = re.compile(r".{1,1000}$|.{1,1000} |.{1,1000}")
+"""Text with no full stops is read in pieces, or every value in it would be beside every subject."""
 _CLAUSE_END = re.compile(r",(?!\d{3}\b)|[;()|—]| [-–] ")
 _CONJUNCTION = re.compile(r" (?=(?:and|but|while|whereas|or) )")
 _MARKDOWN_HEADING = re.compile(r"#+ |\*\*.*\*\*:?$")
@@ -48,7 +50,8 @@ def sentences_of(text: str) -> Sequence[Sentence]:
     found = []
     above: list[tuple[int, str]] = []  # The depth and last sentence of each enclosing line.
     for line in text.splitlines():
-        texts = [part for part in _SENTENCE_END.split(_BULLET.sub("", line)) if part.strip()]
+        sentences = _SENTENCE_END.split(_BULLET.sub("", line))
+        texts = [part for each in sentences for part in _SHORT_ENOUGH.findall(each) if part.strip()]
         if not texts:
             continue
         depth = _depth(line)

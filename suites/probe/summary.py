@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ...analysis.estimators.clusters import rank
@@ -13,7 +12,6 @@ from ...analysis.estimators.forgetting import forgetting
 from ...analysis.estimators.intervals import Estimate, mean
 from ...analysis.estimators.paired import success_difference, task_means
 from ...analysis.estimators.rates import Rate
-from ...analysis.estimators.shapes import holm
 from ...envs.assistant.kinds.facts import MEMORY_KINDS
 from .store import CareerResult
 
@@ -67,9 +65,7 @@ def differences(probes: Mapping[str, pd.DataFrame]) -> list[Summary]:
         if paired["shared_tasks"]:
             gap = Estimate(*map(float, Estimate.read(paired, "success_difference")))
             row = {"memory": name, "other": other, "shared_probes": paired["shared_tasks"]}
-            rows.append(row | gap.fields("miss_rate_difference") | {"p": paired["success_p"]})
-    for row, adjusted in zip(rows, holm(np.array([row["p"] for row in rows])), strict=True):
-        row["p_holm"] = float(adjusted)
+            rows.append(row | gap.fields("miss_rate_difference"))
     return rows
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from ...analysis.estimators.intervals import Estimate
 from ...analysis.reports import memory_words
 from ...analysis.reports.tables import plain, printable
-from ...analysis.words import MISSING, count, figures, p_value
+from ...analysis.words import MISSING, count, figures
 from .summary import Summary
 
 _AMOUNTS = {
@@ -17,6 +17,7 @@ _AMOUNTS = {
     "recall_seconds": "Seconds a recall",
     "cost": "Cost of a career",
 }
+_FEW_CAREERS = 8
 _SIZES = ("stored_chars", "recalled_chars")
 
 
@@ -72,13 +73,11 @@ def size_table(results: Summary) -> pd.DataFrame:
 
 
 def pair_table(results: Summary) -> pd.DataFrame:
-    is_adjusted = len(results["differences"]) > 1
     rows = [
         {
             "Memory": pair["memory"],
             "Less": pair["other"],
             "Paired difference in miss rate": str(Estimate.read(pair, "miss_rate_difference")),
-            "Test of a tie": p_value(pair["p_holm"], is_adjusted),
         }
         for pair in results["differences"]
     ]
@@ -89,12 +88,17 @@ def notes(results: Summary) -> Iterator[str]:
     """What a reader must know beside the figures."""
     if results["stopped"]:
         yield f"The probe stopped early: {results['stopped']}."
-    memories = results["memories"].values()
-    if any(memory["careers"] for memory in memories) and not any(
-        memory["recalls"] for memory in memories
-    ):
+    memories = results["memories"]
+    has_careers = any(memory["careers"] for memory in memories.values())
+    has_probes = any(memory["recalls"] for memory in memories.values())
+    if has_careers and not has_probes:
         yield "No fact was wanted in these careers. Raise tasks, or lower gap_chars."
-    for name, memory in results["memories"].items():
+    if has_probes and results["episodes"] < _FEW_CAREERS:
+        yield "Intervals count careers, and with so few they are wide. Raise --episodes."
+    contexts = [name for name, memory in memories.items() if memory["is_context"]]
+    if contexts:
+        yield f"The context itself, and so scored on all that is held: {', '.join(contexts)}."
+    for name, memory in memories.items():
         yield from (f"{name}: {note}" for note in _notes_on(memory, results["recall_chars"]))
     usage = results["usage"]
     if usage and usage["calls"]:
@@ -105,8 +109,6 @@ def notes(results: Summary) -> Iterator[str]:
 def _notes_on(memory: Summary, recall_chars: int) -> Iterator[str]:
     if memory["simulated"]:
         yield "It is handed the passages that matter, so it is a ceiling and no memory system."
-    if memory["is_context"]:
-        yield "It is the context itself, so it is scored on all that it holds."
     if memory["cut_recalls"]:
         yield (
             f"{memory['cut_recalls']:,} of {count(memory['recalls'], 'recall')} were cut to their "

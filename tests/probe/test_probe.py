@@ -191,6 +191,7 @@ def test_the_command_reports_each_miss_and_resumes_only_the_same_code(
         (["--memory", "transcript:limit=5"], "Choose from: limit_chars"),
         (["--memory", "transcript:limit_chars=0"], "probe: limit_chars must be"),
         (["--memory", "collections:Counter"], "Counter lacks remember and recall"),
+        (["--memory", "textwrap:fill"], "no argument but the settings"),
         (["--memory", "oracle", "--recall-chars", "0"], "recall_chars must be"),
         (["--memory", "oracle", "--env", "LongTask-v0"], "needs a career of the assistant"),
         (["--memory", "oracle", "--env", PLAIN], "--set tasks=30"),
