@@ -97,9 +97,9 @@ class MemorySystem:
         if memory is not None and callable(getattr(memory, "end_task", None)):
             self._call_method(memory, "end_task")
 
-    def stored_chars(self, memory: Memory) -> int | None:
+    def stored_chars(self, memory: Memory | None) -> int | None:
         """The size of all that the memory keeps, if it says."""
-        if not callable(getattr(memory, "stored_chars", None)):
+        if memory is None or not callable(getattr(memory, "stored_chars", None)):
             return None
         size = self._call_method(memory, "stored_chars")
         return whole_number(f"{type(memory).__name__}.stored_chars()", size, 0, 10**15)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,17 +13,40 @@ from language.endpoint import completion
 
 from longtask.agents import React
 from longtask.agents.react.context import Conversation
+from longtask.agents.react.replies import Message, Reply
+from longtask.agents.simulated import Fallible, Forgetful
 from longtask.train import evaluate
 
 ROOT = Path(__file__).parents[2]
-Reader = runpy.run_path(str(ROOT / "benchmarks" / "language_memory.py"))["Reader"]
 HARD = {"env": "LongTaskAssistant-v1", "difficulty": "hard", "length": 100, "episodes": 1}
 FIRST = {"calls": 1, "input_tokens": 5000, "output_tokens": 50}
 
 
+class Reader(Forgetful):
+    """Answers ``React``'s requests as ``Forgetful`` does, with the prompt as its window."""
+
+    def bind(self, env):
+        super().bind(env)
+        self._react = React("none", "http://127.0.0.1", env=env)
+        self._react._asker.endpoint.complete = self.complete
+        self._window = self
+        self._state = None
+
+    def predict(self, *arguments):
+        return self._react.predict(*arguments)
+
+    def complete(self, request):
+        self._messages = request["messages"]
+        action, self._state = Fallible.predict(self, "", self._state)
+        return Reply(Message(content=action))
+
+    def text(self):
+        return "\n".join(message["content"] for message in self._messages)
+
+
 def test_a_perfect_reader_finishes_a_hard_task_of_100_on_the_defaults():
     pytest.importorskip("openai")
-    assert evaluate(Reader("transcript"), **HARD)["success"].tolist() == [True]
+    assert evaluate(Reader(), **HARD)["success"].tolist() == [True]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
