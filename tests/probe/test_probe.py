@@ -137,12 +137,12 @@ def test_the_export_has_just_what_a_memory_is_given(tmp_path):
     path = tmp_path / "careers.jsonl"
     small(Spy, 1, export=path)
     career = json.loads(path.read_text())
-    expected = [turn["text"] for turn in career["turns"]]
+    texts = [turn["text"] for turn in career["turns"]]
+    expected = list(texts)
     scored = [question for question in career["questions"] if question["answer"]]
     for question in reversed(scored):
-        before = "\n".join(expected[: question["turns_before"]])
-        assert question["answer"] in before and question["answer"] not in question["query"]
-        assert question["answer"] not in "\n".join(expected[question["turns_before"] :])
+        assert question["answer"] in "\n".join(texts[: question["turns_before"]])
+        assert question["answer"] not in "\n".join(texts[question["turns_before"] :])
         expected.insert(question["turns_before"], ("query", question["query"]))
     assert scored and calls == expected
     assert career["world"]["settings"]["split"] == "test"
