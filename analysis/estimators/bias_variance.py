@@ -1,6 +1,7 @@
 """The error of repeated answers, split into bias and variance, in Brier's form and the KL form."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from .account import Account
 from .clusters import LINKS, effective_count, pairs, rank
 from .columns import is_filled, need, numbers, rows_of
 from .intervals import Estimate, t_critical
-from .marks import StepMarks, goes_on
+from .marks import StepMarks, goes_on, is_mixed
 from .rates import Rate, units
 from .repeats import of_task, same_task
 
@@ -25,7 +26,15 @@ _OF_A_FORM = (
 )
 _COLUMNS = ["tasks", "runs", *(form + name for form in WORST_ERROR for name in _OF_A_FORM)]
 _RIGHT = -1
-"""The code of the right answer to a step."""
+"""The code of the right answer."""
+
+
+class _Answers(NamedTuple):
+    """For each answer: the place of its run, and codes for its question and for what it says."""
+
+    row: np.ndarray
+    question: np.ndarray
+    choice: np.ndarray
 
 
 def incoherence(runs: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
@@ -96,33 +105,42 @@ def repeated_answers(runs: pd.DataFrame, task: np.ndarray, weight: np.ndarray) -
     ``task`` numbers the runs' tasks. The columns are ``question``, numbered from 0, ``choice``,
     which is a code for the answer, ``weight``, and ``row``, the place of the run.
     """
-    has_answer = (runs["answer"].notna() & runs["target"].notna()).to_numpy() & (weight > 0)
-    if goes_on(runs):  # Every run is asked every step, so those that were cut are like the rest.
-        has_answer &= ~np.isnan(numbers(runs, "success"))
-    row = np.flatnonzero(has_answer)
-    answered = rows_of(runs, has_answer)
-    answer = answered["answer"].astype("category").cat
-    target = answered["target"].astype("category").cat
-    choice = answer.codes.to_numpy(np.int32)
-    question = task[row]
-
-    if goes_on(answered):
-        # A run's answer is its first wrong one. Past that, or a planted error, its steps differ.
-        marks = StepMarks.of(answered)
-        planted = marks.planted()
-        is_shared = (marks.earlier(marks.wrong | planted) == 0) & ~planted
-        choice = np.where(marks.wrong, choice[marks.row], _RIGHT)[is_shared]
-        question = pairs(question[marks.row], marks.step)[is_shared]
-        row = row[marks.row[is_shared]]
+    if goes_on(runs):
+        row, question, choice = _answers_to_steps(runs, task, weight > 0)
     else:
-        target_as_choice = answer.categories.get_indexer(target.categories)[target.codes]
-        choice = np.where(choice == target_as_choice, _RIGHT, choice)
-
+        row, question, choice = _answers_to_tasks(runs, task, weight > 0)
     is_repeated = np.bincount(question)[question] > 1
     row = row[is_repeated]
     question = rank(question[is_repeated])
     choice = choice[is_repeated]
     return pd.DataFrame({"question": question, "choice": choice, "weight": weight[row], "row": row})
+
+
+def _answers_to_tasks(runs: pd.DataFrame, task: np.ndarray, usable: np.ndarray) -> _Answers:
+    usable = usable & (runs["answer"].notna() & runs["target"].notna()).to_numpy()
+    answered = rows_of(runs, usable)
+    answer = answered["answer"].astype("category").cat
+    target = answered["target"].astype("category").cat
+    given = answer.codes.to_numpy(np.int32)
+    is_right = given == answer.categories.get_indexer(target.categories)[target.codes]
+    return _Answers(np.flatnonzero(usable), task[usable], np.where(is_right, _RIGHT, given))
+
+
+def _answers_to_steps(runs: pd.DataFrame, task: np.ndarray, usable: np.ndarray) -> _Answers:
+    """The steps of each run up to its first mistake, whose answer is the one in its record.
+
+    Past that, or a planted error, it is asked other things than its repeats. A run that was cut
+    off counts the steps that it answered, and a crash is an answer of its own.
+    """
+    if is_mixed([runs]) or not is_filled(runs, "answer"):
+        return _Answers(*np.zeros((3, 0), int))
+    marks = StepMarks.of(runs)
+    planted = marks.planted()
+    is_shared = (marks.earlier(marks.wrong | planted) == 0) & ~planted & usable[marks.row]
+    row = marks.row[is_shared]
+    first_wrong_answer, _ = pd.factorize(runs["answer"], use_na_sentinel=False)
+    choice = np.where(marks.wrong[is_shared], first_wrong_answer[row], _RIGHT)
+    return _Answers(row, pairs(task[row], marks.step[is_shared]), choice)
 
 
 def split_errors(answers: pd.DataFrame) -> pd.DataFrame:

@@ -224,3 +224,12 @@ def test_a_step_is_a_question_for_the_repeats_that_were_right_until_it():
     assert found["bias"] == approx(2 / 3)
     planted = [[0, 0, 1, 0], [0] * 4, [0] * 4, [0] * 4]
     assert incoherence(runs.assign(step_planted=planted)).iloc[0]["bias"] == approx(0)
+
+
+def test_the_steps_of_a_repeat_that_was_cut_off_are_answers_too():
+    runs = by_hand(([True, False], False, "wrong"), ([False], None, "error"))
+    runs = runs.assign(task_id="t", answer=["7", None], target=["8", None])
+    assert incoherence(runs)["error"].tolist() == [1]
+    assert incoherence(runs.assign(answer=None)).empty
+    once = runs.assign(task=[0, 1], checkpoint=0, position=None)
+    assert np.isnan(Sample([({}, once)], 2).measure("kl_incoherence", (), {})).all()
