@@ -31,7 +31,7 @@ _PERHAPS_SECRET = re.compile(r"(?:key|token)$")
 """Such as ``openai_key`` and ``sort_key``. The value tells which of the two it is."""
 _NEVER_SECRET = re.compile(
     r"(?:^|_)(?:obs|observation|info|image|camera|state|action|goal|input|output|memory|cache|sort"
-    r"|eos|bos|pad|stop)_(?:key|token)$"
+    r"|eos|bos|pad|stop|per)_(?:key|token)$"
 )
 _ORDINARY_VALUE = re.compile(r"(?:[a-z]{1,12}[_. ]?){1,2}|<.*>|\[.*\]")
 """One or two lower-case words, or a tokenizer's special token such as ``<s>`` or ``[PAD]``."""

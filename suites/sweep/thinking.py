@@ -175,10 +175,16 @@ def _is_shown_to_differ(cell: Cell, other: Cell, comparisons: int) -> bool:
 
 
 def _what_more_may_buy(enough: Cell, rival: Cell) -> list[str]:
-    """A sentence with the gain that a small sample may have hidden, if a ratio can be given."""
+    """Sentences on the gain that a small sample may have hidden, if a ratio can be given."""
     found = hazard_ratio(rival.records, enough.records)
     times = str(Estimate(found.ratio, found.low, found.high))
     if times == MISSING:
         return []
     budget = _budget_name(rival.point[BUDGET])
-    return [f"The best of the larger budgets, {budget}, has {times} times that hazard."]
+    sentences = [f"The best of the larger budgets, {budget}, has {times} times that hazard."]
+    if found.high is not None and found.high < 1:
+        sentences.append(
+            "That interval doesn't allow for picking the best, and the test does. More --episodes "
+            "would settle it."
+        )
+    return sentences

@@ -11,6 +11,7 @@ from longtask.agents.bookkeepers import ExactBookkeeper
 from longtask.analysis import analyze, read_runs
 from longtask.analysis.estimators.intervals import Estimate
 from longtask.core.errors import LongTaskError
+from longtask.core.secrets import blank
 from longtask.runner.driver import Stopped
 from longtask.runner.engines import INLINE
 from longtask.suites.sweep.one_agent import OneAgentSweep
@@ -68,6 +69,12 @@ def test_a_users_agent_takes_the_budget_in_a_users_env_that_has_no_clock(tmp_pat
     with pytest.raises(LongTaskError, match="longtask analyze"):
         ThinkingSweep(agent, pass_or_fail, ["low", "high"], episodes=2).run(INLINE, tmp_path / "b")
     assert len(analyze(read_runs(tmp_path / "b")).tables["agents"]) == 2
+
+
+@pytest.mark.parametrize("pace", ["{seconds_per_token}", "0.016666667"])
+def test_the_price_of_a_token_is_not_taken_for_a_secret(pace):
+    agent = f"react:model=m,seconds_per_token={pace}"
+    assert blank(agent) == agent
 
 
 def test_a_models_sweep_is_priced_first_and_resumes(server, tmp_path, caplog, no_report):
