@@ -67,7 +67,7 @@ def passages_for(question, sentences, rng):
 def matter_in(query):
     """The synonyms of the matter that a query asks about."""
     matters = [matter for area in lexicon_of("test").areas for matter in area.matters]
-    owned = query[query.rindex("my ") :] if "my " in query else query
+    owned = query.rpartition(" my ")[2]
     return next(matter for matter in matters if names_all(owned, [matter]))
 
 
