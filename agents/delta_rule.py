@@ -43,9 +43,11 @@ def delta_rule(sequence: DeltaInputs, matrices: Tensor) -> tuple[Tensor, Tensor]
 
 def _step(step: DeltaInputs, matrices: Tensor) -> tuple[Tensor, Tensor]:
     matrices = matrices * step.log_retentions.exp().masked_fill(step.starts, 0)
-    correction = step.strengths * (step.values - step.keys @ matrices)
-    matrices = torch.addcmul(matrices, step.keys.mT, correction)
-    return step.queries @ matrices, matrices
+    # One product serves the key and the query. Torch is several times slower with a single row.
+    by_key, by_query = (torch.cat([step.keys, step.queries], 2) @ matrices).chunk(2, 2)
+    correction = step.strengths * (step.values - by_key)
+    overlap = (step.queries * step.keys).sum(3, keepdim=True)
+    return by_query + overlap * correction, torch.addcmul(matrices, step.keys.mT, correction)
 
 
 def _chunk(chunk: DeltaInputs, matrices: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,14 +8,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import (
-    gelu,
-    layer_norm,
-    linear,
-    logsigmoid,
-    normalize,
-    scaled_dot_product_attention,
-)
+from torch.nn.functional import gelu, layer_norm, linear, logsigmoid, normalize
 
 from ..core.errors import number, whole_number
 from .delta_rule import DeltaInputs, delta_rule
@@ -127,15 +120,14 @@ class Attention(nn.Module):
     def forward(self, inputs: Tensor, starts: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         inputs = layer_norm(inputs, inputs.shape[2:])
         history = _append(state, self.key_value(inputs), starts)
-        # The history is a view with an odd stride, and a GPU's fused kernels need aligned rows.
-        keys, values = (half.contiguous() for half in history.items[:, None].chunk(2, 3))
+        keys, values = history.items.chunk(2, 2)
         queries = self.query(inputs).unflatten(2, (-1, self.size))
         queries = queries.permute(1, 2, 0, 3)  # (envs, heads, steps, size)
         bias = self._bias(history, steps=len(inputs))
         # With keys in common, the heads are just more rows of queries.
-        attended = scaled_dot_product_attention(
-            queries.flatten(1, 2)[:, None], keys, values, bias.flatten(1, 2)[:, None]
-        )
+        scale = self.size**-0.5
+        scores = torch.baddbmm(bias.flatten(1, 2), queries.flatten(1, 2), keys.mT, alpha=scale)
+        attended = scores.softmax(2) @ values
         heads_side_by_side = attended.reshape(queries.shape).permute(2, 0, 1, 3).flatten(2)
         return self.read(heads_side_by_side), history.state
 

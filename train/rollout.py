@@ -6,6 +6,7 @@ gets no weight in learning.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -42,12 +43,15 @@ class Mixture:
         self.part_of_env = np.zeros(n_envs, np.int64)
         self._parts: list[_MixturePart] = []
         shares = np.array_split(np.arange(n_envs), min(len(configs), n_envs))
-        for number, share in enumerate(shares):
-            envs = configs[number].make_vec(len(share))
-            slots = slice(int(share[0]), int(share[-1]) + 1)
+        if not pay_alike:
+            for number, share in enumerate(shares):
+                self.part_of_env[share] = number
+        # Neighbours with the same config step as one batch, which is faster and plays the same.
+        for config, numbers in groupby(range(len(shares)), key=configs.__getitem__):
+            indices = np.concatenate([shares[number] for number in numbers])
+            envs = config.make_vec(len(indices))
+            slots = slice(int(indices[0]), int(indices[-1]) + 1)
             self._parts.append(_MixturePart(envs, slots, _masks_of(envs)))
-            if not pay_alike:
-                self.part_of_env[slots] = number
         self.first = self._parts[0].envs
         if autoreset_mode(self.first) is not AutoresetMode.NEXT_STEP:
             raise LongTaskError("fast-ppo needs a vector env whose autoreset_mode is NextStep")
@@ -156,7 +160,7 @@ class Collector:
 
         # Play, and fill in those buffers.
         for step, draws in enumerate(torch.rand(*shape, 1, generator=generator)):
-            inputs[step], latent, self.state = self._look()
+            inputs[step], latent, self.state = self._look(self.state)
             masks = self.envs.action_masks()
             if masks is not None:
                 np.multiply(np.logical_not(masks), np.float32(BARRED), out=barred[step])
@@ -170,7 +174,8 @@ class Collector:
             rewards[step], terminated[step] = self._step(actions[step])
 
         # Estimate the advantages. The observation after the last step gives the bootstrap value.
-        _, last_latent, _ = self._look()
+        # The next rollout takes that step again, so a model must not change the state in place.
+        _, last_latent, _ = self._look(self.state.clone())
         values = self._values([*latents, last_latent])
         rewards = (rewards - self._recipe.action_cost) * self._recipe.reward_scale
         advantages = generalised_advantages(rewards, values, terminated, is_played, rates)
@@ -193,11 +198,11 @@ class Collector:
         tensors = {name: torch.as_tensor(array, device=device) for name, array in rollout.items()}
         return Experience(**tensors)
 
-    def _look(self) -> tuple[Tensor, Tensor, Tensor]:
+    def _look(self, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The network's inputs now, what its actor and critic read, and its next state."""
         inputs = self._network.scaled(self._inputs)
         starts = torch.from_numpy(self._starts[None]).to(inputs.device)
-        latent, state = self._network(inputs[None], starts, self.state)
+        latent, state = self._network(inputs[None], starts, state)
         return inputs, latent[0], state
 
     def _step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

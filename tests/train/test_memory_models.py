@@ -6,7 +6,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from longtask.agents import memory_models
 from longtask.agents.delta_rule import DeltaInputs, delta_rule
 from longtask.agents.memory import MODELS, Gru, make_memory
 from longtask.cli import main
@@ -107,19 +106,6 @@ def test_a_window_reaches_exactly_that_many_steps(name, window):
 def test_attention_does_not_saturate_as_its_inputs_grow():
     model, inputs, starts, blank = setting("attention")
     assert_close(model(100 * inputs, starts, blank), model(10 * inputs, starts, blank))
-
-
-def test_attention_hands_contiguous_keys_to_torchs_kernel(monkeypatch):
-    real, given = memory_models.scaled_dot_product_attention, []
-
-    def spy(queries, keys, values, bias):
-        given.extend([keys, values])
-        return real(queries, keys, values, bias)
-
-    monkeypatch.setattr(memory_models, "scaled_dot_product_attention", spy)
-    model, *arguments = setting("attention")
-    model(*arguments)
-    assert [tensor.is_contiguous() for tensor in given] == [True, True]
 
 
 @pytest.mark.parametrize("name", ["gru", "lstm"])
