@@ -57,6 +57,8 @@ BUILT_IN: dict[str, BuiltIn] = {
     "amnesiac": BuiltIn(CHAIN, "scripted:Rememberer", {"amnesia": True}),
     "solver": BuiltIn(CHAIN, "scripted:Rememberer", {"wary": False}),
     "last-shown": BuiltIn(CHAIN, "scripted:LastShown", {}),
+    "last-but-one": BuiltIn(CHAIN, "scripted:LastButOne", {}),
+    "commonest": BuiltIn(CHAIN, "scripted:Commonest", {}),
     "optimal": BuiltIn(CHAIN, "optimal:Optimal", {}),
     "oracle": BuiltIn(ASSISTANT, "simulated:Oracle", {}),
     "idle": BuiltIn(ASSISTANT, "simulated:Idle", {}),

@@ -22,6 +22,8 @@ class Shortcut(IntEnum):
     NONE = 0
     LAST_SHOWN = 1
     LAST_SHOWN_WITH_KEY = 2
+    LAST_BUT_ONE_WITH_KEY = 3
+    COMMONEST = 4
 
 
 class Recollection:
@@ -43,6 +45,7 @@ class Recollection:
     depths: Annotated[np.ndarray, np.int32, MAX_FACTS]  # The counts or swaps since it was set.
     tallies: Annotated[np.ndarray, np.int32, (MAX_FACTS, OPTIONS)]
     last_shown_with: Annotated[np.ndarray, np.int8, MAX_FACTS]
+    last_but_one_with: Annotated[np.ndarray, np.int8, MAX_FACTS]
     last_shown: Int32  # With any key, or as a clue.
 
     # These tell a step that is done again, whose operation must not count twice.
@@ -189,9 +192,29 @@ def _recall_fact(memory: Recollection, key: int, temperament: Temperament) -> in
         return memory.last_shown
     if temperament.shortcut == Shortcut.LAST_SHOWN_WITH_KEY:
         return memory.last_shown_with[key]
+    if temperament.shortcut == Shortcut.LAST_BUT_ONE_WITH_KEY:
+        return memory.last_but_one_with[key]
+    if temperament.shortcut == Shortcut.COMMONEST:
+        return _commonest(memory)
     if memory.depths[key] > temperament.depth:
         return UNKNOWN
     return memory.options[key] if _holds(memory, memory.shown_at, key, temperament) else UNKNOWN
+
+
+@rule
+def _commonest(memory: Recollection) -> int:
+    """The option that the most keys were last shown with, or the lowest of those that tie."""
+    commonest = UNKNOWN
+    most_keys = 0
+    for option in range(OPTIONS):
+        keys = 0
+        for key in range(MAX_FACTS):
+            if memory.last_shown_with[key] == option:
+                keys += 1
+        if keys > most_keys:
+            commonest = option
+            most_keys = keys
+    return commonest
 
 
 @rule
@@ -259,6 +282,7 @@ def _memorise_key(
 
     option = _highest(seen, temperament.facts_start + layout.SHOWN_OPTION)
     memory.last_shown = option
+    memory.last_but_one_with[key] = memory.last_shown_with[key]
     memory.last_shown_with[key] = option
     if temperament.operation == Operation.VOTE:
         memory.tallies[key, option] += 1

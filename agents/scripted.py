@@ -220,6 +220,22 @@ class LastShown(Rememberer):
             self._temperament["shortcut"] = Shortcut.LAST_SHOWN
 
 
+class LastButOne(Rememberer):
+    """Where a key is wanted, it answers with the option of that key's last showing but one."""
+
+    def __init__(self, env: AnyEnv) -> None:
+        super().__init__(env, window=0)
+        self._temperament["shortcut"] = Shortcut.LAST_BUT_ONE_WITH_KEY
+
+
+class Commonest(Rememberer):
+    """Whichever key is wanted, it answers with the commonest of all keys' latest options."""
+
+    def __init__(self, env: AnyEnv) -> None:
+        super().__init__(env, window=0)
+        self._temperament["shortcut"] = Shortcut.COMMONEST
+
+
 def _start_of(block: tuple[str, ...], names: tuple[str, ...]) -> int:
     """Where a block of values starts in an observation with these names, if it is there."""
     return names.index(block[0]) if block[0] in names else UNKNOWN
