@@ -42,4 +42,5 @@ $(VENV)/.train: setup.cfg constraints.txt | $(BIN)/python
 
 $(VENV)/.dev: setup.cfg constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[all,dev]"
+	$(INSTALL) --no-deps mem0ai  # It asks for an older protobuf than ours, and runs on ours.
 	touch $@
