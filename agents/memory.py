@@ -22,7 +22,7 @@ from ..core.errors import LongTaskError, unknown, whole_number
 from ..core.loading import is_reference, load_attribute
 from ..core.secrets import blank, redact
 from .memory_models import Attention, Delta, Gru, Lru, Lstm, MinGru, Stack
-from .memory_name import MemoryName
+from .memory_name import MATCHED_PARAMETERS, MemoryName
 
 MODELS: dict[str, type[nn.Module] | None] = {
     "none": None,
@@ -36,6 +36,9 @@ MODELS: dict[str, type[nn.Module] | None] = {
 }
 MAX_LAYERS = 16
 MAX_WIDTH = 4096
+_MATCHED_WIDTHS = range(4, 257, 4)
+_NEAR = 0.5
+_USUAL_WIDTH = 64
 _TOLERANCE = 1e-4
 
 
@@ -106,7 +109,7 @@ def make_memory(name: str, width: int, window: int | None = None) -> Any:
 
 
 @torch.no_grad()
-def memory_size(name: str, width: int = 64, window: int | None = None) -> MemorySize:
+def memory_size(name: str, width: int = _USUAL_WIDTH, window: int | None = None) -> MemorySize:
     """How many parameters a memory model has, and how many numbers are in one env's state.
 
     Args:
@@ -124,6 +127,26 @@ def memory_size(name: str, width: int = 64, window: int | None = None) -> Memory
         _, state = model.eval()(inputs, starts, torch.zeros(1, model.state_size))
     parameters = sum(_real_numbers(weight) for weight in model.parameters())
     return MemorySize(parameters, _real_numbers(state))
+
+
+def matched_width(name: str) -> int:
+    """The width in the model's name, or else that which is nearest to ``MATCHED_PARAMETERS``.
+
+    It is a multiple of 4, up to 256. A model that comes near at no width gets the usual one.
+    """
+    if name == "none" or "width" in MemoryName.parse(name).settings:
+        return width_of(name, _USUAL_WIDTH)
+    distances = {}
+    for width in _MATCHED_WIDTHS:
+        try:
+            excess = memory_size(name, width).parameters / MATCHED_PARAMETERS - 1
+        except LongTaskError:  # It may need another width. If not, the error comes when it is made.
+            continue
+        if abs(excess) <= _NEAR:
+            distances[width] = (abs(excess), abs(width - _USUAL_WIDTH))
+        if excess > _NEAR:
+            break
+    return min(distances, key=distances.__getitem__, default=_USUAL_WIDTH)
 
 
 def _real_numbers(tensor: Tensor) -> int:

@@ -4,6 +4,9 @@ from typing import Any, NamedTuple
 
 from ..core.keywords import parse_keywords
 
+MATCHED_PARAMETERS = 8250
+"""In the memory table, a name that sets no width gets the one that comes nearest to this many."""
+
 
 class MemoryName(NamedTuple):
     model: str

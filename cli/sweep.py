@@ -1,6 +1,7 @@
 """Run an experiment from its definition, and judge its claims."""
 
 import argparse
+from pathlib import Path
 
 from ..core.errors import LongTaskError
 from . import sweep_agent
@@ -25,23 +26,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         metavar="MODEL",
         help="train only these, such as module:attribute, and show them beside the published rows "
-        "(default: train the six stock models)",
+        "(default: train the eight stock models)",
     )
     models.add_argument(
-        "--level", action="extend", nargs="+", metavar="NAME", help="such as MemoryEasy"
+        "--level",
+        action="extend",
+        nargs="+",
+        metavar="NAME",
+        help="such as Count or SwapHard (default: the five kinds)",
     )
     models.add_argument(
-        "--seed", action="extend", nargs="+", type=int, metavar="N", help="default: 10 11 12"
+        "--seed",
+        action="extend",
+        nargs="+",
+        type=int,
+        metavar="N",
+        help="default: 20 to 24. `sweep thinking` takes one, for its tasks",
     )
+    models.add_argument("--steps", type=int, metavar="N", help="of training (default: 4 million)")
     models.add_argument(
-        "--steps", type=int, metavar="N", help="of training, in place of each level's own"
+        "--beside",
+        type=Path,
+        metavar="DIR",
+        help="show the rows of this finished sweep, in place of the published ones",
     )
     add_work_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.name in sweep_agent.VALUE_FLAGS:
-        _refuse(args, ("memory", "level", "steps"), "is only for")
+        _refuse(args, ("memory", "level", "steps", "beside"), "is only for")
         sweep_agent.run(args)
         return
     sweep_agent.refuse_flags(args)
@@ -49,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
         _refuse(args, ("success", "budget"), "isn't for")
         _compare_models(args)
     else:
-        _refuse(args, ("memory", "level", "seed", "steps"), "is only for")
+        _refuse(args, ("memory", "level", "seed", "steps", "beside"), "is only for")
         _judge_claims(args)
 
 
@@ -69,7 +83,9 @@ def _compare_models(args: argparse.Namespace) -> None:
         args.memory or (), args.level or (), args.seed or (), args.steps, args.quick
     )
     with engine_for(args, f"sweep-{_MODELS}") as (engine, out):
-        results = run_memory_models(plan, engine, out, resume=args.resume, timeout=args.timeout)
+        results = run_memory_models(
+            plan, engine, out, beside=args.beside, resume=args.resume, timeout=args.timeout
+        )
     print_results(args, out, results, terminal(results))
 
 

@@ -35,7 +35,8 @@ _OUTPUTS = (
         "tables.tex",
         "verdicts.md",
     ),
-    *("plot-[0-9]*.png", "forgetting.png", "other-tries"),
+    *("plot-[0-9]*.png", "other-tries", "probes"),
+    *("table.csv", "training.csv", "miss-rates.*", "training.[ps]*", "forgetting.*"),
 )
 """Patterns for all that any command writes or reads in a run folder, beside the manifest."""
 _PACKAGES = (

@@ -3,8 +3,12 @@
 from ..core.errors import LongTaskError
 
 
-def diverged(steps: int) -> LongTaskError:
-    return LongTaskError(
+class Diverged(LongTaskError):
+    """The loss or its gradient is infinite or not a number."""
+
+
+def diverged(steps: int) -> Diverged:
+    return Diverged(
         f"the loss is not a number after {steps:,} steps. The last checkpoint is kept. Check that "
         "the env's rewards and observations are finite, or train anew with a lower "
         "--hyper learning_rate"

@@ -1,7 +1,7 @@
 """The one training loop: a model learns by a recipe, in segments that each have their own seeds."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -16,7 +16,7 @@ from ..core.runs import RunFolder
 from ..core.seeds import training_seed
 from ..core.trained import FAST, saved_steps
 from ..runner.config import EnvConfig
-from .training_envs import check_stage_envs, stage_configs
+from .training_envs import check_stage_envs, network_inputs, stage_configs
 
 if TYPE_CHECKING:
     from .ppo import FastPPO
@@ -49,6 +49,7 @@ def _report_nothing(steps: int) -> None:
 class Learner:
     """A model in training. ``saved`` is a run to go on from.
 
+    ``inputs`` names what the network of a stored ``fast-ppo`` run reads.
     ``algorithm`` and ``agent``, which plays the model as it is now, are made anew for each stage.
     """
 
@@ -62,6 +63,7 @@ class Learner:
         seed: int,
         device: str = "cpu",
         saved: RunFolder | None = None,
+        inputs: Sequence[str] = (),
     ) -> None:
         # The networks are too small to gain from threads, and results would depend on their number.
         require("torch", "train").set_num_threads(1)
@@ -71,6 +73,9 @@ class Learner:
         self._stages = stages_of(recipe)
         self._device = checked_device(device)
         check_stage_envs(recipe, config)
+        self._inputs = inputs
+        if recipe.model == FAST and not inputs:
+            self._inputs = network_inputs(recipe, config)
         trained = 0 if saved is None else saved_steps(saved.path) or 0
         self._open(stage_at(recipe, trained), saved)
 
@@ -81,7 +86,7 @@ class Learner:
         if recipe.model == FAST:
             from .ppo import FastPPO
 
-            self.algorithm = FastPPO(recipe, configs, self._seed, self._device, saved)
+            self.algorithm = FastPPO(recipe, configs, self._seed, self._device, saved, self._inputs)
         else:
             require("stable_baselines3", "train")
             require("sb3_contrib", "train")

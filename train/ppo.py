@@ -43,7 +43,10 @@ def ppo_loss(
 
 
 class FastPPO:
-    """A network that learns on these envs: a new one, or that of a ``saved`` run."""
+    """A network that learns on these envs: a new one, or that of a ``saved`` run.
+
+    It reads the named ``inputs``, or else the whole observation and the recipe's features.
+    """
 
     def __init__(
         self,
@@ -52,6 +55,7 @@ class FastPPO:
         seed: int,
         device: str,
         saved: RunFolder | None = None,
+        inputs: Sequence[str] = (),
     ) -> None:
         self._recipe = recipe
         self._envs = self._mixture_of(configs)
@@ -64,7 +68,7 @@ class FastPPO:
             raise CannotPlay(
                 f"fast-ppo plays Discrete actions, and this env's are {actions}. Use --algo ppo"
             )
-        self.inputs = list(Encoder(self._envs.first).with_groups(recipe.features))
+        self.inputs = list(inputs or Encoder(self._envs.first).with_groups(recipe.features))
         self._encode = Encoder(self._envs.first, self.inputs)
 
         torch.manual_seed(seed)

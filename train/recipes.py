@@ -13,6 +13,7 @@ from ..core.trained import FAST
 from ..core.traits import Traits
 from ..runner.config import EnvConfig
 from .recipe_files import RecipeFile
+from .table_preset import KINDS, TABLE, fitted
 from .training_envs import chain_settings
 
 _FEWEST_UPDATES = 8
@@ -59,6 +60,27 @@ _GENERAL_MIXTURE = (
     {"deadline": 4, "length": (1, 8)},
 )
 
+_MEMORY = replace(
+    _FAST,
+    env="LongTaskMemoryEasy-v0",
+    steps=2_000_000,
+    n_envs=128,
+    n_steps=32,
+    batch_size=512,
+    layers=(64,),
+    critic_layers=(32,),
+    features=("leader", "lead"),
+    learning_rate=(6e-3, 2e-3),
+    # With less, a model settles on the last option shown and never tries the right one.
+    ent_coef=(0.45, 0.35),
+    gamma=(0.0, 0.0),  # Practice pays at once, so later rewards are only noise.
+    gae_lambda=(0.0, 0.0),
+    lengths=(1, 1),
+    reward_scale=10,
+    action_cost=0.0,
+    practice=True,
+)
+
 RECIPES: dict[str, dict[str, Recipe]] = {
     "ppo": {
         "default": Recipe(),
@@ -93,25 +115,15 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             mixture=_GENERAL_MIXTURE,
             warm_up=0.25,
         ),
-        "memory": replace(
-            _FAST,
-            env="LongTaskMemoryEasy-v0",
-            steps=2_000_000,
-            n_envs=128,
-            n_steps=32,
-            batch_size=512,
-            layers=(64,),
-            critic_layers=(32,),
-            features=("leader", "lead"),
-            learning_rate=(6e-3, 2e-3),
-            # With less, a model settles on the last option shown and never tries the right one.
-            ent_coef=(0.45, 0.35),
-            gamma=(0.0, 0.0),  # Practice pays at once, so later rewards are only noise.
-            gae_lambda=(0.0, 0.0),
-            lengths=(1, 1),
-            reward_scale=10,
-            action_cost=0.0,
-            practice=True,
+        "memory": _MEMORY,
+        TABLE: replace(
+            _MEMORY,
+            env="LongTaskMemoryMedium-v0",
+            steps=4_005_888,  # The fewest whole rollouts that make four million.
+            n_envs=256,
+            batch_size=2048,
+            critic_layers=(16,),
+            ent_coef=(0.35, 0.15),
         ),
     },
     "maskable-ppo": {
@@ -175,7 +187,8 @@ def recipe_for(algo: str, preset: str, memory: str | None, config: EnvConfig) ->
     """The recipe to train on this env by. ``fast-ppo``'s default is the preset that suits it."""
     if algo == "fast-ppo" and preset == "default" and config.traits.family == "chain":
         preset = _suited_preset(config)
-    return find_recipe(algo, preset, memory, config.traits)
+    recipe = find_recipe(algo, preset, memory, config.traits)
+    return fitted(recipe, config) if preset == TABLE else recipe
 
 
 def _suited_preset(config: EnvConfig) -> str:
@@ -184,7 +197,11 @@ def _suited_preset(config: EnvConfig) -> str:
     if config.traits.twin:  # Something must be remembered.
         has_events = settings.changes_per_minute or settings.requests_per_minute
         has_other_demands = settings.clarity[0] < 1 or settings.trap_kinds or has_events
-        return "whole-task" if has_other_demands and not config.career.tasks else "memory"
+        if config.career.tasks:
+            return "memory"
+        if has_other_demands:
+            return "whole-task"
+        return TABLE if config.env in KINDS else "memory"
     return "default"
 
 
@@ -210,7 +227,7 @@ def find_recipe(
         if recipe.model != FAST:
             raise LongTaskError(f"--memory is for --algo fast-ppo, not {algo}")
         recipe = recipe.with_hyper({"memory": str(memory)})
-        if preset not in ("memory", "whole-task"):
+        if preset not in ("memory", TABLE, "whole-task"):
             recipe = replace(recipe, features=(*recipe.features, "kind", "last_action"))
 
     if is_other_env:
@@ -234,7 +251,7 @@ def _check_preset(algo: str, preset: str) -> None:
 
 def _for_other_env(recipe: Recipe, algo: str, preset: str) -> Recipe:
     """Adapt a recipe to an env that isn't the chain: no reward shaping, practice or mixture."""
-    if (recipe.mixture or recipe.stages) and preset != "default":
+    if (recipe.mixture or recipe.stages or preset == TABLE) and preset != "default":
         raise LongTaskError(f"{algo}'s {preset} preset is for longtask's own ids. Leave it out")
     recipe = replace(recipe, action_cost=0.0, reward_scale=1.0, practice=False, mixture=())
     if preset != "default":

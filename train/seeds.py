@@ -27,7 +27,7 @@ from ..runner.shards import Report
 from ..runner.sources import AgentSource
 from ..runner.worker import Lost
 from .learner import checked_device
-from .training import claim_run, train, train_model, with_steps
+from .training import claim_run, has_diverged, train, train_model, with_steps
 
 SECONDS_ON_A_NODE = 300
 """After this long, a job on a cluster sends its folder back at the next checkpoint."""
@@ -69,7 +69,8 @@ def train_runs(
     _make_folders(runs, resume)
     waiting: deque[tuple[Path, dict[str, Any]]] = deque()
     for out, settings in runs.items():
-        if curve or unfinished(RunFolder.open(out)):
+        run = RunFolder.open(out)
+        if curve or (unfinished(run) and not has_diverged(run)):
             waiting.append((out, settings))
         else:
             yield out

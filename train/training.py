@@ -28,6 +28,7 @@ from ..runner.plan import EvaluationPlan, play
 from ..runner.sources import fingerprints_of_code
 from ..wrappers.success import check_reported
 from .curve import FEWEST_EPISODES, TrainingCurve, check_trainable, checkpoint_episodes, in_words
+from .divergence import Diverged
 from .learner import Learner
 from .recipes import fit_to_steps
 from .tracking import Tracker, track
@@ -151,6 +152,7 @@ def train_model(out: Path, settings: dict[str, Any], device: str = "cpu") -> Non
     """Train into ``out``, or go on there, and save only the model and its ``cpu_seconds``.
 
     ``settings["keep"]`` may list step counts. The model at each is kept in its ``kept_folder``.
+    With ``settings["may_diverge"]``, a run that diverges ends there, and its folder says so.
     """
     with claim_run(out, settings, resume=True) as run:
         learner = _open_learner(run, settings, device)
@@ -159,12 +161,22 @@ def train_model(out: Path, settings: dict[str, Any], device: str = "cpu") -> Non
         earlier_seconds = run.manifest.get("cpu_seconds", 0)
         began = time.process_time()
         passed = [steps for steps in schedule if steps < learner.steps]
-        for steps in learner.run(schedule, segment=len(passed)):
-            if steps in keep:
-                learner.algorithm.save(kept_folder(out, steps))
-                shutil.copy(out / MANIFEST, kept_folder(out, steps))
-            run.update(cpu_seconds=round(earlier_seconds + time.process_time() - began, 1))
-            learner.algorithm.save(out)  # Last, since a run is as far on as this model is.
+        try:
+            for steps in learner.run(schedule, segment=len(passed)):
+                if steps in keep:
+                    learner.algorithm.save(kept_folder(out, steps))
+                    shutil.copy(out / MANIFEST, kept_folder(out, steps))
+                run.update(cpu_seconds=round(earlier_seconds + time.process_time() - began, 1))
+                learner.algorithm.save(out)  # Last, since a run is as far on as this model is.
+        except Diverged:
+            if not settings.get("may_diverge"):
+                raise
+            run.update(diverged_after=learner.steps)
+
+
+def has_diverged(run: RunFolder) -> bool:
+    """Whether a run that ``may_diverge`` has done so."""
+    return "diverged_after" in run.manifest
 
 
 def kept_folder(out: Path, steps: int) -> Path:
@@ -192,7 +204,8 @@ def _open_learner(
     has_model = any((run.path / name).exists() for name in MODELS)
     has_begun = has_model or bool(run.trained_steps())
     config = EnvConfig(**settings["world"])
-    learner = Learner(recipe, config, settings["seed"], device, run if has_begun else None)
+    saved = run if has_begun else None
+    learner = Learner(recipe, config, settings["seed"], device, saved, settings.get("inputs", ()))
 
     if recipe.steps != stored_steps:
         run.update(settings=with_steps(run.settings, recipe.steps))

@@ -9,11 +9,12 @@ from ..agents.recipe import Recipe
 from ..agents.stages import Stage, stages_of
 from ..core.errors import LongTaskError
 from ..core.yaml_files import within
-from ..envs.chain.settings import MAX_LENGTH, Settings
+from ..envs.chain.settings import MAX_FACTS, MAX_LENGTH, Settings
 from ..runner.config import EnvConfig
 from ..wrappers.features import Encoder
 
 _CONDITIONS = ("noise", "deadline", "latency")
+_KEY_ROLES = ("shown", "wanted", "swapped")
 
 
 def training_configs(recipe: Recipe, config: EnvConfig) -> list[EnvConfig]:
@@ -50,6 +51,21 @@ def check_stage_envs(recipe: Recipe, scored: EnvConfig) -> None:
         with within(stage.title):
             for config in stage_configs(stage, scored):
                 _check_same_spaces(_encoder_of(config), wanted, scored.env)
+
+
+def network_inputs(recipe: Recipe, scored: EnvConfig) -> list[str]:
+    """What a new ``fast-ppo`` network reads: the observation and the recipe's features.
+
+    The keys that no training env uses are left out. Their weights could never learn, and they
+    would be most of the work in a small network.
+    """
+    configs = [config for stage in stages_of(recipe) for config in stage_configs(stage, scored)]
+    names = _encoder_of(configs[0]).with_groups(recipe.features)
+    if scored.traits.family != "chain":
+        return list(names)
+    keys = max(chain_settings(config).facts or 0 for config in configs)
+    unused = {f"{role}_key_{key}" for role in _KEY_ROLES for key in range(keys, MAX_FACTS)}
+    return [name for name in names if name not in unused]
 
 
 def chain_settings(config: EnvConfig) -> Settings:

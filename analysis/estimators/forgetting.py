@@ -134,6 +134,10 @@ class Recalls:
                 counts = self._by_depth[scale][int(depth)]
                 counts.add(seed, group[here], asked.scales[scale][here], items.where(here))
 
+    def miss_rate(self) -> Estimate:
+        """The share of answered recalls that were wrong."""
+        return self._counts["age"].miss_rate(self._clusters, self._endings.show_stalling())
+
     def summary(self) -> dict[str, Any]:
         """The measures that `forgetting` returns. Empty if there was nothing to remember."""
         if not self._seen:
@@ -148,7 +152,7 @@ class Recalls:
             "recalls": self._answered,
             "unanswered_recalls": self._unanswered,
             "chance_miss_rate": chance,
-            **self._counts["age"].miss_rate(self._clusters, stalls).fields("miss_rate"),
+            **self.miss_rate().fields("miss_rate"),
         }
         followed = self._depth_followed(halfway, stalls)
         for scale, key in CROSSINGS.items():

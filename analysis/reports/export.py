@@ -5,17 +5,14 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-import pandas as pd
-
 from ...core.errors import LongTaskError
 from ...core.files import whole_file
 from ...core.runs import MANIFEST
-from ...core.secrets import redact
 from .page import figure_bytes, render_page
 from .report import AnalysisReport, Findings
+from .tables import csv
 
 RESULTS = "analysis.json"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def earlier_files(folder: Path) -> list[Path]:
@@ -45,7 +42,7 @@ def save(analysis: Findings, folder: Path) -> Path:
     subtitle = "longtask analyze. Ranges in brackets are 95% intervals."
     files = {"report.html": render_page("Horizons and hazards", report.sections, subtitle).encode()}
     for name, table in analysis.tables.items():
-        files[f"tables/{name}.csv"] = _csv(table).encode()
+        files[f"tables/{name}.csv"] = csv(table).encode()
     for name, figure in report.figures.items():
         files |= {f"plots/{name}.{kind}": figure_bytes(figure, kind) for kind in ("svg", "png")}
 
@@ -64,17 +61,3 @@ def save(analysis: Findings, folder: Path) -> Path:
             if path.relative_to(folder).as_posix() not in files:
                 path.unlink()
     return folder / "report.html"
-
-
-def _csv(table: pd.DataFrame) -> str:
-    """A table as CSV, with no secrets and no cell that a spreadsheet would run."""
-
-    def as_text(cell: object) -> object:
-        """An apostrophe keeps a spreadsheet from running a name as a formula."""
-        if not isinstance(cell, str):
-            return cell
-        return redact(f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell)
-
-    words = table.select_dtypes(exclude=["number", "bool"])
-    safe = table.assign(**{name: words[name].map(as_text) for name in words})
-    return safe.to_csv(index=False, lineterminator="\n")

@@ -37,7 +37,13 @@ _INTERVAL = re.compile(r"(?<=\d) (?=\([^()]{1,40}\)[ *†‡]*$)")
 """The space before an interval, which goes under its value where a table is short of room."""
 _FIGURES = re.compile(r"[\d.,–]{0,7}|\([\d.,]+ to [\d.,]+\)")
 """Most cells of a long table, which are too many to search for secrets."""
-_SAVING: Any = {"text.parse_math": False, "svg.hashsalt": "longtask", "svg.fonttype": "none"}
+_SAVING: Any = {
+    "text.parse_math": False,
+    "svg.hashsalt": "longtask",
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # TrueType. Many publishers refuse the default, Type 3.
+}
+_UNDATED: Any = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
 @dataclass(frozen=True)
@@ -139,14 +145,13 @@ def new_figure(
 
 
 def figure_bytes(figure: Figure, kind: str = "svg") -> bytes:
-    """The figure as ``svg`` or ``png``. From here on its labels are plain text, not mathtext."""
+    """The figure as ``svg``, ``pdf`` or ``png``. From here on its labels are plain text."""
     buffer = io.BytesIO()
     with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
         # A browser draws SVG text in its own fonts, which have the glyphs that ours lack.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         _plain_labels(figure)
-        metadata = {"Date": None, "Creator": None} if kind == "svg" else {}
-        figure.savefig(buffer, format=kind, dpi=150, metadata=metadata)
+        figure.savefig(buffer, format=kind, dpi=150, metadata=_UNDATED[kind])
     # Each further pass of the layout would nudge the axes, and so change the bytes.
     figure.set_layout_engine("none")
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""A table of strings for the terminal, Markdown and LaTeX. Its cells stay text in all three."""
+"""A table for the terminal, Markdown, LaTeX and CSV. Its text stays text in all four."""
 
 import re
 import sys
@@ -9,6 +9,7 @@ from rich.table import Column, Table
 
 from ...core.secrets import redact
 
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -80,3 +81,17 @@ def latex(table: pd.DataFrame, caption: str) -> str:
             r"\end{tabular}\end{adjustbox}\end{table}",
         ]
     )
+
+
+def csv(table: pd.DataFrame) -> str:
+    """A table as CSV, with no secrets and no cell that a spreadsheet would run."""
+
+    def as_text(cell: object) -> object:
+        """An apostrophe keeps a spreadsheet from running a name as a formula."""
+        if not isinstance(cell, str):
+            return cell
+        return redact(f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell)
+
+    words = table.select_dtypes(exclude=["number", "bool"])
+    safe = table.assign(**{name: words[name].map(as_text) for name in words})
+    return safe.to_csv(index=False, lineterminator="\n")

@@ -1,1 +1,1 @@
-"""``longtask sweep memory-models``: memory models, trained alike and compared on six levels."""
+"""``longtask sweep memory-models``: memory models, tuned alike and compared on five kinds."""

@@ -1,76 +1,117 @@
-"""What is trained and played. Any change to it calls for a new ``published.json``."""
+"""The protocol: what is trained and played. A change to it needs a new ``PROTOCOL`` and table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...agents.recipe import MAX_STEPS
 from ...core.errors import LongTaskError, unknown, whole_number
-from ...core.seeds import MAX_RUN_SEED
+from ...core.seeds import MAX_RUN_SEED, benchmark_seed
 from ...runner.config import EnvConfig
-from ...train.recipes import agent_name, find_recipe
+from ...train.recipes import RECIPES, agent_name, recipe_for
+from ...train.table_preset import KINDS, LEARNING_RATES, TABLE, falling_from
 from ...train.training import describe
-from ..sweep.definition import QUICK
 
 NAME = "memory-models"
-STOCK = ("none", "stack", "gru", "lstm", "mingru", "attention")
-SEEDS = (10, 11, 12)  # Lower ones were in view while the preset and the learner were made.
-STEPS = 2_000_000
+PROTOCOL = 2
+STOCK = ("none", "stack", "gru", "lstm", "mingru", "attention", "delta", "lru")
+SCRIPTED = ("last-shown", "last-shown:per_key=true", "last-but-one", "commonest", "solver")
+STEPS = RECIPES["fast-ppo"][TABLE].steps
+TUNING_SEED = 0
+TUNING_SHARE = 1 / 3
+SEEDS = (20, 21, 22, 23, 24)
+CHECKPOINT_SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
+"""The shares of a run at which its miss rate is measured, besides the end."""
+PARAMETER_MARGIN = 0.05
 MAX_MODELS = 12
 MAX_SEEDS = 32
-_FIRST_BLOCK = 2_000_000
-_FEWEST_EPISODES = 8
+_FIRST_BLOCK = 2_100_000
 _FEWEST_STEPS = 20_000
 
 
 @dataclass(frozen=True)
 class Level:
-    """Every model trains for ``steps`` with each seed, and each run plays the same ``episodes``."""
+    """An env of the table.
+
+    Attributes:
+        name: For ``--level``.
+        episodes: What each trained model plays at its end.
+        beyond: Settings with older or deeper facts than training has.
+        by: What the forgetting curve is drawn against.
+    """
 
     name: str
-    steps: int
+    env: str
     episodes: int
+    settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    beyond: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    by: str = "age"
 
     @property
     def config(self) -> EnvConfig:
-        return EnvConfig(f"LongTask{self.name}-v0")
+        return EnvConfig(self.env, dict(self.settings))
 
     @property
-    def block(self) -> int:
-        """The number of this level's block of test seeds."""
-        return _FIRST_BLOCK + list(LEVELS).index(self.name)
+    def title(self) -> str:
+        """The kind of memory for a level of the published table, and else the name."""
+        return KINDS[self.env] if self in FIVE_KINDS else self.name
 
-    def quick(self) -> "Level":
-        steps = max(self.steps // QUICK, _FEWEST_STEPS)
-        return Level(self.name, steps, max(self.episodes // QUICK, _FEWEST_EPISODES))
+    @property
+    def test_seed(self) -> int:
+        """The first seed of the tasks that the table is measured on."""
+        return benchmark_seed(_FIRST_BLOCK + 2 * list(LEVELS).index(self.name))
 
-    def training(self, model: str) -> dict[str, Any]:
+    @property
+    def validation_seed(self) -> int:
+        """The first seed of the tasks that choose a learning rate."""
+        return benchmark_seed(_FIRST_BLOCK + 2 * list(LEVELS).index(self.name) + 1)
+
+    def training(self, model: str, rate: float, steps: int) -> dict[str, Any]:
         """A run's settings as its ``run.json`` holds them, but for the seed."""
-        config = self.config
-        recipe = find_recipe("fast-ppo", "memory", model, config.traits)
-        settings = describe("fast-ppo", "memory", recipe, config, 0, self.steps)
-        return settings | {"agent": agent_name("fast-ppo", "memory", recipe, {})}
+        recipe = recipe_for("fast-ppo", TABLE, model, self.config)
+        recipe = recipe.with_hyper({"learning_rate": falling_from(rate)})
+        settings = describe("fast-ppo", TABLE, recipe, self.config, 0, steps)
+        return settings | {"agent": agent_name("fast-ppo", TABLE, recipe, {}), "may_diverge": True}
 
 
-_EPISODES = {
-    "MemoryEasy": 500,
-    "MemoryMedium": 400,
-    "MemoryHard": 64,
-    "CareerEasy": 2000,
-    "CareerMedium": 500,
-    "CareerHard": 128,
+_DEEPER = {"depth": (0, 32), "length": 256}
+FIVE_KINDS = (
+    Level("MemoryMedium", "LongTaskMemoryMedium-v0", 192, beyond={"age": (1, 256), "length": 512}),
+    Level("Count", "LongTaskCount-v0", 768, beyond=_DEEPER, by="depth"),
+    Level("Swap", "LongTaskSwap-v0", 768, beyond=_DEEPER, by="depth"),
+    Level("Vote", "LongTaskVote-v0", 384, beyond={"length": 512}),
+    Level("Recall", "LongTaskRecall-v0", 1536),
+)
+HARDER = {
+    "MemoryMedium": Level("MemoryHard", "LongTaskMemoryHard-v0", 64),
+    "Count": Level("CountHard", "LongTaskCount-v0", 192, {"facts": 16, "length": 256}, by="depth"),
+    "Swap": Level("SwapHard", "LongTaskSwap-v0", 192, {"facts": 32, "length": 256}, by="depth"),
+    "Vote": Level("VoteHard", "LongTaskVote-v0", 96, {"facts": 32, "length": 512}),
+    "Recall": Level("RecallHard", "LongTaskRecall-v0", 1536, {"gap": 32, "length": 128}),
 }
-LEVELS = {name: Level(name, STEPS, episodes) for name, episodes in _EPISODES.items()}
+"""For each kind's level, a harder one."""
+_OTHERS = (
+    Level("MemoryEasy", "LongTaskMemoryEasy-v0", 500),
+    Level("CareerEasy", "LongTaskCareerEasy-v0", 2000),
+    Level("CareerMedium", "LongTaskCareerMedium-v0", 500),
+    Level("CareerHard", "LongTaskCareerHard-v0", 128),
+)
+LEVELS = {level.name: level for level in (*FIVE_KINDS, *HARDER.values(), *_OTHERS)}
 
 
 @dataclass(frozen=True)
 class TablePlan:
-    """Each model is trained on each level with each seed."""
+    """Each model is tuned on each level over ``rates``, and then trained with each seed.
+
+    With only one rate, there is nothing to tune.
+    """
 
     models: tuple[str, ...]
     levels: tuple[Level, ...]
-    seeds: tuple[int, ...]
-    quick: bool
+    seeds: tuple[int, ...] = SEEDS
+    steps: int = STEPS
+    rates: tuple[float, ...] = LEARNING_RATES
+    quick: bool = False
 
     @classmethod
     def of(
@@ -81,7 +122,10 @@ class TablePlan:
         steps: int | None = None,
         quick: bool = False,
     ) -> "TablePlan":
-        """The plan for these choices. An empty one means the default, as ``steps=None`` does."""
+        """The plan for these choices. An empty one means the default, as ``steps=None`` does.
+
+        A ``quick`` plan has one seed and no tuning. It trains for as long as a full one.
+        """
         for name in levels:
             if name not in LEVELS:
                 raise unknown("level", name, LEVELS)
@@ -89,14 +133,24 @@ class TablePlan:
         _check_choices("seed", seeds, MAX_SEEDS)
         for seed in seeds:
             whole_number("seed", seed, 0, MAX_RUN_SEED)
-        chosen = [level for name, level in LEVELS.items() if name in levels or not levels]
-        if quick:
-            chosen = [level.quick() for level in chosen]
-        if steps is not None:
-            steps = whole_number("steps", steps, _FEWEST_STEPS, MAX_STEPS)
-            chosen = [replace(level, steps=steps) for level in chosen]
-        default_seeds = SEEDS[:1] if quick else SEEDS
-        return cls(tuple(models) or STOCK, tuple(chosen), tuple(seeds) or default_seeds, quick)
+        if TUNING_SEED in seeds and not quick:
+            raise LongTaskError(
+                f"the seed {TUNING_SEED} chooses the learning rate, so its result would be "
+                "flattered. Give other seeds"
+            )
+        steps = STEPS if steps is None else whole_number("steps", steps, _FEWEST_STEPS, MAX_STEPS)
+        return cls(
+            models=tuple(models) or STOCK,
+            levels=tuple(level for name, level in LEVELS.items() if name in levels) or FIVE_KINDS,
+            seeds=tuple(seeds) or (SEEDS[:1] if quick else SEEDS),
+            steps=steps,
+            rates=LEARNING_RATES[:1] if quick else LEARNING_RATES,
+            quick=quick,
+        )
+
+    @property
+    def tuning_steps(self) -> int:
+        return round(self.steps * TUNING_SHARE)
 
 
 def _check_choices(what: str, given: Sequence[str | int], most: int) -> None:
