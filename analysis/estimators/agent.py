@@ -402,7 +402,7 @@ class AgentAnalysis:
 
     def _constant_horizons(self) -> dict[str, float]:
         """The horizons in closed form, so that analyze and eval print the same half-life."""
-        found = {}
+        found: dict[str, float] = {}
         for level, success in LEVELS.items():
             found |= half_life(self.hazard, success).or_nan().fields(level)
         return found

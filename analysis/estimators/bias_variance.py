@@ -187,7 +187,7 @@ def _totals(table: pd.DataFrame) -> list[float]:
     """A row of `incoherence`, from those of `split_errors` with their ``task`` and ``cluster``."""
     task = rank(table["task"].to_numpy())
     cluster = table["cluster"].to_numpy()
-    row = [len(table), int(table["runs"].sum())]
+    row: list[float] = [len(table), int(table["runs"].sum())]
     for form, worst in WORST_ERROR.items():
         error = table[f"{form}error"].to_numpy()
         variance = table[f"{form}variance"].to_numpy()

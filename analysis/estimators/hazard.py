@@ -168,7 +168,10 @@ def _with_counts(rate: StepRate, counts: Mapping[str, int]) -> Hazard:
     """Make a `Hazard` from a rate and the counts of its tasks."""
     level = without_zeros(rate.estimate())
     return Hazard(
-        **counts,
+        episodes=counts["episodes"],
+        failures=counts["failures"],
+        unscored=counts["unscored"],
+        censored=counts["censored"],
         exposure=int(rate.known.trials),
         hazard=level.value,
         low=level.low,

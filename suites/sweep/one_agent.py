@@ -106,7 +106,7 @@ class OneAgentSweep(ABC):
 
         if episodes is None:
             episodes = QUICK_EPISODES if quick else EPISODES
-        plan = {
+        plan: dict[str, Any] = {
             "episodes": whole_number("episodes", episodes, 2, 10**6),
             "repeats": whole_number("repeats", repeats, 1, 1000),
         }
@@ -117,8 +117,13 @@ class OneAgentSweep(ABC):
         )
         experiment.check_grid()
         seed = whole_number("seed", seed, 0, 10**6)
-        source = {"agent": lasting_name(self.agent), "world": self.world.to_json(), "vary": vary}
-        source |= plan | {"seed": seed}
+        source = {
+            "agent": lasting_name(self.agent),
+            "world": self.world.to_json(),
+            "vary": vary,
+            **plan,
+            "seed": seed,
+        }
         self.definition = Sweep(self.name, self.title, [experiment], source, seed)
 
     @abstractmethod

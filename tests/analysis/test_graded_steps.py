@@ -138,6 +138,18 @@ def test_tasks_that_go_on_are_never_pooled_or_compared_with_tasks_that_end(tmp_p
     assert apart.tables["agents"]["likelihood"].tolist() == ["every_step", "steps"]
 
 
+def test_a_learning_curve_over_seeds_is_of_the_share_of_wrong_steps():
+    parts = [
+        played(level, seed, stickiness=0.5).assign(train_steps=steps, train_seed=seed)
+        for steps, level in ((0, 0.4), (100, 0.2), (200, 0.1))
+        for seed in range(3)
+    ]
+    agent = analyze(pd.concat(parts, ignore_index=True)).to_dict()["agents"]["a"]
+    assert [row["hazard"] for row in agent["training"]] == approx([0.4, 0.2, 0.1], rel=0.15)
+    assert [row["t50"] for row in agent["training"]] == [None] * 3
+    assert agent["halving"]["steps"] == approx(100, rel=0.15)
+
+
 def test_the_reports_show_wrong_steps_and_no_survival_curve(tmp_path, capsys):
     records = played(stickiness=0.8)
     causes = [["late" if wrong else None for wrong in task] for task in records["step_mistakes"]]
