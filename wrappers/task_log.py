@@ -170,7 +170,7 @@ class TaskLog:
         final = infos.get("final_info", {}) if self._same_step else infos
         for source in (final, infos) if self._same_step else (infos,):
             if "_step_mistake" in source:
-                for slot in np.flatnonzero(source["_step_mistake"]):
+                for slot in np.flatnonzero(source["_step_mistake"]).tolist():
                     self._note_graded(slot, info_of(source, slot))
 
         # An episode is ``done``. Within a career, a task may have ``ended`` without that.
@@ -242,7 +242,7 @@ class TaskLog:
     def _row(self, slot: int, info: Info, told: Info, details: Row | None) -> Row:
         """A task's row. ``told`` is its outcome, and ``details`` is from the env's records."""
         actions = self._actions_taken(slot)
-        row = self._starts[slot] | {"slot": slot, "actions": actions, "world_seconds": actions}
+        row: Row = self._starts[slot] | {"slot": slot, "actions": actions, "world_seconds": actions}
         row |= _optional_columns(info)
         row |= {column: items.copy() for column, items in self._graded[slot].items()}
         told = {_COLUMN_OF.get(key, key): value for key, value in told.items()}

@@ -116,7 +116,7 @@ class _Symbols:
 
     def answer(self) -> StatedAnswer | None:
         """The last list, unless the reply offers another beside it. Earlier ones may be working."""
-        lists = []
+        lists: list[_BalanceList] = []
         for run in _RUN.finditer(self._kinds):
             lists += self._lists_in(*run.span(), separators=("\n\n", "\n"))
         if not lists or self._has_rival(lists):
