@@ -44,6 +44,7 @@ nav:
       - Actions: assistant-actions.md
       - Grading: assistant-grading.md
       - Careers: assistant-careers.md
+      - Natural phrasing: assistant-natural.md
       - Delegation: assistant-delegation.md
       - Simulated agents: assistant-agents.md
       - Extending it: assistant-extending.md

@@ -1,4 +1,4 @@
-"""Simulated agents for ``LongTaskAssistant-v1``.
+"""Simulated agents for the assistant world.
 
 They read the scenario, which no real agent can, and then play through ``step`` like any other.
 They calibrate the measurements. What they score says nothing about language models.
@@ -206,7 +206,7 @@ class Forgetful(Oracle):
     """The oracle, except that it can use only what its last ``window_chars`` characters show.
 
     It counts observations and its own actions. When a message comes, it slips on each request that
-    depends on words of the user's which have left the window: a fact, a standing rule or an earlier
+    depends on words which have left the window: a fact, a standing rule or an earlier
     request. It never loses the message in hand. It plays only generated tasks.
     """
 

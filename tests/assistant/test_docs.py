@@ -29,3 +29,9 @@ def test_the_oracle_plays_each_extension():
     for code in (kind, app, story):
         exec(code, names := {"gym": gym, **vars(assistant)})
         assert outcome(names["env"], Oracle(), 0)["is_success"]
+
+
+def test_the_natural_preset_is_a_career_by_itself():
+    exec(blocks("assistant-natural.md", "python")[0], names := {})
+    assert names["info"]["task_length"] == 12
+    assert names["env"].unwrapped.conditions.tasks == 24
