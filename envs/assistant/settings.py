@@ -79,7 +79,7 @@ class AssistantSettings:
         self.seconds_per_token = number("seconds_per_token", values["seconds_per_token"], 0, 60)
         self.think_seconds = number("think_seconds", values["think_seconds"], 0, 3600)
 
-        self.conditions = Conditions(tasks=values["tasks"])
+        self.conditions = Conditions(tasks=keywords.get("tasks"))
         """Those that the env starts with, before any wrapper imposes its own."""
         self.phrasing = _one_of("phrasing", values["phrasing"], PHRASINGS)
         gap = values["gap_chars"] if "gap_chars" in self._given else self.difficulty.gap_chars

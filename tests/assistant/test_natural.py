@@ -1,5 +1,6 @@
 """Natural phrasing: facts in passing, among decoys, that are asked for in other words."""
 
+import hashlib
 import pickle
 import re
 from collections import Counter
@@ -243,6 +244,13 @@ def test_a_failure_gives_the_request_what_was_done_and_what_was_wanted():
     assert failure.did[-1].startswith("user.reply(") and failure.wanted
     outcomes(env, Oracle(), 0)
     assert env.unwrapped.failure() is None
+
+
+@pytest.mark.parametrize(("split", "digest"), [("train", "9d2424febf79"), ("test", "b14fa8faa824")])
+def test_a_seeds_career_is_pinned(split, digest):
+    """Published figures depend on every word. A change to one needs a new version of the id."""
+    _, shown = played(split)[-1]
+    assert hashlib.sha256(shown.encode()).hexdigest()[:12] == digest
 
 
 def test_a_copy_goes_on_alike():
