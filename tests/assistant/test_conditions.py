@@ -223,7 +223,7 @@ def test_an_expert_that_never_reports_is_stopped():
 def test_a_simulated_agent_says_what_it_needs():
     with pytest.raises(LongTaskError, match="bind"):
         Oracle().predict("")
-    with pytest.raises(LongTaskError, match="only LongTaskAssistant-v1"):
+    with pytest.raises(LongTaskError, match="only the LongTaskAssistant ids"):
         Oracle().bind(gym.make("CartPole-v1"))
     with pytest.raises(LongTaskError, match="error_rate"):
         Fallible(error_rate=1.5)
