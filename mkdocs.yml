@@ -76,6 +76,7 @@ nav:
       - What was at risk: at-risk.md
       - METR's public runs: metr.md
       - Measuring memory: memory.md
+      - The memory table: memory-table.md
       - Measuring thought: thinking.md
       - Probing a memory system: probe.md
       - The benchmark: benchmark.md

@@ -50,3 +50,28 @@ class Lru(nn.Module):
             state = self.turn * (state * ~start[:, None] + step)
             outputs.append(state.real + state.imag)
         return self.dropout(torch.stack(outputs)), state
+
+
+class Exploding(nn.Module):
+    """It plays well enough, and its gradient is not a number."""
+
+    state_size = 1
+
+    def __init__(self, width):
+        super().__init__()
+        self.zero = nn.Parameter(torch.zeros(1))
+
+    def forward(self, inputs, starts, state):
+        return inputs + self.zero.sqrt(), state
+
+
+class Counting(nn.Module):
+    """It counts its steps, in place."""
+
+    state_size = 1
+
+    def __init__(self, width):
+        super().__init__()
+
+    def forward(self, inputs, starts, state):
+        return inputs, state.add_(len(inputs))

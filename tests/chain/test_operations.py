@@ -154,6 +154,15 @@ def test_the_shortcuts_are_right_where_they_should_be():
     assert not listed(by_key, "misses").any()
 
 
+@pytest.mark.parametrize(
+    ("agent", "env_id", "rate"),
+    [("commonest", "LongTaskSwap-v0", 0.575), ("last-but-one", VOTE, 0.416)],
+)
+def test_a_partial_memory_beats_a_guess_and_no_more(agent, env_id, rate):
+    missed = listed(first_episodes(agent, env_id, 500), "misses")
+    assert missed.mean() == pytest.approx(rate, abs=0.03)
+
+
 @pytest.mark.parametrize("env_id", IDS)
 def test_an_age_is_the_window_that_its_recall_needs(env_id):
     table = first_episodes("solver:window=30", env_id, 300)

@@ -231,3 +231,22 @@ def test_memory_implies_fast_ppo_and_a_stock_models_settings_need_no_trust(tmp_p
     assert run.manifest["memory_size"] == memory_size(name)._asdict()
     assert "8 numbers in its state" in capsys.readouterr().err
     assert len(evaluate(out, episodes=2)) == 2
+
+
+def test_a_network_reads_only_the_keys_that_its_training_envs_use():
+    config = EnvConfig("LongTaskSwap-v0")
+    recipe = find_recipe("fast-ppo", "memory", "gru", config.traits)
+    inputs = network_inputs(recipe.with_hyper({"mixture": ({}, {"facts": 5})}), config)
+    keys = [name for name in inputs if "_key_" in name]
+    assert keys == [f"{x}_key_{key}" for x in ("shown", "wanted", "swapped") for key in range(5)]
+
+
+def test_a_model_that_changes_its_state_in_place_takes_each_step_once():
+    config = EnvConfig("LongTaskMemoryEasy-v0")
+    recipe = Recipe(FAST, n_envs=2, n_steps=3, memory="own_parts:Counting")
+    envs = Mixture([config], 2)
+    encoder = Encoder(envs.first)
+    network = Network(len(encoder.names), int(encoder.actions.n), recipe)
+    collector = Collector(envs, encoder, network, recipe, 0)
+    collector.collect(recipe.at(0), torch.manual_seed(0))
+    assert collector.state.tolist() == [[3], [3]]
