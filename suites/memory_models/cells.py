@@ -34,7 +34,7 @@ _BEYOND_EPISODES = 48
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     """A model, or a scripted agent, on a level."""
 
     level: Level

@@ -11,15 +11,15 @@ from ...runner.driver import drive
 from ...runner.engines import Engine
 from ...runner.store import Store
 from ...train.seeds import train_runs
-from .cells import Cell, Entry, best_rate
+from .cells import Entry, TableCell, best_rate
 from .plan import CHECKPOINT_SHARES, TUNING_SEED, TablePlan
 
 
 def measure(
     plan: TablePlan, engine: Engine, run: RunFolder, timeout: float | None = None
-) -> dict[Cell, Entry]:
+) -> dict[TableCell, Entry]:
     """The entry of each model on each level."""
-    cells = [Cell(level, model, timeout) for level in plan.levels for model in plan.models]
+    cells = [TableCell(level, model, timeout) for level in plan.levels for model in plan.models]
     trials = _tune(plan, cells, engine, run) if len(plan.rates) > 1 else {}
 
     runs = {}
@@ -37,8 +37,8 @@ def measure(
 
 
 def _tune(
-    plan: TablePlan, cells: list[Cell], engine: Engine, run: RunFolder
-) -> dict[Cell, list[Entry]]:
+    plan: TablePlan, cells: list[TableCell], engine: Engine, run: RunFolder
+) -> dict[TableCell, list[Entry]]:
     """For each cell, the miss rate of a short run at each learning rate."""
     runs = {}
     procedures = {}
@@ -52,7 +52,7 @@ def _tune(
     return drive(procedures, engine, Store(run))
 
 
-def _folder(run: RunFolder, purpose: str, cell: Cell, name: str) -> Path:
+def _folder(run: RunFolder, purpose: str, cell: TableCell, name: str) -> Path:
     return run.path / purpose / cell.level.name / cell.file_name / name
 
 

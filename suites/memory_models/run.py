@@ -14,7 +14,7 @@ from ...runner.driver import RESULTS, drive, is_unfinished
 from ...runner.engines import Engine
 from ...runner.sources import AgentSource
 from ...runner.store import Store
-from .cells import Cell, Entry
+from .cells import Entry, TableCell
 from .costs import costs
 from .measuring import measure
 from .plan import NAME, PROTOCOL, SCRIPTED, STOCK, TablePlan
@@ -68,7 +68,7 @@ def run_memory_models(
 
 def play_scripted(plan: TablePlan, engine: Engine, run: RunFolder) -> Entry:
     """By agent and then by level, the miss rates of the tricks and of the solver."""
-    cells = [Cell(level, agent) for agent in SCRIPTED for level in plan.levels]
+    cells = [TableCell(level, agent) for agent in SCRIPTED for level in plan.levels]
     entries = drive({cell: cell.play_scripted() for cell in cells}, engine, Store(run))
     found: Entry = {agent: {} for agent in SCRIPTED}
     for cell, entry in entries.items():

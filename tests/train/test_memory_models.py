@@ -8,11 +8,18 @@ from torch.testing import assert_close
 
 from longtask.agents.delta_rule import DeltaInputs, delta_rule
 from longtask.agents.memory import MODELS, Gru, make_memory
+from longtask.agents.policy import Network
+from longtask.agents.recipe import Recipe
 from longtask.cli import main
 from longtask.core.errors import LongTaskError
 from longtask.core.runs import RunFolder
+from longtask.core.trained import FAST
+from longtask.runner.config import EnvConfig
 from longtask.train import evaluate, memory_size
 from longtask.train.recipes import find_recipe
+from longtask.train.rollout import Collector, Mixture
+from longtask.train.training_envs import network_inputs
+from longtask.wrappers.features import Encoder
 
 WIDTH, STEPS, ENVS = 8, 40, 5  # More steps than in one chunk of the delta rule.
 OWN = "examples.memory_model:Leaky"
