@@ -105,7 +105,8 @@ def _network_agent(
     from .policy import NetworkAgent
     from .weights import load_network
 
-    return NetworkAgent(load_network(run, recipe), inputs, env)
+    _, actions = spaces_of(env)
+    return NetworkAgent(load_network(run, recipe, actions), inputs, env)
 
 
 def _sb3_run_agent(run: RunFolder, recipe: "Recipe", inputs: list[str], env: AnyEnv) -> SB3RunAgent:

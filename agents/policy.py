@@ -12,28 +12,31 @@ from torch.nn.functional import linear
 
 from ..core.traits import AnyEnv
 from ..envs.chain import layout
-from ..wrappers.features import NO_ACTION, Encoder
+from ..wrappers.features import Encoder
+from .distributions import Gaussian, distribution_for
 from .memory import make_memory, width_of
 from .recipe import Recipe
 
-BARRED = -1e4
-"""Added to the logit of an action that is masked."""
 _LEAST_SPREAD = 0.2
 """So that scaling doesn't blow up an input that hardly varies."""
 _RELU_GAIN = 2**0.5
+_NO_ROWS = np.zeros(0, np.int64)
 
 
 class Network(nn.Module):
-    """An actor and a critic. Each reads the inputs, and what a shared memory makes of them."""
+    """An actor and a critic. Each reads the inputs, and what a shared memory makes of them.
+
+    The actor's outputs are the parameters of ``distribution``.
+    """
 
     # The inputs' running mean and mean square, and the inverse of their spread.
     mean: Tensor
     square: Tensor
     scale: Tensor
 
-    def __init__(self, inputs: int, choices: int, recipe: Recipe) -> None:
+    def __init__(self, inputs: int, actions: spaces.Space, recipe: Recipe) -> None:
         super().__init__()
-        self.choices = choices
+        self.distribution = distribution_for(actions)
         self.memory = make_memory(recipe.memory, recipe.width, recipe.window)
         self.embed = None
         latent_size = inputs
@@ -41,12 +44,12 @@ class Network(nn.Module):
             width = width_of(recipe.memory, recipe.width)
             self.embed = _layer(inputs, width, _RELU_GAIN)
             latent_size += width
-        self.actor = _Mlp([latent_size, *recipe.layers], choices, gain=0.01)
+        self.actor = _Mlp([latent_size, *recipe.layers], self.distribution.size, gain=0.01)
         # A value for each part of a mixture. With one for all, an agent in a hard part would seem
         # to gain by putting off its failure, and would learn to stall. Practice pays alike in all
         # parts, so there one will do.
         value_heads = 1 if recipe.practice else max(len(recipe.mixture), 1)
-        self.critic = _Mlp([latent_size, *recipe.critic_layers], value_heads, gain=1)
+        self.critic = _Critic([latent_size, *recipe.critic_layers], value_heads, actions)
         self.register_buffer("mean", torch.zeros(inputs))
         self.register_buffer("square", torch.ones(inputs))
         self.register_buffer("scale", torch.ones(inputs))
@@ -62,6 +65,14 @@ class Network(nn.Module):
         self.square.lerp_(inputs.square().mean(0), weight)
         variance = (self.square - self.mean.square()).clamp(min=0)
         self.scale = (variance + _LEAST_SPREAD**2).rsqrt()
+
+    def loosen(self, scale: float) -> None:
+        """Make a settled policy explore again, the more as ``scale`` falls from 1 to 0."""
+        if isinstance(self.distribution, Gaussian):  # Smaller means would be other actions.
+            self.distribution.widen(scale)
+        else:
+            for weight in self.actor.layers[-1].parameters():
+                weight.detach().mul_(scale)
 
     def blank(self, envs: int) -> Tensor:
         """The memory's state before any step."""
@@ -99,14 +110,36 @@ class _Mlp(nn.Module):
         return linear(values, *self._weights[-1])
 
 
-def sample(chances: Tensor, draws: Tensor) -> np.ndarray:
-    """Sample an action for each row from its uniform draw, by inverting the cumulative chances.
+class ReturnScale(nn.Module):
+    """The root mean square of all the discounted returns that it has been shown."""
 
-    It is much faster than ``multinomial``.
+    count: Tensor
+    mean_square: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.tensor(0))
+        self.register_buffer("mean_square", torch.tensor(0.0))
+
+    def update(self, returns: np.ndarray) -> float:
+        """Take in these returns, and give the scale. It is 1 until any reward has come."""
+        if returns.size:
+            self.count += returns.size
+            difference = float(np.square(returns).mean()) - self.mean_square
+            self.mean_square += difference * (returns.size / self.count)
+        return float(self.mean_square.sqrt()) or 1.0
+
+
+class _Critic(_Mlp):
+    """Gives values, in units of ``return_scale`` if it has one.
+
+    Returns in control run to thousands, which a small network would take most of a run to reach.
+    With ``Discrete`` actions it has no scale, as the presets set theirs by ``reward_scale``.
     """
-    totals = chances.cumsum(1)
-    chosen = torch.searchsorted(totals, draws * totals[:, -1:], right=True).numpy()[:, 0]
-    return np.minimum(chosen, chances.shape[1] - 1)  # Only NaN goes past, and the loss reports it.
+
+    def __init__(self, sizes: Sequence[int], heads: int, actions: spaces.Space) -> None:
+        super().__init__(sizes, heads, gain=1)
+        self.return_scale = None if isinstance(actions, spaces.Discrete) else ReturnScale()
 
 
 class _Remembered(NamedTuple):
@@ -125,9 +158,7 @@ class NetworkAgent:
         self.network = network
         self.uses_notebook = layout.NOTEBOOK[0] in inputs
         self._encode = Encoder(env, inputs)
-        actions = self._encode.actions
-        self._first_action = int(actions.start) if isinstance(actions, spaces.Discrete) else 0
-        self._encode.check_same(inputs, spaces.Discrete(network.choices, start=self._first_action))
+        self._encode.check_same(inputs, network.distribution.space)
         self._has_state = network.memory is not None or "last_action_0" in inputs
         self._generator = torch.Generator()
 
@@ -158,7 +189,7 @@ class NetworkAgent:
             latent = self.network.scaled(self._encode.extend(rows))
             chosen = self._choose(latent, deterministic, action_masks)
             state = None
-        actions = chosen + self._first_action
+        actions = self.network.distribution.for_env(chosen)
         is_batch = flat.ndim == 2
         return (actions if is_batch else actions[0]), state
 
@@ -166,25 +197,32 @@ class NetworkAgent:
         self, rows: np.ndarray, state: _Remembered | None, episode_start: np.ndarray | None
     ) -> tuple[Tensor, Tensor]:
         """What the actor reads after this step, and the memory's next state."""
-        if state is None:
-            state = _Remembered(np.full(len(rows), NO_ACTION), self.network.blank(len(rows)))
+        distribution = self.network.distribution
         starts = np.zeros(len(rows), bool)
         if episode_start is not None:
             starts[:] = np.ravel(episode_start)
-        last_actions = np.where(starts, NO_ACTION, state.last_actions)
+        if state is None:
+            last_actions = distribution.no_actions(len(rows))
+            memory = self.network.blank(len(rows))
+        else:
+            last_actions = distribution.last_actions(state.last_actions, starts)
+            memory = state.memory
         inputs = self.network.scaled(self._encode.extend(rows, last_actions))
         one_step_starts = torch.from_numpy(starts[None]).to(inputs.device)
-        latent, memory = self.network(inputs[None], one_step_starts, state.memory)
+        latent, memory = self.network(inputs[None], one_step_starts, memory)
         return latent[0], memory
 
     def _choose(self, latent: Tensor, deterministic: bool, masks: np.ndarray | None) -> np.ndarray:
-        """An action for each row, counted from 0."""
-        logits = self.network.actor(latent).cpu().numpy()
+        """An action for each row, as the distribution gives them."""
+        distribution = self.network.distribution
+        outputs = self.network.actor(latent).cpu()
         if masks is not None:
-            # An env's notebook adds actions at the end, which the network may lack.
-            allowed = np.reshape(masks, (len(logits), -1))[:, : self.network.choices]
-            logits += np.logical_not(allowed) * np.float32(BARRED)
+            masks = np.reshape(masks, (len(outputs), -1))
+            if self._encode.is_chain:  # A notebook adds actions, which the network may lack.
+                masks = masks[:, : distribution.size]
+            outputs += torch.from_numpy(distribution.barred(masks))
         if deterministic:
-            return logits.argmax(1)
-        draws = torch.rand(len(logits), 1, generator=self._generator)
-        return sample(torch.from_numpy(logits).softmax(1), draws)
+            return distribution.mode(outputs)
+        noise = distribution.noise((len(outputs),), self._generator)
+        actions, _ = distribution.sample(outputs, noise, greedy_rows=_NO_ROWS)
+        return actions

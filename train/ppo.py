@@ -8,14 +8,12 @@ from pathlib import Path
 
 import gymnasium as gym
 import torch
-from gymnasium import spaces
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
 from ..agents.policy import Network, NetworkAgent
 from ..agents.recipe import Rates, Recipe
 from ..agents.weights import load_weights, save_weights
-from ..core.errors import CannotPlay
 from ..core.runs import RunFolder
 from ..runner.config import EnvConfig
 from ..wrappers.features import Encoder
@@ -24,19 +22,23 @@ from .rollout import Collector, Experience, Mixture
 
 
 def ppo_loss(
-    logits: Tensor, values: Tensor, batch: Experience, recipe: Recipe, rates: Rates
+    log_probs: Tensor,
+    entropy: Tensor,
+    values: Tensor,
+    batch: Experience,
+    recipe: Recipe,
+    rates: Rates,
 ) -> Tensor:
-    """PPO's loss on a minibatch. ``logits`` are (steps, actions), and all else is (steps,)."""
-    log_probs = logits.log_softmax(1)
-    taken_log_probs = log_probs.gather(1, batch.actions[:, None]).squeeze(1)
-    ratio = (taken_log_probs - batch.log_probs).exp()
+    """PPO's loss on a minibatch. Each tensor has a number for each step.
+
+    ``log_probs`` are those of the batch's actions under the policy as it is now.
+    """
+    ratio = (log_probs - batch.log_probs).exp()
     clipped_ratio = ratio.clamp(1 - rates.clip_range, 1 + rates.clip_range)
     policy_loss = -torch.minimum(ratio * batch.advantages, clipped_ratio * batch.advantages)
 
     # In units of the advantages, so that one vf_coef holds the balance at any scale of reward.
     value_loss = (values - batch.returns).square() / batch.advantage_squares
-
-    entropy = -(logits.softmax(1) * log_probs).sum(1)
 
     loss = policy_loss + recipe.vf_coef * value_loss - rates.ent_coef * entropy
     return (loss * batch.weights).mean()
@@ -64,15 +66,11 @@ class FastPPO:
             first_half = configs[: (len(configs) + 1) // 2]
             self._warm_up_envs = self._mixture_of(first_half)
         actions = self._envs.first.single_action_space
-        if not isinstance(actions, spaces.Discrete):
-            raise CannotPlay(
-                f"fast-ppo plays Discrete actions, and this env's are {actions}. Use --algo ppo"
-            )
         self.inputs = list(inputs or Encoder(self._envs.first).with_groups(recipe.features))
         self._encode = Encoder(self._envs.first, self.inputs)
 
         torch.manual_seed(seed)
-        self.network = Network(len(self.inputs), int(actions.n), recipe).to(device).eval()
+        self.network = Network(len(self.inputs), actions, recipe).to(device).eval()
         self._parameters = [weight for weight in self.network.parameters() if weight.requires_grad]
         # The fused step is the fastest, but it takes no complex weights.
         all_real = all(weight.is_floating_point() for weight in self._parameters)
@@ -128,10 +126,11 @@ class FastPPO:
         latent, _ = self.network(sequences.inputs, sequences.starts, state)
         latent = latent.flatten(0, 1)
         batch = sequences.flatten()
-        logits = self.network.actor(latent) + batch.barred
+        outputs = self.network.actor(latent) + batch.barred
         values = self.network.critic(latent).gather(1, batch.parts[:, None]).squeeze(1)
+        log_probs, entropy = self.network.distribution.evaluate(outputs, batch.actions)
 
-        loss = ppo_loss(logits, values, batch, self._recipe, rates)
+        loss = ppo_loss(log_probs, entropy, values, batch, self._recipe, rates)
         self.optimizer.zero_grad()
         loss.backward()
         norm = clip_grad_norm_(self._parameters, self._recipe.max_grad_norm)

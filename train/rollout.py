@@ -7,20 +7,19 @@ gets no weight in learning.
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from torch import Tensor
 
-from ..agents.policy import BARRED, Network, sample
+from ..agents.policy import Network
 from ..agents.recipe import Rates, Recipe
 from ..core.errors import LongTaskError
 from ..runner.config import EnvConfig
 from ..wrappers.base import autoreset_mode, find, holds_singles
-from ..wrappers.features import NO_ACTION, Encoder
+from ..wrappers.features import Encoder
 
 
 class _MixturePart(NamedTuple):
@@ -57,6 +56,9 @@ class Mixture:
             raise LongTaskError("fast-ppo needs a vector env whose autoreset_mode is NextStep")
         if len({str(part.envs.single_observation_space) for part in self._parts}) > 1:
             raise LongTaskError("the parts of a mixture must show the same observations")
+        actions = self.first.single_action_space
+        if any(part.envs.single_action_space != actions for part in self._parts):
+            raise LongTaskError("the parts of a mixture must take the same actions")
 
     def reset(self, seed: int) -> Any:
         """The first observations. Each env's seed is this one plus its index."""
@@ -102,8 +104,9 @@ class Experience(NamedTuple):
     parts: Tensor
     """The number of each env's part of the mixture."""
     barred: Tensor
-    """Added to the logits: ``BARRED`` for a masked action, and 0 for the others."""
+    """Added to the actor's outputs: ``BARRED`` for a masked choice, and 0 for all else."""
     actions: Tensor
+    """As the network's distribution gave them, so those of a ``Box`` aren't clipped."""
     log_probs: Tensor
     """The log probability of each action under the policy that took it."""
     advantages: Tensor
@@ -135,11 +138,11 @@ class Collector:
         self._encode = encode
         self._network = network
         self._recipe = recipe
-        actions = cast(spaces.Discrete, envs.first.single_action_space)
-        self._first_action = int(actions.start)
+        self._distribution = network.distribution
         self._starts = np.ones(envs.n_envs, bool)
         self._ended = np.zeros(envs.n_envs, bool)
-        self._inputs = encode(envs.reset(seed), np.full(envs.n_envs, NO_ACTION))
+        self._returns_so_far = np.zeros(envs.n_envs)
+        self._inputs = encode(envs.reset(seed), self._distribution.no_actions(envs.n_envs))
 
     @torch.no_grad()
     def collect(self, rates: Rates, generator: torch.Generator) -> Experience:
@@ -148,48 +151,47 @@ class Collector:
         device = self.state.device
         shape = (self._recipe.n_steps, self.envs.n_envs)
         inputs = torch.empty(*shape, self._inputs.shape[1], device=device)
-        barred = np.zeros((*shape, network.choices), np.float32)
-        actions = np.empty(shape, np.int64)
+        barred = np.zeros((*shape, self._distribution.size), np.float32)
         rewards = np.empty(shape, np.float32)
         starts = np.empty(shape, bool)
         is_played = np.empty(shape, bool)
         terminated = np.empty(shape, bool)
         latents = []
-        chances = []
+        actions = []
+        log_probs = []
         greedy_envs = _evenly_spaced(self.envs.n_envs, share=rates.greedy)
 
         # Play, and fill in those buffers.
-        for step, draws in enumerate(torch.rand(*shape, 1, generator=generator)):
+        for step, noise in enumerate(self._distribution.noise(shape, generator)):
             inputs[step], latent, self.state = self._look(self.state)
             masks = self.envs.action_masks()
             if masks is not None:
-                np.multiply(np.logical_not(masks), np.float32(BARRED), out=barred[step])
-            logits = network.actor(latent).cpu().add_(torch.from_numpy(barred[step]))
+                barred[step] = self._distribution.barred(masks)
+            outputs = network.actor(latent).cpu().add_(torch.from_numpy(barred[step]))
+            chosen, chosen_log_probs = self._distribution.sample(outputs, noise, greedy_envs)
             latents.append(latent)
-            chances.append(logits.softmax(1))
-            actions[step] = sample(chances[-1], draws)
-            actions[step, greedy_envs] = logits.numpy()[greedy_envs].argmax(1)
+            actions.append(chosen)
+            log_probs.append(chosen_log_probs)
             starts[step] = self._starts
             is_played[step] = ~self._ended
-            rewards[step], terminated[step] = self._step(actions[step])
+            rewards[step], terminated[step] = self._step(chosen)
 
         # Estimate the advantages. The observation after the last step gives the bootstrap value.
         # The next rollout takes that step again, so a model must not change the state in place.
         _, last_latent, _ = self._look(self.state.clone())
         values = self._values([*latents, last_latent])
-        rewards = (rewards - self._recipe.action_cost) * self._recipe.reward_scale
+        rewards = self._shaped(rewards, is_played, rates.gamma)
         advantages = generalised_advantages(rewards, values, terminated, is_played, rates)
         standardised, squares = _standardise(advantages, is_played, self.envs.part_of_env)
 
-        taken_chances = torch.stack(chances).gather(2, torch.from_numpy(actions)[..., None])
         played_weight = np.float32(is_played.size / max(is_played.sum(), 1))
         rollout = {
             "inputs": inputs,
             "starts": starts,
             "parts": np.tile(self.envs.part_of_env, (len(actions), 1)),
             "barred": barred,
-            "actions": actions,
-            "log_probs": taken_chances.squeeze(2).log(),
+            "actions": np.stack(actions),
+            "log_probs": torch.stack(log_probs),
             "advantages": standardised,
             "advantage_squares": squares,
             "returns": advantages + values[:-1],
@@ -206,12 +208,27 @@ class Collector:
         return inputs, latent[0], state
 
     def _step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Play actions that count from 0. Return the rewards and ``terminated``."""
-        observations, rewards, terminated, truncated = self.envs.step(actions + self._first_action)
+        """Play the distribution's actions. Return the rewards and ``terminated``."""
+        env_actions = self._distribution.for_env(actions)
+        observations, rewards, terminated, truncated = self.envs.step(env_actions)
         self._starts = self._ended  # An env that had ended spent this step on its reset.
         self._ended = terminated | truncated
-        self._inputs = self._encode(observations, np.where(self._starts, NO_ACTION, actions))
+        last_actions = self._distribution.last_actions(actions, self._starts)
+        self._inputs = self._encode(observations, last_actions)
         return rewards, terminated
+
+    def _shaped(self, rewards: np.ndarray, is_played: np.ndarray, gamma: float) -> np.ndarray:
+        """A rollout's rewards less the recipe's cost, and in the units that the critic learns."""
+        rewards = rewards - self._recipe.action_cost
+        return_scale = self._network.critic.return_scale
+        if return_scale is not None:
+            # As in VecNormalize, a return is the discounted sum of an episode's rewards so far.
+            returns = np.empty(rewards.shape)
+            for step, reward in enumerate(rewards):
+                returns[step] = np.where(is_played[step], gamma * self._returns_so_far + reward, 0)
+                self._returns_so_far = returns[step]
+            rewards /= return_scale.update(returns[is_played])
+        return rewards * self._recipe.reward_scale
 
     def _values(self, latents: list[Tensor]) -> np.ndarray:
         """At each step, each env's value by the critic's output for its part."""

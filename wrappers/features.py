@@ -19,7 +19,9 @@ from ..envs.chain.settings import MAX_KINDS
 from .base import Step, WorldWrapper, autoreset_mode, reset_slots
 
 NO_ACTION = -1
-"""The last action at the start of an episode."""
+"""The last choice at the start of an episode."""
+MAX_ACTION_VALUES = 2**16
+"""The most values of a ``MultiDiscrete`` or a ``Box`` action that a network reads or writes."""
 GROUPS = ("leader", "lead", "kind", "last_action")
 """What can be added to an observation."""
 _LEADERS = tuple(f"leader_{option}" for option in range(OPTIONS))
@@ -61,8 +63,7 @@ def flatten(space: Any, observations: Any) -> np.ndarray:
 
     # A ``Discrete`` is one choice, and a ``MultiDiscrete`` has one in each column.
     sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-    columns = np.moveaxis(values - np.ravel(space.start), -1, 0)
-    return np.concatenate(list(map(_one_hot, columns, sizes)), -1)
+    return _one_hot_columns(values - np.ravel(space.start), sizes)
 
 
 def _has_numbers(space: Any) -> bool:
@@ -77,8 +78,26 @@ def _one_hot(values: np.ndarray, size: int) -> np.ndarray:
     return (values[..., None] == np.arange(size)).astype(np.float32)
 
 
-def _last_action_names(choices: int) -> list[str]:
-    return [f"last_action_{index}" for index in range(choices)]
+def _one_hot_columns(choices: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each column of choices as a one-hot of its own size, side by side."""
+    columns = np.moveaxis(choices, -1, 0)
+    return np.concatenate(list(map(_one_hot, columns, sizes)), -1)
+
+
+def _last_action_size(actions: gym.Space) -> int:
+    """How many inputs show an action of this space. It is 0 if they can't."""
+    if isinstance(actions, spaces.Discrete):
+        return int(actions.n)
+    size = 0
+    if isinstance(actions, spaces.MultiDiscrete):
+        size = sum(actions.nvec.ravel().tolist())
+    elif isinstance(actions, spaces.Box):
+        size = actions.low.size
+    return size if size <= MAX_ACTION_VALUES else 0
+
+
+def _last_action_names(size: int) -> list[str]:
+    return [f"last_action_{index}" for index in range(size)]
 
 
 def _leaders_and_lead(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,22 +127,19 @@ class Encoder:
         self._space, self.actions = spaces_of(env)
         self.is_chain = traits_of(env).family == "chain"
         self.shown = self._names_shown(env)
-        self._first_action = 0
-        choices = 0
-        if isinstance(self.actions, spaces.Discrete):
-            self._first_action = int(self.actions.start)
-            choices = int(self.actions.n)
+        action_size = _last_action_size(self.actions)
 
         self.groups: dict[str, Sequence[str]] = {}
         if self.is_chain:
             self.groups["leader"] = _LEADERS
             self.groups["lead"] = ("lead",)
             self.groups["kind"] = () if _KINDS[0] in self.shown else _KINDS
-        self.groups["last_action"] = _last_action_names(choices)
+        self.groups["last_action"] = _last_action_names(action_size)
 
         if names is None and self.is_chain:
-            names = self._usual_chain_names(choices)
-        self.names = tuple(names or self.with_groups(GROUPS))
+            names = self._usual_chain_names(action_size)
+        usual_groups = GROUPS if isinstance(self.actions, spaces.Discrete) else ()
+        self.names = tuple(names or self.with_groups(usual_groups))
         wanted = set(self.names)
         self._used_groups = [group for group, part in self.groups.items() if set(part) & wanted]
         self._columns = self._columns_of_names()
@@ -180,7 +196,11 @@ class Encoder:
         return flatten(self._space, observations)
 
     def __call__(self, observations: Any, last_actions: np.ndarray) -> np.ndarray:
-        """A row for each observation. ``last_actions`` count from 0, or are ``NO_ACTION``."""
+        """A row for each observation.
+
+        ``last_actions`` has a choice for each or, unless actions are ``Discrete``, a flat row.
+        Choices count from 0, or are ``NO_ACTION``. The numbers of a ``Box`` are shown as given.
+        """
         return self.extend(np.atleast_2d(self.flat(observations)), last_actions)
 
     def extend(self, seen: np.ndarray, last_actions: Any = None) -> np.ndarray:
@@ -197,17 +217,24 @@ class Encoder:
             kinds = np.where(on_a_step, np.rint(seen[:, layout.KIND] * MAX_KINDS), -1)
             parts.append(_one_hot(kinds, MAX_KINDS))
         if "last_action" in self._used_groups:
-            parts.append(_one_hot(last_actions, len(self.groups["last_action"])))
+            parts.append(self._action_inputs(last_actions))
         if self._columns is None:
             return np.concatenate(parts, 1, dtype=np.float32)
         zeros = np.zeros((len(seen), 1), np.float32)
         return np.concatenate([*parts, zeros], 1, dtype=np.float32)[:, self._columns]
 
+    def _action_inputs(self, last_actions: np.ndarray) -> np.ndarray:
+        if isinstance(self.actions, spaces.Discrete):
+            return _one_hot(last_actions, int(self.actions.n))
+        if isinstance(self.actions, spaces.MultiDiscrete):
+            return _one_hot_columns(last_actions, self.actions.nvec.ravel())
+        return last_actions
+
     def indices(self, actions: Any) -> np.ndarray:
         """A batch of actions, counted from 0. Unless they are ``Discrete``, all ``NO_ACTION``."""
-        if not self.groups["last_action"]:
+        if not isinstance(self.actions, spaces.Discrete):
             return np.full(len(actions), NO_ACTION)
-        return np.asarray(actions).reshape(-1) - self._first_action
+        return np.asarray(actions).reshape(-1) - int(self.actions.start)
 
     def box(self) -> spaces.Box:
         """The space of one row of inputs."""
@@ -224,8 +251,9 @@ class Features(WorldWrapper, gym.Wrapper):
     votes, the kind and the last action. Choices are one-hot. What an id does not show is 0. So all
     have one width, but that ``count`` and ``swap`` append the values of their operations.
 
-    On another env it is the flat observation and the last action. Nothing comes from outside the
-    observations and the agent's own actions. ``feature_names`` names the values.
+    On another env it is the flat observation and, if actions are ``Discrete``, the last one.
+    Nothing comes from outside the observations and the agent's own actions. ``feature_names`` names
+    the values.
     """
 
     def __init__(self, env: gym.Env) -> None:

@@ -9,7 +9,7 @@ import torch
 from torch.distributions import Categorical
 from torch.testing import assert_close
 
-from longtask.agents.policy import BARRED
+from longtask.agents.distributions import BARRED, distribution_for
 from longtask.agents.recipe import Rates, Recipe
 from longtask.core.trained import FAST
 from longtask.envs import Action
@@ -40,7 +40,9 @@ def test_the_loss_is_sb3s_where_the_advantages_have_a_unit_scale():
     gain = torch.min(advantages * ratio, advantages * ratio.clamp(0.7, 1.3))[is_played].mean()
     error = torch.nn.functional.mse_loss(returns[is_played], values[is_played])
     expected = -gain + 0.7 * error - 0.1 * policy.entropy()[is_played].mean()
-    assert_close(ppo_loss(logits, values, batch, Recipe(FAST, vf_coef=0.7), rates), expected)
+    log_probs, entropy = distribution_for(gym.spaces.Discrete(5)).evaluate(logits, actions)
+    found = ppo_loss(log_probs, entropy, values, batch, Recipe(FAST, vf_coef=0.7), rates)
+    assert_close(found, expected)
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,6 @@ def test_a_damaged_checkpoint_is_named(seeds, tmp_path, capsys):
         ("--hyper horizon=100", "unknown hyperparameter"),
         ("--algo notebook-ppo", "unknown algorithm"),
         ("--device nowhere", "can't use the device"),
-        ("--env Pendulum-v1 --success survived", "Use --algo ppo"),
         ("--env CartPole-v1 --success survived --preset general", "longtask's own ids"),
         ("--env LongTaskAssistant-v1", "is for language agents"),
     ],
