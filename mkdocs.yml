@@ -58,6 +58,7 @@ nav:
       - Evaluating an agent: eval.md
       - Training: training.md
       - Hyperparameters: hyperparameters.md
+      - Action spaces: action-spaces.md
       - Saved models: models.md
       - Resuming a run: resuming.md
       - Workers and clusters: cluster.md

@@ -229,7 +229,7 @@ def distribution_for(space: spaces.Space) -> ActionDistribution:
         return Gaussian(space)
     fix = "Wrap the env in gymnasium.wrappers.TransformAction, so that it takes one of those"
     if isinstance(space, spaces.MultiBinary):
-        fix = "Declare them as a MultiDiscrete with 2 choices in each part"
+        fix = "Declare them as a MultiDiscrete with 2 choices in each part, or use --algo ppo"
     raise CannotPlay(
         "fast-ppo plays Discrete, MultiDiscrete and Box actions, and this env's are "
         f"{in_short(space)}. {fix}"

@@ -52,7 +52,7 @@ class Aim(gym.Env):
             self.is_hidden = True
             return 2, 0.0, False, False, {}
         misses = np.abs(np.float64(action) - self.targets[self.shown]) / self.tolerance
-        return 2, -self.pay * misses.mean(), True, False, {"is_success": bool(misses.max() < 1)}
+        return 2, -self.pay * misses.sum(), True, False, {"is_success": bool((misses < 1).all())}
 
 
 class MaskedAim(Aim):

@@ -107,8 +107,7 @@ class Learner:
         learned = earlier.network.state_dict()
         kept = {name: value for name, value in learned.items() if not name.startswith("critic.")}
         later.network.load_state_dict(kept, strict=False)
-        for weight in later.network.actor.layers[-1].parameters():
-            weight.detach().mul_(stage.actor_scale)
+        later.network.loosen(stage.actor_scale)
         later.steps = earlier.steps
 
     @property
