@@ -74,6 +74,13 @@ def stage_at(recipe: Recipe, steps: int) -> Stage:
     return next((stage for stage in earlier if steps <= stage.end), last)
 
 
+def whole_rollouts(recipe: Recipe, steps: int) -> int:
+    """The greatest step count, up to this one, at which the recipe's training ends a rollout."""
+    stage = stage_at(recipe, steps)
+    steps = min(steps, stage.end)
+    return steps - (steps - stage.start) % stage.recipe.rollout_size
+
+
 def own_recipe(recipe: Recipe, stage: Mapping[str, Any]) -> Recipe:
     """The recipe with one stage's hyperparameters in place of its stages."""
     changes = {name: value for name, value in stage.items() if name not in _OWN_KEYS}

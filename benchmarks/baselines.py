@@ -22,7 +22,7 @@ from longtask.suites.bench.measure import BROKEN
 from longtask.suites.bench.protocol import AXES
 from longtask.suites.bench.results import BASELINES, rows
 from longtask.suites.bench.run import run_bench
-from longtask.train.recipes import agent_name, find_recipe
+from longtask.train.recipes import agent_name, recipe_for
 from longtask.train.seeds import train_runs
 from longtask.train.training import describe
 
@@ -73,7 +73,7 @@ def train(args, engine):
     runs = {}
     for name, (algo, preset, memory, env, steps) in learners().items():
         config = EnvConfig(env)
-        recipe = find_recipe(algo, preset, memory, config.traits)
+        recipe = recipe_for(algo, preset, memory, config)
         settings = describe(algo, preset, recipe, config, 0, SMOKE_STEPS if args.smoke else steps)
         settings["agent"] = agent_name(algo, preset, recipe, {})
         for seed in SEEDS:

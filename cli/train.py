@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--preset",
         metavar="NAME",
-        help="default or tuned; for fast-ppo also general, memory, whole-task or scored",
+        help="default or tuned; for fast-ppo also general, hurried, memory, whole-task or scored",
     )
     add(
         "--recipe",

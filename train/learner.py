@@ -99,7 +99,8 @@ class Learner:
     def _move_on(self, stage: Stage) -> None:
         """Begin a later stage, with the weights so far but for the critic's.
 
-        The critic and the optimiser start afresh, since a stage may pay on another scale.
+        The critic and the optimiser start afresh, since a stage may pay on another scale. Its
+        values start at 0. Random ones would teach a trained policy to put off the episode's end.
         """
         earlier = cast("FastPPO", self.algorithm)
         self._open(stage)
@@ -108,6 +109,8 @@ class Learner:
         kept = {name: value for name, value in learned.items() if not name.startswith("critic.")}
         later.network.load_state_dict(kept, strict=False)
         later.network.loosen(stage.actor_scale)
+        for weight in later.network.critic.layers[-1].parameters():
+            weight.detach().zero_()
         later.steps = earlier.steps
 
     @property

@@ -13,8 +13,8 @@ from ..core.trained import FAST
 from ..core.traits import Traits
 from ..runner.config import EnvConfig
 from .recipe_files import RecipeFile
-from .table_preset import KINDS, TABLE, fitted
-from .training_envs import chain_settings
+from .suiting import suited_preset
+from .table_preset import TABLE, fitted
 
 _FEWEST_UPDATES = 8
 
@@ -48,7 +48,6 @@ _FAST_DEFAULT = replace(
     mixture=({}, _RISKY),
     greedy=(-0.5, 0.5),
 )
-_WHOLE_TASK = RecipeFile.read(resources.files(__package__) / "presets" / "whole-task.yaml")
 _UNCHECKABLE = {"asks": 0, "trap_kinds": 0, "blind_share": 1.0, "clarity": (0.33, 0.7)}
 _GENERAL_MIXTURE = (
     {"asks": 0, "trap_kinds": 6, "irreversible_share": 0.05, "length": (2, 48)},
@@ -81,6 +80,13 @@ _MEMORY = replace(
     practice=True,
 )
 
+
+def _shipped(name: str) -> Recipe:
+    """A preset that is written as a recipe file."""
+    file = RecipeFile.read(resources.files(__package__) / "presets" / f"{name}.yaml")
+    return file.recipe(replace(_FAST_DEFAULT, mixture=()))
+
+
 RECIPES: dict[str, dict[str, Recipe]] = {
     "ppo": {
         "default": Recipe(),
@@ -107,7 +113,8 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             mixture=({"blind_share": 0.1}, _RISKY),
         ),
         "scored": replace(_FAST_DEFAULT, mixture=(), lengths=(1, 1), action_cost=0.0),
-        "whole-task": _WHOLE_TASK.recipe(replace(_FAST_DEFAULT, mixture=())),
+        "whole-task": _shipped("whole-task"),
+        "hurried": _shipped("hurried"),
         "general": replace(
             _FAST,
             steps=14_000_000,
@@ -186,41 +193,23 @@ _PPO_ON_OTHER_ENVS: dict[str, Any] = {
 def recipe_for(algo: str, preset: str, memory: str | None, config: EnvConfig) -> Recipe:
     """The recipe to train on this env by. ``fast-ppo``'s default is the preset that suits it."""
     if algo == "fast-ppo" and preset == "default" and config.traits.family == "chain":
-        preset = _suited_preset(config)
+        preset = suited_preset(config)
     recipe = find_recipe(algo, preset, memory, config.traits)
     return fitted(recipe, config) if preset == TABLE else recipe
 
 
-def _suited_preset(config: EnvConfig) -> str:
-    """The preset for what a chain env demands."""
-    settings = chain_settings(config)
-    if config.traits.twin:  # Something must be remembered.
-        has_events = settings.changes_per_minute or settings.requests_per_minute
-        has_other_demands = settings.clarity[0] < 1 or settings.trap_kinds or has_events
-        if config.career.tasks:
-            return "memory"
-        if has_other_demands:
-            return "whole-task"
-        return TABLE if config.env in KINDS else "memory"
-    return "default"
-
-
 def file_recipe(file: RecipeFile, algo: str, traits: Traits) -> Recipe:
     """A file's recipe. What it leaves out is as in the default preset, but for its mixture."""
-    base = find_recipe(algo, "default", None, replace(traits, twin=None))
+    base = find_recipe(algo, "default", None, traits)
     return file.recipe(replace(base, mixture=()))
 
 
 def find_recipe(
     algo: str, preset: str, memory: str | None = None, traits: Traits | None = None
 ) -> Recipe:
-    """A preset, with this memory model, and adapted to an env with these traits."""
+    """The preset of this very name, with this memory model, for an env with these traits."""
     _check_preset(algo, preset)
     is_other_env = traits is not None and traits.family != "chain"
-    # A memory task has a twin: the settings of the same task with nothing to remember.
-    twin = None if traits is None or is_other_env else traits.twin
-    if algo == "fast-ppo" and preset == "default" and twin is not None:
-        preset = "memory"
     recipe = RECIPES[algo][preset]
 
     if memory is not None and memory != "none":
@@ -232,6 +221,7 @@ def find_recipe(
 
     if is_other_env:
         return _for_other_env(recipe, algo, preset)
+    twin = None if traits is None else traits.twin
     if preset == "memory" and twin:  # One env in eight plays the twin, so that it is no novelty.
         unchanged_parts: list[dict[str, Any]] = [{}] * 7
         return replace(recipe, mixture=(*unchanged_parts, dict(twin)))

@@ -28,6 +28,7 @@ from ..runner.sources import AgentSource
 from ..runner.worker import Lost
 from .learner import checked_device
 from .training import claim_run, has_diverged, train, train_model, with_steps
+from .training_envs import named_configs
 
 SECONDS_ON_A_NODE = 300
 """After this long, a job on a cluster sends its folder back at the next checkpoint."""
@@ -103,11 +104,11 @@ def _make_folders(runs: Mapping[Path, dict[str, Any]], resume: bool) -> None:
 def _code_of(settings: dict[str, Any], known: dict[str, AgentSource]) -> AgentSource:
     """The user's modules that a run imports. Runs that share them share one copy."""
     memory = settings["recipe"].get("memory", "none")
-    key = json.dumps([memory, settings["world"]])
+    key = json.dumps([memory, settings["world"], settings["recipe"].get("stages")])
     if key not in known:
         is_users_own = ":" in MemoryName.parse(memory).model
-        config = EnvConfig(**settings["world"])
-        known[key] = AgentSource.pack(memory if is_users_own else "", [config])
+        configs = named_configs(settings["recipe"], EnvConfig(**settings["world"]))
+        known[key] = AgentSource.pack(memory if is_users_own else "", configs)
     return known[key]
 
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 from ...agents.recipe import Recipe
+from ...agents.stages import stages_of, whole_rollouts
 from ...core.errors import LongTaskError
 from ...runner.config import EnvConfig
-from ...train.recipes import find_recipe
+from ...train.recipes import recipe_for
 from ...train.training import describe
 
 
@@ -13,11 +14,12 @@ def plan_training(
     algo: str, world: EnvConfig, steps: int, checkpoints: int, seed: int
 ) -> dict[str, Any]:
     """A training run's settings. Its ``keep`` lists step counts, evenly spaced from 0."""
-    recipe = find_recipe(algo, "default", traits=world.traits)
+    recipe = recipe_for(algo, "default", None, world)
     settings = describe(algo, "default", recipe, world, seed, steps)
-    rollout_size = Recipe.from_json(settings["recipe"]).rollout_size
+    recipe = Recipe.from_json(settings["recipe"])
+    rollout_size = max(stage.recipe.rollout_size for stage in stages_of(recipe))
     rollouts_apart = steps // rollout_size // checkpoints
     if not rollouts_apart:
         raise LongTaskError(f"{steps:,} steps are too few for {checkpoints} checkpoints. Add steps")
-    keep = [number * rollouts_apart * rollout_size for number in range(checkpoints + 1)]
-    return settings | {"keep": keep}
+    counts = [number * rollouts_apart * rollout_size for number in range(checkpoints + 1)]
+    return settings | {"keep": [whole_rollouts(recipe, count) for count in counts]}
