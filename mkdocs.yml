@@ -36,6 +36,7 @@ nav:
   - The chain world:
       - LongTask: longtask.md
       - Facts and recall: recall.md
+      - The whole task: whole-task.md
       - Careers: career.md
       - The optimum: optimum.md
   - The assistant world:
@@ -59,6 +60,7 @@ nav:
       - Training: training.md
       - Hyperparameters: hyperparameters.md
       - Action spaces: action-spaces.md
+      - Recipes and stages: recipes.md
       - Saved models: models.md
       - Resuming a run: resuming.md
       - Workers and clusters: cluster.md

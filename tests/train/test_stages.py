@@ -17,6 +17,7 @@ from longtask.cli import main
 from longtask.core.runs import RunFolder
 from longtask.core.trained import FAST, unfinished
 from longtask.runner.config import EnvConfig
+from longtask.suites.sweep.learning import plan_training
 from longtask.train import curve, evaluate, learner, training
 from longtask.train.recipes import find_recipe, fit_to_steps, recipe_for
 from longtask.train.training_envs import chain_settings, stage_configs
@@ -136,6 +137,7 @@ def test_a_later_stage_keeps_all_but_the_critic_and_has_schedules_of_its_own():
     for name, weight in student.algorithm.network.named_parameters():
         scale = 0.5 if name.startswith("actor.layers.2") else 1
         assert torch.equal(weight, scale * before[name]) != name.startswith("critic"), name
+        assert not (name.startswith("critic.layers.2") and weight.any())
     assert student.agent.network is student.algorithm.network
     last = stages_of(recipe)[1].recipe
     assert [last.at(steps).ent_coef for steps in (32, 64, 96)] == pytest.approx([0.4, 0.2, 0])
@@ -200,8 +202,12 @@ def test_a_bad_file_is_refused_before_any_folder_is_made(old, new, message, tmp_
     [
         (EnvConfig(FULL), "whole-task"),
         (EnvConfig("LongTaskFullHard-v0"), "whole-task"),
-        (EnvConfig(settings={"gap": 2}), "whole-task"),
-        (EnvConfig("LongTaskMemoryEasy-v0"), "memory"),
+        (EnvConfig(settings={"gap": 2}), "memory"),
+        (EnvConfig("LongTaskNines-v0"), "hurried"),
+        (EnvConfig(deadline=4), "hurried"),
+        (EnvConfig(noise="high"), "hurried"),
+        (EnvConfig(noise="medium"), "default"),
+        (EnvConfig("LongTaskRealtime-v0"), "default"),
         (EnvConfig("LongTaskCareer-v0"), "memory"),
         (EnvConfig(), "default"),
     ],
@@ -218,6 +224,20 @@ def test_the_scored_preset_trains_on_the_scored_env_and_its_own_reward(env_id):
     (trained_on,) = stage_configs(stage, config)
     assert chain_settings(trained_on) == chain_settings(config)
     assert (stage.recipe.action_cost, stage.recipe.reward_scale) == (0, 1)
+
+
+def test_a_sweep_keeps_only_step_counts_that_a_staged_run_passes():
+    settings = plan_training("fast-ppo", EnvConfig(FULL), 1_000_000, 5, 0)
+    passed = set()
+    for stage in stages_of(Recipe.from_json(settings["recipe"])):
+        passed.update(range(stage.start, stage.end + 1, stage.recipe.rollout_size))
+    assert len(passed & set(settings["keep"])) == 6
+
+
+def test_the_manuals_recipe_is_valid(tmp_path, capsys):
+    page = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
+    (tmp_path / "page.yaml").write_text(page.split("```yaml")[1].split("```")[0])
+    assert "the rest" in run(capsys, "train", "--recipe", tmp_path / "page.yaml", "--show-recipe")
 
 
 def test_a_recipe_without_stages_stores_no_word_of_them():

@@ -187,7 +187,8 @@ def test_every_algorithm_trains_and_loads(algo, tmp_path, capsys):
     run(capsys, "train", *flags, "--out", tmp_path)
     world = RunFolder.open(tmp_path).settings["world"]
     settings = world["settings"]
-    last = pd.read_parquet(tmp_path / "episodes").query("train_steps == 4096")
+    records = pd.read_parquet(tmp_path / "episodes")
+    last = records[records.train_steps == records.train_steps.max()]
     again = evaluate(str(tmp_path), world["env"], episodes=last.seed.nunique(), **settings)
     assert list(again.actions) == list(last.actions) and list(again.answer) == list(last.answer)
     assert (tmp_path / "control").exists() == (world["env"] == "LongTaskCareer-v0")

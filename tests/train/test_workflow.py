@@ -28,6 +28,7 @@ PLAIN = ["train", "--wandb", "disabled"]
 FAST = [*PLAIN, "--algo", "fast-ppo", "--steps", "4096"]
 TASK = {"length": 2, "minutes_per_step": 2, "extra_minutes": 1}
 GRU = [*FAST, *(f"--set={key}={x}" for key, x in TASK.items()), "--memory", "gru"]
+GRU += ["--preset", "tuned"]  # With so little time, the default would have stages.
 GRU += ["--hyper", "width=8", "--hyper", "learning_rate=0.01"]
 RESUME = ["train", "--resume", "--wandb", "disabled", "--workers", "1", "--out"]
 

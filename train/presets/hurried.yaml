@@ -11,26 +11,24 @@ n_epochs: 1
 checkpoint_share: 0.25
 
 stages:
-  - name: check
-    steps: 2_000_000
+  # Much as in the default preset, it learns to think, verify and dry-run. It must be short of time
+  # here too: an agent that dry-runs every step makes no mistake to verify, and never learns to.
+  - name: take care
+    steps: 3_500_000
     mixture:
-      # An agent that dry-runs every step makes no mistake to verify, and never finds that quicker
-      # way. Here a request would expire during a dry run.
-      - {requests_per_minute: 0.3, request_seconds: 60, asks: 0}
-      - {requests_per_minute: 0.3, request_seconds: 60, asks: 0}
-      # One that only verifies never tries a dry run again. Here it pays, at traps that can't be undone.
-      - {kinds: 32, trap_kinds: 8, irreversible_share: 0.7, asks: 0}
-    lengths: [0.03125, 0.5]
-    batch_size: 1024
-    learning_rate: [0.003, 0.002]
-    ent_coef: [0.05, 0.03]
-    gamma: [0.99, 0.997]
-    gae_lambda: [0.9, 0.93]
+      - {}
+      - {kinds: 32, trap_kinds: 4, irreversible_share: 0.7, blind_share: 0.2}
+    lengths: [0.0625, 2]
+    n_steps: 64
+    learning_rate: [0.003, 0.0015]
+    ent_coef: [0.04, 0.02]
+    gamma: [0.995, 0.9984]
+    gae_lambda: [0.9, 0.95]
     greedy: 0
     action_cost: 0.0005
 
   - name: finish in time
-    steps: 7_500_000
+    steps: 7_000_000
     mixture:
       # Paid by the step, running out of time just before the end would cost almost nothing.
       - {reward: success}
