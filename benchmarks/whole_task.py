@@ -2,47 +2,35 @@
 
     python benchmarks/whole_task.py [PART...] [--minutes N] [--runs DIR] [--publish]
 
-It takes the parts in the order given, and prints the tables. Each finished measurement goes into
-whole_task.json, under a digest of its recipe, env, seeds and episodes. So none is made twice, and
-one of an earlier recipe is never shown. After a kill, a run goes on from its last checkpoint.
-Two copies of the command share the work. Delete the JSON after a change to the learner's code.
+It takes the parts in the order given, and keeps their figures in whole_task.json, as kept.py
+describes. After a kill, a run goes on from its last checkpoint. A key covers the recipe, the env,
+the seeds and the episodes, so delete the JSON and the runs after a change to the learner's code.
 
 A run gives the weights that `longtask train` would. No recipe was chosen with these training
 seeds or this evaluation block.
 """
 
-import argparse
 import functools
-import hashlib
-import json
 import statistics
-import sys
-import time
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-import filelock
 import numpy as np
+from kept import NOT_RUN, KeptBenchmark, digest, in_turns, table
 
 from longtask.agents.memory import MODELS
 from longtask.analysis import hazard, hazard_ratio
 from longtask.analysis.estimators.hazard import StepRate
 from longtask.analysis.estimators.rates import Tally
 from longtask.analysis.words import estimate, figures
-from longtask.core.files import write_text
 from longtask.core.runs import RunFolder
 from longtask.runner.config import EnvConfig
 from longtask.train import evaluate
 from longtask.train.recipes import agent_name, recipe_for
 from longtask.train.training import checkpoints, describe, train_model
 
-STORE = Path(__file__).with_suffix(".json")
-PAGE = Path(__file__).parent.parent / "docs" / "results.md"
-MARK = "<!-- benchmarks/whole_task.py --publish writes what stands between these marks -->"
 BLOCK = 7
 TEN_SEEDS = range(30, 40)
 SEEDS = TEN_SEEDS[:3]
-NOT_RUN = "not run"
 
 FULL = EnvConfig("LongTaskFull-v0")
 HARD = EnvConfig("LongTaskFullHard-v0")
@@ -59,10 +47,6 @@ OTHER_ENVS = {
     "Calm": EnvConfig("LongTaskCalm-v0"),
     "`--noise high`": EnvConfig(noise="high"),
 }
-
-
-def digest(facts):
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -106,6 +90,11 @@ class Measurement:
     def key(self):
         agent = self.agent if isinstance(self.agent, str) else self.agent.key
         return digest([agent, self.config.to_json(), self.episodes, self.without, BLOCK])
+
+    @property
+    def lock_name(self):
+        """Measurements of one run wait for one another, as each may have to train it."""
+        return self.key if isinstance(self.agent, str) else self.agent.key
 
     def __str__(self):
         world = {name: value for name, value in self.config.fields().items() if value}
@@ -184,11 +173,6 @@ ON_FULL = {memory: learned(FULL, memory) for memory in MODELS}
 ON_HARD = {memory: learned(HARD, memory) for memory in MODELS}
 
 
-def in_turns(rows):
-    """The first of every row, then the second, so that an unfinished table is whole in breadth."""
-    return [measurement for turn in zip(*rows.values(), strict=True) for measurement in turn]
-
-
 PARTS = {
     "references": in_turns(REFERENCES),
     "gru": GRU,
@@ -204,41 +188,11 @@ PARTS = {
 }
 
 
-def stored():
-    return json.loads(STORE.read_text()) if STORE.exists() else {}
-
-
-def measure(measurements, runs, minutes):
-    """Take those that the store lacks. None is begun after this many CPU-minutes."""
-    runs.mkdir(parents=True, exist_ok=True)
-    current = {measurement.key for part in PARTS.values() for measurement in part}
-    for measurement in measurements:
-        if time.process_time() >= 60 * minutes:
-            return
-        owner = measurement.agent if isinstance(measurement.agent, Training) else measurement
-        try:
-            with filelock.FileLock(runs / f"{owner.key}.lock", blocking=False):
-                if measurement.key in stored():
-                    continue
-                print(measurement, file=sys.stderr, flush=True)
-                found = measurement.take(runs)
-                with filelock.FileLock(runs / "store.lock"):
-                    kept = {key: entry for key, entry in stored().items() if key in current}
-                    save(kept | {measurement.key: found})
-        except filelock.Timeout:
-            continue  # Another copy of the command is at it.
-
-
-def save(entries):
-    lines = [f"{json.dumps(key)}: {json.dumps(entry)}" for key, entry in entries.items()]
-    write_text(STORE, "{\n" + ",\n".join(lines) + "\n}\n")
-
-
 class Tables:
     """The tables in Markdown, from the measurements that have been taken."""
 
-    def __init__(self):
-        self.entries = stored()
+    def __init__(self, entries):
+        self.entries = entries
 
     def taken(self, measurements):
         return [self.entries[one.key] for one in measurements if one.key in self.entries]
@@ -341,42 +295,11 @@ class Tables:
             ["Part `scored`: `--preset scored`", "Hazard", "Each seed", "CPU seconds"], rows
         )
 
-    def unfinished(self):
-        left = [
-            f"`{name}` ({len(part) - len(self.taken(part))} of {len(part)})"
-            for name, part in PARTS.items()
-            if len(self.taken(part)) < len(part)
-        ]
-        return f"Measurements not yet taken: {', '.join(left)}." if left else ""
-
-    def text(self):
-        blocks = [self.references(), self.gru(), self.ablations(), self.longer(), self.models()]
-        blocks += [self.defaults(), self.scored(), self.unfinished()]
-        return "\n\n".join(filter(None, blocks))
-
-
-def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines) if rows else ""
-
-
-def publish(text):
-    before, _, after = PAGE.read_text(encoding="utf-8").split(MARK)
-    write_text(PAGE, f"{before}{MARK}\n\n{text}\n\n{MARK}{after}")
+    def all(self):
+        whole_task = [self.references(), self.gru(), self.ablations(), self.longer(), self.models()]
+        return [*whole_task, self.defaults(), self.scored()]
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parser.add_argument("--minutes", type=float, default=1e9, help="CPU time to begin work within")
-    parser.add_argument("--runs", type=Path, default=Path("runs/whole-task"))
-    parser.add_argument("--publish", action="store_true", help="put the tables in docs/results.md")
-    args = parser.parse_args()
-    for name in set(args.parts) - set(PARTS):
-        parser.error(f"there is no part {name}. Choose from: {', '.join(PARTS)}")
-    chosen = [measurement for name in args.parts or PARTS for measurement in PARTS[name]]
-    measure(chosen, args.runs, args.minutes)
-    tables = Tables().text()
-    print(tables)
-    if args.publish:
-        publish(tables)
+    benchmark = KeptBenchmark(__file__, PARTS)
+    benchmark.main(__doc__.splitlines()[0], lambda entries: Tables(entries).all())

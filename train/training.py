@@ -95,7 +95,7 @@ def claim_run(
         "training": config.first_seed(training_seed(plan.seed, 0)),
         "evaluation": plan.seeds_in(config),
     }
-    code = {}
+    code: dict[str, str] = {}
     for named in named_configs(settings["recipe"], config):
         code |= fingerprints_of_code(settings["recipe"].get("memory", "none"), named)
     return claim(out, "train", settings, seeds, resume=resume, code=code)
