@@ -48,12 +48,12 @@ def cpu_seconds(tasks, episodes, seed):
 
 
 def scaling(seed):
-    """Each round has one long career, and as many tasks in ten careers of the usual length."""
+    """Each round times five careers of the usual length, and then a long one."""
     tasks = career_config(DEFAULT_ENV, {}).career.tasks
     cpu_seconds(2, 1, seed)  # Whatever is loaded on first use.
     ratios = []
     for number in range(ROUNDS):
-        short_seconds, short_probes = cpu_seconds(tasks, 10, seed + number)
+        short_seconds, short_probes = cpu_seconds(tasks, 5, seed + number)
         long_seconds, long_probes = cpu_seconds(10 * tasks, 1, seed + number)
         ratios.append(long_seconds / short_seconds)
         print(
@@ -66,7 +66,7 @@ def scaling(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=[*MEMORIES, "speed"])
-    parser.add_argument("--episodes", type=int, default=10)
+    parser.add_argument("--episodes", type=int, default=12)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out")
     args = parser.parse_args()
