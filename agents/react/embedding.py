@@ -35,38 +35,36 @@ class Embedding(LineSearch):
     ) -> None:
         super().__init__(count, max_chars)
         self.model = str(model)
-        self._waiting: list[str] = []
-        """Pieces that have no vector yet. They are embedded together, which is much faster."""
-        self._vectors = np.zeros((0, _encoder(self.model).width), np.float32)
+        self._new_pieces: list[str] = []
+        """Those of the text that is being remembered. They are embedded together, to be quicker."""
+        self._blocks = [np.zeros((0, _encoder(self.model).width), np.float32)]
+        """The vectors, in blocks that a search joins."""
         self._piece_of_vector: list[str] = []
 
-    def end_task(self) -> None:
-        super().end_task()
-        self._embed_waiting()
+    def remember(self, text: str) -> None:
+        self._new_pieces = []
+        super().remember(text)
+        if self._new_pieces:
+            vectors, sources = _encoder(self.model).embed(self._new_pieces)
+            self._blocks.append(vectors)
+            self._piece_of_vector += [self._new_pieces[source] for source in sources]
 
     def _index(self, piece: str, old_row: int | None) -> None:
         # A line with no letter, such as a time stamp, has no meaning to search by.
         if old_row is None and _LETTER.search(piece):
-            self._waiting.append(piece)
+            self._new_pieces.append(piece)
 
     def _matches(self, line: str) -> list[str]:
-        self._embed_waiting()
+        vectors = np.concatenate(self._blocks)
+        self._blocks = [vectors]
         query_vectors, _ = _encoder(self.model).embed([line])
-        similarity = (self._vectors @ query_vectors.T).max(axis=1)
+        similarity = (vectors @ query_vectors.T).max(axis=1)
         best: dict[str, None] = {}
         for index in np.argsort(-similarity):  # A piece ranks as its best window does.
             best[self._piece_of_vector[index]] = None
             if len(best) == self.count:
                 break
         return list(best)
-
-    def _embed_waiting(self) -> None:
-        if not self._waiting:
-            return
-        vectors, sources = _encoder(self.model).embed(self._waiting)
-        self._vectors = np.concatenate([self._vectors, vectors])
-        self._piece_of_vector += [self._waiting[source] for source in sources]
-        self._waiting = []
 
 
 class _Encoder:
