@@ -1,6 +1,5 @@
 """An agent that has lost one of its remedies, to show what that remedy was worth."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ..core.errors import CannotPlay, unknown
 from ..core.traits import AnyEnv, traits_of
 from ..envs.chain.actions import ACTION_NAMES
+from .around import AroundAgent
 from .protocol import Agent, takes_masks
 
 MEMORY = "memory"
@@ -16,10 +16,9 @@ _VERBS = {
     "checking": ("TRY", "VERIFY"),
     "asking": ("ASK",),
 }
-_FORWARDED = ("set_random_seed", "select_state", "uses_notebook", "decision_seconds")
 
 
-class Ablated:
+class Ablated(AroundAgent):
     """Plays another agent with its memory wiped before each action, or with some actions masked.
 
     Args:
@@ -71,16 +70,3 @@ class Ablated:
             action_masks[..., self._barred] = False
         masks: dict[str, Any] = {"action_masks": action_masks}
         return self.agent.predict(observation, state, episode_start, deterministic, **masks)
-
-    def __getattr__(self, name: str) -> Any:
-        """The optional parts of an agent are those of the one inside."""
-        if name in _FORWARDED:
-            return getattr(self.agent, name)
-        raise AttributeError(name)
-
-    def __copy__(self) -> "Ablated":
-        """A shallow copy that has its own shallow copy of the agent."""
-        duplicate = object.__new__(type(self))
-        vars(duplicate).update(vars(self))
-        duplicate.agent = copy.copy(self.agent)
-        return duplicate

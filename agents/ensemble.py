@@ -8,20 +8,11 @@ import numpy as np
 
 from ..core.awaiting import awaited
 from ..core.errors import CannotPlay, number, whole_number
+from .around import AroundAgent
 from .protocol import Agent, takes_masks
 
-_FORWARDED = (
-    "set_random_seed",
-    "select_state",
-    "bind",
-    "reads_text",
-    "reads_key",
-    "uses_notebook",
-    "prompt_form",
-)
 
-
-class Ensemble:
+class Ensemble(AroundAgent):
     """Samples an agent several times for each decision, and plays the most frequent action.
 
     Voting removes an agent's own randomness. It can't help an agent that has none, and it leaves
@@ -68,19 +59,6 @@ class Ensemble:
             return results[texts.index(winner)]
         _, first_state = results[0]
         return _most_frequent(np.stack(actions)), first_state
-
-    def __getattr__(self, name: str) -> Any:
-        """The optional parts of an agent are those of the one that is sampled."""
-        if name in _FORWARDED:
-            return getattr(self.agent, name)
-        raise AttributeError(name)
-
-    def __copy__(self) -> "Ensemble":
-        """A shallow copy that has its own shallow copy of the agent."""
-        duplicate = object.__new__(type(self))
-        vars(duplicate).update(vars(self))
-        duplicate.agent = copy.copy(self.agent)
-        return duplicate
 
 
 def _most_frequent(votes: np.ndarray) -> np.ndarray:
