@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint types docs kernels
 
 demo: $(VENV)/.train
-	$(BIN)/longtask train --algo fast-ppo
+	$(BIN)/longtask train --env LongTaskFull-v0 --memory gru
 
 test:
 	$(MAKE) --no-print-directory --jobs 2 kernels lint types docs

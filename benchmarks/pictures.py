@@ -1,9 +1,11 @@
-"""Draws the manual's picture of each chain id, and the README's plot from a training run.
+"""Draws the manual's picture of each chain id, and its plots from two training runs.
 
-python benchmarks/pictures.py runs/fast-ppo-seed0
+python benchmarks/pictures.py [--hazard RUN] [--whole-task RUN]
+
+The runs are the first of the training tutorial, and that of `make demo`.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import gymnasium as gym
@@ -23,6 +25,11 @@ SCENES = {
     "nines": ("LongTaskNines-v0", "thrifty"),
 }
 
+parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser.add_argument("--hazard", metavar="RUN")
+parser.add_argument("--whole-task", metavar="RUN")
+args = parser.parse_args()
+
 for name, (env_id, agent_name) in SCENES.items():
     env = gym.make(env_id, render_mode="rgb_array")
     agent, state = make_agent(agent_name, env), None
@@ -33,5 +40,9 @@ for name, (env_id, agent_name) in SCENES.items():
         if info:
             break
     Image.fromarray(env.render()).save(OUT / f"{name}.png", optimize=True)
-if sys.argv[1:]:
-    (OUT / "hazard.png").write_bytes(figure_bytes(write_run_report(sys.argv[1])["hazard"], "png"))
+for name, run, plot in (
+    ("hazard", args.hazard, "hazard"),
+    ("whole-task", args.whole_task, "causes"),
+):
+    if run:
+        (OUT / f"{name}.png").write_bytes(figure_bytes(write_run_report(run)[plot], "png"))
