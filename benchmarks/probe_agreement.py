@@ -1,11 +1,12 @@
 """Does the probe's score by value agree with a reader of the same recalled text?
 
-python benchmarks/probe_agreement.py sheets FOLDER --runs RUN... [--probes 300]
-python benchmarks/probe_agreement.py grade ANSWERS.json... --runs RUN... [--probes 300]
+python benchmarks/probe_agreement.py sheets FOLDER --runs RUN... [--probes 300] [--sample 1]
+python benchmarks/probe_agreement.py grade ANSWERS.json... --runs RUN... [--probes 300] [--sample 1]
 
 Each RUN is a folder of `longtask probe`. Both parts draw the same probes from them, equally many of
 each memory that searches, and no question twice. The sheets hold only queries and recalled text.
 A reader answers them in JSON, as {"ID": "answer"}. Answers are graded as `--agent`'s are.
+A later sample shares no probe with those before it, and as few questions as the runs allow.
 """
 
 import argparse
@@ -32,8 +33,8 @@ Write all your answers as one JSON object, such as {{"p001": "$450", "p002": "un
 """
 
 
-def drawn_probes(runs, count):
-    """A row for each probe on the sheets, in a random order that is the same every time."""
+def shuffled_probes(runs):
+    """For each memory that searches, its probes in a random order that is the same every time."""
     tables = []
     for run in runs:
         results = json.loads((run / "results.json").read_text())
@@ -45,16 +46,48 @@ def drawn_probes(runs, count):
         table = pd.read_parquet(run / "probes").assign(world=json.dumps(results["world"]))
         tables.append(table[table["memory"].isin(searching)])
     probes = pd.concat(tables).sort_values(["memory", "seed", "number"])
-    by_memory = [
+    return [
         table.sample(frac=1, random_state=number).to_dict("records")
         for number, (_, table) in enumerate(probes.groupby("memory"))
     ]
+
+
+def question_of(probe):
+    return probe["seed"], probe["number"]
+
+
+def next_sample(by_memory, count, earlier):
+    """Take a probe from each memory in turn. The questions of ``earlier`` probes come last.
+
+    Returns the probes, and how many have such a question.
+    """
+    used_probes = {(probe["memory"], question_of(probe)) for probe in earlier}
+    used_questions = set(map(question_of, earlier))
+    queues = []
+    for probes in by_memory:
+        unused = [each for each in probes if (each["memory"], question_of(each)) not in used_probes]
+        queues.append(iter(sorted(unused, key=lambda each: question_of(each) in used_questions)))
     drawn = {}
-    for rows in itertools.islice(itertools.cycle(map(iter, by_memory)), count):
-        row = next(row for row in rows if (row["seed"], row["number"]) not in drawn)
-        drawn[row["seed"], row["number"]] = row
-    table = pd.DataFrame(drawn.values()).sample(frac=1, random_state=0)
-    return table.assign(id=[f"p{number:03}" for number in range(1, count + 1)])
+    for queue in itertools.islice(itertools.cycle(queues), count):
+        probe = next((each for each in queue if question_of(each) not in drawn), None)
+        if probe is None:
+            raise SystemExit("These runs have too few probes. Lower --probes, or add a run")
+        drawn[question_of(probe)] = probe
+    shared = len(used_questions & set(drawn))
+    return list(drawn.values()), shared
+
+
+def drawn_probes(runs, count, sample):
+    """A row for each probe on this sample's sheets, in their order."""
+    by_memory = shuffled_probes(runs)
+    earlier = []
+    for _ in range(sample):
+        drawn, shared = next_sample(by_memory, count, earlier)
+        earlier += drawn
+    print(f"Sample {sample} shares {shared} of its {count} questions with earlier ones.")
+    table = pd.DataFrame(drawn).sample(frac=1, random_state=0)
+    first = (sample - 1) * count + 1  # So that no sample is graded with another's answers.
+    return table.assign(id=[f"p{number:03}" for number in range(first, first + count)])
 
 
 def write_sheets(probes, folder):
@@ -111,8 +144,9 @@ def main():
     parser.add_argument("paths", nargs="+", type=Path, help="the sheets' folder, or the answers")
     parser.add_argument("--runs", nargs="+", type=Path, required=True)
     parser.add_argument("--probes", type=int, default=300)
+    parser.add_argument("--sample", type=int, choices=range(1, 10), default=1)
     args = parser.parse_args()
-    probes = drawn_probes(args.runs, args.probes)
+    probes = drawn_probes(args.runs, args.probes, args.sample)
     if args.part == "sheets":
         write_sheets(probes, args.paths[0])
         return

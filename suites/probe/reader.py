@@ -27,12 +27,20 @@ from ...runner.eval_run import lasting_name
 from ...runner.sources import AgentSource
 from ...runner.text.copies import copy_for_episode
 
+# A reader that sees a few passages can't learn how this user speaks, so it is told. The example
+# is in neither split. The rule for which value is newer is that of the score by value.
 INSTRUCTION = (
     "You are the user's assistant. Below is what your memory holds, and then a request that relies "
     "on something from an earlier task. Don't carry out the request. Reply with only the detail "
     "that it needs from memory or, if the user taught you an extra step for such requests, with "
-    "only that step. Where two values disagree and nothing shows which is newer, the one further "
-    'down is. If your memory doesn\'t have the detail, reply "unknown".'
+    "only that step. "
+    '"My" and "your" both mean the user\'s. One person or thing often goes by several words that '
+    'mean roughly the same, such as "solicitor" and "lawyer". What was only considered, or was '
+    "withdrawn, doesn't count. "
+    "The passages may be out of order. So a value that is told as a change is newer than one that "
+    "isn't, wherever it stands. Where neither such words nor a time shows which of two values is "
+    "newer, the one further down is. "
+    'If your memory doesn\'t have the detail, reply "unknown".'
 )
 
 
