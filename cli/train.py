@@ -36,7 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--preset",
         metavar="NAME",
-        help="default or tuned; for fast-ppo also general, hurried, memory, whole-task or scored",
+        help="default or tuned; for fast-ppo also general, hurried, memory, scored, table or "
+        "whole-task",
     )
     add(
         "--recipe",

@@ -61,7 +61,7 @@ def _new_settings_by_file(args: argparse.Namespace, file: RecipeFile) -> dict[st
     algo = args.algo or file.algo
     usual_env = find_recipe(algo, "default").env
     config, hyper = _env_and_hyper(args, EnvConfig(file.env or usual_env))
-    recipe = file_recipe(file, algo, config.traits).with_hyper(hyper)
+    recipe = file_recipe(file, algo, config.traits, hyper)
     hyper.pop("memory", None)
     # A file's sizes shrink as a preset's do, but only in a run of another length than its own.
     has_other_length = args.steps is not None or "steps" in hyper

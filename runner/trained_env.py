@@ -48,7 +48,7 @@ def env_for(agent: object, given: dict[str, Any], trust: bool = False) -> EnvCon
 def where_training_ended(run: RunFolder, config: EnvConfig) -> dict[str, int]:
     """The greatest age, load and depth that the run's checkpoints met in the env of its training.
 
-    It is empty if ``config`` is that env, or if training also had envs that no checkpoint played.
+    It is empty if ``config`` is that env, or if training had envs that may have gone further.
     """
     if run.manifest["command"] != "train" or run.settings.get("world") == blank(config.to_json()):
         return {}
@@ -56,8 +56,9 @@ def where_training_ended(run: RunFolder, config: EnvConfig) -> dict[str, int]:
         recipe = migrated_recipe(run.settings.get("recipe") or {})
         if recipe.get("stages"):
             return {}
-        mixture = recipe.get("mixture", ())
-        if any(set(changes) - {"observed"} for changes in mixture):  # The twin has the same facts.
+        changed = {name for changes in recipe.get("mixture", ()) for name in changes}
+        has_other_facts = bool(changed - {"observed"})  # The twin has the same ones.
+        if has_other_facts and not run.manifest.get("mixture_only_eases"):
             return {}
     records = run.records(list(RECALL_SCALES.values()))
     greatest = {

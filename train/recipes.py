@@ -12,9 +12,11 @@ from ..core.secrets import blank
 from ..core.trained import FAST
 from ..core.traits import Traits
 from ..runner.config import EnvConfig
+from .easing import with_capped_stages
 from .recipe_files import RecipeFile
 from .suiting import suited_preset
 from .table_preset import TABLE, fitted
+from .training_envs import chain_settings
 
 _FEWEST_UPDATES = 8
 
@@ -195,13 +197,23 @@ def recipe_for(algo: str, preset: str, memory: str | None, config: EnvConfig) ->
     if algo == "fast-ppo" and preset == "default" and config.traits.family == "chain":
         preset = suited_preset(config)
     recipe = find_recipe(algo, preset, memory, config.traits)
-    return fitted(recipe, config) if preset == TABLE else recipe
+    if preset == TABLE:
+        return fitted(recipe, config)
+    if preset == "whole-task":
+        return with_capped_stages(recipe, chain_settings(config))
+    return recipe
 
 
-def file_recipe(file: RecipeFile, algo: str, traits: Traits) -> Recipe:
-    """A file's recipe. What it leaves out is as in the default preset, but for its mixture."""
-    base = find_recipe(algo, "default", None, traits)
-    return file.recipe(replace(base, mixture=()))
+def file_recipe(file: RecipeFile, algo: str, traits: Traits, hyper: Mapping[str, Any]) -> Recipe:
+    """A file's recipe, with ``hyper`` on top.
+
+    What both leave out is as in the default preset, but for its mixture.
+    """
+    base = replace(find_recipe(algo, "default", None, traits), mixture=())
+    memory = hyper.get("memory", file.values.get("memory"))
+    if memory not in (None, "none"):
+        base = _with_features_for_memory(base)
+    return file.recipe(base).with_hyper(hyper)
 
 
 def find_recipe(
@@ -217,7 +229,7 @@ def find_recipe(
             raise LongTaskError(f"--memory is for --algo fast-ppo, not {algo}")
         recipe = recipe.with_hyper({"memory": str(memory)})
         if preset not in ("memory", TABLE, "whole-task"):
-            recipe = replace(recipe, features=(*recipe.features, "kind", "last_action"))
+            recipe = _with_features_for_memory(recipe)
 
     if is_other_env:
         return _for_other_env(recipe, algo, preset)
@@ -226,6 +238,11 @@ def find_recipe(
         unchanged_parts: list[dict[str, Any]] = [{}] * 7
         return replace(recipe, mixture=(*unchanged_parts, dict(twin)))
     return recipe
+
+
+def _with_features_for_memory(recipe: Recipe) -> Recipe:
+    """A memory can learn from what came of an action only if it sees that action and its kind."""
+    return replace(recipe, features=(*recipe.features, "kind", "last_action"))
 
 
 def _check_preset(algo: str, preset: str) -> None:
@@ -299,6 +316,23 @@ def _shrunk(recipe: Recipe, steps: int, given: Collection[str], stage: str | Non
             f"one rollout, n_envs times {recipe.rollout_name}, has {recipe.rollout_size:,} steps, "
             f"and {stage or 'the run'} only {steps:,}. {fix}"
         )
+    if "n_envs" in given:
+        _check_enough_envs(recipe, is_own_mixture="mixture" in given)
     if "batch_size" not in given:
         recipe = replace(recipe, batch_size=min(recipe.batch_size, max(recipe.rollout_size, 2)))
     return recipe
+
+
+def _check_enough_envs(recipe: Recipe, is_own_mixture: bool) -> None:
+    """With fewer envs than parts, only a mixture's first parts are played.
+
+    Refuse that if it loses a part that the user wrote, or the unchanged env itself.
+    """
+    played = recipe.mixture[: recipe.n_envs]
+    lost = [changes for changes in recipe.mixture if changes not in played]
+    if {} in lost or (lost and is_own_mixture):
+        parts = len(recipe.mixture)
+        raise LongTaskError(
+            f"the mixture has {parts} parts, so n_envs={recipe.n_envs} would leave some unplayed. "
+            f'Give n_envs={parts} or more, or train on the env alone with --hyper "mixture=()"'
+        )

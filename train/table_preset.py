@@ -12,6 +12,7 @@ from ..agents.memory_name import MemoryName
 from ..agents.recipe import Recipe
 from ..envs.chain.settings import Settings
 from ..runner.config import EnvConfig
+from .easing import capped
 from .training_envs import chain_settings
 
 TABLE = "table"
@@ -28,6 +29,8 @@ LEARNING_RATES = (0.008, 0.004, 0.016)
 TUNED = resources.files(__package__) / "presets" / "tuned-rates.json"
 """By env and then by stock model, the learning rate that won in the published table."""
 _LAST_RATE_SHARE = 0.25
+_PARTS = 8
+"""The mixture has the easier parts, the twin, and the env itself for all that are left."""
 
 
 def falling_from(rate: float) -> tuple[float, float]:
@@ -41,9 +44,10 @@ def fitted(recipe: Recipe, config: EnvConfig) -> Recipe:
 
     tuned = json.loads(TUNED.read_bytes()).get(config.env, {})
     rate = tuned.get(MemoryName.parse(recipe.memory).model, LEARNING_RATES[0])
-    easier = _easier_parts(chain_settings(config))
+    own = chain_settings(config)
+    easier = [capped(changes, own) for changes in _easier_parts(own)]
     twin = dict(config.traits.twin or {})
-    unchanged: list[dict[str, Any]] = [{}] * (7 - len(easier))
+    unchanged: list[dict[str, Any]] = [{}] * (_PARTS - len(easier) - 1)
     return replace(
         recipe,
         mixture=(*easier, *unchanged, twin),
@@ -62,17 +66,11 @@ def _easier_parts(own: Settings) -> list[dict[str, Any]]:
     if not own.facts:
         return []
     if own.depth is not None:
-        return [{"depth": (0, min(deepest, own.depth[1]))} for deepest in (0, 1, 2, 2, 4)]
+        return [{"depth": (0, deepest)} for deepest in (0, 1, 2, 2, 4)]
     if own.operation == "vote":
-        one_key = {"facts": 1, "age": _young(own, 2), "length": 16}
-        few_keys = {"facts": min(3, own.facts), "age": _young(own, 4), "length": 48}
+        one_key = {"facts": 1, "age": (1, 2), "length": 16}
+        few_keys = {"facts": 3, "age": (1, 4), "length": 48}
         return [one_key, one_key, few_keys, few_keys]
-    fewest = {"facts": min(4, own.facts), "age": _young(own, 8)}
-    fewer = {"facts": min(8, own.facts), "age": _young(own, 16)}
+    fewest = {"facts": 4, "age": (1, 8)}
+    fewer = {"facts": 8, "age": (1, 16)}
     return [fewest, fewest, fewer, fewer]
-
-
-def _young(own: Settings, oldest: int) -> tuple[int, int]:
-    """Ages from 1 up to ``oldest``, or up to the task's own oldest if that is less."""
-    assert own.age is not None
-    return 1, min(oldest, own.age[1])

@@ -29,6 +29,7 @@ from ..runner.sources import fingerprints_of_code
 from ..wrappers.success import check_reported
 from .curve import FEWEST_EPISODES, TrainingCurve, check_trainable, checkpoint_episodes, in_words
 from .divergence import Diverged
+from .easing import only_eases
 from .learner import Learner
 from .recipes import fit_to_steps
 from .tracking import Tracker, track
@@ -133,6 +134,8 @@ def train(
     with claim_run(out, settings, resume) as run:
         curve = TrainingCurve(run, EnvConfig(**settings["world"]))
         learner = _open_learner(run, settings, device, steps)
+        if only_eases(learner.recipe, curve.config) and "mixture_only_eases" not in run.manifest:
+            run.update(mixture_only_eases=True)
         size = run.manifest.get("memory_size")
         if size and not one_of_several:
             Console(stderr=True).print(_MEMORY_SIZE.format(**size), highlight=False)

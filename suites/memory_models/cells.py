@@ -1,6 +1,9 @@
 """One cell of the table: the plays of a model's runs on a level, and the figures from them."""
 
+import hashlib
+import re
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ from ...analysis.estimators.summary import as_frame
 from ...core.records import join_tables
 from ...core.runs import RunFolder
 from ...core.secrets import blank
-from ...core.trained import TRAINED, saved_steps
+from ...core.trained import TRAINED, saved_steps, stage_ends
 from ...runner.config import EnvConfig
 from ...runner.driver import Procedure
 from ...runner.references import twin_of
@@ -21,7 +24,7 @@ from ...runner.shards import Shard
 from ...runner.sources import AgentSource
 from ...runner.store import Store
 from ...train.training import has_diverged, kept_folder
-from .plan import Level
+from .plan import SCRIPTED, Level
 
 Entry = dict[str, Any]
 LEAST_FALL = 0.02
@@ -31,6 +34,8 @@ _GUESSER = "hasty"
 _SMALL_PLAY = 4
 """Checkpoints and the twin play this many times fewer episodes than the end does."""
 _BEYOND_EPISODES = 48
+_UNSAFE = re.compile(r"[^\w.,=]", re.ASCII)
+_LONGEST_FILE_NAME = 80
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,15 @@ class TableCell:
 
     @property
     def file_name(self) -> str:
-        return blank(self.model).replace(":", "-").replace("/", "-")
+        """The model's name with dashes for its colons. If more must change, it ends in a digest.
+
+        So any system can store it, and no two models share a folder.
+        """
+        name = blank(self.model)
+        safe = _UNSAFE.sub("-", name)[:_LONGEST_FILE_NAME]
+        if safe.replace("-", ":") == name or name in SCRIPTED:
+            return safe
+        return f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
     def play_trials(self, folders: dict[float, Path]) -> Procedure[list[Entry]]:
         """Play the tuning runs, which are given by learning rate, on the validation tasks."""
@@ -74,6 +87,7 @@ class TableCell:
         runs = {seed: RunFolder.open(folder) for seed, folder in folders.items()}
         ends = {seed: _model_in(folder) for seed, folder in folders.items()}
         settings = next(iter(runs.values())).settings
+        (trained_steps,) = stage_ends(settings["recipe"])
         few = level.episodes // _SMALL_PLAY
 
         def shards(
@@ -95,13 +109,13 @@ class TableCell:
         for steps in settings["keep"]:
             kept = {seed: _model_in(folder, steps) for seed, folder in folders.items()}
             checkpoints[steps] = shards(f"curve/{steps}", kept, level.config, few)
-        store = yield [*own, *twin, *beyond, *(s for part in checkpoints.values() for s in part)]
+        store = yield list(chain(own, twin, beyond, *checkpoints.values()))
 
         records = _records(store, own)
         curve = [_point(steps, _records(store, part)) for steps, part in checkpoints.items()]
-        curve.append(_point(settings["recipe"]["steps"], records))
+        curve.append(_point(trained_steps, records))
         entry = {
-            "steps": settings["recipe"]["steps"],
+            "steps": trained_steps,
             "seeds": list(runs),
             "learning_rate": settings["recipe"]["learning_rate"][0],
             "cpu_seconds": [run.manifest["cpu_seconds"] for run in runs.values()],

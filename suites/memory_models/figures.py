@@ -61,11 +61,13 @@ def miss_rates(results: Entry) -> Figure:
 
 
 def _best_trick(results: Entry, level: str) -> float | None:
-    """The lowest miss rate of a scripted agent that doesn't simply solve the level."""
-    rates = [
-        levels[level]["miss_rate"] for levels in results["scripted"].values() if level in levels
-    ]
-    return min(filter(None, rates), default=None)
+    """The lowest miss rate of a scripted trick. One that never misses is the rule here."""
+    rates = []
+    for agent, levels in results["scripted"].items():
+        rate = levels[level]["miss_rate"] if level in levels else None
+        if rate and agent != "solver":
+            rates.append(rate)
+    return min(rates, default=None)
 
 
 def training(results: Entry) -> Figure:

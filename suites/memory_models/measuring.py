@@ -22,7 +22,7 @@ def measure(
     cells = [TableCell(level, model, timeout) for level in plan.levels for model in plan.models]
     trials = _tune(plan, cells, engine, run) if len(plan.rates) > 1 else {}
 
-    runs = {}
+    runs: dict[Path, dict[str, Any]] = {}
     procedures = {}
     for cell in cells:
         rate = best_rate(trials[cell]) if trials else plan.rates[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...agents.recipe import MAX_STEPS
 from ...core.errors import LongTaskError, unknown, whole_number
+from ...core.secrets import blank
 from ...core.seeds import MAX_RUN_SEED, benchmark_seed
 from ...runner.config import EnvConfig
 from ...train.recipes import RECIPES, agent_name, recipe_for
@@ -124,12 +125,12 @@ class TablePlan:
     ) -> "TablePlan":
         """The plan for these choices. An empty one means the default, as ``steps=None`` does.
 
-        A ``quick`` plan has one seed and no tuning. It trains for as long as a full one.
+        A ``quick`` plan has no tuning, and by default one seed. Each run is as long as ever.
         """
         for name in levels:
             if name not in LEVELS:
                 raise unknown("level", name, LEVELS)
-        _check_choices("model", models, MAX_MODELS)
+        _check_choices("model", blank(list(models)), MAX_MODELS)  # A row's name has no secrets.
         _check_choices("seed", seeds, MAX_SEEDS)
         for seed in seeds:
             whole_number("seed", seed, 0, MAX_RUN_SEED)

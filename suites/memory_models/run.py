@@ -83,7 +83,7 @@ def _beside(others: Entry, own: Entry, plan: TablePlan) -> Entry:
     for name, row in others.items():
         levels = {level: row["levels"][level] for level in wanted if level in row["levels"]}
         if levels:
-            models[name] = row | {"published": True, "levels": levels}
+            models[name] = row | {"levels": levels}
     models |= own
     add_memory_costs(models)
     return models

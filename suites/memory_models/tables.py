@@ -10,7 +10,7 @@ from ...analysis.reports import memory_words
 from ...analysis.words import MISSING
 from .cells import LEAST_FALL, Entry
 from .costs import PEER
-from .plan import LEVELS, PARAMETER_MARGIN, STEPS
+from .plan import LEVELS, PARAMETER_MARGIN, SEEDS, STEPS
 
 MISS_RATES = "Miss rate (a guess has 0.75)"
 _WINS = "*"
@@ -45,8 +45,10 @@ def label(name: str, row: Entry, results: Entry) -> str:
 def winner(results: Entry, level: str) -> str | None:
     """The model whose miss rate is below every other's beyond their intervals, if there is one.
 
-    There is none unless all were trained alike, on several seeds.
+    There is none unless all were tuned and trained alike, on several seeds.
     """
+    if any(row["quick"] for row in results["models"].values()):
+        return None
     entries = {name: row["levels"].get(level) for name, row in results["models"].items()}
     if len(entries) < 2 or None in entries.values():
         return None
@@ -161,12 +163,9 @@ def _costs(results: Entry) -> pd.DataFrame:
             "Numbers in the state": f"{row['state_size']:,}",
         }
         if "steps_per_second" in row:
+            span = f"{row['speed_ratio_least']:.2f} to {row['speed_ratio_most']:.2f}"
             line["Steps a second"] = f"{row['steps_per_second']:,.0f}"
-            line[f"Over those of {PEER}, with the range"] = (
-                "{speed_ratio:.2f} ({speed_ratio_least:.2f} to {speed_ratio_most:.2f})".format(
-                    **row
-                )
-            )
+            line[f"Over those of {PEER}, with the range"] = f"{row['speed_ratio']:.2f} ({span})"
         lines.append(line)
     return pd.DataFrame(lines).fillna(MISSING)
 
@@ -177,17 +176,20 @@ def notes(results: Entry) -> list[str]:
     entries = [entry for row in rows.values() for entry in row["levels"].values()]
     found = []
     if any(row["quick"] for row in rows.values()):
-        found.append("A quick row has one seed and no tuning. It is a first look, not to be cited.")
-    elif any(len(entry["seeds"]) == 1 for entry in entries):
+        found.append("A quick row has no tuning. It is a first look, not to be cited.")
+    if any(len(entry["seeds"]) == 1 for entry in entries):
         found.append("With one seed, an interval covers the tasks and not the luck of training.")
     if len({entry["steps"] for entry in entries}) > 1:
         found.append(
-            "The published rows were trained for another number of steps, so they don't rank "
-            "against the rest. Name a stock model in --memory too, and it gets the same."
+            "Some rows were trained for another number of steps, so they don't rank against the "
+            "rest. Name a model in --memory too, and it gets the same."
         )
     elif any(entry["steps"] != STEPS for entry in entries):
         found.append(f"These runs don't have the protocol's {STEPS:,} steps.")
     for name, row in rows.items():
+        has_other_seeds = any(set(entry["seeds"]) != set(SEEDS) for entry in row["levels"].values())
+        if has_other_seeds and not row["quick"]:
+            found.append(f"{name} doesn't have the protocol's seeds, {SEEDS[0]} to {SEEDS[-1]}.")
         if row["width"] and abs(row["parameters"] / MATCHED_PARAMETERS - 1) > PARAMETER_MARGIN:
             found.append(
                 f"{name} has {row['parameters']:,} parameters, which is not within "

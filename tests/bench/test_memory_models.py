@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -69,6 +70,7 @@ def test_a_users_model_is_one_more_row_beside_the_published_ones(swept):
     text = (out / "tables.md").read_text("utf-8")
     assert "gru (published)" in text
     assert "trained for another number of steps" in text
+    assert "doesn't have the protocol's seeds, 20 to 24" in text
     assert "has 64 parameters, which is not within 5%" in text
 
 
@@ -93,6 +95,7 @@ def test_a_row_is_measured_over_training_and_past_it(swept):
     entry = entry_of(swept[1])
     steps = [point["train_steps"] for point in entry["training_curve"]]
     assert len(steps) == 5 and steps == sorted(set(steps))
+    assert steps[-1] == entry["steps"] == 5632  # The whole rollouts in the plan's 6,000.
     assert entry["training_curve"][-1]["miss_rate"] == entry["miss_rate"]
     assert entry["beyond"]["max_trained_depth"] == 8
     assert entry["beyond"]["miss_rate_by_depth"][-1]["depth"] == 12
@@ -155,14 +158,30 @@ def test_a_rate_that_diverges_or_stalls_loses_and_a_tie_goes_to_the_first():
 
 
 def test_a_model_wins_only_beyond_the_intervals_of_rivals_that_were_trained_alike():
-    def winner(**changes):
+    def winner(quick=False, **changes):
         best = {"steps": 9, "seeds": [1, 2], "miss_rate_low": 0.1, "miss_rate_high": 0.2}
         rival = best | {"miss_rate_low": 0.3, "miss_rate_high": 0.4} | changes
-        models = {"best": {"levels": {"Count": best}}, "rival": {"levels": {"Count": rival}}}
+        models = {
+            "best": {"quick": False, "levels": {"Count": best}},
+            "rival": {"quick": quick, "levels": {"Count": rival}},
+        }
         return tables.winner({"models": models}, "Count")
 
     assert winner() == "best"
     assert winner(miss_rate_low=0.19) is winner(steps=5) is winner(seeds=[1]) is None
+    assert winner(quick=True) is None
+
+
+def test_no_two_models_share_a_folder_and_any_system_can_store_its_name():
+    def file_name(model):
+        return cells.TableCell(COUNT, model).file_name
+
+    assert [file_name(model) for model in STOCK] == list(STOCK)
+    assert file_name("mine:Model:heads=2,decay=0.9") == "mine-Model-heads=2,decay=0.9"
+    paths = ["a/b", "a-b", "a:b", "a\\b", "a*b", "é" * 200, "a" * 300, "a" * 301]
+    names = {file_name(f"mine:Model:path={path}") for path in paths}
+    assert len(names) == len(paths)
+    assert all(re.fullmatch("[a-zA-Z0-9=-]{1,100}", name) for name in names)
 
 
 @pytest.mark.parametrize("model", STOCK[1:])
@@ -208,6 +227,8 @@ def test_the_published_rows_follow_the_protocol_and_are_those_of_the_manual():
 
 def test_another_sweeps_rows_can_stand_beside_a_users(swept):
     assert entry_of(published(swept[0])) == json.loads(json.dumps(entry_of(swept[1])))
+    rows = run._beside(published(swept[0])["models"], {}, PLAN)
+    assert [name for name, row in rows.items() if not row["published"]] == [MINE]
 
 
 @pytest.mark.parametrize(

@@ -226,6 +226,14 @@ def test_the_scored_preset_trains_on_the_scored_env_and_its_own_reward(env_id):
     assert (stage.recipe.action_cost, stage.recipe.reward_scale) == (0, 1)
 
 
+def test_a_copy_of_a_presets_file_gives_a_memory_the_presets_features(capsys):
+    file = Path(training.__file__).with_name("presets") / "hurried.yaml"
+    show = ["train", "--memory=gru", "--show-recipe"]
+    shown = run(capsys, *show, "--recipe", file)
+    assert "last_action" in shown
+    assert shown == run(capsys, *show, "--preset=hurried")
+
+
 def test_a_sweep_keeps_only_step_counts_that_a_staged_run_passes():
     settings = plan_training("fast-ppo", EnvConfig(FULL), 1_000_000, 5, 0)
     passed = set()
