@@ -21,35 +21,56 @@ from typing import NamedTuple
 from ...core.text_env import estimate_tokens
 from .books import Balances
 
-_MINUS = r"\-\u2212\u2013"
-_NEGATIVE = rf"[{_MINUS}]|minus |negative "
-_SIGN = rf"(?<![\w)])(?:\+|{_NEGATIVE})[$€£]?"
+_MINUS = r"\-\u2010-\u2013\u2212\uff0d"
+_NEGATIVE = rf"[{_MINUS}\u2014]|minus |negative "
+_TOUCHING_SIGN = rf"(?<![\w)])(?:\+|[{_MINUS}]|minus |negative )"
 """Straight after a letter or a digit, a dash is a separator."""
+_SIGN_AFTER_EQUALS = rf"(?<==) ?[{_MINUS}\u2014][ *]{{0,2}}"
+"""Only there is a long dash, or one that stands apart, sure to be a sign."""
+_SIGN = rf"(?:{_TOUCHING_SIGN}|{_SIGN_AFTER_EQUALS})(?:\\?[$€£])?"
 _DIGITS = r"\d{1,9}"
-_GROUPED_DIGITS = r"\d{1,3}(?:(?:,|\{,\}|\\,|['_\u2009\u202f])\d{3}){1,2}"
+_GROUPED_DIGITS = r"\d{1,3}(?:(?:,|\{,\}|\\,|['_\u00a0\u2009\u202f])\d{3}){1,2}"
+_AFTER_ITS_LETTER = r"(?:(?<=\b[a-z][=:])|(?<=\b[a-z]: )|(?<=\b[a-z] = ))"
+_SPACED_DIGITS = _AFTER_ITS_LETTER + r"\d{1,3}(?: \d{3}){1,2}"
 _WORD_END = r"(?![^\W_])"
-_SUM = rf"(?:{_SIGN})?(?:\d[\d,]{{0,12}} ?[+{_MINUS}] ?){{1,30}}\d[\d,]{{0,12}} ?(?:=|→|->)"
+_TERM = r"\d[\d,]{0,12} ?"
+_SUM = rf"(?:{_SIGN})?(?:{_TERM}[+{_MINUS}] ?){{1,30}}{_TERM}(?:=|→|->)"
 """A sum that leads up to a balance, as in ``A = 500 - 58 = 442``."""
-_HEDGES = "or|either|maybe|perhaps|possibly|could|might|if|otherwise|alternatively|option|candidate"
+_MARKS = (
+    r"\\boxed(?!\{(?:[a-z] ?= ?)?-?\d+(?:,\d{3})?\})",  # A box round one balance is markup.
+    r"<answer>",
+    rf"(?<!previous )(?<!prior )(?<!last )answers?(?: \d(?=:))?{_WORD_END}",
+)
+_HEDGES = (
+    r"(?:or|either|vs|versus|if|unless|else|otherwise|alternatively)\b",
+    r"(?:maybe|perhaps|possibly|probably|could|may|might)\b",
+    r"(?:option|candidate|alternative|possibility|guess)\b",
+    r"[±≠≤≥]|\+/-",
+    r"(?<=\d)\+|(?<=\d )(?:\+ |to (?=\d))",  # A sum that is left undone, or a range.
+)
 _PASSED_OVER = (
     _SUM,
+    rf"(?:{_SIGN})?{_TERM}(?:→|->)(?= ?[{_MINUS}]?\d)",  # The old balance in "A: 500 -> 442".
+    r"\((?:was [^()]{1,12}|unchanged|no change)\)",
+    r"[a-z](?: ?\+ ?[a-z]\b){1,25}",  # A check of the total, "A+B+C".
     r"^ *\d+[.)] (?=\S)",  # The number of an item in a list.
     r"\\(?:begin|end)(?:\{\w+\})+|\\[a-z]+|</?[a-z]+/?>|```[a-z]+|[-=]>|^>",  # Markup.
-    r"['\u2019]s\b|a balance\b",
-    r"(?:is|are|has|have|holds|equals|ends|now|and|with|at|of|the|accounts?|balances?)\b",
-    r"(?:dollars|usd|euros|units)\b",
+    r"['\u2019]s\b|a balance\b|new (?=[a-z] ?=)",
+    r"(?:is|are|has|have|holds|equals|ends|stays|remains|becomes)\b",
+    r"(?:now|and|with|at|of|the|accounts?|balances?|dollars|usd|euros|units)\b",
 )
+_END_OF_REASONING = "</think>"
 
 
 def _symbol_pattern(digits: str) -> re.Pattern[str]:
     """Matches one symbol, in a group that is named for its kind. The first kind to fit wins."""
     kinds = {
-        "M": rf"\\boxed|<answer>|answer{_WORD_END}",
+        "M": "|".join(_MARKS),
         "passed": "|".join(_PASSED_OVER),
         "N": rf"(?:{_SIGN})?(?:{digits})(?:\.0+)?{_WORD_END}(?!\.\d)",
         "L": rf"[a-z]{_WORD_END}",
-        "H": rf"(?:{_HEDGES})\b|±",
-        "W": r"[^\W_]+(?:\.\d+)?|[<>+]",
+        "H": "|".join(_HEDGES),
+        "W": r"step \d+(?: of \d+)?(?=[:.])|[^\W_]+(?:\.\d+)?|[<>+]",
         "newline": r"\n",
     }
     pattern = "|".join(f"(?P<{kind}>{form})" for kind, form in kinds.items())
@@ -57,15 +78,28 @@ def _symbol_pattern(digits: str) -> re.Pattern[str]:
 
 
 # "1,204" is one number, unless no answer can be read that way, as in the list "512,498".
-_SYMBOL_PATTERNS = (_symbol_pattern(f"{_GROUPED_DIGITS}|{_DIGITS}"), _symbol_pattern(_DIGITS))
+# Failing both, "C=1 204" is one number.
+_SYMBOL_PATTERNS = (
+    _symbol_pattern(f"{_GROUPED_DIGITS}|{_DIGITS}"),
+    _symbol_pattern(_DIGITS),
+    _symbol_pattern(f"{_SPACED_DIGITS}|{_DIGITS}"),
+)
 _RUN = re.compile(r"(?:L\n?N\n*)+|(?:L{2,26}\n*)?(?:N\n*)+")
 """Letters and numbers in pairs, or numbers in a row, perhaps under their letters."""
-_HEDGED_AFTER = re.compile(r"N|\n*W?H+W?L?N|W*HW*L?N")
-"""What follows a list in "C=3/4", "C=3 or 4" or "C=3, though it could be C=4"."""
+_AFTER_A_LIST = (
+    r"N",  # "C=3/4"
+    r"W*H[WH]*L?N",  # "C=3, though it could be 4"
+    r"\n+W?H+W?N",  # "or 4", on a later line
+    r"\n+W?H[WH]*LN",  # "It may be that C=4", on a later line
+    r"\n*LN",  # A further balance straight away
+    r"\n+N\n*$",  # A last number, on a line of its own
+)
+_HEDGED_AFTER = re.compile("|".join(_AFTER_A_LIST))
 _HEDGED_BEFORE = re.compile(r"N\n*W?H+$")
 """What comes before a list in "A=9 or A=1, B=2"."""
-_ANSWERS_AGAIN = re.compile(r"M\n*L?N|^\n*LN")
-"""After a list: a further mark with a balance, or a further balance straight away."""
+_MARKED_BALANCE = re.compile(r"M\n*L?N")
+_AMOUNT = re.compile(r"(?<!H)N")
+"""A number that shows working, as the one in "Option 2" doesn't."""
 _NEAR = 8
 """How many symbols before a list its mark or a hedge may stand."""
 
@@ -75,7 +109,7 @@ class StatedAnswer(NamedTuple):
     start: int
     """Where it begins in the reply, with its mark if it has one."""
     tokens: int
-    """Its estimated length. The rest of the reply is working."""
+    """Its estimated length, without any sums in it. The rest of the reply is working."""
 
 
 class _BalanceList(NamedTuple):
@@ -111,14 +145,16 @@ class _Symbols:
     def __init__(self, reply: str, names: str, pattern: re.Pattern[str]) -> None:
         self._reply = reply
         self._names = names
-        self._matches = [each for each in pattern.finditer(reply) if each.lastgroup != "passed"]
+        reasoning_end = max(reply.rfind(_END_OF_REASONING), 0)  # Drafts before it are no answers.
+        matches = pattern.finditer(reply, reasoning_end)
+        self._matches = [each for each in matches if each.lastgroup != "passed"]
         self._kinds = "".join(map(self._kind_of, self._matches))
 
     def answer(self) -> StatedAnswer | None:
         """The last list, unless the reply offers another beside it. Earlier ones may be working."""
         lists: list[_BalanceList] = []
         for run in _RUN.finditer(self._kinds):
-            lists += self._lists_in(*run.span(), separators=("\n\n", "\n"))
+            lists += self._lists_in(run.start(), run.end(), separators=("\n\n", "\n"))
         if not lists or self._has_rival(lists):
             return None
         last = lists[-1]
@@ -135,7 +171,7 @@ class _Symbols:
         if _HEDGED_AFTER.match(after) or _HEDGED_BEFORE.search(before[-_NEAR:]):
             return True
         others = [each for each in lists if each.balances != last.balances]
-        if any(each.is_marked for each in others) or _ANSWERS_AGAIN.search(after):
+        if any(each.is_marked for each in others) or _MARKED_BALANCE.search(after):
             return True
         if any(each.is_marked for each in lists):
             return False
@@ -146,7 +182,8 @@ class _Symbols:
         if not others:
             return False
         between = before[others[-1].end :]
-        return "H" in between or not between.strip("\n")
+        since_working = _AMOUNT.split(between)[-1]
+        return "H" in since_working or not between.strip("\n")
 
     def _lists_in(
         self, start: int, end: int, separators: tuple[str, ...]
@@ -158,9 +195,10 @@ class _Symbols:
             is_marked = self._kinds[max(start - _NEAR, 0) : start].rstrip("\n").endswith("M")
             yield _BalanceList(balances, start, start + len(kinds), is_marked)
         elif separators:
-            for part in kinds.split(separators[0]):
+            separator = separators[0]
+            for part in kinds.split(separator):
                 yield from self._lists_in(start, start + len(part), separators[1:])
-                start += len(part) + len(separators[0])
+                start += len(part) + len(separator)
 
     def _balances_in(self, start: int, end: int) -> Balances | None:
         """What these symbols state, if that is one number for each account."""
@@ -184,4 +222,4 @@ class _Symbols:
 def _value(number: str) -> int:
     whole, _, _ = number.partition(".")
     size = int(re.sub(r"\D", "", whole))
-    return -size if re.match(_NEGATIVE, number.lower()) else size
+    return -size if re.search(_NEGATIVE, number.lower()) else size

@@ -79,6 +79,7 @@ class LedgerEnv(gym.Env[str, str]):
         self._step = 0
         self._progress = 0
         self._thoughts = 0
+        self._first_cause: str | None = None
         self._first_mistake: Info = {}
         self._failure: FailedStep | None = None
         self._reported_tokens = 0
@@ -127,9 +128,7 @@ class LedgerEnv(gym.Env[str, str]):
         self._arrivals.let_pass(number("seconds", seconds, 0, 1e12))
 
     def token_budget(self) -> TokenBudget:
-        # A token is at least a character. The rest leaves room for a table's markup.
-        room = len(wording.as_answer(self._balances)) + 4 * self.settings.accounts + GRACE_TOKENS
-        return TokenBudget(self.settings.thinking_tokens, room)
+        return TokenBudget(self.settings.thinking_tokens, self._room_for_answer())
 
     def spend_tokens(self, tokens: int) -> None:
         self._reported_tokens += whole_number("tokens", tokens, 0, 10**12)
@@ -162,10 +161,15 @@ class LedgerEnv(gym.Env[str, str]):
         self._shown = f"{heading}\n{wording.question(self._balances, entries)}"
         return self._shown
 
+    def _room_for_answer(self) -> int:
+        """The most tokens of an answer. A token is at least a character, and the rest is markup."""
+        return len(wording.as_answer(self._balances)) + 4 * self.settings.accounts + GRACE_TOKENS
+
     def _thought_in(self, reply: str, answer: StatedAnswer | None) -> int:
         """The tokens that the reply took, less those of its answer."""
         written = estimate_tokens(reply)
-        answer_tokens = answer.tokens if answer else 0
+        # Otherwise working could be written for nothing, as markup inside the answer.
+        answer_tokens = min(answer.tokens, self._room_for_answer()) if answer else 0
         reported = self._reported_tokens
         self._reported_tokens = 0
         if not reported:
@@ -179,6 +183,8 @@ class LedgerEnv(gym.Env[str, str]):
         budget = self.settings.thinking_tokens
         if deadline is not None and self._arrivals.age_seconds(self._step) > deadline:
             return "late"
+        if answer is None:  # Some of its tokens were a try at an answer, and no thought.
+            thought -= estimate_tokens(wording.as_answer(self._target))
         if budget is not None and thought > budget + GRACE_TOKENS:
             return "over_budget"
         if answer is None:
@@ -194,7 +200,8 @@ class LedgerEnv(gym.Env[str, str]):
             return
         given = wording.listed(answer.balances) if answer and cause == "wrong" else cause
         target = wording.listed(self._target)
-        self._first_mistake = {"cause": cause, "answer": given, "target": target}
+        self._first_cause = cause
+        self._first_mistake = {"answer": given, "target": target}
         self._failure = FailedStep(self._shown, [given], [target])
 
     def _carry_forward(self, reply: str, answer: StatedAnswer | None) -> None:
@@ -210,7 +217,8 @@ class LedgerEnv(gym.Env[str, str]):
         self._rewritten = working + wording.as_answer(self._balances)
 
     def _info(self) -> Info:
-        return {"task_length": self._length, "progress": self._progress, "thoughts": self._thoughts}
+        info = {"task_length": self._length, "progress": self._progress, "thoughts": self._thoughts}
+        return info | self._first_mistake  # So that a task which is cut off later keeps it.
 
     def _step_info(self, cause: str | None) -> Info:
         """The verdict on one step, in a task that goes on after a mistake."""
@@ -225,6 +233,6 @@ class LedgerEnv(gym.Env[str, str]):
 
     def _outcome(self) -> Info:
         if self._first_mistake:
-            return {"is_success": False} | self._first_mistake
+            return {"is_success": False, "cause": self._first_cause}
         result = wording.listed(self._target)
         return {"is_success": True, "cause": "success", "answer": result, "target": result}
