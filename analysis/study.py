@@ -14,7 +14,8 @@ import pandas as pd
 from ..core.errors import LongTaskError, number, unknown, whole_number
 from . import agent_runs
 from .estimators import seeds, shapes
-from .estimators.agent import AgentAnalysis, FitSettings
+from .estimators.agent import AgentAnalysis
+from .estimators.agent_curves import FitSettings
 from .estimators.curves import CURVES
 from .estimators.doubling import doubling_time
 from .estimators.fits import CurveFit

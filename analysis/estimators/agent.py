@@ -1,8 +1,7 @@
-"""Everything that is estimated for one agent."""
+"""Everything that is estimated for one agent. Its curves are fitted in ``agent_curves``."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,38 +11,20 @@ from ...core.errors import LongTaskError
 from ...core.trained import TRAINED
 from ..words import cut_notes
 from . import account, forgetting, graded, marks, repeats, seeds, survival
-from .account import Account
+from .agent_curves import AgentCurves, FitSettings, constant_horizons
 from .bias_variance import incoherence
-from .clusters import codes, pairs, rank, training_seeds
-from .columns import is_filled, numbers, rows_of
-from .counts import Counts, Outcomes, family_weights, nested_draws
-from .curves import CURVES
-from .fits import LEVELS, CurveFit, NoFit, obstacle
+from .clusters import codes, rank, training_seeds
+from .columns import is_filled, numbers
 from .halving import Halving, halving_time
-from .hazard import StepRate, half_life, hazard_by, without_zeros
-from .intervals import Estimate
+from .hazard import StepRate, hazard_by, without_zeros
 from .paired import TaskMeans, task_means
-from .rates import Rate, Tally, units
-from .shapes import constant_hazard
-from .success import TaskRate, budget_curve, solve_seconds, success_by, success_by_length
+from .rates import Tally, units
+from .success import TaskRate, budget_curve, solve_seconds, success_by
 
 _ACCOUNT_COLUMNS = (
     *("task_id", "seed", "length", "success", "progress"),
     *("cause", "actions", "train_seed", "step_mistakes"),
 )
-_FEW_CLUSTERS = 10
-
-
-@dataclass(frozen=True)
-class FitSettings:
-    """The keywords of `analyze` that shape a fit."""
-
-    weights: str
-    bootstrap: int
-    resample: str
-    penalty: float
-    seed: int
-    pass_fail: bool
 
 
 class AgentAnalysis:
@@ -64,8 +45,6 @@ class AgentAnalysis:
         self.halving: Halving | None = None
         self.task_means: TaskMeans | None = None
         self.span = (math.nan, math.nan)  # The shortest and the longest length, or step, seen.
-        self.fits = _no_fits("no run has an outcome")
-        self._outcomes: Outcomes | None = None
 
         # Choose the runs, count them, and see whether their failing steps are known.
         runs = self._last_checkpoint(runs)
@@ -94,15 +73,19 @@ class AgentAnalysis:
             self._measure_repeats(runs)
 
         # Fit the curves.
+        curves = AgentCurves(settings, self.span)
         if self.goes_on:
-            self._measure_graded_steps(account.at_risk(runs))
-            return
-        if self.by_step:
-            self._fit_steps(account.at_risk(runs))
-        elif counts["episodes"]:
-            self._fit_outcomes(runs)
-        self._compare_curves()
-        self._outcomes = None  # It is as large as the runs.
+            self._measure_graded_steps(account.at_risk(runs), curves)
+        elif self.by_step:
+            self._measure_steps(account.at_risk(runs), curves)
+        else:
+            if counts["episodes"]:
+                curves.fit_outcomes(runs)
+            self.summary |= curves.summary("as tasks get longer")
+        self.fits = curves.fits
+        self.span = curves.span
+        self.tables |= curves.tables
+        self.notes += curves.notes
 
     def _last_checkpoint(self, runs: pd.DataFrame) -> pd.DataFrame:
         """Return the last checkpoint's runs, and make the learning curve from all checkpoints."""
@@ -224,7 +207,7 @@ class AgentAnalysis:
                 if is_filled(runs, by):
                     self.tables[f"incoherence_by_{by}"] = incoherence(runs, by)
 
-    def _measure_graded_steps(self, runs: pd.DataFrame) -> None:
+    def _measure_graded_steps(self, runs: pd.DataFrame, curves: AgentCurves) -> None:
         """For tasks that go on after a mistake, add the share of wrong steps and its tests.
 
         No survival curve is fitted. The exponential's horizons follow from the share alone.
@@ -232,7 +215,6 @@ class AgentAnalysis:
         self.graded_tasks = runs.filter(_ACCOUNT_COLUMNS)
         steps = marks.StepMarks.of(runs)
         self.hazard = without_zeros(StepRate.of(runs).estimate())
-        self.span = 1, int(steps.step.max())
         found = graded.describe(steps)
         self.tables["hazard_by_step"] = pd.DataFrame(found.pop("hazard_by_step")).astype(
             dict.fromkeys(("hazard", "low", "high"), float)
@@ -248,8 +230,9 @@ class AgentAnalysis:
             "mistakes_by_cause": steps.causes(),
         }
 
-        self.fits = _no_fits("its tasks go on after a mistake, so they give no survival curve")
-        self._compare_curves()
+        curves.span = 1, int(steps.step.max())
+        curves.fit_none("its tasks go on after a mistake, so they give no survival curve")
+        self.summary |= curves.summary("along the task")
         self.summary["constant_hazard"] |= found.pop("constant_hazard")
         self.summary |= found
         exponential = self.summary["exponential"]
@@ -257,16 +240,15 @@ class AgentAnalysis:
             exponential["reason"] = found["t50_withheld"]
             self.notes.append(graded.withheld_sentence(found["t50_withheld"]))
         else:
-            exponential |= self._constant_horizons()
-            exponential |= {"outside": self._outside(exponential), "reason": None}
+            exponential |= constant_horizons(self.hazard)
+            exponential |= {"outside": curves.outside(exponential), "reason": None}
 
-    def _fit_steps(self, runs: pd.DataFrame) -> None:
+    def _measure_steps(self, runs: pd.DataFrame, curves: AgentCurves) -> None:
         """From the steps at risk, add the hazard and the survival tables, and fit the curves."""
         cluster = runs["cluster"].to_numpy()
         tasks = self.durations = survival.Durations.of(runs, cluster)
         pooled = Tally.of(runs, tasks.failed, tasks.steps, cluster)
         self.hazard = without_zeros(pooled.estimate())
-        self.span = 1, int(tasks.steps.max())
         self.tables["survival"] = survival.survival_curve(tasks)
         self.tables["hazard_by_step"] = survival.hazard_by_step(tasks)
         self.summary |= {
@@ -281,144 +263,5 @@ class AgentAnalysis:
             needed = runs.filter([*_ACCOUNT_COLUMNS, "position"])
             self.tables["position"] = hazard_by(needed, "position")
             self.notes.append("The fits pool all positions in the career.")
-
-        if not tasks.failed.any():
-            self.fits = _no_fits("there are no failures")
-        elif pooled.value == 1:
-            self.fits = _no_fits("every run fails at its first step")
-        else:
-            failing_steps = np.unique(tasks.steps[tasks.failed])
-            blocked = None
-            first_and_last_step = self.span
-            if len(failing_steps) == 1 and failing_steps[0] in first_and_last_step:
-                blocked = NoFit(f"every failure is at step {failing_steps[0]:,}")
-            self._fit(Counts.by_step(tasks), blocked, penalty=0)
-
-    def _fit_outcomes(self, runs: pd.DataFrame) -> None:
-        """Fit the curves to pass or fail at each length, or record why they can't be fitted."""
-        runs = rows_of(runs, runs["length"].notna().to_numpy())
-        if not is_filled(runs, "success"):
-            self.fits = _no_fits("no task has a length")
-            return
-        played = Account.of(runs)
-        if not played.has_value:
-            self.fits = _no_fits("too many runs were cut off before they ended")
-            return
-        outcomes = self._outcomes = self._weighted_outcomes(runs, played)
-        self.tables["success_by_length"] = success_by_length(outcomes)
-        blocked = obstacle(outcomes)
-        all_passed = outcomes.success.min() == 1
-        if blocked and (all_passed or outcomes.success.max() == 0):
-            self.fits = dict.fromkeys(CURVES, blocked)
-            if all_passed:
-                # With no failure in n trials, hazard < −ln(0.05) / n. T50 is ln 2 / hazard.
-                no_failures = np.zeros(len(outcomes.length))
-                rate = Rate.of(no_failures, outcomes.length, rank(outcomes.cluster))
-                bound = math.log(2) * rate.effective_trials() / -math.log(0.05)
-                self.fits["exponential"] = NoFit(blocked.reason, low=bound)
-            return
-        self._fit(Counts.at_lengths(outcomes), blocked, self.settings.penalty)
-
-    def _weighted_outcomes(self, runs: pd.DataFrame, played: Account) -> Outcomes:
-        """The runs that ended, weighted for the cut ones and, if asked for, by task and family."""
-        weight = played.weight[played.begun]
-        runs = rows_of(runs, played.begun)
-        task = codes(runs["task_id"])
-        ended = weight > 0
-        if self.settings.weights == "family":
-            family = task
-            if "family" in runs:  # A task with no family is one of its own.
-                family = np.where(runs["family"].isna(), task, codes(runs["family"]) + len(runs))
-            weight *= family_weights(task, family)
-
-        runs = rows_of(runs, ended)
-        task = task[ended]
-        success = played.likely.success[played.begun][ended]
-        cluster = units(runs, success, None, runs["cluster"].to_numpy())
-        if training_seeds(runs) is not None:
-            task = pairs(task, cluster)  # Nested draws need each task to lie in one cluster.
-        return Outcomes(runs["length"].to_numpy(), success, weight[ended], task, cluster)
-
-    def _fit(self, counts: Counts, blocked: NoFit | None, penalty: float) -> None:
-        """Fit each curve. If ``blocked`` is given, it stands for those with a second parameter."""
-        for name, curve in CURVES.items():
-            if blocked and curve.second:
-                self.fits[name] = blocked
-            else:
-                self.fits[name] = CurveFit.of(name, counts, penalty if name == "logistic" else 0)
-        weibull = self.fits["weibull"]
-        if isinstance(weibull, NoFit):
-            self.fits["mixture"] = weibull
-            self.notes.append(
-                f"The exponential assumes a constant hazard, unchecked here: {weibull.reason}."
-            )
-        if counts.effective < _FEW_CLUSTERS:
-            self.notes.append(
-                f"The runs are worth only {counts.effective:.0f} independent clusters, so the "
-                "intervals are rough."
-            )
-
-    def _compare_curves(self) -> None:
-        """Summarise each fit, test for constant hazard, and name the best by cross-validation."""
-        self.summary |= {name: self._curve_summary(name) for name in CURVES}
-        along = "along the task" if self.by_step else "as tasks get longer"
-        test = constant_hazard(self.fits, along)
-        self.summary["constant_hazard"] = test
-        self.summary["weibull"] |= {key: test[key] for key in ("shape_low", "shape_high")}
-        scored = [name for name in CURVES if math.isfinite(self.summary[name]["cv_loglik"])]
-        best = None
-        if len(scored) > 1:
-            best = max(scored, key=lambda name: self.summary[name]["cv_loglik"])
-        self.summary["best_curve"] = best
-
-    def _curve_summary(self, name: str) -> dict[str, Any]:
-        """One curve's entry in the summary: horizons, second parameter and measures of fit."""
-        fit = self.fits[name]
-        curve = CURVES[name]
-        keys = [key for level in LEVELS for key in Estimate().fields(level)]
-        if curve.second:
-            keys.append(curve.second)
-        keys += ["loglik", "aic", "cv_loglik"]
-        found: dict[str, Any] = dict.fromkeys(keys, math.nan)
-        if self.durations is not None and name == "exponential":
-            found |= self._constant_horizons()
-        elif isinstance(fit, NoFit):
-            found |= {"t50_low": fit.low, "t50_high": fit.high}
-        else:
-            found |= self._horizons(fit)
-        if isinstance(fit, NoFit):
-            return found | {"outside": [], "reason": fit.reason}
-
-        if curve.second:
-            _, second = fit.params
-            found[curve.second] = float(second) if second > curve.low else 0.0
-        return found | {
-            "loglik": fit.loglik,
-            "aic": 2 * curve.parameters - 2 * fit.loglik,
-            "cv_loglik": float(fit.held_out.sum()),
-            "outside": self._outside(found),
-            "reason": None,
-        }
-
-    def _constant_horizons(self) -> dict[str, float]:
-        """The horizons in closed form, so that analyze and eval print the same half-life."""
-        found: dict[str, float] = {}
-        for level, success in LEVELS.items():
-            found |= half_life(self.hazard, success).or_nan().fields(level)
-        return found
-
-    def _outside(self, horizons: dict[str, Any]) -> list[str]:
-        """The levels whose horizon lies outside the lengths, or the steps, that were seen."""
-        shortest, longest = self.span
-        return [level for level in LEVELS if not shortest <= horizons[level] <= longest]
-
-    def _horizons(self, fit: CurveFit) -> dict[str, float]:
-        """The fit's horizons, with intervals from the kind of bootstrap in the settings."""
-        settings = self.settings
-        if settings.resample == "nested" and self._outcomes:
-            return fit.horizons(nested_draws(self._outcomes, settings.bootstrap, settings.seed))
-        return fit.horizons(fit.counts.draws(settings.bootstrap, settings.seed))
-
-
-def _no_fits(reason: str) -> dict[str, CurveFit | NoFit]:
-    return dict.fromkeys(CURVES, NoFit(reason))
+        curves.fit_steps(tasks, self.hazard)
+        self.summary |= curves.summary("along the task")

@@ -5,7 +5,8 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from ..estimators.agent import AgentAnalysis, FitSettings
+from ..estimators.agent import AgentAnalysis
+from ..estimators.agent_curves import FitSettings
 from ..estimators.curves import CURVES
 from . import length_plots, memory, step_plots, summaries
 from .page import Block, Gallery, Section, Warn, filled
