@@ -38,6 +38,18 @@ class Backwards(ExactBookkeeper):
         return as_answer(after(step.balances, step.entries[::-1]))
 
 
+class Unordered(ExactBookkeeper):
+    """Takes who is richer from the balances that it is shown, and sums the entries."""
+
+    def _reply(self, step: ShownStep) -> str:
+        balances = dict(step.balances)
+        for entry in step.entries:
+            payer, payee = entry.parties(step.balances)
+            balances[payer] -= entry.amount
+            balances[payee] += entry.amount
+        return as_answer(balances)
+
+
 def share_right(agent, settings):
     """On the one step of each of many tasks, with the exact 95% interval."""
     env = gym.make(LEDGER, length=1, **settings)
@@ -75,6 +87,7 @@ def main():
         print(f"{name}, stale:", share_right(StaleBookkeeper(), settings))
         print(f"{name}, guess:", share_right(GuessingBookkeeper(), settings))
     print("The defaults, backwards:", share_right(Backwards(), {}))
+    print("The defaults, unordered:", share_right(Unordered(), {}))
 
     observations = oracle_observations(length=20, episodes=50)
     opening, _ = gym.make(LEDGER).reset(seed=0)
