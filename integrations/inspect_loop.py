@@ -13,6 +13,7 @@ from inspect_ai.model import (
     ChatMessageAssistant,
     ChatMessageTool,
     ChatMessageUser,
+    ContentReasoning,
     GenerateConfig,
     ModelOutput,
     ModelUsage,
@@ -33,7 +34,8 @@ from ..core.calls import to_json
 from ..core.errors import CannotMeasure, LongTaskError
 from ..core.secrets import redact
 from ..core.text_env import estimate_tokens
-from ..runner.text.session import REPLY_TOOL, TextSession
+from ..runner.text.session import TextSession
+from ..runner.text.tools import REPLY_TOOL
 from .frameworks import OVER, tell
 
 _FIRST_ONLY = "Only the first of your tool calls was made. "
@@ -163,10 +165,20 @@ async def _think(
     tokens = _output_tokens(state.output)
     if budget is None or not budget.thought or state.output.stop_reason != "max_tokens":
         return "", tokens
-    working = state.output.message.text.strip()
+    working = _working_in(state.output.message)
     prompt = _with_order(messages, order_to_answer(working))
     state.output = await _generate(prompt, state, budget.answer)
     return working, tokens + _output_tokens(state.output)
+
+
+def _working_in(message: ChatMessageAssistant) -> str:
+    """A reply's text, after whatever of its reasoning the provider shows."""
+    texts = [
+        (part.summary if part.redacted else part.reasoning) or ""
+        for part in message.content
+        if isinstance(part, ContentReasoning)
+    ]
+    return "\n".join([*texts, message.text]).strip()
 
 
 def _with_order(messages: list[ChatMessage], order: str) -> list[ChatMessage]:

@@ -7,6 +7,7 @@ from .in_play import Rows
 from .played import Played
 from .shards import Shard
 from .store import Store
+from .text.rows import failed
 
 _AFTER_FAILURE = "the agent failed in an earlier task of the career"
 
@@ -26,7 +27,7 @@ def keep_failed_episode(store: Store, shard: Shard, seed: int, cause: str) -> No
     *ended, running = store.in_play(shard.part)[seed]
     # A task in play is noted as unscored. Any other cause means that it has its outcome already.
     if running["cause"] == ERROR:
-        running = running | {"success": False, "cause": cause}
+        running = failed(running, cause)
     store.keep(shard.part, _with_later_tasks(shard, [*ended, running], _AFTER_FAILURE))
 
 

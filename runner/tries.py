@@ -5,6 +5,9 @@ from the start must not undo that, or the steps that the agent got right would b
 its early failures stay. Nor may both tries count, since an agent without luck of its own would
 survive the same steps twice. So a new try replaces a cut one only if it gets as far, and tells
 only what happens from there. A task that has an outcome keeps it.
+
+A task that goes on after a mistake can be cut whatever it got wrong. There, getting as far means
+having as many steps graded, so that no try is kept or dropped for its mistakes.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +18,7 @@ import pyarrow.compute as pc
 from ..core.records import ERROR, join_tables
 
 _TASK = ("seed", "train_steps", "position")
-_STANDING = ("cause", "success", "progress", "actions")
+_STANDING = ("cause", "success", "progress", "actions", "step_mistakes")
 _Row = dict[str, Any]
 
 
@@ -54,6 +57,8 @@ def _replaces(new: _Row, held: _Row) -> bool:
     """Whether the held try was cut off, and the new one got at least as far."""
     if held["cause"] != ERROR:
         return False
+    if held.get("step_mistakes"):
+        return len(new.get("step_mistakes") or ()) >= len(held["step_mistakes"])
     if held["progress"] is not None:
         return bool(new["success"]) or (new["progress"] or 0) >= held["progress"]
     # Where nothing counts the steps, all that the cut showed is that the task outlasted it.
@@ -61,7 +66,8 @@ def _replaces(new: _Row, held: _Row) -> bool:
 
 
 def _standings(records: pa.Table) -> list[_Row]:
-    return records.select([*_TASK, *_STANDING]).to_pylist()
+    names = [name for name in (*_TASK, *_STANDING) if name in records.column_names]
+    return records.select(names).to_pylist()
 
 
 def _task_of(row: _Row) -> tuple[int | None, ...]:

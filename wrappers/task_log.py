@@ -194,7 +194,7 @@ class TaskLog:
         if self._same_step:
             self._began[done] = self._now
         if not self._keeps_batch_records:
-            for slot in np.flatnonzero(done):
+            for slot in np.flatnonzero(done).tolist():
                 self._starts[slot] = {}
 
     def _note_graded(self, slot: int, info: Info) -> None:

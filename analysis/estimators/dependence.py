@@ -39,7 +39,7 @@ def dependence(marks: StepMarks) -> dict[str, Any]:
     after_mistake, after_right, _ = _contrast(marks, follows_mistake, marks.step > 1)
     found = after_mistake.fields("hazard_after_mistake") | after_right.fields("hazard_after_right")
     if p_of_runs is None or p_of_many is None:
-        sentence = "There are too few mistakes, or right steps, to test whether they come in runs."
+        sentence = "There are too few tasks, or mistakes, to test whether mistakes come in runs."
         return found | {"verdict": None, "p": None, "sentence": sentence}
 
     p = min(2 * p_of_runs, 2 * p_of_many, 1.0)

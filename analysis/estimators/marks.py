@@ -20,6 +20,7 @@ MIXED = (
     "compared"
 )
 _NO_CAUSE = "not given"
+_OUT_OF_TIME = ("deadline", "timeout")
 
 
 def goes_on(records: pd.DataFrame) -> bool:
@@ -62,8 +63,8 @@ def with_known_failures(records: pd.DataFrame) -> pd.DataFrame:
 class StepMarks:
     """An item for each graded step of some tasks, in the order of play.
 
-    A task that failed before its end with no mistake marked, as when the agent crashed, got the
-    step in hand wrong. That step is added.
+    A task that ran out of time, or that failed before its end with no mistake marked, got the step
+    in hand wrong. That step is added.
 
     Attributes:
         tasks: The records, from `account.at_risk`.
@@ -86,7 +87,10 @@ class StepMarks:
         given = np.bincount(given_row, minlength=len(tasks))
         has_mistake = np.bincount(given_row, given_wrong, len(tasks)) > 0
         stopped_short = (given == 0) | (given < numbers(tasks, "length"))
-        failed_unmarked = (numbers(tasks, "success") == 0) & stopped_short & ~has_mistake
+        is_unexplained = ~has_mistake
+        if "cause" in tasks:
+            is_unexplained |= tasks["cause"].isin(_OUT_OF_TIME).to_numpy()
+        failed_unmarked = (numbers(tasks, "success") == 0) & stopped_short & is_unexplained
         steps = np.where(failed_unmarked, given + 1, given)
         row = np.repeat(np.arange(len(tasks), dtype=np.int32), steps)
         first_item = steps.cumsum() - steps

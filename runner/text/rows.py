@@ -32,6 +32,21 @@ def as_records(rows: list[Row]) -> pa.Table:
     return make_table({name: [row.get(name) for row in rows] for name in names})
 
 
+def failed(row: Row, cause: str) -> Row:
+    """The row, failed at its step in play. Where a task goes on, its cause is the first one."""
+    if not row.get("step_mistakes"):
+        return row | {"success": False, "cause": cause}
+    mistakes = [*row["step_mistakes"], True]
+    causes = [*row["step_causes"], cause]
+    return row | {
+        "success": False,
+        "cause": causes[mistakes.index(True)],
+        "step_mistakes": mistakes,
+        "step_causes": causes,
+        "step_planted": [*row["step_planted"], 0],
+    }
+
+
 def outcomes(rows: list[Row]) -> list[Row]:
     return [{name: row[name] for name in _OUTCOME} for row in rows]
 

@@ -4,7 +4,6 @@
 the protocol in ``core.text_env``.
 """
 
-import copy
 import dataclasses
 from collections import Counter
 from typing import Any
@@ -14,7 +13,6 @@ import gymnasium as gym
 from ...agents.protocol import is_outage, raised_by_agent
 from ...agents.react.faults import SetupError
 from ...agents.react.tools import Offer
-from ...core.calls import ToolError, parse_call, to_json
 from ...core.contract import UNREPORTED, Columns, broken, keeps_records
 from ...core.errors import CannotMeasure, LongTaskError
 from ...core.records import ERROR
@@ -25,7 +23,6 @@ from ...core.text_env import (
     ExplainsFailure,
     HasClock,
     HasOpenRequests,
-    HasTools,
     RewritesActions,
     TokenBudget,
     ToolSchema,
@@ -40,22 +37,11 @@ from ...wrappers.base import Step, conditions_of
 from ...wrappers.task_log import TaskLog
 from ..config import EnvConfig
 from ..played import Played
-from .rows import Row, as_records, make_rows, never_begun, outcomes, positions_in
+from .rows import Row, as_records, failed, make_rows, never_begun, outcomes, positions_in
+from .tools import ToolsInPlay
 from .transcript import Transcript
 
-MALFORMED = "malformed"
-"""The name under which an action is counted if it calls no tool that the env has."""
 _STANDINGS_PER_TASK = 1000
-REPLY_TOOL: ToolSchema = {
-    "name": "reply",
-    "description": "Send your reply to the latest message, and see what follows.",
-    "parameters": {
-        "type": "object",
-        "properties": {"text": {"type": "string", "description": "The whole reply."}},
-        "required": ["text"],
-    },
-}
-"""For an env that has no tools, and a client that acts only through them."""
 
 
 class TextSession:
@@ -91,13 +77,11 @@ class TextSession:
         self._log = TaskLog(self.env)
         options = {"task": self.task} if traits_of(self.env).takes_task else None
         observation, _ = self._log.reset(self.seed, options)
-        self._tools: list[ToolSchema] | None = check_text_env(self.env, observation)
-        """The env's tools since the last step, or None if they haven't been read since."""
+        self._tools = ToolsInPlay(self.env, check_text_env(self.env, observation))
         self.observation: str = observation
         self.opening = split_opening(observation)
         """The first observation of the latest task."""
 
-        self._tool_part = find_part(self.env, HasTools)
         self._requests_part = find_part(self.env, HasOpenRequests)
         self._thought_part = find_part(self.env, CountsThought)
         self._rewriting_part = find_part(self.env, RewritesActions)
@@ -108,16 +92,11 @@ class TextSession:
         self._task_began = self.world_seconds
         self._transcript = Transcript(self.env, observation)
         self._failures: list[dict[str, Any]] = []
-        self._first_names = {tool["name"] for tool in self.tools()}
-        self._offered: list[ToolSchema] | None = None
-        self._offer = Offer()
         self._is_closed = False
 
     def tools(self) -> list[ToolSchema]:
         """The env's tools as they are now. With none, an action is plain text."""
-        if self._tools is None:
-            self._tools = [] if self._tool_part is None else self._tool_part.tools()
-        return self._tools
+        return self._tools.schemas()
 
     def open_requests(self) -> list[str]:
         if self._requests_part is not None:
@@ -142,7 +121,7 @@ class TextSession:
         ``tokens`` are the output tokens that it took, or 0 if nobody counted them.
         """
         if not self.task_over:
-            self.action_counts[self._counted_as(action)] += 1
+            self.action_counts[self._tools.counted_as(action)] += 1
             self._charge(seconds)
             if tokens and self._thought_part is not None:
                 self._thought_part.spend_tokens(tokens)
@@ -160,16 +139,7 @@ class TextSession:
     @property
     def offer(self) -> Offer:
         """The tools that a client is handed now, under names that it accepts."""
-        if self._is_closed:
-            return self._offer
-        tools = self.tools() or [REPLY_TOOL]
-        if tools != self._offered:
-            former_names = self._offer.names
-            self._offered = tools
-            self._offer = Offer(copy.deepcopy(tools))
-            # The env itself answers a call to a tool that it has renamed or withdrawn.
-            self._offer.names = former_names | self._offer.names
-        return self._offer
+        return self._tools.offer()
 
     @property
     def introduction(self) -> str:
@@ -179,12 +149,7 @@ class TextSession:
 
     def action_for(self, name: str, arguments: Any) -> str:
         """The action that a call to a tool of the ``offer`` stands for."""
-        if self.tools():
-            return self.offer.action(name, arguments)
-        if name != REPLY_TOOL["name"] or not isinstance(arguments, dict):
-            return ""
-        text = arguments.get("text", "")
-        return text if isinstance(text, str) else to_json(text)
+        return self._tools.action_for(name, arguments)
 
     def call(self, name: str, arguments: Any, seconds: float = 0.0) -> str:
         """Play a client's tool call, and return what it is told."""
@@ -252,7 +217,8 @@ class TextSession:
         """The record of the task in play, if there is one, were play to stop now.
 
         It keeps the steps that the env has judged. It fails with ``cause``, or with ``ERROR`` is
-        unscored, unless the env knows that it is lost already.
+        unscored, unless the env knows that it is lost already. One that goes on after a mistake
+        is unscored even then, since it has steps left to measure.
         """
         if self.task_over:
             return []
@@ -260,9 +226,9 @@ class TextSession:
         known = self._log.in_play() or {}
         row |= {name: value for name, value in known.items() if value is not None}
         if cause != ERROR:
-            _fail(row, cause)
-        elif row["success"] is None:
-            row["cause"] = ERROR
+            row = failed(row, cause)
+        elif row["success"] is None or row.get("step_mistakes"):
+            row |= {"success": None, "cause": ERROR}
         if row["progress"] is None and not row["actions"]:
             row["progress"] = 0
         return self._as_rows({name: [value] for name, value in row.items()})
@@ -300,6 +266,7 @@ class TextSession:
         """Close the env. The records and the last ``offer`` stay."""
         if not self._is_closed:
             self._is_closed = True
+            self._tools.freeze()
             self.env.close()
 
     def _charge(self, seconds: float) -> None:
@@ -318,7 +285,7 @@ class TextSession:
         check_observation(observation)
         self._log.step(terminated, truncated, info)
         self._steps += 1
-        self._tools = None
+        self._tools.expire()
         self.observation = observation
         self.over = bool(terminated or truncated)
         has_ended_task = bool(self._log)  # The log holds a record that hasn't been taken.
@@ -373,32 +340,6 @@ class TextSession:
         self.stop_reason = error
         self.over = True
         self.task_over = True
-
-    def _counted_as(self, action: str) -> str:
-        """The name that an action is counted under. An agent can't make up new ones."""
-        if not self._first_names:
-            return REPLY_TOOL["name"]
-        try:
-            name, _ = parse_call(action)
-        except ToolError:
-            return MALFORMED
-        original_name = name.rpartition("_v")[0]
-        if name not in self._first_names and original_name in self._first_names:
-            return original_name  # As when noise has turned email.send into email.send_v2.
-        if name in self._first_names or any(tool["name"] == name for tool in self.tools()):
-            return name
-        return MALFORMED
-
-
-def _fail(row: Row, cause: str) -> None:
-    """Fail a task at the step in play. One that went on after a mistake keeps its first cause."""
-    graded = row.get("step_mistakes") or []
-    if True not in graded:
-        row |= {"success": False, "cause": cause}
-    if graded:
-        row["step_mistakes"] = [*graded, True]
-        row["step_causes"] = [*row["step_causes"], cause]
-        row["step_planted"] = [*row["step_planted"], 0]
 
 
 def _text_env(config: EnvConfig, prompt: str) -> gym.Env:

@@ -95,7 +95,7 @@ class OneAgentSweep(ABC):
         self.agent = agent or self.default_agent
         self.quick = quick
         world = EnvConfig(**{"env": DEFAULT_ENV, **(env_fields or {})})
-        if world.env == DEFAULT_ENV:
+        if world.spec.id == DEFAULT_ENV:
             world = replace(world, settings=self.ledger_settings | world.settings)
         if values and len(values) > MAX_VALUES:
             raise LongTaskError(f"a sweep takes up to {MAX_VALUES} values; got {len(values)}")

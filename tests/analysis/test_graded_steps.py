@@ -75,6 +75,8 @@ def test_every_reader_gives_the_share_of_wrong_steps():
         (([False, False], False, "crash"), 3, 1),
         (([True, False], False, "wrong"), 2, 1),
         (([False, True], False, "gave_up"), 2, 1),
+        (([False, False], False, "deadline"), 3, 1),
+        (([True, False], False, "deadline"), 3, 2),
         ((None, False, "crash"), 1, 1),
         ((None, None, "error"), 0, 0),
     ],

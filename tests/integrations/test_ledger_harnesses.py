@@ -80,6 +80,8 @@ def by_inspect(**settings):
         text, tokens, is_cut = reasoner(messages[-1].text, config.max_tokens)
         reason = "max_tokens" if is_cut else "stop"
         output = model_module.ModelOutput.from_content("m", text, stop_reason=reason)
+        if is_cut:  # As a reasoning model is, before it has written any text.
+            output.message.content = [model_module.ContentReasoning(reasoning=text)]
         output.usage = model_module.ModelUsage(output_tokens=tokens, total_tokens=tokens)
         return output
 

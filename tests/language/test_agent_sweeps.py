@@ -132,3 +132,8 @@ def test_eval_splits_the_error_of_repeated_steps(systematic, least, most, capsys
 def test_bad_input_is_refused_before_anything_is_played(arguments, words, tmp_path, capsys):
     assert words in refusal(capsys, "sweep", *arguments.split(), "--out", tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_the_ledger_gets_the_sweeps_settings_under_its_long_id_too():
+    sweep = ThinkingSweep(env_fields={"env": "longtask:LongTaskLedger-v0"})
+    assert sweep.world.settings == {"on_mistake": "continue", "deadline_seconds": 10}

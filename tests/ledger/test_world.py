@@ -10,11 +10,14 @@ import pytest
 from longtask.agents import ModelError, make_agent
 from longtask.agents.bookkeepers import ExactBookkeeper, ShownStep
 from longtask.core.errors import LongTaskError
+from longtask.core.text_env import estimate_tokens
 from longtask.envs.ledger.books import Payment, after
 from longtask.envs.ledger.wording import as_answer
 from longtask.runner.config import EnvConfig
 from longtask.runner.text.episode import play_episode
+from longtask.runner.text.rows import as_records, failed
 from longtask.runner.text.session import TextSession
+from longtask.runner.tries import merge_tries
 from longtask.train import evaluate
 from longtask.wrappers.task_log import TaskLog
 
@@ -173,6 +176,22 @@ def test_the_world_enforces_its_budget_for_thought(words, cause):
     assert env.step("hmm " * words + right(opening))[-1]["cause"] == cause
 
 
+def test_working_inside_the_answer_is_charged():
+    env, opening = start(length=1, thinking_tokens=0)
+    reply = right(opening).replace("A=", "A=" + "<pays>" * 50)
+    free_tokens = env.token_budget().answer
+    *_, info = env.step(reply)
+    assert (info["cause"], info["thoughts"]) == (
+        "over_budget",
+        estimate_tokens(reply) - free_tokens,
+    )
+
+
+def test_an_answer_that_lacks_a_balance_is_unreadable_under_any_budget():
+    env, opening = start(thinking_tokens=0)
+    assert env.step(right(opening).rpartition(",")[0])[-1]["cause"] == "unreadable"
+
+
 def test_a_table_or_json_is_no_working():
     env, opening = start(length=1, thinking_tokens=0, accounts=26)
     step = ShownStep.of(opening)
@@ -225,16 +244,46 @@ class Interrupted(ExactBookkeeper):
 
 
 @pytest.mark.parametrize(
-    ("wrong_at", "outcome"), [(None, (None, "error", 3)), (1, (False, "unreadable", 1))]
+    ("wrong_at", "progress", "answer"), [(None, 3, None), (1, 1, "unreadable")]
 )
-def test_a_cut_task_keeps_the_steps_that_were_graded(wrong_at, outcome):
+def test_a_cut_task_is_unscored_and_keeps_the_steps_that_were_graded(wrong_at, progress, answer):
     watched = []
     config = EnvConfig(LEDGER, {"on_mistake": "continue"})
     played = play_episode(Interrupted(wrong_at), config, 0, 0, watch=watched.append)
     [row] = played.records.to_pylist()
-    assert (row["success"], row["cause"], row["progress"]) == outcome
+    assert (row["success"], row["cause"], played.traces[0]["error"]) == (None, "error", "no answer")
+    assert (row["progress"], row["answer"]) == (progress, answer)
     assert row["step_mistakes"] == [step == wrong_at for step in range(3)]
     assert watched[-1][0]["step_mistakes"] == row["step_mistakes"]
+
+
+def one_try(*is_right):
+    """The record of a task of four steps, which is cut off if it gets fewer answers."""
+    session = TextSession(EnvConfig(LEDGER, {"on_mistake": "continue", "length": 4}), 0, 0)
+    for each in is_right:
+        session.step(right(session.observation) if each else "")
+    return as_records(session.rows_if_stopped())
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_replaced"),
+    [
+        ((True, True), (False, True, True, True), True),
+        ((False, True), (True, True, True, True), True),
+        ((False, False), (True,), False),
+    ],
+)
+def test_no_try_is_kept_or_dropped_for_its_mistakes(first, second, is_replaced):
+    merged = merge_tries(one_try(*first), one_try(*second))
+    kept = second if is_replaced else first
+    assert merged.records["step_mistakes"].to_pylist() == [[not each for each in kept]]
+    assert not merged.fell_short
+
+
+def test_a_hang_after_a_mistake_is_a_mistake_too():
+    row = failed(one_try(True, False).to_pylist()[0], "hang")
+    assert (row["success"], row["cause"]) == (False, "unreadable")
+    assert row["step_causes"] == [None, "unreadable", "hang"]
 
 
 def test_the_step_at_which_an_agent_gives_up_is_a_mistake():
