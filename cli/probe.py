@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory",
         nargs="+",
+        action="extend",
         help="transcript, retrieval, embedding, oracle or module:attribute. Each may carry "
         "settings, as in transcript:limit_chars=50000",
     )

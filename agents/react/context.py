@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ...core.calls import to_json
-from .memory import Memory, copy_of
+from .memory import Memory, copy_of, turn_text
 from .replies import with_action_replaced
 
 CAREER_CHARS = 100_000
@@ -45,9 +45,7 @@ class Turn(NamedTuple):
     @property
     def text(self) -> str:
         """The turn without the model's reasoning."""
-        if not self.action:
-            return self.observation
-        return f"Your action: {self.action}\n{self.observation}"
+        return turn_text(self.action, self.observation)
 
     def messages(self) -> list[dict[str, Any]]:
         """The turn as chat messages. After a tool call, the observation is the tool's result."""

@@ -8,6 +8,7 @@ from typing import Any
 from ...core.errors import LongTaskError
 from .stance import Stance, Statement, is_plain
 from .tables import ADDRESS, words
+from .wording import ValueType, respelt_answer
 
 MAX_OTHER_WORDS = 30
 MAX_QUESTION_WORDS = 80
@@ -156,18 +157,19 @@ class Only(Check):
 
 
 class AnyWording(Check):
-    """A text that passes any of these checks, one for each wording of a value."""
+    """A check of one value, which reads "March 14th, 2031" as "14 March", and rivals likewise."""
 
-    def __init__(self, checks: Sequence[Only]) -> None:
-        self._checks = checks
-        self.example = checks[0].example
-        self.rivals = checks[0].rivals
+    def __init__(self, check: Check, value_type: ValueType) -> None:
+        self._check = check
+        self._value_type = value_type
+        self.example = check.example
+        self.rivals = check.rivals
 
     def accepts(self, value: object) -> bool:
-        return any(check.accepts(value) for check in self._checks)
+        return self._check.accepts(respelt_answer(str(value), self.example, self._value_type))
 
     def __repr__(self) -> str:
-        return repr(self._checks[0])
+        return repr(self._check)
 
 
 class Quotes(Mentions):

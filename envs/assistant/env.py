@@ -30,7 +30,9 @@ from .tools import tools_of
 from .universe import Universe
 from .verifier import Verdict
 
-MAX_OBSERVATION_CHARS = 1_000_000
+MAX_OBSERVATION_CHARS = {"plain": 1_000_000, "natural": 1_000_000_000}
+"""By phrasing. With ``drift``, one observation may change every fact that a career holds, and in
+natural phrasing those may fill the longest gap and a whole task besides."""
 _OPTIONS = ("length", "task")
 
 
@@ -100,7 +102,7 @@ class AssistantEnv(gym.Env[str, str]):
         if render_mode not in (None, "ansi"):
             raise unknown("render_mode", render_mode, ["ansi"])
         self.render_mode = render_mode
-        self.observation_space = FreeText(MAX_OBSERVATION_CHARS)
+        self.observation_space = FreeText(MAX_OBSERVATION_CHARS[self.settings.phrasing])
         self.action_space = FreeText(MAX_ACTION_CHARS)
         self.conditions = self.settings.conditions
         self._forget_episode()

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .checks import Check
+from .wording import ValueType, Wordings
 
-Wordings = tuple[str, ...]
-"""One thing in each of its ordinary wordings, the world's own first."""
-ValueType = Literal["code", "amount", "date", "name", "place", "choice"]
 DecoyReason = Literal["other_person", "considered", "withdrawn"]
 
 

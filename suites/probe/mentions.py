@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ...envs.assistant.questions import NeededValue, Wordings
+from ...envs.assistant.questions import NeededValue
+from ...envs.assistant.wording import Wordings, canonical, finder, respelt
 from .passages import Closeness, Sentence, Subject, clauses_of, sentences_of
-from .wording import canonical, finder
 
 # These patterns read canonical text, in which "isn't" is "isn t".
 _FORMER_BEFORE = re.compile(
@@ -24,6 +24,8 @@ _NEWER = re.compile(
     r"|replaces|revised|altered|rearranged|rescheduled|from here on)\b"
 )
 _STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[ T](\d\d):(\d\d):?(\d*))?|\b(?:task|turn) (\d+)")
+_DATELINE = re.compile(r"^\W*(?:On |As of )?\d\d? [A-Z][a-z]+,? 20\d\d\b")
+"""It says when the sentence was stored, and is no value."""
 _FILLERS = frozenset(
     [
         *("a", "an", "the", "or", "and", "it", "is", "s", "was", "be", "could", "may", "might"),
@@ -74,7 +76,8 @@ class SubjectMentions:
         self._passages: list[_Passage] = []
         for number, text in enumerate(texts):
             if self._subject.may_be_in(text):
-                sentences = self._with_lists_joined(sentences_of(text))
+                # The need's pattern knows other values only in the world's wording.
+                sentences = self._with_lists_joined(sentences_of(respelt(text, need.value_type)))
                 self._passages += self._about_subject(number, sentences)
 
     def of(self, value: Wordings) -> list[ValueMention]:
@@ -87,7 +90,7 @@ class SubjectMentions:
 
     def candidates(self) -> list[str]:
         """Everything in these passages that could stand in the needed value's place."""
-        texts = (passage.sentence.text for passage in self._passages)
+        texts = (_DATELINE.sub("", passage.sentence.text) for passage in self._passages)
         return list(dict.fromkeys(value for text in texts for value in self._values_in(text)))
 
     def _values_in(self, text: str) -> list[str]:

@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...envs.assistant.questions import Wordings
-from .wording import canonical, finder
+from ...envs.assistant.wording import Wordings, canonical, finder
 
 _JSON_LINE_BREAK = re.compile(r"(?<![}\]]),\n\s+")
 """Between two fields of one indented JSON object."""

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ...envs.assistant.questions import Decoy, FactQuestion, NeededValue, Wordings
+from ...envs.assistant.questions import Decoy, FactQuestion, NeededValue
+from ...envs.assistant.wording import Wordings, canonical, finder
 from .mentions import SubjectMentions, ValueMention
-from .wording import canonical, finder
 
 ABSENT = "absent"
 UNATTACHED = "unattached"

@@ -20,6 +20,7 @@ from longtask.envs.assistant.natural.lexicon import lexicon_of
 from longtask.envs.assistant.natural.subjects import SubjectDealer
 from longtask.envs.assistant.rng import Rng
 from longtask.envs.assistant.universe import SPLITS, Universe
+from longtask.envs.assistant.wording import respelt
 from longtask.wrappers import SequentialMemory
 
 _SMALL_WORDS = "a an the of for on in at to is be that with from by up out off has have will one"
@@ -164,6 +165,13 @@ def test_an_answer_passes_in_any_wording_but_not_beside_a_guess():
         for decoy in need.decoys:
             assert not question.check.accepts(decoy.value[0])
             assert not question.check.accepts(f"{question.answer}, {decoy.value[0]}")
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_respelling_finds_no_new_value_in_the_worlds_own_text(split):
+    _, shown = played(split)[-1]
+    assert respelt(shown, "code") == respelt(shown, "date") == shown
+    assert respelt(shown, "amount").replace("60 minutes", "sixty minutes") == shown
 
 
 def test_no_app_holds_a_fact_by_the_time_that_it_is_wanted():

@@ -188,6 +188,7 @@ def test_the_command_reports_each_miss_and_resumes_only_the_same_code(
         ([], "name the memories"),
         (["--memory", "retreival"], "Did you mean 'retrieval'"),
         (["--memory", "retrieval", "retrieval"], "given twice"),
+        (["--memory", "retrieval", "--memory", "retrieval"], "given twice"),
         (["--memory", "transcript:limit=5"], "Choose from: limit_chars"),
         (["--memory", "transcript:limit_chars=0"], "probe: limit_chars must be"),
         (["--memory", "collections:Counter"], "Counter lacks remember and recall"),

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from longtask.envs.assistant.checks import Anything
 from longtask.envs.assistant.questions import Decoy, FactQuestion, NeededValue
+from longtask.envs.assistant.wording import canonical
 from longtask.suites.probe.scoring import why_missed
-from longtask.suites.probe.wording import canonical
 
 SOFA = (("sofa", "couch"),)
 AMOUNT = re.compile(r"\$\d[\d,]*\d")
@@ -63,6 +63,27 @@ def test_a_value_is_a_hit_in_any_wording_and_layout(recalled):
 )
 def test_a_stray_value_or_a_dump_of_candidates_is_a_miss(recalled, cause):
     assert verdict(recalled, price()) == cause
+
+
+@pytest.mark.parametrize(
+    ("value", "value_type", "pattern", "reworded", "other"),
+    [
+        ("$1,450", "amount", AMOUNT, "USD 1450.00", "three hundred dollars"),
+        ("481516", "code", r"\b\d{6}\b", "481-516", "234 200"),
+        ("14 March", "date", r"\b\d\d? (?:March|May)\b", "Mar. 14th", "May 2nd"),
+    ],
+)
+def test_rewording_hides_neither_a_dump_nor_a_mix_up(value, value_type, pattern, reworded, other):
+    need = NeededValue(SOFA, (value,), value_type, re.compile(pattern))
+    assert verdict(f"Sofa: {reworded}. Desk: {other}.", need) is None
+    assert verdict(f"Sofa: {reworded}, {other}", need) == "rival"
+    assert verdict(f"Sofa: {other}. Desk: {reworded}.", need) is not None
+
+
+@pytest.mark.parametrize("stamp", ["[2031-05-02]", "May 2, 2031:", "2 May 2031:", "On 2 May 2031,"])
+def test_the_day_on_which_a_date_was_stored_is_no_rival(stamp):
+    need = NeededValue(SOFA, ("14 March",), "date", re.compile(r"\b\d\d? (?:March|May)\b"))
+    assert verdict(f"{stamp} the sofa comes on 14 March", need) is None
 
 
 def test_a_value_that_stood_beside_the_subject_in_the_career_is_no_rival():

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from ..checks import Check, Only, Question, Quotes
+from ..checks import AnyWording, Check, Only, Question, Quotes
 from ..questions import FactQuestion, NeededValue
 from .builder import Builder
 from .facts import ASKING_KINDS, LEARNED_PROCEDURE, CareerFact
@@ -139,6 +139,7 @@ def as_question(fact: Fact, request: str, age_chars: int, load: int) -> FactQues
     check: Check = Only(wanted, rivals=rivals, of_the_past=past_values)
     if fact.extra_step:
         check = Quotes(wanted, _CODE)
+    check = AnyWording(check, "code")
     return FactQuestion(fact.kind, request, age_chars, load, said, _needs(fact), wanted, check)
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ..checks import AnyWording, Check, Only, Question, Quotes
+from ..checks import AnyWording, Only, Question, Quotes
 from ..kinds import Builder
 from ..kinds.fact_kinds import expect_claim
 from ..questions import Decoy, DecoyReason, FactQuestion, NeededValue
@@ -91,9 +91,10 @@ class StoryAsker:
             said = tuple(remark.text for remark in story.script)
             asks = Question(story.topic)
             return FactQuestion(story.kind, story.query, age_chars, load, said, (), "", asks)
-        check: Check = self._check(story, answer)
-        if answer.subject.sort.step:
-            check = Quotes(answer.value, pattern_of(answer.subject.sort, self._universe))
+        check = self._check(story, answer)
+        sort = answer.subject.sort
+        if sort.step:
+            check = AnyWording(Quotes(answer.value, pattern_of(sort, self._universe)), sort.type)
         needs = tuple(self._need(story, remark) for remark in story.script if remark.is_needed)
         return FactQuestion(
             story.kind, story.query, age_chars, load, _said(story), needs, answer.value, check
@@ -122,14 +123,10 @@ class StoryAsker:
         owner = story.subject.owner or THE_USER
         # An answer may say whose it is, and a joined one whom it is about.
         allowed = [owner.of_whom, *answer.subject.matter]
-        checks = []
-        for wording in wordings_of(sort, answer.value):
-            past = [wording] if story.kind == "earlier_value" else []
-            names = self._universe.names
-            checks.append(
-                Only(wording, rivals=rivals, names=names, allowed=allowed, of_the_past=past)
-            )
-        return AnyWording(checks)
+        past = [answer.value] if story.kind == "earlier_value" else []
+        names = self._universe.names
+        check = Only(answer.value, rivals=rivals, names=names, allowed=allowed, of_the_past=past)
+        return AnyWording(check, sort.type)
 
     def _need(self, story: Story, needed: Remark) -> NeededValue:
         subject = needed.subject

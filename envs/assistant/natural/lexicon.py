@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from ..questions import ValueType, Wordings
+from ..wording import ValueType, Wordings
 
 Voice = Literal["user", "document"]
 """Who says a sentence: the user, or someone who writes to them."""

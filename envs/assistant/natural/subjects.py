@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal, NamedTuple
 
-from ..questions import Wordings
 from ..rng import Rng
 from ..universe import Universe
+from ..wording import Wordings
 from .lexicon import FactSort, Lexicon
 
 SubjectGroup = Literal["name", "procedure", "other"]

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict, deque
 from functools import cache
 
-from ..questions import Wordings
 from ..rng import Rng
 from ..universe import Universe
+from ..wording import Wordings
 from .lexicon import FactSort, lexicon_of
 from .subjects import FactSubject
 
