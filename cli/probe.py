@@ -95,7 +95,7 @@ def _export_only(args: argparse.Namespace) -> int:
     from ..suites.probe.export import export_careers
     from ..suites.probe.run import career_seeds
 
-    if args.export is None or args.agent or args.out:
+    if args.export is None or args.agent or args.out or args.budget:
         raise LongTaskError(
             "name the memories to probe, as in --memory transcript retrieval. Only --export works "
             "without them"

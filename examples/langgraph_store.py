@@ -9,6 +9,7 @@ each instance a namespace of its own, since careers must share nothing.
 """
 
 import os
+import re
 
 import openai
 
@@ -27,21 +28,22 @@ class Store:
         index = {"embed": self.embed, "dims": dimensions, "fields": ["text"]}
         self.store = InMemoryStore(index=index)
         self.stored = 0
-        self.lines = []
+        self.sentences = []
 
     def remember(self, text):
-        self.lines += [line for line in text.splitlines() if line.strip()]
+        # One line may be a whole document, which alone would fill a recall's 4,000 characters.
+        self.sentences += [part for part in re.split(r"\n|(?<=\.) ", text) if part.strip()]
 
     def end_task(self):
-        """Store the task's distinct lines, with one call for all their embeddings."""
-        numbered = enumerate(dict.fromkeys(self.lines), self.stored)
-        puts = [PutOp(NAMESPACE, str(number), {"text": line}) for number, line in numbered]
+        """Store the task's distinct sentences, with one call for all their embeddings."""
+        numbered = enumerate(dict.fromkeys(self.sentences), self.stored)
+        puts = [PutOp(NAMESPACE, str(number), {"text": text}) for number, text in numbered]
         self.store.batch(puts)
         self.stored += len(puts)
-        self.lines = []
+        self.sentences = []
 
     def recall(self, query):
-        found = self.store.search(NAMESPACE, query=query, limit=12)
+        found = self.store.search(NAMESPACE, query=query, limit=20)
         found.sort(key=lambda item: int(item.key))  # The order shows which value is newer.
         return [item.value["text"] for item in found]
 

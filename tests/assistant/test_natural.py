@@ -19,6 +19,7 @@ from longtask.envs.assistant.kinds import MEMORY_KINDS
 from longtask.envs.assistant.natural.lexicon import lexicon_of
 from longtask.envs.assistant.natural.subjects import SubjectDealer
 from longtask.envs.assistant.rng import Rng
+from longtask.envs.assistant.settings import MAX_GAP_CHARS
 from longtask.envs.assistant.universe import SPLITS, Universe
 from longtask.envs.assistant.wording import respelt
 from longtask.wrappers import SequentialMemory
@@ -217,6 +218,10 @@ def test_the_solver_follows_drift_and_documents_in_several_parts():
     solver = NaturalSolver(env, "test")
     assert all(info["is_success"] for info in solver.play(1))
     assert "memo-2.txt" in "".join(solver.transcript)
+
+
+def test_the_observation_space_has_room_for_every_held_fact_to_drift():
+    assert career().observation_space.max_length > 2 * MAX_GAP_CHARS
 
 
 @pytest.mark.parametrize("kind", MEMORY_KINDS)

@@ -279,7 +279,7 @@ def test_an_agent_answers_from_the_recalled_text(monkeypatch):
 
     def last_code(request):
         codes = re.findall(r"\b\d{6}\b", request["messages"][-1]["content"])
-        return completion(f"It is {codes[-1]}." if codes else "unknown")
+        return completion(f"It is {codes[-1][:3]}-{codes[-1][3:]}." if codes else "unknown")
 
     with endpoint(last_code) as server:
         prices = ",".join(f"{name}={price}" for name, price in PRICES.items())
