@@ -33,6 +33,13 @@ def table(header, rows):
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines) if rows else ""
 
 
+def publish(command, text):
+    """Put text between the two marks in the manual's results that name this command."""
+    mark = f"<!-- benchmarks/{command} writes what stands between these marks -->"
+    before, _, after = PAGE.read_text(encoding="utf-8").split(mark)
+    write_text(PAGE, f"{before}{mark}\n\n{text}\n\n{mark}{after}")
+
+
 class KeptBenchmark:
     """The measurements of a ``script``, in ``parts`` by name.
 
@@ -84,12 +91,6 @@ class KeptBenchmark:
                 left.append(f"`{name}` ({missing} of {len(part)})")
         return f"Measurements not yet taken: {', '.join(left)}." if left else ""
 
-    def publish(self, text):
-        command = f"benchmarks/{self.script.name} --publish"
-        mark = f"<!-- {command} writes what stands between these marks -->"
-        before, _, after = PAGE.read_text(encoding="utf-8").split(mark)
-        write_text(PAGE, f"{before}{mark}\n\n{text}\n\n{mark}{after}")
-
     def main(self, description, tables):
         """Run the command. ``tables`` makes a list of Markdown tables from the ``entries``."""
         names = ", ".join(self.parts)
@@ -108,4 +109,4 @@ class KeptBenchmark:
         text = "\n\n".join(filter(None, [*tables(self.entries()), self.unfinished()]))
         print(text)
         if args.publish:
-            self.publish(text)
+            publish(f"{self.script.name} --publish", text)

@@ -4,7 +4,7 @@
     python benchmarks/memory_table.py costs    # sizes and speeds; run it on an idle machine
     python benchmarks/memory_table.py harder   # each kind's best model on a harder level
     python benchmarks/memory_table.py again    # a second set of seeds for some cells
-    python benchmarks/memory_table.py show     # print it all, and draw the manual's pictures
+    python benchmarks/memory_table.py show     # print it all, and bring the manual up to date
 
 A cell is measured as `longtask sweep memory-models` measures it. Each finished one is written into
 the repository, and one that is there isn't run again. Copies of a command share its work, so
@@ -12,11 +12,13 @@ start one for each core.
 """
 
 import argparse
+import functools
 import json
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
+import kept
 
 from longtask.analysis.estimators.intervals import Estimate, difference
 from longtask.analysis.reports.page import figure_bytes
@@ -39,7 +41,7 @@ from longtask.suites.memory_models.plan import (
     TablePlan,
 )
 from longtask.suites.memory_models.run import play_scripted
-from longtask.suites.memory_models.tables import tables
+from longtask.suites.memory_models.tables import notes, tables
 
 ROOT = Path(__file__).parent.parent
 PUBLISHED = ROOT / "suites/memory_models/published.json"
@@ -48,6 +50,9 @@ CHECKS = ROOT / "benchmarks/memory_table_checks.json"
 HARDER_SEEDS = SEEDS[:3]
 SECOND_SEEDS = (25, 26, 27, 28, 29)
 AGAIN = [(level, model) for level in ("Count", "Recall") for model in ("gru", "mingru")]
+KIND_OF_HARDER = {level.name: kind for kind, level in HARDER.items()}
+SHOWN = ("Miss rate (", "Size", "Memory depth")
+"""How the captions begin of the tables that the manual has."""
 SCALES = ("age", "load", "depth")
 
 
@@ -87,13 +92,13 @@ def measured(plan, run):
     return entry
 
 
-def table(runs):
+def table(runs, levels=FIVE_KINDS):
     if not read(PUBLISHED)["scripted"]:
         with suppress(filelock.Timeout), own_folder(runs, "scripted") as run:
             scripted = play_scripted(TablePlan.of(), INLINE, run)
             with editing(PUBLISHED, runs) as results:
                 results["scripted"] = scripted
-    for level in FIVE_KINDS:
+    for level in levels:
         for model in STOCK:
             if level.name in read(PUBLISHED)["models"][model]["levels"]:
                 continue
@@ -119,9 +124,9 @@ def check(runs, part, level, model, tuned_on, seeds):
     rate = read(PUBLISHED)["models"][model]["levels"][tuned_on]["learning_rate"]
     with suppress(filelock.Timeout), own_folder(runs, f"{part}-{level.name}-{model}") as run:
         entry = measured(TablePlan((model,), (level,), seeds, rates=(rate,)), run)
-        kept = {key: entry[key] for key in ("seeds", "miss_rate_by_seed", "improving_seeds")}
+        found = {key: entry[key] for key in ("seeds", "miss_rate_by_seed", "improving_seeds")}
         with editing(CHECKS, runs) as checks:
-            found = kept | Estimate.read(entry, "miss_rate").fields("miss_rate")
+            found |= Estimate.read(entry, "miss_rate").fields("miss_rate")
             checks[part].setdefault(level.name, {})[model] = found
 
 
@@ -138,19 +143,35 @@ def again(runs):
         check(runs, "again", LEVELS[level], model, level, SECOND_SEEDS)
 
 
-def show(runs):
-    results = read(PUBLISHED)
-    for caption, found in tables(results):
-        print(f"{caption}\n\n{markdown(found)}\n")
+def check_rows(results):
+    """A row for each check that has been run, with the table's own figure beside it."""
+    rows = []
     for part, levels in read(CHECKS).items():
         for level, models in levels.items():
             for model, entry in models.items():
                 rate = Estimate.read(entry, "miss_rate")
-                line = f"{part}: {model} on {level} misses {rate}, {entry['miss_rate_by_seed']}"
-                if part == "again":
-                    first = Estimate.read(results["models"][model]["levels"][level], "miss_rate")
-                    line += f". The table has {first}, a difference of {difference(rate, first)}"
-                print(line)
+                kind = level if part == "again" else KIND_OF_HARDER[level]
+                first = Estimate.read(results["models"][model]["levels"][kind], "miss_rate")
+                seeds = f"{entry['seeds'][0]} to {entry['seeds'][-1]}"
+                rows.append([part, model, level, seeds, rate, first, difference(rate, first)])
+    return rows
+
+
+def show(runs):
+    results = read(PUBLISHED)
+    found = dict(tables(results))
+    header = ["Part", "Model", "Level", "Seeds", "Miss rate", "In the table", "Difference"]
+    parts = [f"**{caption}**\n\n{markdown(table)}" for caption, table in found.items()]
+    print("\n\n".join(parts))
+    in_manual = [
+        part for part, caption in zip(parts, found, strict=True) if caption.startswith(SHOWN)
+    ]
+    in_manual.insert(1, notes(results)[-1].replace("*", r"\*"))
+    in_manual.append(kept.table(header, check_rows(results)))
+    kept.publish("memory_table.py show", "\n\n".join(filter(None, in_manual)))
+
+    rows = results["models"].values()
+    results["levels"] = [x for x in results["levels"] if any(x in row["levels"] for row in rows)]
     for name, draw in (("miss-rates", figures.miss_rates), ("forgetting", figures.forgetting)):
         (ROOT / "docs/img" / f"{name}.png").write_bytes(figure_bytes(draw(results), "png"))
 
@@ -161,6 +182,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--runs", type=Path, default=Path("runs/memory-table"))
+    parser.add_argument("--level", nargs="+", default=(), help="for `table`: only these kinds")
     arguments = parser.parse_args()
+    PARTS["table"] = functools.partial(table, levels=TablePlan.of(levels=arguments.level).levels)
     for part in arguments.parts:
         PARTS[part](arguments.runs)

@@ -33,7 +33,6 @@ _GUESSER = "hasty"
 """It plays for a run that diverged. It follows the votes, and so guesses at every recall."""
 _SMALL_PLAY = 4
 """Checkpoints and the twin play this many times fewer episodes than the end does."""
-_BEYOND_EPISODES = 48
 _UNSAFE = re.compile(r"[^\w.,=]", re.ASCII)
 _LONGEST_FILE_NAME = 80
 
@@ -104,7 +103,7 @@ class TableCell:
         beyond = []
         if level.beyond:
             config = level.config.with_settings(**level.beyond)
-            beyond = shards("beyond", ends, config, _BEYOND_EPISODES)
+            beyond = shards("beyond", ends, config, level.beyond_episodes)
         checkpoints = {}
         for steps in settings["keep"]:
             kept = {seed: _model_in(folder, steps) for seed, folder in folders.items()}

@@ -38,6 +38,7 @@ class Level:
         name: For ``--level``.
         episodes: What each trained model plays at its end.
         beyond: Settings with older or deeper facts than training has.
+        beyond_episodes: What each trained model plays with those.
         by: What the forgetting curve is drawn against.
     """
 
@@ -46,6 +47,7 @@ class Level:
     episodes: int
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
     beyond: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    beyond_episodes: int = 48
     by: str = "age"
 
     @property
@@ -78,8 +80,8 @@ class Level:
 _DEEPER = {"depth": (0, 32), "length": 256}
 FIVE_KINDS = (
     Level("MemoryMedium", "LongTaskMemoryMedium-v0", 192, beyond={"age": (1, 256), "length": 512}),
-    Level("Count", "LongTaskCount-v0", 768, beyond=_DEEPER, by="depth"),
-    Level("Swap", "LongTaskSwap-v0", 768, beyond=_DEEPER, by="depth"),
+    Level("Count", "LongTaskCount-v0", 768, beyond=_DEEPER, beyond_episodes=256, by="depth"),
+    Level("Swap", "LongTaskSwap-v0", 768, beyond=_DEEPER, beyond_episodes=256, by="depth"),
     Level("Vote", "LongTaskVote-v0", 384, beyond={"length": 512}),
     Level("Recall", "LongTaskRecall-v0", 1536),
 )

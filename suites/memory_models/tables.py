@@ -10,7 +10,7 @@ from ...analysis.reports import memory_words
 from ...analysis.words import MISSING
 from .cells import LEAST_FALL, Entry
 from .costs import PEER
-from .plan import LEVELS, PARAMETER_MARGIN, SEEDS, STEPS
+from .plan import LEVELS, PARAMETER_MARGIN, SEEDS, STEPS, STOCK
 
 MISS_RATES = "Miss rate (a guess has 0.75)"
 _WINS = "*"
@@ -186,6 +186,13 @@ def notes(results: Entry) -> list[str]:
         )
     elif any(entry["steps"] != STEPS for entry in entries):
         found.append(f"These runs don't have the protocol's {STEPS:,} steps.")
+    for level in results["levels"]:
+        lacking = [model for model in STOCK if level not in rows.get(model, {}).get("levels", {})]
+        if lacking:
+            found.append(
+                f"{LEVELS[level].title} has no published result for {', '.join(lacking)}. To "
+                f"compare with them, name them in --memory, with --level {level}."
+            )
     for name, row in rows.items():
         has_other_seeds = any(set(entry["seeds"]) != set(SEEDS) for entry in row["levels"].values())
         if has_other_seeds and not row["quick"]:

@@ -38,7 +38,7 @@ from longtask.train.training_envs import training_configs
 
 ROOT = Path(__file__).parents[2]
 MINE = "examples.memory_model:Leaky"
-COUNT = replace(LEVELS["Count"], episodes=32, beyond={"depth": (0, 12)})
+COUNT = replace(LEVELS["Count"], episodes=32, beyond={"depth": (0, 12)}, beyond_episodes=32)
 PLAN = TablePlan((MINE,), (COUNT,), seeds=(1, 2), steps=6000)
 
 
@@ -213,7 +213,7 @@ def test_the_published_rows_follow_the_protocol_and_are_those_of_the_manual():
     assert list(shipped["models"]) == list(STOCK)
     assert [level.env for level in FIVE_KINDS] == list(KINDS)
     for model, row in shipped["models"].items():
-        assert set(row["levels"]) == {level.name for level in FIVE_KINDS}
+        assert {"Count"} <= set(row["levels"]) <= {level.name for level in FIVE_KINDS}
         for name, entry in row["levels"].items():
             assert (entry["steps"], tuple(entry["seeds"])) == (STEPS, SEEDS)
             assert tuple(trial["learning_rate"] for trial in entry["tuning"]) == LEARNING_RATES
@@ -223,6 +223,13 @@ def test_the_published_rows_follow_the_protocol_and_are_those_of_the_manual():
             assert recipe.learning_rate[0] == entry["learning_rate"]
     manual = (ROOT / "docs/results.md").read_text("utf-8")
     assert markdown(next(tables.tables(shipped))[1]) in manual
+
+
+def test_a_kind_that_lacks_a_stock_model_says_so_and_has_no_winner():
+    results = copy.deepcopy(published())
+    del results["models"]["lstm"]["levels"]["Count"]
+    assert any("Count has no published result for lstm." in x for x in tables.notes(results))
+    assert tables.winner(results, "Count") is None
 
 
 def test_another_sweeps_rows_can_stand_beside_a_users(swept):
