@@ -3,7 +3,6 @@
 import multiprocessing.util
 import os
 import signal
-import threading
 import time
 import uuid
 import weakref
@@ -18,6 +17,7 @@ from ..core.secrets import blank
 from ..core.traits import AnyEnv
 from .base import Step, WorldWrapper
 from .task_log import TaskLog
+from .termination import handle_sigterm
 
 FLUSH_SECONDS = 1.0
 PART_ROWS = 20_000
@@ -44,10 +44,8 @@ class PartWriter:
         """When, by ``time.monotonic``, rows may next be written."""
         self._all.add(self)
         # ``with Pool()`` ends its workers with SIGTERM, which runs no finalizer.
-        in_worker = multiprocessing.parent_process() is not None
-        can_handle = threading.current_thread() is threading.main_thread()
-        if in_worker and can_handle and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            signal.signal(signal.SIGTERM, PartWriter._terminate)
+        if multiprocessing.parent_process() is not None:
+            handle_sigterm(PartWriter._terminate)
 
     def flush(self, last: bool = False) -> None:
         """Write the rows that wait. The ``last`` time, the tasks in play are censored too."""
@@ -79,7 +77,7 @@ class PartWriter:
             self.due = time.monotonic() + FLUSH_SECONDS
 
     @staticmethod
-    def _terminate(*_: Any) -> None:
+    def _terminate() -> None:
         """Finish every record, and then die as SIGTERM asks. A write in progress ends first."""
         if PartWriter._writing:
             PartWriter._terminated = True

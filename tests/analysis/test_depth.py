@@ -169,7 +169,8 @@ def test_a_trained_agent_is_told_where_its_training_ended(tmp_path, capsys):
     assert "max_trained_age" not in json.loads(capsys.readouterr().out)
     main([*command, "--env", "LongTaskMemoryMedium-v0", "--out", str(out)])
     found = json.loads(capsys.readouterr().out)
-    assert found["max_trained_age"] == 16 < found["miss_rate_by_age"][-1]["age"]
+    met = pd.read_parquet(tmp_path / "run" / "episodes")["recall_ages"].explode().dropna().max()
+    assert found["max_trained_age"] == met <= 16 < found["miss_rate_by_age"][-1]["age"]
     assert "Training ended at" in (out / "report.html").read_text()
     (again,) = analyze(read_runs(out), bootstrap=0).to_dict()["agents"].values()
-    assert again["max_trained_age"] == 16
+    assert again["max_trained_age"] == met

@@ -253,7 +253,7 @@ def test_a_model_that_changes_its_state_in_place_takes_each_step_once():
     recipe = Recipe(FAST, n_envs=2, n_steps=3, memory="own_parts:Counting")
     envs = Mixture([config], 2)
     encoder = Encoder(envs.first)
-    network = Network(len(encoder.names), int(encoder.actions.n), recipe)
+    network = Network(len(encoder.names), encoder.actions, recipe)
     collector = Collector(envs, encoder, network, recipe, 0)
     collector.collect(recipe.at(0), torch.manual_seed(0))
     assert collector.state.tolist() == [[3], [3]]

@@ -200,7 +200,7 @@ def test_a_run_is_named_by_its_folder_or_its_weights_and_not_by_the_folder_of_se
 
 def test_the_benchmark_names_a_group_of_seeds_by_its_memory_model(seeds):
     groups = {x.group for x in enter([str(seeds / "seed-0"), str(seeds / "seed-1")])}
-    assert groups == {"fast-ppo (gru, learning_rate=0.01, width=8)"}
+    assert groups == {"fast-ppo (tuned, gru, learning_rate=0.01, width=8)"}
 
 
 def test_a_run_is_not_resumed_on_an_env_that_was_edited(tmp_path, capsys, monkeypatch):

@@ -2,8 +2,10 @@
 
 import copy
 import multiprocessing
+import signal
 import subprocess
 import sys
+import threading
 import time
 
 import gymnasium as gym
@@ -108,6 +110,24 @@ def work(job):
     if folder not in ENVS:
         ENVS[folder] = RecordEpisodes(AsTask(Counter(), "survived"), folder)
     play(ENVS[folder], seed=seed)
+
+
+def work_and_miss_a_signal(folder):
+    """The main thread waits for ever, and another thread takes the signal."""
+    for seed in range(3):
+        work((folder, seed))
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGTERM]).start()
+    threading.Event().wait()
+
+
+def test_a_waiting_worker_still_writes_its_rows_and_ends_on_sigterm(tmp_path):
+    context = multiprocessing.get_context("fork")
+    worker = context.Process(target=work_and_miss_a_signal, args=[tmp_path])
+    worker.start()
+    worker.join(60)
+    worker.kill()
+    assert worker.exitcode == -signal.SIGTERM
+    assert sorted(pd.read_parquet(tmp_path).seed) == [0, 1, 2]
 
 
 @pytest.mark.parametrize("inherited", [False, True])
