@@ -13,6 +13,9 @@ from .cells import Entry
 from .plan import LEVELS
 from .tables import is_improving, label
 
+FEWEST_RECALLS = 20
+"""What each seed must have played for a point of a forgetting curve to be drawn."""
+
 
 def _styles(results: Entry) -> dict[str, tuple[str, str]]:
     """Each model's label and colour, which are the same in all figures."""
@@ -95,6 +98,14 @@ def training(results: Entry) -> Figure:
     return figure
 
 
+def _well_measured(entry: Entry, by: str) -> Entry:
+    """The entry's furthest play, less the points of its curve that rest on a handful of recalls."""
+    summary = entry.get("beyond", entry)
+    key = f"miss_rate_by_{by}"
+    fewest = FEWEST_RECALLS * len(entry["seeds"])
+    return summary | {key: [point for point in summary[key] if point["recalls"] >= fewest]}
+
+
 def forgetting(results: Entry) -> Figure | None:
     """A panel for each level, with forgetting curves that go past training where the level does.
 
@@ -104,7 +115,8 @@ def forgetting(results: Entry) -> Figure | None:
     for name in results["levels"]:
         level = LEVELS[name]
         summaries = {
-            model: entry.get("beyond", entry) for model, entry in _entries(results, name).items()
+            model: _well_measured(entry, level.by)
+            for model, entry in _entries(results, name).items()
         }
         if any(len(summary[f"miss_rate_by_{level.by}"]) > 1 for summary in summaries.values()):
             found.append((level.by, level.title, summaries))

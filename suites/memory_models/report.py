@@ -54,7 +54,10 @@ def _write_page(folder: Path, results: Entry) -> Gallery:
     ]
     curves = figures.forgetting(results)
     if curves is not None:
-        caption = "Forgetting curves with pointwise 95% bands. A learned rule holds past training."
+        caption = (
+            "Forgetting curves with pointwise 95% bands. A learned rule holds past training. "
+            f"Points with under {figures.FEWEST_RECALLS} recalls a seed are left out."
+        )
         picture = gallery.picture("forgetting", curves, caption)
         sections.append(Section("Forgetting", [picture, memory.MEANING, memory.DEPTH]))
     sections += [Section(title, [table]) for title, table in others]
