@@ -1,9 +1,10 @@
 """Make the published memory table and its checks, a cell at a time.
 
-    python benchmarks/memory_table.py table    # every stock model on the five kinds
+    python benchmarks/memory_table.py table    # every stock model on each level
     python benchmarks/memory_table.py costs    # sizes and speeds; run it on an idle machine
     python benchmarks/memory_table.py harder   # each kind's best model on a harder level
     python benchmarks/memory_table.py again    # a second set of seeds for some cells
+    python benchmarks/memory_table.py longer   # the best model on count, with three times the steps
     python benchmarks/memory_table.py show     # print it all, and bring the manual up to date
 
 A cell is measured as `longtask sweep memory-models` measures it. Each finished one is written into
@@ -30,7 +31,7 @@ from longtask.suites.memory_models import figures
 from longtask.suites.memory_models.costs import costs
 from longtask.suites.memory_models.measuring import measure
 from longtask.suites.memory_models.plan import (
-    FIVE_KINDS,
+    COLUMNS,
     HARDER,
     LEVELS,
     NAME,
@@ -49,7 +50,8 @@ TUNED = ROOT / "train/presets/tuned-rates.json"
 CHECKS = ROOT / "benchmarks/memory_table_checks.json"
 HARDER_SEEDS = SEEDS[:3]
 SECOND_SEEDS = (25, 26, 27, 28, 29)
-AGAIN = [(level, model) for level in ("Count", "Recall") for model in ("gru", "mingru")]
+AGAIN = [(level, model) for level in ("Count", "Vote") for model in ("gru", "delta")]
+LONGER = ("Count", "gru", 3 * STEPS)
 KIND_OF_HARDER = {level.name: kind for kind, level in HARDER.items()}
 SHOWN = ("Miss rate (", "Size", "Memory depth")
 """How the captions begin of the tables that the manual has."""
@@ -92,14 +94,21 @@ def measured(plan, run):
     return entry
 
 
-def table(runs, levels=FIVE_KINDS):
-    if not read(PUBLISHED)["scripted"]:
-        with suppress(filelock.Timeout), own_folder(runs, "scripted") as run:
-            scripted = play_scripted(TablePlan.of(), INLINE, run)
-            with editing(PUBLISHED, runs) as results:
-                results["scripted"] = scripted
+def scripted(runs, level):
+    if level.name in read(PUBLISHED)["scripted"]["solver"]:
+        return
+    with suppress(filelock.Timeout), own_folder(runs, f"{level.name}-scripted") as run:
+        found = play_scripted(TablePlan((), (level,)), INLINE, run)
+        with editing(PUBLISHED, runs) as results:
+            results["levels"] = [column.name for column in COLUMNS]
+            for agent, levels in found.items():
+                results["scripted"][agent] |= levels
+
+
+def table(runs, levels, models):
     for level in levels:
-        for model in STOCK:
+        scripted(runs, level)
+        for model in models:
             if level.name in read(PUBLISHED)["models"][model]["levels"]:
                 continue
             with suppress(filelock.Timeout), own_folder(runs, f"{level.name}-{model}") as run:
@@ -117,13 +126,13 @@ def measure_costs(runs):
             results["models"][model].update(cost)
 
 
-def check(runs, part, level, model, tuned_on, seeds):
+def check(runs, part, level, model, tuned_on, seeds, steps=STEPS):
     """Train a model on a level, at the learning rate that won on the level ``tuned_on``."""
     if model in read(CHECKS)[part].get(level.name, {}):
         return
     rate = read(PUBLISHED)["models"][model]["levels"][tuned_on]["learning_rate"]
     with suppress(filelock.Timeout), own_folder(runs, f"{part}-{level.name}-{model}") as run:
-        entry = measured(TablePlan((model,), (level,), seeds, rates=(rate,)), run)
+        entry = measured(TablePlan((model,), (level,), seeds, steps, rates=(rate,)), run)
         found = {key: entry[key] for key in ("seeds", "miss_rate_by_seed", "improving_seeds")}
         with editing(CHECKS, runs) as checks:
             found |= Estimate.read(entry, "miss_rate").fields("miss_rate")
@@ -133,14 +142,20 @@ def check(runs, part, level, model, tuned_on, seeds):
 def harder(runs):
     models = read(PUBLISHED)["models"]
     for kind, level in HARDER.items():
-        if all(kind in row["levels"] for row in models.values()):
-            best = min(STOCK, key=lambda model: models[model]["levels"][kind]["miss_rate"])
-            check(runs, "harder", level, best, kind, HARDER_SEEDS)
+        if level in COLUMNS:
+            continue  # The table itself has it.
+        best = min(STOCK, key=lambda model: models[model]["levels"][kind]["miss_rate"])
+        check(runs, "harder", level, best, kind, HARDER_SEEDS)
 
 
 def again(runs):
     for level, model in AGAIN:
         check(runs, "again", LEVELS[level], model, level, SECOND_SEEDS)
+
+
+def longer(runs):
+    level, model, steps = LONGER
+    check(runs, "longer", LEVELS[level], model, level, SEEDS, steps)
 
 
 def check_rows(results):
@@ -150,7 +165,7 @@ def check_rows(results):
         for level, models in levels.items():
             for model, entry in models.items():
                 rate = Estimate.read(entry, "miss_rate")
-                kind = level if part == "again" else KIND_OF_HARDER[level]
+                kind = KIND_OF_HARDER.get(level, level)
                 first = Estimate.read(results["models"][model]["levels"][kind], "miss_rate")
                 seeds = f"{entry['seeds'][0]} to {entry['seeds'][-1]}"
                 rows.append([part, model, level, seeds, rate, first, difference(rate, first)])
@@ -170,20 +185,27 @@ def show(runs):
     in_manual.append(kept.table(header, check_rows(results)))
     kept.publish("memory_table.py show", "\n\n".join(filter(None, in_manual)))
 
-    rows = results["models"].values()
-    results["levels"] = [x for x in results["levels"] if any(x in row["levels"] for row in rows)]
     for name, draw in (("miss-rates", figures.miss_rates), ("forgetting", figures.forgetting)):
         (ROOT / "docs/img" / f"{name}.png").write_bytes(figure_bytes(draw(results), "png"))
 
 
-PARTS = {"table": table, "costs": measure_costs, "harder": harder, "again": again, "show": show}
+PARTS = {
+    "table": table,
+    "costs": measure_costs,
+    "harder": harder,
+    "again": again,
+    "longer": longer,
+    "show": show,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--runs", type=Path, default=Path("runs/memory-table"))
-    parser.add_argument("--level", nargs="+", default=(), help="for `table`: only these kinds")
+    parser.add_argument("--level", nargs="+", default=(), help="for `table`: only these levels")
+    parser.add_argument("--memory", nargs="+", default=STOCK, choices=STOCK, help="and models")
     arguments = parser.parse_args()
-    PARTS["table"] = functools.partial(table, levels=TablePlan.of(levels=arguments.level).levels)
+    chosen = TablePlan.of(arguments.memory, arguments.level)
+    PARTS["table"] = functools.partial(table, levels=chosen.levels, models=chosen.models)
     for part in arguments.parts:
         PARTS[part](arguments.runs)

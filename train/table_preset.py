@@ -18,6 +18,7 @@ from .training_envs import chain_settings
 TABLE = "table"
 KINDS = {
     "LongTaskMemoryMedium-v0": "Look-up",
+    "LongTaskMemoryHard-v0": "Hard look-up",
     "LongTaskCount-v0": "Count",
     "LongTaskSwap-v0": "Swap",
     "LongTaskVote-v0": "Vote",

@@ -57,7 +57,7 @@ class Level:
     @property
     def title(self) -> str:
         """The kind of memory for a level of the published table, and else the name."""
-        return KINDS[self.env] if self in FIVE_KINDS else self.name
+        return KINDS[self.env] if self in COLUMNS else self.name
 
     @property
     def test_seed(self) -> int:
@@ -78,15 +78,20 @@ class Level:
 
 
 _DEEPER = {"depth": (0, 32), "length": 256}
+_OLDER = {"age": (1, 256), "length": 512}
+_LOOK_UP = Level("MemoryMedium", "LongTaskMemoryMedium-v0", 192, beyond=_OLDER)
+_HARD_LOOK_UP = Level("MemoryHard", "LongTaskMemoryHard-v0", 64)
 FIVE_KINDS = (
-    Level("MemoryMedium", "LongTaskMemoryMedium-v0", 192, beyond={"age": (1, 256), "length": 512}),
+    _LOOK_UP,
     Level("Count", "LongTaskCount-v0", 768, beyond=_DEEPER, beyond_episodes=256, by="depth"),
     Level("Swap", "LongTaskSwap-v0", 768, beyond=_DEEPER, beyond_episodes=256, by="depth"),
     Level("Vote", "LongTaskVote-v0", 384, beyond={"length": 512}),
     Level("Recall", "LongTaskRecall-v0", 1536),
 )
+COLUMNS = (_LOOK_UP, _HARD_LOOK_UP, *FIVE_KINDS[1:])
+"""The levels of the published table. Look-up has two, since the best models saturate the first."""
 HARDER = {
-    "MemoryMedium": Level("MemoryHard", "LongTaskMemoryHard-v0", 64),
+    "MemoryMedium": _HARD_LOOK_UP,
     "Count": Level("CountHard", "LongTaskCount-v0", 192, {"facts": 16, "length": 256}, by="depth"),
     "Swap": Level("SwapHard", "LongTaskSwap-v0", 192, {"facts": 32, "length": 256}, by="depth"),
     "Vote": Level("VoteHard", "LongTaskVote-v0", 96, {"facts": 32, "length": 512}),
@@ -127,7 +132,8 @@ class TablePlan:
     ) -> "TablePlan":
         """The plan for these choices. An empty one means the default, as ``steps=None`` does.
 
-        A ``quick`` plan has no tuning, and by default one seed. Each run is as long as ever.
+        A ``quick`` plan has no tuning, and by default one seed and one level of each kind. Each
+        run is as long as ever.
         """
         for name in levels:
             if name not in LEVELS:
@@ -142,9 +148,10 @@ class TablePlan:
                 "flattered. Give other seeds"
             )
         steps = STEPS if steps is None else whole_number("steps", steps, _FEWEST_STEPS, MAX_STEPS)
+        named = tuple(level for name, level in LEVELS.items() if name in levels)
         return cls(
             models=tuple(models) or STOCK,
-            levels=tuple(level for name, level in LEVELS.items() if name in levels) or FIVE_KINDS,
+            levels=named or (FIVE_KINDS if quick else COLUMNS),
             seeds=tuple(seeds) or (SEEDS[:1] if quick else SEEDS),
             steps=steps,
             rates=LEARNING_RATES[:1] if quick else LEARNING_RATES,

@@ -21,7 +21,7 @@ from longtask.runner.engines import INLINE
 from longtask.suites.memory_models import cells, run, tables
 from longtask.suites.memory_models.measuring import measure
 from longtask.suites.memory_models.plan import (
-    FIVE_KINDS,
+    COLUMNS,
     LEVELS,
     PARAMETER_MARGIN,
     SCRIPTED,
@@ -211,9 +211,9 @@ def test_no_training_env_has_older_or_deeper_facts_than_its_level(level):
 def test_the_published_rows_follow_the_protocol_and_are_those_of_the_manual():
     shipped = published()
     assert list(shipped["models"]) == list(STOCK)
-    assert [level.env for level in FIVE_KINDS] == list(KINDS)
+    assert [level.env for level in COLUMNS] == list(KINDS)
     for model, row in shipped["models"].items():
-        assert {"Count"} <= set(row["levels"]) <= {level.name for level in FIVE_KINDS}
+        assert {"Count"} <= set(row["levels"]) <= {level.name for level in COLUMNS}
         for name, entry in row["levels"].items():
             assert (entry["steps"], tuple(entry["seeds"])) == (STEPS, SEEDS)
             assert tuple(trial["learning_rate"] for trial in entry["tuning"]) == LEARNING_RATES
