@@ -46,8 +46,7 @@ nav:
       - Grading: assistant-grading.md
       - Careers: assistant-careers.md
       - Natural phrasing: assistant-natural.md
-      - Delegation: assistant-delegation.md
-      - Simulated agents: assistant-agents.md
+      - Simulated agents and experts: assistant-agents.md
       - Extending it: assistant-extending.md
   - The ledger: ledger.md
   - Any env:
