@@ -31,7 +31,10 @@ _HAZARD = ("hazard", "hazard_low", "hazard_high")
 class ThinkingSweep(OneAgentSweep):
     name = "thinking"
     title = "What does thought buy, and where does it stop paying?"
-    caption = "Hazard against the budget for thought, and against what a step took."
+    caption = (
+        "Hazard against the budget for thought, and against what a step took. A line joins the "
+        "budgets in order, so it turns back where a larger one took less."
+    )
     default_agent = "fallible:error_rate=0.5,halving_tokens=32,floor=0.02"
     ledger_settings: ClassVar = {"on_mistake": "continue", "deadline_seconds": 10}
 
@@ -50,8 +53,11 @@ class ThinkingSweep(OneAgentSweep):
             own = [cell for cell in cells if _clock(cell) == clock and cell.is_measured]
             clocks[clock] = _where_thought_stops_paying(clock, own)
         sentences = [found["sentence"] for found in clocks.values()]
-        if PACE not in cells[0].point:
+        pace = cells[-1].point.get(PACE)
+        if pace is None:
             sentences.append(_NO_CLOCK)
+        elif pace:
+            sentences.append(f"The running clock charges {pace:g} s for a token of thought.")
         return {
             "points": [{"clock": _clock(cell)} | measured(cell) for cell in cells],
             "clocks": clocks,
@@ -99,6 +105,7 @@ class ThinkingSweep(OneAgentSweep):
         by_budget.set_xticks(range(len(names)), [step_plots.shorten(name, 10) for name in names])
         by_budget.set(xlabel="Budget for thought", ylabel=step_plots.LABELS["hazard"])
         by_cost.set_xlabel("Cost of a step" if is_priced else "Thought in a step")
+        by_cost.locator_params("x", nbins=5)  # A cost has many digits.
         step_plots.log_scale(by_budget)
         step_plots.legend(figure, handles)
         return figure

@@ -41,6 +41,7 @@ def test_the_sweep_finds_where_a_simulated_agents_thought_stops_paying(tmp_path)
     assert (running["enough"], running["too_much"]) == (200, 600)
 
     assert "stops paying at a budget of 200" in sweep.terminal(results)
+    assert "charges 0.02 s for a token" in sweep.terminal(results)
     assert "simulated" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
     agents = analyze(read_runs(tmp_path / "run")).tables["agents"]
     assert sorted(agents["hazard"]) == sorted(point["hazard"] for point in results["points"])
