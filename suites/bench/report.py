@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from ...core.runs import RunFolder
 from ...core.secrets import blank
 from . import plots, tables
 from .measure import CANNOT_PLAY, MEASURED, Measurement
+from .own_axis import OwnAxis
 from .protocol import Axis, MemoryAxis
 from .results import Entry, Measurements, rows
 
@@ -194,12 +196,17 @@ def _protocol(run: RunFolder, axes: Sequence[Axis]) -> list[Block]:
 
 
 def _world_text(axis: Axis) -> str:
-    """The env's id with its settings, and on a memory axis those of the top rung."""
+    """The env's id with its settings, and on a memory axis or a user's those of the top rung."""
     world = blank(axis.world.to_json())
     words = [world.pop("env")]
     settings = world.pop("settings") | world
-    words += [f"{key}={json.dumps(value)}" for key, value in settings.items() if value is not None]
+    top: dict[str, Any] = {}
     if isinstance(axis, MemoryAxis):
         top = axis.settings(axis.rungs[-1])
+    elif isinstance(axis, OwnAxis):
+        top = {axis.length_setting: axis.longest}
+        settings.pop(axis.length_setting, None)
+    words += [f"{key}={json.dumps(value)}" for key, value in settings.items() if value is not None]
+    if top:
         words += ["up to", *(f"{key}={json.dumps(value)}" for key, value in top.items())]
     return " ".join(words)

@@ -85,7 +85,10 @@ def by_axis(row: Entry, anchors: Mapping[str, Entry], axes: Sequence[Axis]) -> p
         score = cell(entry, "score") if entry["status"] == MEASURED else ""
         best = _best_baseline(anchors[axis.name], axis) if axis.name in anchors else MISSING
         lines.append((heading(axis), cell(entry, "t50"), score, best))
-    return pd.DataFrame(lines, columns=["Axis", "50% horizon", "Score", "Best baseline"])
+    table = pd.DataFrame(lines, columns=["Axis", "50% horizon", "Score", "Best baseline"])
+    if not any(axis.name in AXES for axis in axes):  # A user's own axis has no baselines.
+        return table.drop(columns=["Score", "Best baseline"])
+    return table
 
 
 def _best_baseline(anchor: Entry, axis: Axis) -> str:

@@ -129,6 +129,7 @@ def test_secrets_in_settings_reach_no_file_and_no_output(capsys):
     written = b"".join(contents("file:1").values()) + shown.encode()
     assert KEY.encode() not in written and KEY[::-1].encode() not in written
     assert "Walker:api_key=[api_key]" in shown
+    assert "Best baseline" not in shown and b"up to length=" in written
 
 
 def test_a_killed_run_is_not_resumed_by_another_agent(capsys, no_report, monkeypatch):
