@@ -36,7 +36,10 @@ def fitted_curves(agents: Sequence[AgentAnalysis]) -> Figure:
         lengths = np.geomspace(agent.span[0] / 1.5, agent.span[1] * 1.5, 80)
         for i, (name, fit) in enumerate(agent.fits.items()):
             if isinstance(fit, CurveFit):
-                (handles[name],) = axes.plot(lengths, fit.success(lengths), color=colour(i), lw=1.3)
+                # A mixture of one hazard is the exponential, which a solid line would hide.
+                style = "--" if name == "mixture" else "-"
+                success = fit.success(lengths)
+                (handles[name],) = axes.plot(lengths, success, style, color=colour(i), lw=1.3)
         axes.set(ylim=(-0.03, 1.03), xlim=(lengths[0], lengths[-1]))
         if agent.by_step:
             step_axis(axes)

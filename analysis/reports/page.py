@@ -174,9 +174,13 @@ def _label_log_axis(axis: Axis) -> None:
     """Label a log axis with short numbers, and between powers of ten if its range is narrow."""
     low, high = sorted(axis.get_view_interval())
     if high <= 4 * low:
-        axis.set_major_locator(ticker.MaxNLocator(5))
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5]))
+    elif high <= 10 * low:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5)))
     elif high < 300 * low:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    elif high < 1000 * low:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
     axis.set_major_formatter(ticker.FuncFormatter(short_number))
     axis.set_minor_formatter(ticker.NullFormatter())
 

@@ -66,9 +66,10 @@ class AnalysisReport:
     def summary(self) -> Iterator[Block]:
         if self.analysis.has_lengths:
             names = dict.fromkeys(summaries.t50_names(self.tables))
-            meanings = [summaries.T50[name] for name in names]
-            yield " ".join([*meanings, summaries.OUTSIDE])
-            yield summaries.headline(self.tables)
+            yield " ".join(summaries.T50[name] for name in names)
+            headline = summaries.headline(self.tables)
+            yield headline
+            yield from summaries.footnotes(headline)
         if self.analysis.has_lengths and summaries.has_curves(self.tables):
             yield from map(Warn, summaries.reasons(self.tables["fits"]))
         yield from map(Warn, self.analysis.notes)
@@ -102,7 +103,7 @@ class AnalysisReport:
             )
             yield Section(
                 f"Horizons: {name.capitalize()}",
-                [table, summaries.OUTSIDE],
+                [table, *summaries.footnotes(table)],
                 folded=name != main_curve,
             )
 

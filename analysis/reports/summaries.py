@@ -54,6 +54,12 @@ def horizon_cells(fits: pd.DataFrame, level: str) -> list[str]:
     ]
 
 
+def footnotes(table: pd.DataFrame) -> list[str]:
+    """What the * means, if a horizon in this table has one."""
+    is_marked = any(str(cell).endswith(" *") for cell in table.to_numpy().flat)
+    return [OUTSIDE] if is_marked else []
+
+
 def headline(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """A row for each agent: its runs, and its T50 by three of the curves."""
     shown = _first_columns(tables["agents"], "runs")

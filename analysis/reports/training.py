@@ -50,9 +50,10 @@ def hazard_by_cause(
     table = pd.concat(tables)[["train_steps", "cause", "failures", "hazard", "low", "high"]]
 
     shown = list(dict.fromkeys(names.values()))
-    figure = _cause_plot(table, shown, pd.Series(exposures))
+    has_gaps = len(table) < len(shown) * len(exposures)  # A checkpoint lacks some cause.
+    figure = _cause_plot(table, shown, pd.Series(exposures), has_gaps)
     mark_stages(figure, stages)
-    caption = _caption(names)
+    caption = _caption(names, has_gaps)
     if any(training_seeds(records) is not None for records in checkpoints.values()):
         caption += " The training seeds' tasks are pooled."
     yield figures.picture("causes", figure, caption)
@@ -94,18 +95,22 @@ def _shown_names(causes: pd.Series) -> dict[str, str]:
     return {cause: cause if cause in named else _OTHERS for cause in counts.index}
 
 
-def _caption(names: Mapping[str, str]) -> str:
+def _caption(names: Mapping[str, str], has_gaps: bool) -> str:
     caption = (
         "Hazard by cause over training: each cause's failures over all the steps at risk, with 95% "
-        "intervals. A hollow point on the grey line is a checkpoint with no such failure."
+        "intervals."
     )
+    if has_gaps:
+        caption += " A hollow point on the grey line is a checkpoint with no such failure."
     for demand, causes in _DEMANDS.items():
         if len(causes) > 1 and any(names.get(cause) == demand for cause in causes):
             caption += f" The line {demand} counts {' and '.join(causes)}."
     return caption
 
 
-def _cause_plot(table: pd.DataFrame, names: Sequence[str], exposures: pd.Series) -> Figure:
+def _cause_plot(
+    table: pd.DataFrame, names: Sequence[str], exposures: pd.Series, has_gaps: bool
+) -> Figure:
     """A line for each cause. ``exposures`` are the steps at risk, by checkpoint."""
     figure, axes = new_figure(height=4.2)
     steps = exposures.index.to_numpy(float)
@@ -120,7 +125,8 @@ def _cause_plot(table: pd.DataFrame, names: Sequence[str], exposures: pd.Series)
         axes.plot(steps, own["hazard"].fillna(none_seen), ":", color=colour, linewidth=1)
         hollow = none_seen[is_absent]
         axes.plot(hollow.index, hollow, "o", color=colour, markerfacecolor="white", markersize=4)
-    handles["none seen"] = axes.plot(steps, none_seen, color=plots.GREY, linewidth=0.8, zorder=1)[0]
+    if has_gaps:
+        (handles["none seen"],) = axes.plot(steps, none_seen, color=plots.GREY, lw=0.8, zorder=1)
     axes.set(xlabel="Training steps", ylabel=plots.LABELS["hazard"])
     plots.step_axis(axes, may_be_log=False)
     plots.log_scale(axes)

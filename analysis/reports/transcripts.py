@@ -81,10 +81,10 @@ def text_sections(run: RunFolder) -> list[Section]:
             intro += f" These are the first {FAILURES} of {failure_count:,}. traces/ holds all."
         sections.append(Section("What went wrong", [intro, *failures]))
     if shown:
-        limits = ", ".join(f"{limit} {name}" for name, limit in SHOWN.items())
+        counts = ", ".join(f"{min(total, SHOWN[name])} {name}" for name, total in outcomes.items())
         intro = (
-            f"{len(shown):,} of {count(outcomes.total(), 'episode')}: the first of each outcome, "
-            f"up to {limits}. Times are world time since the episode began. The files in traces/ "
+            f"{len(shown):,} of {count(outcomes.total(), 'episode')}: the first of each outcome "
+            f"({counts}). Times are world time since the episode began. The files in traces/ "
             "hold every episode in full."
         )
         sections.append(Section("Transcripts", [intro, *shown]))

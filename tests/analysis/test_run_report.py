@@ -11,7 +11,7 @@ from longtask.analysis.estimators.survival import Durations, failures_by_cause, 
 from longtask.analysis.reports.page import Section, figure_bytes
 from longtask.analysis.reports.run_report import write_run_report
 from longtask.analysis.reports.step_plots import by_step
-from longtask.analysis.reports.summaries import headline, horizons, outcomes
+from longtask.analysis.reports.summaries import footnotes, headline, horizons, outcomes
 from longtask.analysis.words import estimate
 from longtask.core.errors import LongTaskError
 from longtask.core.records import make_table, write_part
@@ -134,6 +134,12 @@ def test_only_long_tasks_get_a_logarithmic_step_axis(length, scale):
 def test_analyze_names_t50_for_what_it_was_fitted_to(pass_fail, name):
     tables = analyze(checkpoint(0.02), bootstrap=0, pass_fail=pass_fail).tables
     assert f"{name}, exponential" in headline(tables)
+
+
+@pytest.mark.parametrize(("level", "is_outside"), [(0.001, True), (0.1, False)])
+def test_the_star_is_explained_only_under_a_table_that_has_one(level, is_outside):
+    tables = analyze(checkpoint(level, length=32), bootstrap=0).tables
+    assert bool(footnotes(headline(tables))) == is_outside
 
 
 def test_analyze_marks_a_simulated_agent_in_its_tables():
