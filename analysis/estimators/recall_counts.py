@@ -4,14 +4,14 @@ An unanswered recall is no miss, but it may hide one. So each figure is read twi
 answered recalls, and with the unanswered ones as misses. Its interval spans both readings.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .intervals import Estimate, jeffreys
+from .intervals import TRIM, Estimate, jeffreys
 from .lengths import horizon_over_seeds, point
 from .rates import Rate
 
@@ -155,19 +155,14 @@ class RecallCounts:
         return rows
 
     def crossing(self, levels: tuple[float, float], stalls: bool) -> Estimate:
-        """Where the miss rate passes a level that is known to lie between these two.
-
-        Training seeds are joined as the benchmark joins them.
-        """
+        """Where the miss rate passes a level that is known to lie between these two."""
         lowest, highest = levels
         each = self.crossing_by_seed(levels, stalls)
         if not each or Estimate() in each:
             return Estimate()
         if len(each) == 1:
             return each[0]
-        if all(seed.high is None and not point(seed) for seed in each):
-            return Estimate(low=0.0)  # Joining would take a bound of 0 for an upper one.
-        joined = horizon_over_seeds(each)
+        joined = crossing_over_seeds(each)
         return joined._replace(value=None) if stalls or lowest < highest else joined
 
     def crossing_by_seed(self, levels: tuple[float, float], stalls: bool) -> list[Estimate]:
@@ -226,6 +221,30 @@ class RecallCounts:
         sides = slice(split - 1, split + 1)
         rates = misses[sides].sum(1) / trials[sides].sum(1)
         return Estimate(float(np.interp(level, rates, [last[split - 1], first[split]])), low, high)
+
+
+def crossing_over_seeds(seeds: Sequence[Estimate]) -> Estimate:
+    """Join the training seeds' crossings as horizons are joined, but keep an open end open.
+
+    A horizon with only an upper bound is about 0, since the shortest task was played. A crossing
+    "below 40" may lie anywhere under that, as where no fact is young. One "below 0" is 0.
+    """
+    trimmed = int(TRIM * len(seeds))
+    open_above = sum(seed.high is None for seed in seeds)
+    open_below = sum(seed.low is None and seed.high != 0 for seed in seeds)
+    if open_above > trimmed:
+        floors = [Estimate(high=0.0) if seed.low is None else seed for seed in seeds]
+        return Estimate(low=horizon_over_seeds(floors).low or 0.0)
+    if open_below > trimmed and any(map(point, seeds)):
+        ceilings = [seed._replace(value=seed.value or seed.high) for seed in seeds]
+        high = horizon_over_seeds(ceilings).high
+        return Estimate(low=0.0) if high is None else Estimate(high=high)
+
+    joined = horizon_over_seeds(seeds)
+    kept = sorted(seeds, key=point)[trimmed : len(seeds) - trimmed]
+    if any(seed.value is None and seed.high != 0 for seed in kept):
+        return joined._replace(value=None)
+    return joined
 
 
 def _first_clear(

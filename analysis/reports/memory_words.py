@@ -45,11 +45,14 @@ def rows(summary: Summary) -> list[tuple[str, str]]:
 
 
 def measure(summary: Summary, key: str) -> str:
-    """An estimate as text. A crossing that lies "below 0" is put in words."""
+    """An estimate as text. A crossing that is "below 0" or "above 0" is put in words."""
+    found = Estimate.read(summary, key)
     for by, crossing in CROSSINGS.items():
-        if key == crossing and summary.get(f"{key}_high") == 0:
+        if key == crossing and found.high == 0:
             return f"none: it misses at {by} 0"
-    return str(Estimate.read(summary, key))
+        if key == crossing and found == Estimate(low=0):
+            return "undetermined"
+    return str(found)
 
 
 def points(summary: Summary, by: str) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import resources
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from ...analysis.estimators import lengths
 from ...analysis.estimators.account import Account, count
 from ...analysis.estimators.forgetting import CROSSINGS
 from ...analysis.estimators.intervals import Estimate, interquartile_mean, mean
+from ...analysis.estimators.recall_counts import crossing_over_seeds
 from ...analysis.estimators.success import success_rate
 from ...envs.chain.actions import COST_PER_MINUTE
 from ..losses import count_crashes
@@ -224,11 +225,11 @@ def _group_entry(members: Mapping[str, Entry]) -> Entry:
 
     for axis in seeds[0]["axes"]:
         entries = [seed["axes"][axis] for seed in seeds]
-        joined = _joined_status(entries) | _joined_horizon(entries, "t50")
+        joined = _joined_status(entries) | _joined(entries, "t50", lengths.horizon_over_seeds)
         joined["success_rises"] = any(entry["success_rises"] for entry in entries)
         for crossing in CROSSINGS.values():
             if any(crossing in entry for entry in entries):
-                joined.update(_joined_horizon(entries, crossing))
+                joined.update(_joined(entries, crossing, crossing_over_seeds))
         group["axes"][axis] = joined
 
     for axis in seeds[0]["fixed"]:
@@ -258,12 +259,14 @@ def _joined_status(entries: Sequence[Entry]) -> Entry:
     }
 
 
-def _joined_horizon(entries: Sequence[Entry], key: str) -> Entry:
-    """The seeds' horizons under this key as one, or none if a seed has none."""
-    horizons = [Estimate.read(entry, key) for entry in entries]
-    if Estimate() in horizons:
+def _joined(
+    entries: Sequence[Entry], key: str, join: Callable[[Sequence[Estimate]], Estimate]
+) -> Entry:
+    """The seeds' estimates under this key as one, or none if a seed has none."""
+    estimates = [Estimate.read(entry, key) for entry in entries]
+    if Estimate() in estimates:
         return Estimate().fields(key)
-    return lengths.horizon_over_seeds(horizons).fields(key)
+    return join(estimates).fields(key)
 
 
 def _joined_mean(entries: Sequence[Entry], key: str) -> Estimate:

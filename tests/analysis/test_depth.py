@@ -9,6 +9,7 @@ import pytest
 from longtask.analysis import analyze, forgetting, read_runs
 from longtask.analysis.estimators.forgetting import Recalls
 from longtask.analysis.estimators.intervals import Estimate
+from longtask.analysis.estimators.recall_counts import crossing_over_seeds
 from longtask.analysis.reports import memory_words
 from longtask.analysis.reports.memory import curves
 from longtask.cli import main
@@ -114,6 +115,34 @@ def test_no_training_seeds_depth_is_taken_for_forgetting():
 def test_seeds_that_were_asked_only_depth_0_have_a_lower_bound():
     seeds = [tracking(follows(9), operations=0).assign(train_seed=seed) for seed in (0, 1)]
     assert depth_of(forgetting(pd.concat(seeds))) == (None, 0, None)
+
+
+def test_seeds_that_guess_at_the_youngest_facts_asked_have_only_an_upper_bound():
+    seeds = []
+    for seed in range(5):
+        runs = tracking(lambda *_: 1, seed, episodes=30, oldest=8).drop(columns="recall_depths")
+        runs["recall_ages"] += 30
+        # One rare recall, which some seeds get right by luck, puts their crossing after it.
+        runs["recall_ages"][0][0] = 20
+        runs["recall_misses"][0][0] = seed < 2
+        seeds.append(runs.assign(train_seed=seed))
+    assert forgetting(seeds[-1])["memory_half_life"] > 20
+    value, low, high = Estimate.read(forgetting(pd.concat(seeds)), "memory_half_life")
+    assert (value, low) == (None, None) and 31 <= high < 60
+
+
+def test_joining_seeds_gives_no_end_and_no_value_that_they_lack():
+    usual = Estimate(10, 9, 11)
+    assert crossing_over_seeds([Estimate(10, None, 11)] * 3) == (None, None, pytest.approx(11))
+    assert crossing_over_seeds([Estimate(10, 9, None)] * 3).high is None
+    assert crossing_over_seeds([Estimate(None, 9, 14)] * 3).value is None
+    outliers = [Estimate(high=1), Estimate(low=64)]
+    assert crossing_over_seeds([usual] * 3 + outliers).value == pytest.approx(10)
+
+
+def test_seeds_that_bound_the_depth_at_neither_end_leave_it_undetermined():
+    joined = crossing_over_seeds([Estimate(high=0), Estimate(low=0), Estimate(low=0)])
+    assert memory_words.measure(joined.fields("memory_depth"), "memory_depth") == "undetermined"
 
 
 def test_batches_give_what_the_whole_does():
