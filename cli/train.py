@@ -6,7 +6,7 @@ import shlex
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from ..core.errors import LongTaskError, whole_number
 from ..core.secrets import blank
@@ -91,6 +91,7 @@ def run(args: argparse.Namespace) -> int:
     settings = next(iter(stored.values())) if stored else new_settings(args)
     if args.show_recipe:
         print(shown_recipe(settings), end="")
+        _name_preset(settings, sys.stderr)
         return 0
 
     # One run is written to ``out`` itself, and several to a folder each inside it.
@@ -103,12 +104,14 @@ def run(args: argparse.Namespace) -> int:
     else:
         out = out or free_folder(f"{settings['algo']}-seeds")
         runs = {out / f"seed-{seed}": settings | {"seed": seed} for seed in seeds} | stored
+    new_steps = args.steps if stored else None  # A new run has them in its settings already.
     try:
-        # A new run has its steps in its settings already.
-        _train(args, out, runs, new_steps=args.steps if stored else None)
+        _train(args, out, runs, new_steps)
     except KeyboardInterrupt:
-        print(f"Interrupted. Go on with: {_resume_command(args, out, settings)}", file=sys.stderr)
+        command = _resume_command(args, out, settings, new_steps)
+        print(f"Interrupted. Go on with: {command}", file=sys.stderr)
         return 130
+    _name_preset(settings, sys.stdout)
     print(f"Report: {out / 'report.html'}")
     return 0
 
@@ -191,12 +194,24 @@ def _result(folder: Path) -> str:
     return f"{words}, a half-life of {figures(last['t50'])} steps"
 
 
-def _resume_command(args: argparse.Namespace, out: Path, settings: dict[str, Any]) -> str:
+def _name_preset(settings: dict[str, Any], file: TextIO) -> None:
+    """Say which preset a run has, since the env may have chosen it."""
+    if settings["preset"] != "default" and "recipe_file" not in settings:
+        print(f"Preset: {settings['preset']}", file=file)
+
+
+def _resume_command(
+    args: argparse.Namespace, out: Path, settings: dict[str, Any], new_steps: int | None
+) -> str:
     from ..core.trained import references_in
 
     words = ["longtask", "train", "--resume", "--out", str(out)]
     if any(references_in([settings["world"], settings["recipe"]])):
         words.append("--trust")
+    if new_steps is not None:  # A seed that is still waiting hasn't stored its new length.
+        words += ["--steps", str(new_steps)]
+    if args.device != "cpu":
+        words += ["--device", args.device]
     if args.ray is not None:
         words += ["--ray", blank(args.ray)]
     return shlex.join(words)

@@ -14,8 +14,9 @@ from ..core.secrets import holds_blank
 from ..core.trained import check_trusted, is_retired, references_in
 from ..runner.config import EnvConfig
 from ..train.recipe_files import RecipeFile, recipe_text
-from ..train.recipes import RECIPES, agent_name, file_recipe, find_recipe, recipe_for
+from ..train.recipes import RECIPES, agent_name, file_recipe, find_recipe, preset_for, recipe_for
 from ..train.training import describe
+from ..train.training_envs import check_preset_fits
 from .env_flags import env_from
 
 
@@ -51,7 +52,10 @@ def new_settings(args: argparse.Namespace) -> dict[str, Any]:
     algo = args.algo or ("fast-ppo" if has_memory or preset not in RECIPES["ppo"] else "ppo")
     config, hyper = _env_and_hyper(args, EnvConfig(find_recipe(algo, preset).env))
     memory = hyper.pop("memory", None)
+    preset = preset_for(algo, preset, config)
     recipe = recipe_for(algo, preset, memory, config).with_hyper(hyper)
+    if "mixture" not in hyper:
+        check_preset_fits(preset, recipe, config, is_own_practice="practice" in hyper)
     seed = args.seed[0] if args.seed else 0
     settings = describe(algo, preset, recipe, config, seed, args.steps, given=hyper)
     return settings | {"agent": agent_name(algo, preset, recipe, hyper), "hyper": hyper}
@@ -108,9 +112,12 @@ def stored_settings(args: argparse.Namespace, out: Path) -> dict[str, Any]:
                 "Leave that out to go on from it, or choose another --out"
             )
 
+        preset = stored["preset"]
+        if args.preset not in (None, preset):
+            preset = preset_for(stored["algo"], args.preset, config)
         settings = stored | {
             "algo": args.algo or stored["algo"],
-            "preset": args.preset or stored["preset"],
+            "preset": preset,
             "seed": stored["seed"],
             "episodes": stored["episodes"],
             "world": config.to_json(),

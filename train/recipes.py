@@ -192,10 +192,16 @@ _PPO_ON_OTHER_ENVS: dict[str, Any] = {
 }
 
 
-def recipe_for(algo: str, preset: str, memory: str | None, config: EnvConfig) -> Recipe:
-    """The recipe to train on this env by. ``fast-ppo``'s default is the preset that suits it."""
+def preset_for(algo: str, preset: str, config: EnvConfig) -> str:
+    """The preset that a name stands for on this env. ``fast-ppo``'s default is one that suits."""
     if algo == "fast-ppo" and preset == "default" and config.traits.family == "chain":
-        preset = suited_preset(config)
+        return suited_preset(config)
+    return preset
+
+
+def recipe_for(algo: str, preset: str, memory: str | None, config: EnvConfig) -> Recipe:
+    """The recipe to train on this env by: that of ``preset_for``, fitted to the env."""
+    preset = preset_for(algo, preset, config)
     recipe = find_recipe(algo, preset, memory, config.traits)
     if preset == TABLE:
         return fitted(recipe, config)

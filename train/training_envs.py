@@ -1,8 +1,9 @@
 """The envs that a recipe trains on, which may differ from the one that is scored."""
 
-import dataclasses
+import re
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from ..agents.recipe import Recipe
@@ -26,7 +27,7 @@ def training_configs(recipe: Recipe, config: EnvConfig) -> list[EnvConfig]:
     for changes in recipe.mixture:
         settings = {name: value for name, value in changes.items() if name not in _CONDITIONS}
         conditions = {name: value for name, value in changes.items() if name in _CONDITIONS}
-        configs.append(dataclasses.replace(config.with_settings(**settings), **conditions))
+        configs.append(replace(config.with_settings(**settings), **conditions))
     return configs or [config]
 
 
@@ -51,6 +52,34 @@ def check_stage_envs(recipe: Recipe, scored: EnvConfig) -> None:
         with within(stage.title):
             for config in stage_configs(stage, scored):
                 _check_same_spaces(_encoder_of(config), wanted, scored.env)
+
+
+def check_preset_fits(
+    preset: str, recipe: Recipe, scored: EnvConfig, is_own_practice: bool = False
+) -> None:
+    """Refuse a preset whose changes to the env clash with the user's settings.
+
+    The env's own error would tell the user to change a setting that only the preset gave.
+    """
+    if scored.traits.family != "chain":
+        return
+    if is_own_practice and recipe.practice:
+        scored.with_settings(practice=True).make()  # This clash would be the user's own.
+    for stage in stages_of(recipe):
+        aids = {"practice": True} if stage.recipe.practice else {}
+        for part in stage.recipe.mixture or ({},):
+            changes = ", ".join(f"{name}={value}" for name, value in (aids | part).items())
+            try:
+                (config,) = training_configs(replace(stage.recipe, mixture=(part,)), scored)
+                config.make()
+            except LongTaskError as error:
+                if not changes:
+                    raise
+                cause, *_ = re.split(r"[;.] ", str(error))  # Its own advice comes after that.
+                raise LongTaskError(
+                    f"the preset {preset!r} would train on your env with {changes}, which can't "
+                    f"be made ({cause}). Give --preset scored, which trains on your env alone"
+                ) from None
 
 
 def network_inputs(recipe: Recipe, scored: EnvConfig) -> list[str]:

@@ -217,6 +217,43 @@ def test_the_default_preset_follows_the_envs_demands(config, preset):
     assert recipe_for("fast-ppo", "default", "gru", config) == expected
 
 
+def test_a_run_names_the_preset_that_its_env_chose_and_resumes_by_either_name(tmp_path, capsys):
+    command = [*TRAIN, *TASK, "--env", FULL, "--memory=gru:width=8", "--steps=64"]
+    command += ["--out", tmp_path]
+    assert "Preset: whole-task" in run(capsys, *command)
+    folder = RunFolder.open(tmp_path)
+    assert folder.settings["preset"] == "whole-task"
+    assert folder.settings["agent"] == "fast-ppo (whole-task, gru:width=8)"
+    run(capsys, *command, "--resume", "--preset=default")
+    assert "preset (whole-task against" in refusal(capsys, *command, "--resume", "--preset=tuned")
+    folder.update(settings=folder.settings | {"preset": "default"})
+    run(capsys, *command, "--resume", "--preset=default")
+
+
+@pytest.mark.parametrize(
+    ("flags", "preset"),
+    [
+        ("--env=LongTaskNines-v0 --set=practice=true", "hurried"),
+        (f"--env={FULL} --set=reward=success", "whole-task"),
+    ],
+)
+def test_a_preset_that_clashes_with_a_setting_is_named_with_one_that_works(flags, preset, capsys):
+    command = ["train", "--algo=fast-ppo", "--show-recipe", *flags.split()]
+    message = refusal(capsys, *command)
+    assert f"the preset {preset!r}" in message and "Give --preset scored" in message
+    assert "leave out" not in message
+    run(capsys, *command, "--preset=scored")
+
+
+def test_the_command_to_go_on_keeps_a_new_length(original, capsys, monkeypatch):
+    def interrupted(*arguments, **keywords):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "train", interrupted)
+    assert main([*TRAIN, "--resume", "--steps=1600", "--out", str(original)]) == 130
+    assert "--steps 1600" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("env_id", ["LongTask-v0", FULL, "LongTaskMemoryEasy-v0"])
 def test_the_scored_preset_trains_on_the_scored_env_and_its_own_reward(env_id):
     config = EnvConfig(env_id)
