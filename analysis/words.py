@@ -63,7 +63,7 @@ def cut_notes(counts: Mapping[str, int], noun: str = "task") -> list[str]:
     if counts["unscored"]:
         notes.append(
             f"{counts['unscored']:,} of {total} have no outcome, and count neither as successes "
-            "nor as failures. Where an outage cut one off, the steps that it had survived count."
+            "nor as failures. Any steps that one is known to have survived still count."
         )
     if counts["unscored"] > 9 * counts["episodes"] > 0:
         notes.append(

@@ -147,8 +147,7 @@ def _print_tables(analysis: "Analysis") -> None:
     memory = memory_words.table(analysis.to_dict()["agents"])
     if len(memory):
         _say(f"\n{plain(memory)}")
-    legend = f" {summaries.OUTSIDE}" if analysis.has_lengths else ""
-    _say(f"\nBrackets hold 95% intervals.{legend}")
+    _say(" ".join(["\nBrackets hold 95% intervals.", *summaries.footnotes(headline)]))
 
 
 def _some_checkpoints(table: "pd.DataFrame") -> "pd.DataFrame":

@@ -170,7 +170,8 @@ class RecallCounts:
 
         The late one is the plain counts against the highest level, and the early one the harsh
         counts against the lowest. There is a value only if the level is known, the two agree, and
-        the agent doesn't stall.
+        the agent doesn't stall. It needs both ends too: on an open side, a few lucky recalls would
+        decide it.
         """
         lowest, highest = levels
         each = []
@@ -179,7 +180,7 @@ class RecallCounts:
             if grids.unanswered.nnz or lowest < highest:
                 early = self._crossing(grids.harsh(stalls), lowest)
             agree = None not in (early.value, late.value) and late.value <= _AGREEMENT * early.value
-            has_interval = early.low is not None or late.high is not None
+            has_interval = early.low is not None and late.high is not None
             has_value = agree and has_interval and lowest == highest and not stalls
             each.append(Estimate(late.value if has_value else None, early.low, late.high))
         return each
