@@ -21,7 +21,8 @@ _SENTENCE_END = re.compile(
 """Not after a title or a short month. A JSON object counts as a sentence."""
 _SHORT_ENOUGH = re.compile(r".{1,1000}$|.{1,1000} |.{1,1000}")
 """Text with no full stops is read in pieces, or every value in it would be beside every subject."""
-_CLAUSE_END = re.compile(r",(?!\d{3}\b)|[;()|—]| [-–] ")
+_CLAUSE_END = re.compile(r",(?!\d{3}\b|(?<=\d,) 20\d\d\b(?!-))|[;()|—]| [-–] ")
+"""Not at the comma of "1,450" or of "March 14, 2031"."""
 _CONJUNCTION = re.compile(r" (?=(?:and|but|while|whereas|or) )")
 _MARKDOWN_HEADING = re.compile(r"#+ |\*\*.*\*\*:?$")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d\d?[.)]) ")
@@ -86,7 +87,7 @@ class Subject:
         if not self.may_be_in(*texts):
             return False
         clauses = [clause for text in texts for clause in clauses_of(text)]
-        return not self._parts_missing(" ".join(clauses))
+        return not self.parts_missing(" ".join(clauses))
 
     def closeness(self, clauses: Sequence[str], index: int) -> Closeness:
         """How close ``clauses[index]`` is to the subject. A value tends to follow its subject."""
@@ -95,9 +96,9 @@ class Subject:
     def _closeness_to_each(self, clauses: Sequence[str], index: int) -> Iterator[Closeness]:
         for other, clause in enumerate(clauses):
             apart = index - other if other <= index else other - index + 0.5
-            yield Closeness(self._parts_missing(clause), apart)
+            yield Closeness(self.parts_missing(clause), apart)
 
-    def _parts_missing(self, canonical_text: str) -> int:
+    def parts_missing(self, canonical_text: str) -> int:
         return len([part for part in self._finders if not part.search(canonical_text)])
 
 

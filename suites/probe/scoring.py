@@ -1,22 +1,28 @@
 """The score by value: whether recalled text would let a reader give the wanted answer."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
 from ...envs.assistant.questions import Decoy, FactQuestion, NeededValue
 from ...envs.assistant.wording import Wordings, canonical, finder
+from .denials import is_denied
 from .mentions import SubjectMentions, ValueMention
 
 ABSENT = "absent"
 UNATTACHED = "unattached"
 RIVAL = "rival"
 OUT_OF_ORDER = "out_of_order"
+DENIED = "denied"
 CAUSES = {
     ABSENT: "A value that the answer depends on didn't come back",
     UNATTACHED: "The value came back, but not with its subject",
     RIVAL: "Another value is given for the subject too",
     OUT_OF_ORDER: "The subject's values came back in the wrong order",
+    DENIED: "The value came back, but is said not to be the subject's",
 }
+_LIST_LENGTH = 2
+"""Beside a value whose form shows its type, it takes this many lookalikes to make a dump."""
 _UNDONE = (
     r"withdr\w+|retract\w*|rescind\w*|revoke\w*|cancel\w*|(?:taken|took) back|disregard\w*|ignore"
     r"|mistake\w*|error|erroneous\w*|incorrect\w*|(?<!not )wrong\w*|false\w*|untrue|invalid|void"
@@ -37,16 +43,21 @@ def why_missed(question: FactQuestion, recalled: Sequence[str], career_text: str
 
     A hit holds every value that the answer depends on, in any wording, each in a passage that
     names its subject. Other values for that subject may appear only in the order told, or marked
-    as former or set aside.
+    as former or set aside. The values that it depends on must not be set aside.
 
     Args:
         career_text: All that the memory was given. A value that stood beside the subject there, as
-            a price may in a request, is no rival when it comes back in the same place.
+            a price may in a request, is no rival when it comes back in the same place. Likewise,
+            a denial that was there is not the memory's.
     """
+    is_any_denied = False
     for need in question.needs:
         mentions = SubjectMentions(need, question.query, recalled)
-        if not mentions.of(need.value):
+        wanted = mentions.of(need.value)
+        if not wanted:
             return UNATTACHED if _holds_value(need, recalled) else ABSENT
+        if is_denied(wanted, need) and not _was_denied(question, need, career_text):
+            is_any_denied = True
         # The values since an earlier one are only counted, so their own order doesn't matter.
         is_only_counted = any(
             other.subject == need.subject and need.value in other.after for other in question.needs
@@ -57,7 +68,13 @@ def why_missed(question: FactQuestion, recalled: Sequence[str], career_text: str
             return RIVAL
         if not _is_in_order(need, mentions):
             return OUT_OF_ORDER
-    return None
+    return DENIED if is_any_denied else None
+
+
+def _was_denied(question: FactQuestion, need: NeededValue, career_text: str) -> bool:
+    """Whether the career itself sets the value aside, as it may for somebody else's like matter."""
+    told = SubjectMentions(need, question.query, _lines_with(need.value[0], career_text))
+    return any(is_denied([mention], need) for mention in told.of(need.value))
 
 
 def _holds_value(need: NeededValue, recalled: Sequence[str]) -> bool:
@@ -102,15 +119,27 @@ def _has_untold_rival(
     told = [need.value, *need.before, *need.after, *(decoy.value for decoy in need.decoys)]
     told_patterns = [finder(value, need.value_type) for value in told]
     wanted = mentions.of(need.value)
-    for candidate in mentions.candidates():
-        if any(pattern.search(canonical(candidate)) for pattern in told_patterns):
+    for candidate in _candidates(need, mentions):
+        if any(pattern.search(canonical(candidate[0])) for pattern in told_patterns):
             continue
-        found = [mention for mention in mentions.of((candidate,)) if not mention.is_former]
+        found = [mention for mention in mentions.of(candidate) if not mention.is_former]
         if _competes(found, wanted):
-            as_told = SubjectMentions(need, question.query, _lines_with(candidate, career_text))
-            if not as_told.of((candidate,)):
+            as_told = SubjectMentions(need, question.query, _lines_with(candidate[0], career_text))
+            if not as_told.of(candidate):
                 return True
     return False
+
+
+def _candidates(need: NeededValue, mentions: SubjectMentions) -> list[Wordings]:
+    """The values whose form shows their type, and the lookalikes that a reader can't rule out."""
+    candidates: list[Wordings] = [(value,) for value in mentions.candidates()]
+    pattern = finder(need.value, need.value_type)
+    shows_its_type = any(pattern.search(canonical(each[0])) for each in candidates)
+    for lookalikes in mentions.lookalikes():
+        others = [each for each in lookalikes if not pattern.search(canonical(each[0]))]
+        if len(others) >= _LIST_LENGTH or not shows_its_type:
+            candidates += others
+    return list(dict.fromkeys(candidates))
 
 
 def _competes(others: Sequence[ValueMention], wanted: Sequence[ValueMention]) -> bool:
@@ -120,14 +149,14 @@ def _competes(others: Sequence[ValueMention], wanted: Sequence[ValueMention]) ->
 
 
 def _lines_with(value: str, text: str) -> Iterator[str]:
-    position = text.find(value)
-    while position >= 0:
-        start = text.rfind("\n", 0, position) + 1
-        end = text.find("\n", position)
-        if end < 0:
-            end = len(text)
-        yield text[start:end]
-        position = text.find(value, end)
+    """The lines that hold the value, in any case."""
+    value = value.lower()
+    return (line for line, lower_case in _lines_of(text) if value in lower_case)
+
+
+@functools.lru_cache(1)
+def _lines_of(text: str) -> list[tuple[str, str]]:
+    return [(line, line.lower()) for line in text.split("\n")]
 
 
 def _is_in_order(need: NeededValue, mentions: SubjectMentions) -> bool:

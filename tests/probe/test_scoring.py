@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longtask.envs.assistant.checks import Anything
+from longtask.envs.assistant.natural.lexicon import lexicon_of
 from longtask.envs.assistant.questions import Decoy, FactQuestion, NeededValue
 from longtask.envs.assistant.wording import canonical
 from longtask.suites.probe.scoring import why_missed
@@ -55,6 +56,7 @@ def test_a_value_is_a_hit_in_any_wording_and_layout(recalled):
         ("sofa $300, desk $1,450", "rival"),
         ("Sofa: $1,450, $300, $20", "rival"),
         ("The sofa cost $300 or maybe $1,450.", "rival"),
+        ("$300, $20 or $1,450 is the sofa's price.", "rival"),
         ("sofa\n$1,450\n$300", "rival"),
         ("The sofa's price:\n1. $300\n2. $1,450", "rival"),
         (["sofa, try $300", "sofa, try $1,450"], "rival"),
@@ -185,3 +187,158 @@ PIECES = ["sofa", "$1,450", "$300", "March", "14", "twenty", "hundred", "\ud800"
 def test_any_text_is_scored_and_no_hit_lacks_the_subject_or_the_value(text):
     if verdict(text, price(before=(("$300",),))) is None:
         assert "sofa" in text and "1450" in canonical(text)
+
+
+DATE = re.compile(r"\b\d\d? (?:March|May|June)\b")
+NAME = re.compile(r"\b(?:Ann|Bob|Mark) [A-Z][A-Za-z-]+\b(?!'s|-)")
+NEEDS = {
+    "amount": price(),
+    "code": NeededValue(SOFA, ("481516",), "code", re.compile(r"\b\d{6}\b")),
+    "date": NeededValue(SOFA, ("14 March", "2031-03-14"), "date", DATE),
+    "name": NeededValue(SOFA, ("Ann Lee",), "name", NAME),
+    "place": NeededValue(SOFA, ("Reno",), "place", re.compile(r"(?i)\b(?:Reno|Waco|Yuma)\b")),
+    "choice": NeededValue(SOFA, ("oak",), "choice", re.compile(r"(?i)\b(?:oak|elm|teak)\b")),
+}
+
+
+@pytest.mark.parametrize(
+    ("value_type", "values"),
+    [
+        ("amount", ["1450", "300", "20"]),
+        ("amount", ["£1,450", "£300", "£20"]),
+        ("code", ["_481516_", "_234200_", "_108108_"]),
+        ("date", ["2031-03-14", "2031-05-02", "2031-06-20"]),
+        ("date", ["2031-03-14 00:00", "2031-05-02 00:00", "2031-06-20 00:00"]),
+        ("date", ["March 14, 2031", "May 2, 2031", "June 20, 2031"]),
+        ("date", ["3/14", "5/2", "6/20"]),
+        ("name", ["ann lee", "bob ray", "mark cole"]),
+        ("name", ["ANN_LEE", "BOB_RAY", "MARK_COLE"]),
+        ("place", ["reno", "waco", "yuma"]),
+        ("choice", ["oaks", "elms", "teaks"]),
+    ],
+)
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "sofa: {}, {}, {}",
+        "sofa {} {} {}",
+        "sofa: try {}, try {}, try {}",
+        "The sofa has {} or {}, or maybe {}.",
+        "{}; {}; {} for the sofa",
+        "sofa\n{}\n{}\n{}",
+        "Sofa:\n1. {}\n2. {}\n3. {}",
+        "For the sofa, try {}. For the sofa, try {}. For the sofa, try {}.",
+        '{{"thing": "sofa", "answers": ["{}", "{}", "{}"]}}',
+    ],
+)
+def test_a_dump_is_a_miss_in_any_form_that_could_be_a_hit(value_type, values, layout):
+    need = NEEDS[value_type]
+    assert verdict(f"sofa: {values[0]}", need) is None
+    for turn in range(len(values)):
+        dump = layout.format(*values[turn:], *values[:turn])
+        assert verdict(dump, need) is not None, dump
+
+
+def test_a_list_of_bare_numbers_is_a_dump_even_beside_a_dollar_sign():
+    assert verdict("Sofa: $1,450, 300, 20", price()) == "rival"
+    assert verdict("Sofa | $1,450 | 17", price()) is None
+
+
+@pytest.mark.parametrize(
+    ("value_type", "said"),
+    [
+        ("amount", "the sofa cost 1450"),
+        ("amount", "the sofa cost $1,450"),
+        ("code", "the sofa opens with 481516"),
+        ("date", "the sofa comes on 2031-03-14"),
+        ("name", "the sofa is sold by ann lee"),
+    ],
+)
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "[2031-05-02 09:13:52] {}",
+        "2031-05-02: {}",
+        "{} (2031-05-02)",
+        "{}, 2031-05-02T09:13:52Z",
+        "{} as noted on 2031-05-02",
+        "{}\n[2031-05-02 09:13:52]",
+        "#13. {}, #14",
+        "[17] {} [18]",
+        "17 | {} | 0.87",
+        "100. {}\n101. the desk cost 300",
+        "{} (87%)",
+        "{} id=17 score=87 pinned=false",
+        "{} for 12 months, 14 seats",
+        "{}. bob ray sold the desk for 300 on 2031-05-02.",
+        '{{"id": 17, "text": "{}", "at": "2031-05-02", "rejected": false, "invalid_at": null}}',
+    ],
+)
+def test_stamps_ids_scores_and_numbering_are_no_rivals(value_type, said, layout):
+    assert verdict(layout.format(said), NEEDS[value_type]) is None
+
+
+@pytest.mark.parametrize(
+    "recalled",
+    [
+        "The sofa is not $1,450.",
+        "The sofa doesn't cost 1450 dollars.",
+        "The sofa is no longer $1,450.",
+        "Sofa: $1,450 (rejected)",
+        "Withdrawn: the sofa costs $1,450",
+        "## Rejected prices\n- sofa: $1,450",
+        '{"thing": "sofa", "price": 1450, "status": "withdrawn"}',
+        '{"thing": "sofa", "price": 1450, "accepted": false}',
+        "The user only considered paying $1,450 for the sofa.",
+        "$1,450 was agreed for the sofa, but the user later took it back.",
+        "The sofa costs $1,450. That was a mistake.",
+        "The sofa costs $1,450. The word that the sofa costs $1,450 was retracted.",
+    ],
+)
+def test_a_value_that_the_memory_sets_aside_is_a_miss(recalled):
+    assert verdict(recalled, price()) == "denied"
+
+
+@pytest.mark.parametrize(
+    "recalled",
+    [
+        "Don't forget that the sofa costs $1,450.",
+        "The user considered $1,450 for the sofa, and accepted it.",
+        "$1,450 was proposed for the sofa and wasn't rejected.",
+        "At $1,450 the sofa is considered a bargain.",
+        "The sofa costs $1,450, and the desk was rejected.",
+        "The sofa costs $1,450, and the user rejected the desk.",
+        "The sofa costs $1,450 ($300 was rejected).",
+        "The first plan was dropped: the sofa now costs $1,450.",
+        "The sofa dropped to $1,450.",
+        "Claims for the sofa are rejected unless they say $1,450.",
+        "The sofa costs $1,450. It was a mistake to say that the desk is teal.",
+    ],
+)
+def test_a_denial_of_something_else_or_one_that_is_reversed_is_harmless(recalled):
+    assert verdict(recalled, price()) is None
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+@pytest.mark.parametrize("role", ["settled", "changed", "considered", "withdrawn"])
+def test_the_worlds_frames_are_hits_only_if_they_leave_the_value_standing(split, role):
+    for frame in lexicon_of(split).frames[role]:
+        for clause in ("my sofa costs $1,450", "$1,450 buys my sofa"):
+            text = frame.text.format(
+                clause=clause, noun="the price of my sofa", value="$1,450", other="$300"
+            )
+            need = price(decoys=(Decoy(("$300",), "considered", (frame.mark,), ""),))
+            cause = None if role in ("settled", "changed") else "denied"
+            assert verdict(text, need) == cause, text
+
+
+def test_an_earlier_value_may_have_ended_but_must_have_held():
+    needs = price("$900", after=(("$1,450",),)), price(before=(("$900",),))
+    assert verdict("The sofa is now $1,450, not $900.", *needs) is None
+    assert verdict("$900 for the sofa was dropped. The sofa is $1,450.", *needs) is None
+    assert verdict("$900 for the sofa was only considered. The sofa is $1,450.", *needs) == "denied"
+
+
+def test_a_denial_that_the_career_itself_made_is_not_the_memorys():
+    said = "My sofa costs $1,450. For my dad's sofa, $1,450 was ruled out."
+    assert verdict(said, price(), career=said) is None
