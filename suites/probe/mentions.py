@@ -109,7 +109,7 @@ class SubjectMentions:
         return list(dict.fromkeys(value for text in texts for value in self._values_in(text)))
 
     def lookalikes(self) -> list[list[Wordings]]:
-        """For each passage, its other lookalikes that are given as the needed value is."""
+        """For each passage, the lookalikes that are given as the needed value is."""
         pattern = finder(self._need.value, self._need.value_type)
         # If the needed value itself looks like bookkeeping, then so may the other candidates.
         for keeps_bookkeeping in (False, True):
