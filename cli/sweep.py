@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         nargs="+",
         metavar="NAME",
-        help="such as Count or SwapHard (default: the five kinds)",
+        help="such as Count or SwapHard (default: those of the published table)",
     )
     models.add_argument(
         "--seed",

@@ -195,7 +195,7 @@ class _Report:
                 "hazard_by_step",
                 plots.by_step({data.agent: hazard_by_step(tasks)}),
                 f"Hazard along the task{data.when}. One half-life describes the agent only if this "
-                "is flat; longtask analyze tests that.",
+                "is flat; longtask analyze tests that. A triangle is a bound.",
             )
 
     def survival_over_training(self) -> dict[str, pd.DataFrame]:
@@ -237,7 +237,7 @@ class _Report:
         if kinds.shape[1] > 1:
             counts = kinds
         played = counts.loc[:, counts.any()]
-        if 0 < played.shape[1] <= _MOST_ACTIONS:
+        if 1 < played.shape[1] <= _MOST_ACTIONS:
             figure = plots.shares(played, "Share of actions")
             yield self.figures.picture("actions", figure, "The mix of actions in evaluation.")
 

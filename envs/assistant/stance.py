@@ -65,7 +65,7 @@ _RULES_OUT = _any_of(
     "rule out, ruled out, ignore, disregard"
 )
 _DISBELIEF = _any_of(
-    "(?<!no )doubt, deny, no way, no chance, unlikely that, impossible that, "
+    "(?<!no )(?<!any )doubt, deny, no way, no chance, unlikely that, impossible that, "
     "(?:false|untrue|wrong|incorrect) (?:that|to say|to think)"
 )
 _BELIEF = _any_of("think, believe, say, saying, true, the case")

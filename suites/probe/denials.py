@@ -83,7 +83,6 @@ def _verdicts(mention: ValueMention, need: NeededValue) -> Iterator[bool]:
 
 def _stance(mention: ValueMention) -> Stance:
     before = ", ".join(mention.before)
-    before = before.replace("any doubt", "no doubt")  # The grader knows only that wording.
     text = f"{before} {mention.text} {', '.join(mention.after)}"
     if is_plain(f" {text.replace(',', '')} "):
         return Stance.GIVEN

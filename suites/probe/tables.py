@@ -97,7 +97,7 @@ def notes(results: Summary) -> Iterator[str]:
         yield "Intervals count careers, and with so few they are wide. Raise --episodes."
     contexts = [name for name, memory in memories.items() if memory["is_context"]]
     if contexts:
-        yield f"The context itself, and so scored on all that is held: {', '.join(contexts)}."
+        yield f"These are a whole prompt, so their recalls have no cap: {', '.join(contexts)}."
     for name, memory in memories.items():
         yield from (f"{name}: {note}" for note in _notes_on(memory, results["recall_chars"]))
     usage = results["usage"]

@@ -122,11 +122,13 @@ def test_seeds_that_guess_at_the_youngest_facts_asked_have_only_an_upper_bound()
     for seed in range(5):
         runs = tracking(lambda *_: 1, seed, episodes=30, oldest=8).drop(columns="recall_depths")
         runs["recall_ages"] += 30
-        # One rare recall, which some seeds get right by luck, puts their crossing after it.
+        # One rare recall, which some seeds get right by luck, must not decide a crossing.
         runs["recall_ages"][0][0] = 20
         runs["recall_misses"][0][0] = seed < 2
         seeds.append(runs.assign(train_seed=seed))
-    assert forgetting(seeds[-1])["memory_half_life"] > 20
+    lucky = forgetting(seeds[-1])
+    assert lucky["memory_half_life"] is None
+    assert lucky["memory_half_life_high"] > 30
     value, low, high = Estimate.read(forgetting(pd.concat(seeds)), "memory_half_life")
     assert (value, low) == (None, None) and 31 <= high < 60
 

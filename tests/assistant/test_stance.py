@@ -114,6 +114,7 @@ No, {A}
 {A}. No need to reply.
 Booking no. {A}
 No doubt it is {A}
+There is no longer any doubt that it is {A}
 None other than {A}
 If I'm not mistaken it is {A}
 Believe it or not, {A}

@@ -14,7 +14,7 @@ stages:
   # An agent that forgets is dead within a few steps, whatever else it does. So memory comes first,
   # in practice, where each right step pays at once and a mistake doesn't end the task.
   - name: remember
-    steps: 700_000
+    steps: 2_000_000  # A slow seed needs over a million, and the next stage won't finish the job.
     practice: true
     mixture:
       - {trap_kinds: 0}  # Its observations are like those of the next stage.
