@@ -32,7 +32,6 @@ from longtask.train.training import checkpoints
 
 SEEDS, BLOCK = (0, 1, 2), 7
 POPGYM = {"gamma": 0.5, "gae_lambda": 0.5, "steps": 400_000}
-MANY_RULES = {"trap_kinds": 12, "irreversible_share": 0.5, "blind_share": 0.1}
 CAREER, RECALL, NINES = (f"LongTask{name}-v0" for name in ("Career", "Recall", "Nines"))
 RUNS = {
     "ppo": "--algo ppo",
@@ -121,14 +120,6 @@ def tuned():
     fast("tuned", seeds=range(30, 35), episodes=8000)
 
 
-def floor():
-    """Can a stock memory model learn house rules, and so pass the memoryless floor?"""
-    for memory in ("gru", "attention"):
-        recipe = find_recipe("fast-ppo", "tuned", memory)
-        hyper = {"steps": 20_000_000, "mixture": (*recipe.mixture, MANY_RULES)}
-        fast(memory, recipe.with_hyper(hyper), seeds=[30], episodes=20_000)
-
-
 def cartpole():
     for name in ("ppo-cartpole", "fast-ppo-cartpole"):
         (folder,) = trained(name, [0])
@@ -198,7 +189,7 @@ def recall():
         row(f"framestack-ppo, seed {seed}", *map(from_the_gap_on, folders, stackers))
 
 
-FAST_PARTS = command, fast, tuned, floor, cartpole, popgym
+FAST_PARTS = command, fast, tuned, cartpole, popgym
 PARTS = {part.__name__: part for part in (*FAST_PARTS, nines, career, recall)}
 
 if __name__ == "__main__":
