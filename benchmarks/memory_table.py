@@ -2,7 +2,7 @@
 
     python benchmarks/memory_table.py table    # every stock model on each level
     python benchmarks/memory_table.py costs    # sizes and speeds; run it on an idle machine
-    python benchmarks/memory_table.py harder   # each kind's best model on a harder level
+    python benchmarks/memory_table.py harder   # each level's best model on a harder level
     python benchmarks/memory_table.py again    # a second set of seeds for some cells
     python benchmarks/memory_table.py longer   # the best model on count, with three times the steps
     python benchmarks/memory_table.py show     # print it all, and bring the manual up to date

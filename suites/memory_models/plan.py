@@ -96,8 +96,9 @@ HARDER = {
     "Swap": Level("SwapHard", "LongTaskSwap-v0", 192, {"facts": 32, "length": 256}, by="depth"),
     "Vote": Level("VoteHard", "LongTaskVote-v0", 96, {"facts": 32, "length": 512}),
     "Recall": Level("RecallHard", "LongTaskRecall-v0", 1536, {"gap": 32, "length": 128}),
+    "MemoryHard": Level("MemoryHarder", "LongTaskMemoryHard-v0", 64, {"age": (32, 1024)}),
 }
-"""For each kind's level, a harder one."""
+"""For each level of the table, a harder one."""
 _OTHERS = (
     Level("MemoryEasy", "LongTaskMemoryEasy-v0", 500),
     Level("CareerEasy", "LongTaskCareerEasy-v0", 2000),
