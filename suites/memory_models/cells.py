@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...analysis.estimators.forgetting import Recalls, forgetting
+from ...analysis.estimators.forgetting import CROSSINGS, Recalls, forgetting
 from ...analysis.estimators.hazard import hazard, hazard_ratio
 from ...analysis.estimators.intervals import Estimate, difference
 from ...analysis.estimators.summary import as_frame
@@ -125,6 +125,10 @@ class TableCell:
             **_hazards(records),
             **forgetting(records, _records(store, twin)),
         }
+        if len(entry["miss_rate_by_age"]) == 1:
+            # Under a fixed lag, a half-life would only restate the miss rate.
+            for crossing in CROSSINGS.values():
+                entry |= Estimate().fields(crossing)
         if beyond:
             entry["beyond"] = forgetting(_records(store, beyond)) | _training_ends(entry)
         return entry

@@ -101,6 +101,15 @@ def test_a_row_is_measured_over_training_and_past_it(swept):
     assert entry["beyond"]["miss_rate_by_depth"][-1]["depth"] == 12
 
 
+def test_a_fixed_lag_has_a_miss_rate_and_no_half_life(tmp_path):
+    level = replace(LEVELS["Recall"], episodes=32)
+    plan = TablePlan(("none",), (level,), seeds=(1,), steps=6000, rates=LEARNING_RATES[:1])
+    with claim(tmp_path, "sweep", {}, {}) as folder:
+        (entry,) = measure(plan, INLINE, folder).values()
+    assert entry["miss_rate"] > 0.5
+    assert (entry["memory_half_life_low"], entry["memory_half_life_high"]) == (None, None)
+
+
 def test_the_files_hold_the_results(swept):
     out, results = swept
     table = pd.read_csv(out / "table.csv").set_index("model")
@@ -213,7 +222,7 @@ def test_the_published_rows_follow_the_protocol_and_are_those_of_the_manual():
     assert list(shipped["models"]) == list(STOCK)
     assert [level.env for level in COLUMNS] == list(KINDS)
     for model, row in shipped["models"].items():
-        assert {"Count"} <= set(row["levels"]) <= {level.name for level in COLUMNS}
+        assert set(row["levels"]) == {level.name for level in COLUMNS}
         for name, entry in row["levels"].items():
             assert (entry["steps"], tuple(entry["seeds"])) == (STEPS, SEEDS)
             assert tuple(trial["learning_rate"] for trial in entry["tuning"]) == LEARNING_RATES
