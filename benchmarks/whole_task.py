@@ -30,9 +30,7 @@ from longtask.train.training import checkpoints, describe, train_model
 
 BLOCK = 7
 TEN_SEEDS = range(40, 50)
-"""The memory stage's length was chosen with seeds 30 to 39 in view."""
-OTHER_SEEDS = range(30, 33)
-"""For the envs with nothing to remember."""
+"""The presets were chosen with lower seeds in view."""
 SEEDS = TEN_SEEDS[:3]
 
 FULL = EnvConfig("LongTaskFull-v0")
@@ -167,7 +165,7 @@ REFERENCES = {
 SCRIPTED = {
     name: [played(agent, config) for agent in WITHOUT_MEMORY] for name, config in OTHER_ENVS.items()
 }
-DEFAULTS = {name: learned(config, "none", OTHER_SEEDS) for name, config in OTHER_ENVS.items()}
+DEFAULTS = {name: learned(config, "none") for name, config in OTHER_ENVS.items()}
 SCORED = {
     "`gru` on `LongTaskFull-v0`": learned(FULL, "gru", preset="scored"),
     "`none` on `LongTask-v0`": learned(EnvConfig(), "none", preset="scored"),

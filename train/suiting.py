@@ -16,11 +16,14 @@ _MOST_LATE = 0.1
 
 
 def suited_preset(config: EnvConfig) -> str:
-    """The preset for what this env demands: memory, memory and more, haste, or none of those."""
+    """The preset for what this env demands: memory, memory and more, haste, care, or none."""
     if config.career.tasks:
         return "memory" if config.traits.twin else "default"
     if not config.traits.twin:  # With no twin, there is nothing to remember.
-        return "hurried" if _is_short_of_time(config) else "default"
+        if _is_short_of_time(config):
+            return "hurried"
+        # Under noise, the default learns to check but thinks too little, and fails in blind spots.
+        return "default" if config.noise in (None, "none") else "tuned"
     settings = chain_settings(config)
     has_events = settings.changes_per_minute or settings.requests_per_minute
     has_other_demands = settings.clarity[0] < 1 or settings.trap_kinds or has_events

@@ -28,7 +28,7 @@ stages:
     action_cost: 0.0005
 
   - name: finish in time
-    steps: 7_000_000
+    steps: 20_000_000  # It learns slowly which precautions to drop.
     mixture:
       # Paid by the step, running out of time just before the end would cost almost nothing.
       - {reward: success}
