@@ -271,10 +271,14 @@ def run_missing(figures, plan, out):
         for form in TEACHERS:
             name = f"{form}-{seed}"
             with suppress(Timeout), FileLock(out / f"{name}.lock", timeout=0):
-                if name not in figures.read()["curves"]:
+                stored = figures.read()
+                needs_sweep = seed == SEEDS[0] and form not in stored["sweeps"]
+                # The figures travel with the repository, and the weights don't.
+                needs_weights = needs_sweep and not (out / f"{form}.pt").exists()
+                if name not in stored["curves"] or needs_weights:
                     figures.keep("curves", name, train(form, seed, plan, out))
                     (out / f"{name}.state.pt").unlink(missing_ok=True)
-                if seed == SEEDS[0] and form not in figures.read()["sweeps"]:
+                if needs_sweep:
                     figures.keep("sweeps", form, sweep(form, plan, out))
 
 
