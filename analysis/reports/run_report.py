@@ -237,7 +237,7 @@ class _Report:
         if kinds.shape[1] > 1:
             counts = kinds
         played = counts.loc[:, counts.any()]
-        if 1 < played.shape[1] <= _MOST_ACTIONS:
+        if 1 < played.shape[1] <= _MOST_ACTIONS:  # One kind of action has no mix to show.
             figure = plots.shares(played, "Share of actions")
             yield self.figures.picture("actions", figure, "The mix of actions in evaluation.")
 

@@ -86,7 +86,7 @@ def test_repeats_add_incoherence_and_the_bytes_repeat(tmp_path):
     records = checkpoint(0.02, task_id=task.astype(str), thoughts=task, target="correct")
     records["answer"] = records["cause"].replace("success", "correct")
     run_folder(tmp_path, "eval", [records])
-    pd.DataFrame({"train_steps": [None], "DO_0": [3]}).to_csv(tmp_path / "actions.csv", index=False)
+    (tmp_path / "actions.csv").write_text("train_steps,DO_0,THINK\n,3,1\n")
 
     assert {"incoherence", "actions", "causes"} <= set(write_run_report(tmp_path))
     first = text(tmp_path)
