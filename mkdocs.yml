@@ -1,6 +1,7 @@
 site_name: longtask
 strict: true
 use_directory_urls: false
+extra_css: [tables.css]
 theme:
   name: readthedocs
   highlightjs: false # It would be fetched from the network.
