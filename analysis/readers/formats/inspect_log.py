@@ -6,9 +6,7 @@ first, and counts any sample that has a score, even after an error.
 
 import math
 import re
-import string
-import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ....core.errors import LongTaskError
@@ -17,29 +15,15 @@ from ..cells import Cells, StatedFigure
 from ..columns import HEADERS, LISTS
 from ..documents import Record, dig, get, leaves, with_floats
 from ..inspect_files import InspectLog, open_archive, open_json
-from ..log import LogFile, Records, first, without
+from ..inspect_identity import evaluation_identity, log_revision, sample_digest, scorer_options
+from ..log import LogFile, Records, first
 from ..values import GRADES
 
 NAME = "inspect"
 COMPANIONS = ("logs.json", "listing.json", "eval-set.json")
 
-_TRANSPORT = (
-    *("max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections"),
-    *("adaptive_connections", "batch", "cache", "cache_prompt"),
-)
-"""The settings of generation that Inspect's own ``task_identifier`` ignores."""
-_LIMITS = (
-    "message_limit",
-    "token_limit",
-    "turn_limit",
-    "time_limit",
-    "working_limit",
-    "cost_limit",
-)
 _SAMPLE = "eval.task_id and id"
 _RUN = "eval.task_id, id and epoch"
-_COMPARED_CHARS = 5000
-"""How much of a sample's text is compared. A summary in an ``.eval`` log has little more."""
 _LENGTH = "metadata.length"
 _POSITIVE_NUMBER = re.compile(r"(?=.*[1-9])[\d.]+")
 _OWN_RECORDS = "scores.verdict.metadata.tasks"
@@ -85,8 +69,8 @@ def _episode_cells(log: LogFile, evaluation: InspectLog) -> Cells:
         fields | {name: name for name in _OWN_COLUMNS},
         shared={"eval": spec},
         notes=tuple(_about_status(log, evaluation.header)),
-        identity=_identity(evaluation.header, ("length", "episodes", "repeats", "seed")),
-        revision=_revision(log, evaluation),
+        identity=evaluation_identity(evaluation.header, ("length", "episodes", "repeats", "seed")),
+        revision=log_revision(log, evaluation),
     )
 
 
@@ -121,7 +105,7 @@ def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
     task_digests: dict[str, int] = {}  # Filled as the samples are read, to spare a second pass.
 
     def derive(sample: Record) -> Record:
-        task_digests[f"{sample.get('id')} {_own_length(log, sample)}"] = _digest(sample)
+        task_digests[f"{sample.get('id')} {_own_length(log, sample)}"] = sample_digest(sample)
         derived = {
             _SAMPLE: _sample_key(log, spec, sample),
             _RUN: _run_key(log, spec, sample),
@@ -144,7 +128,7 @@ def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
         "run_key": _RUN,
     }
     identity = _identity_across_lengths(log, evaluation)
-    grading = {"score": score, "reducer": reducer, "scorer": _scorer_options(header, score)}
+    grading = {"score": score, "reducer": reducer, "scorer": scorer_options(header, score)}
     return log.cells(
         samples,
         fields,
@@ -156,7 +140,7 @@ def _score_cells(log: LogFile, evaluation: InspectLog) -> Cells:
         identity=identity,
         grading=Identity.of(grading),
         task_digests=task_digests,
-        revision=_revision(log, evaluation),
+        revision=log_revision(log, evaluation),
         stated=() if is_users_choice else _stated(headline),
         rate_by_task=True,
     )
@@ -176,42 +160,6 @@ def _about_status(log: LogFile, header: Record) -> Iterator[str]:
         yield f"{log.path} has the status {header['status']!r}, so it may lack samples."
 
 
-def _identity(header: Record, ignored_args: Collection[str]) -> Identity:
-    """What Inspect's ``task_identifier`` hashes, as facts that can be shown."""
-    spec = header["eval"]
-    task_args = without(spec.get("task_args"), ignored_args)
-    task_args |= without(spec.get("task_args_passed"), ignored_args)
-    facts = {name: spec.get(name) for name in ("task_file", "solver", "solver_args", "model_args")}
-    facts |= {name: get(spec, f"config.{name}") for name in _LIMITS}
-    if get(spec, "config.token_limit_type") != "all":
-        facts["token_limit_type"] = get(spec, "config.token_limit_type")
-    for update in header.get("config_updates") or ():
-        for change in update["changes"]:
-            if change["name"] in _LIMITS:
-                facts[f"later_{change['name']}"] = str(change.get("value"))
-    steps = {
-        str(number): {
-            "solver": step["solver"],
-            **(step.get("params_passed", step.get("params")) or {}),
-        }
-        for number, step in enumerate(get(header, "plan.steps") or (), 1)
-    }
-    roles = spec.get("model_roles") or {}
-    return Identity.of(
-        facts
-        | {
-            "harness": NAME,
-            "task_args": task_args,
-            "task_version": spec.get("task_version") or 0,
-            "plan": steps,
-            "plan_name": get(header, "plan.name") or "plan",
-            "plan_config": without(get(header, "plan.config"), _TRANSPORT),
-            "generate": without(spec.get("model_generate_config"), _TRANSPORT),
-            "model_roles": {role: _role_facts(models) for role, models in roles.items()},
-        }
-    )
-
-
 def _identity_across_lengths(log: LogFile, evaluation: InspectLog) -> Identity:
     """The log's identity with its data set, less what changes only with the tasks' length.
 
@@ -219,66 +167,10 @@ def _identity_across_lengths(log: LogFile, evaluation: InspectLog) -> Identity:
     """
     spec = evaluation.header["eval"]
     has_lengths = "length" in log.choose.named or _length(_first_sample(evaluation)) is not None
-    identity = _identity(evaluation.header, ("length",) if has_lengths else ())
+    identity = evaluation_identity(evaluation.header, ("length",) if has_lengths else ())
     if has_lengths and get(spec, "task_args.length"):
         return identity
     return identity | Identity.of({"dataset": get(spec, "dataset.name")})
-
-
-def _role_facts(models: Any) -> Any:
-    """The model or models in a role, without the settings that only say how they are reached."""
-    if isinstance(models, list):
-        return {str(number): _role_facts(model) for number, model in enumerate(models, 1)}
-    if not isinstance(models, Mapping):
-        return models
-    return without(models, ["base_url"]) | {"config": without(models.get("config"), _TRANSPORT)}
-
-
-def _scorer_options(header: Record, field: str) -> dict[str, Any]:
-    """The arguments of the scorer that fills this field. An unfinished log has no results."""
-    for score in get(header, "results.scores") or ():
-        if field.startswith(f"scores.{score.get('scorer') or score.get('name')}."):
-            return without(score.get("params"), ())
-    for scorer in get(header, "eval.scorers") or ():
-        if field.startswith(f"scores.{scorer['name'].rpartition('/')[2]}."):
-            return without(scorer.get("options"), ())
-    return {}
-
-
-def _digest(sample: Record) -> int:
-    """A checksum of what a sample asks and expects, whatever the order of its choices."""
-    choices = sample.get("choices") or []
-    choice_of = dict(zip(string.ascii_uppercase, choices, strict=False))
-    targets = [choice_of.get(text, text) for text in _texts(sample.get("target"))]
-    texts = [*_texts(sample.get("input")), *sorted(choices), *sorted(targets)]
-    return zlib.crc32("\0".join(texts).encode(errors="replace"))
-
-
-def _texts(content: Any) -> Iterator[str]:
-    """The texts in an input or a target, as a summary has them. Messages' ids are random."""
-    if isinstance(content, list):
-        for item in content:
-            yield from _texts(item)
-    elif not isinstance(content, Mapping):
-        yield str(content)[:_COMPARED_CHARS]
-    elif "role" in content:
-        yield from _texts(content.get("content"))
-    elif content.get("type") == "text":
-        yield from _texts(content.get("text"))
-    else:
-        yield f"({str(content.get('type')).capitalize()})"
-
-
-def _revision(log: LogFile, evaluation: InspectLog) -> tuple[str, ...]:
-    """A key that sorts copies of a log from the oldest to the newest.
-
-    A retry is created later. A copy that was scored again has a later event, and a new name.
-    """
-    event_times = [str(event.get("timestamp") or "") for event in evaluation.first_events]
-    rescored = re.search(r"-scored(?:-(\d+))?$", log.path.stem)
-    copy_number = (rescored[1] or "0").zfill(9) if rescored else ""
-    created = str(evaluation.header["eval"].get("created"))
-    return created, max(event_times, default=""), copy_number
 
 
 def _headline(header: Record) -> Record:
