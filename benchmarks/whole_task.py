@@ -25,7 +25,7 @@ from longtask.analysis.words import estimate, figures
 from longtask.core.runs import RunFolder
 from longtask.runner.config import EnvConfig
 from longtask.train import evaluate
-from longtask.train.recipes import agent_name, recipe_for
+from longtask.train.recipes import agent_name, preset_for, recipe_for
 from longtask.train.training import checkpoints, describe, train_model
 
 BLOCK = 7
@@ -72,7 +72,8 @@ class Training:
 
     def trained(self, runs):
         """Its folder, once all the steps that are left have been trained."""
-        settings = describe("fast-ppo", self.preset, self.recipe, self.config, self.seed)
+        preset = preset_for("fast-ppo", self.preset, self.config)
+        settings = describe("fast-ppo", preset, self.recipe, self.config, self.seed)
         # With the command's checkpoints, it has the command's seeds for each segment.
         train_model(runs / self.key, settings | {"keep": checkpoints(self.recipe)})
         return runs / self.key

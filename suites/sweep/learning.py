@@ -6,7 +6,7 @@ from ...agents.recipe import Recipe
 from ...agents.stages import stages_of, whole_rollouts
 from ...core.errors import LongTaskError
 from ...runner.config import EnvConfig
-from ...train.recipes import recipe_for
+from ...train.recipes import preset_for, recipe_for
 from ...train.training import describe
 
 
@@ -14,8 +14,9 @@ def plan_training(
     algo: str, world: EnvConfig, steps: int, checkpoints: int, seed: int
 ) -> dict[str, Any]:
     """A training run's settings. Its ``keep`` lists step counts, evenly spaced from 0."""
-    recipe = recipe_for(algo, "default", None, world)
-    settings = describe(algo, "default", recipe, world, seed, steps)
+    preset = preset_for(algo, "default", world)
+    recipe = recipe_for(algo, preset, None, world)
+    settings = describe(algo, preset, recipe, world, seed, steps)
     recipe = Recipe.from_json(settings["recipe"])
     rollout_size = max(stage.recipe.rollout_size for stage in stages_of(recipe))
     rollouts_apart = steps // rollout_size // checkpoints

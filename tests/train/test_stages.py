@@ -280,6 +280,11 @@ def test_a_sweep_keeps_only_step_counts_that_a_staged_run_passes():
     assert len(passed & set(settings["keep"])) == 6
 
 
+def test_a_sweep_stores_the_name_of_the_preset_that_it_trains_by():
+    settings = plan_training("fast-ppo", EnvConfig(FULL), 1_000_000, 5, 0)
+    assert settings["preset"] == "whole-task"
+
+
 def test_the_manuals_recipe_is_valid(tmp_path, capsys):
     page = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
     (tmp_path / "page.yaml").write_text(page.split("```yaml")[1].split("```")[0])
