@@ -12,42 +12,20 @@ import time
 import gymnasium as gym
 from assistant_speed import play as play_assistant
 from assistant_speed import spread
+from ledger_shortcuts import shortcuts
 from scipy.stats import binomtest
 from tokenizers import Tokenizer
 
-from longtask.agents.bookkeepers import (
-    ExactBookkeeper,
-    GuessingBookkeeper,
-    ShownStep,
-    StaleBookkeeper,
-)
-from longtask.envs.ledger.books import after
-from longtask.envs.ledger.wording import as_answer
+from longtask.agents.bookkeepers import ExactBookkeeper
 
 LEDGER = "LongTaskLedger-v0"
 TOKENIZERS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct")
 SEEDS = 1000
 ROUNDS = 5
-SETTINGS = {"The defaults": {}, "The easiest": {"entries": 1, "accounts": 2, "max_amount": 9}}
-
-
-class Backwards(ExactBookkeeper):
-    """Applies the entries in reverse order."""
-
-    def _reply(self, step: ShownStep) -> str:
-        return as_answer(after(step.balances, step.entries[::-1]))
-
-
-class Unordered(ExactBookkeeper):
-    """Takes who is richer from the balances that it is shown, and sums the entries."""
-
-    def _reply(self, step: ShownStep) -> str:
-        balances = dict(step.balances)
-        for entry in step.entries:
-            payer, payee = entry.parties(step.balances)
-            balances[payer] -= entry.amount
-            balances[payee] += entry.amount
-        return as_answer(balances)
+SETTINGS = {
+    "The defaults": {"entries": 8, "accounts": 4, "max_amount": 99},
+    "The easiest": {"entries": 1, "accounts": 2, "max_amount": 9},
+}
 
 
 def share_right(agent, settings):
@@ -84,10 +62,8 @@ def ledger_rate(length, episodes):
 
 def main():
     for name, settings in SETTINGS.items():
-        print(f"{name}, stale:", share_right(StaleBookkeeper(), settings))
-        print(f"{name}, guess:", share_right(GuessingBookkeeper(), settings))
-    print("The defaults, backwards:", share_right(Backwards(), {}))
-    print("The defaults, unordered:", share_right(Unordered(), {}))
+        for shortcut, agent in shortcuts(settings["entries"], settings["accounts"]).items():
+            print(f"{name}, {shortcut}:", share_right(agent, settings))
 
     observations = oracle_observations(length=20, episodes=50)
     opening, _ = gym.make(LEDGER).reset(seed=0)
