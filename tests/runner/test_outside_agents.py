@@ -10,8 +10,8 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from coin import Coin, survived
 from command import contents, refusal, run
-from runner.coin import Coin, survived
 
 from longtask.agents import Ensemble, make_agent, report_usage
 from longtask.core.errors import LongTaskError

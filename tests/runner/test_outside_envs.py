@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 import pytest
+from coin import Coin, survived
 from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from runner.coin import Coin, survived
 
 from longtask.analysis import hazard
 from longtask.core.errors import LongTaskError
