@@ -21,9 +21,11 @@ from pathlib import Path
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import gymnasium as gym
-import matplotlib.pyplot as plt
 import torch
 from filelock import FileLock, Timeout
+from fine_tuning_report import plot, tables
+from kept import PAGE, publish
+from ledger_shortcuts import shortcuts
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from longtask.agents import make_agent, report_usage
@@ -45,6 +47,9 @@ BUDGETS = (0, 20, 40, 80)
 TEACHERS = {"working": "oracle:working=true", "bare": "oracle"}
 SEEDS = (0, 1, 2)
 BATCH = 8
+CHECKPOINTS = (256, 512, 1024, 2048, 4096)
+# Mixed precision halves the time of an update where the CPU has bfloat16, and slows it elsewhere.
+MIXED_PRECISION = torch.cpu.get_capabilities().get("amx_bf16", False)
 LEARNING_RATE = 2e-4
 WARMUP_UPDATES = 8
 UPDATES_PER_SAVE = 16
@@ -193,8 +198,8 @@ def reply_loss(model, tokenizer, examples):
     return torch.nn.functional.cross_entropy(logits, tokens[:, 1:][predicts_reply])
 
 
-def measure(model, tokenizer, steps):
-    agent = TunedModel(Decoder(model, tokenizer))
+def measure(agent, steps):
+    """Every agent plays the same steps."""
     records = evaluate(agent, LEDGER, episodes=steps, **SETTINGS)
     level = hazard(records)
     return {
@@ -231,7 +236,8 @@ def train(form, seed, plan, out):
         began = time.process_time()
         warmth = min((update + 1) / WARMUP_UPDATES, 1)
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * warmth * (1 - update / updates)
-        loss = reply_loss(model, tokenizer, examples[update * BATCH : (update + 1) * BATCH])
+        with torch.autocast("cpu", enabled=MIXED_PRECISION):
+            loss = reply_loss(model, tokenizer, examples[update * BATCH : (update + 1) * BATCH])
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
@@ -243,7 +249,8 @@ def train(form, seed, plan, out):
         seen = progress["updates"] * BATCH
         if seen in plan["checkpoints"]:
             point = {"examples": seen, "cpu_seconds": round(progress["cpu_seconds"])}
-            progress["curve"].append(point | measure(model, tokenizer, plan["steps"]))
+            agent = TunedModel(Decoder(model, tokenizer))
+            progress["curve"].append(point | measure(agent, plan["steps"]))
             print(f"{form}-{seed}:", progress["curve"][-1], flush=True)
         if progress["updates"] % UPDATES_PER_SAVE == 0:
             state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
@@ -282,58 +289,14 @@ def run_missing(figures, plan, out):
                     figures.keep("sweeps", form, sweep(form, plan, out))
 
 
-def interval(point):
-    bounds = f"{point['hazard_low'] or 0:.2f} to {point['hazard_high']:.2f}"
-    return f"{point['hazard']:.2f} ({bounds})" if point["hazard"] else bounds
-
-
-def print_table(heading, rows):
-    print("\n|", " | ".join(map(str, heading)), "|\n" + "|---" * len(heading) + "|")
-    for row in rows:
-        print("|", " | ".join(row), "|")
-
-
-def show(stored):
-    curves = sorted(stored["curves"].items())
-    rows = [[name, *map(interval, curve)] for name, curve in curves]
-    print_table(["Examples", *stored["plan"]["checkpoints"]], rows)
-    rows = []
-    for clock in ("instant", "running"):
-        for form, found in stored["sweeps"].items():
-            points = [point for point in found["points"] if point["clock"] == clock]
-            rows.append([f"{form}, {clock} clock", *map(interval, points)])
-    print_table(["Budget", *BUDGETS], rows)
-    for form, found in stored["sweeps"].items():
-        print(f"\n{form}:", *found["sentences"])
-
-
-def plot(stored, path):
-    figure, axes = plt.subplots(figsize=(7, 3.8), layout="constrained")
-    handles = {}
-    for name, curve in sorted(stored["curves"].items()):
-        form, seed = name.split("-")
-        colour = "C0" if form == "working" else "C1"
-        examples = [point["examples"] * 1.03 ** int(seed) for point in curve]  # So that all show.
-        lows = [point["hazard_low"] for point in curve]
-        highs = [point["hazard_high"] for point in curve]
-        axes.vlines(examples, lows, highs, color=colour, linewidth=1)
-        label = "With working" if form == "working" else "Without working"
-        [handles[label]] = axes.plot(examples, [x["hazard"] for x in curve], "o-", color=colour)
-    checkpoints = stored["plan"]["checkpoints"]
-    axes.set(xscale="log", xlabel="Steps trained on", ylabel="Hazard per step", ylim=(0, 1.03))
-    axes.set_xticks(checkpoints, [f"{count:,}" for count in checkpoints])
-    axes.minorticks_off()
-    axes.legend(handles.values(), handles.keys(), title="A line for each seed, 95% intervals")
-    figure.savefig(path, dpi=110)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", type=Path, required=True, help="for weights, reports and the plot")
     parser.add_argument("--figures", type=Path, default=Path(__file__).with_suffix(".json"))
-    parser.add_argument("--checkpoints", type=int, nargs="+", default=[256, 512, 1024, 2048])
+    parser.add_argument("--checkpoints", type=int, nargs="+", default=CHECKPOINTS)
     parser.add_argument("--steps", type=int, default=192, help="played at each point")
     parser.add_argument("--seeds", type=int, default=len(SEEDS), choices=range(1, len(SEEDS) + 1))
+    parser.add_argument("--publish", action="store_true", help="put tables and plot in the manual")
     args = parser.parse_args()
     if any(count <= 0 or count % BATCH for count in args.checkpoints):
         parser.error(f"each checkpoint is a number of examples, and a multiple of {BATCH}")
@@ -343,8 +306,18 @@ def main():
     plan = {"checkpoints": sorted(set(args.checkpoints)), "steps": args.steps}
     figures = Figures(args.figures, plan | {"settings": SETTINGS}, args.out / "figures.lock")
     run_missing(figures, plan | {"seeds": args.seeds}, args.out)
-    show(figures.read())
-    plot(figures.read(), args.out / "fine-tuning.png")
+
+    stored = figures.read()
+    rivals = shortcuts(SETTINGS["entries"], SETTINGS["accounts"])
+    by_shortcut = {name: measure(agent, args.steps) for name, agent in rivals.items()}
+    text = tables(stored, by_shortcut, BUDGETS)
+    print(text)
+    for form, found in stored["sweeps"].items():
+        print(f"\n{form}:", *found["sentences"])
+    plot(stored, by_shortcut, args.out / "fine-tuning.png")
+    if args.publish:
+        publish("fine_tuning.py --publish", text)
+        plot(stored, by_shortcut, PAGE.parent / "img" / "fine-tuning.png")
 
 
 if __name__ == "__main__":
