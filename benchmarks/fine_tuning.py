@@ -47,9 +47,7 @@ BUDGETS = (0, 20, 40, 80)
 TEACHERS = {"working": "oracle:working=true", "bare": "oracle"}
 SEEDS = (0, 1, 2)
 BATCH = 8
-CHECKPOINTS = (256, 512, 1024, 2048, 4096)
-# Mixed precision halves the time of an update where the CPU has bfloat16, and slows it elsewhere.
-MIXED_PRECISION = torch.cpu.get_capabilities().get("amx_bf16", False)
+CHECKPOINTS = (256, 512, 1024, 2048)
 LEARNING_RATE = 2e-4
 WARMUP_UPDATES = 8
 UPDATES_PER_SAVE = 16
@@ -236,8 +234,7 @@ def train(form, seed, plan, out):
         began = time.process_time()
         warmth = min((update + 1) / WARMUP_UPDATES, 1)
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * warmth * (1 - update / updates)
-        with torch.autocast("cpu", enabled=MIXED_PRECISION):
-            loss = reply_loss(model, tokenizer, examples[update * BATCH : (update + 1) * BATCH])
+        loss = reply_loss(model, tokenizer, examples[update * BATCH : (update + 1) * BATCH])
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
