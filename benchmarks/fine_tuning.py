@@ -208,6 +208,14 @@ def measure(agent, steps):
     }
 
 
+def steps_trained_on(seed, plan):
+    """How many of the measured steps are among a run's examples. Two seeds can draw one step."""
+    env = gym.make(LEDGER, **SETTINGS)
+    played = evaluate("oracle", LEDGER, episodes=plan["steps"], **SETTINGS)["seed"].tolist()
+    trained_on = {prompt for prompt, _ in examples_for("bare", seed, plan["checkpoints"][-1])}
+    return sum(prompt_for(env.reset(seed=each)[0]) in trained_on for each in played)
+
+
 def save(state, path):
     with whole_file(path) as draft:
         torch.save(state, draft)
@@ -309,6 +317,8 @@ def main():
     by_shortcut = {name: measure(agent, args.steps) for name, agent in rivals.items()}
     text = tables(stored, by_shortcut, BUDGETS)
     print(text)
+    recurring = [steps_trained_on(seed, plan) for seed in SEEDS[: args.seeds]]
+    print("\nMeasured steps that were also trained on, by seed:", *recurring)
     for form, found in stored["sweeps"].items():
         print(f"\n{form}:", *found["sentences"])
     plot(stored, by_shortcut, args.out / "fine-tuning.png")
