@@ -208,12 +208,14 @@ def measure(agent, steps):
     }
 
 
-def steps_trained_on(seed, plan):
-    """How many of the measured steps are among a run's examples. Two seeds can draw one step."""
+def steps_trained_on(seeds, plan):
+    """How many of the measured steps are among each run's examples. Two seeds can draw one step."""
     env = gym.make(LEDGER, **SETTINGS)
     played = evaluate("oracle", LEDGER, episodes=plan["steps"], **SETTINGS)["seed"].tolist()
-    trained_on = {prompt for prompt, _ in examples_for("bare", seed, plan["checkpoints"][-1])}
-    return sum(prompt_for(env.reset(seed=each)[0]) in trained_on for each in played)
+    measured = [prompt_for(env.reset(seed=each)[0]) for each in played]
+    for seed in seeds:
+        trained_on = {prompt for prompt, _ in examples_for("bare", seed, plan["checkpoints"][-1])}
+        yield sum(prompt in trained_on for prompt in measured)
 
 
 def save(state, path):
@@ -317,7 +319,7 @@ def main():
     by_shortcut = {name: measure(agent, args.steps) for name, agent in rivals.items()}
     text = tables(stored, by_shortcut, BUDGETS)
     print(text)
-    recurring = [steps_trained_on(seed, plan) for seed in SEEDS[: args.seeds]]
+    recurring = steps_trained_on(SEEDS[: args.seeds], plan)
     print("\nMeasured steps that were also trained on, by seed:", *recurring)
     for form, found in stored["sweeps"].items():
         print(f"\n{form}:", *found["sentences"])
